@@ -1,0 +1,1 @@
+"""Corpora, clustering and schedules, with no web and no database."""

@@ -1,0 +1,1 @@
+"""The control plane: database, jobs, placement, rollout and billing."""

@@ -1,0 +1,1 @@
+"""The host agent: desired state in, usage out."""
