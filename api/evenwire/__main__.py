@@ -1,0 +1,3 @@
+from evenwire.cli import main
+
+main()

@@ -1,0 +1,5 @@
+"""Failures that the agent expects, and can explain to an operator."""
+
+
+class HostError(Exception):
+    """Something on this host failed. The message says what, and what to do."""
