@@ -1,0 +1,108 @@
+"""A clustering, and what its padding costs."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+import numpy as np
+
+from evenwire_clustering.arrays import Floats, Indices, Integers, exact_sum
+from evenwire_clustering.errors import ClusteringError, TooFewObjectsError
+
+
+class Objective(StrEnum):
+    """What a clustering minimises: the mean overhead, or the padding bytes."""
+
+    RELATIVE = "relative"
+    BYTES = "bytes"
+
+
+@dataclass(frozen=True, eq=False)
+class Shapes:
+    """The sets of objects that share a schedule.
+
+    A cluster of documents is one shape. A cluster of videos has one for each segment index of each
+    track, and one for its manifests and init segments.
+    """
+
+    of_object: Indices
+    ceilings: Integers
+    clusters: Indices
+    following: Indices
+    """The shape of the next video segment, or -1."""
+    durations_us: Integers
+    """The segment duration, or 0 for anything but a video segment."""
+
+
+@dataclass(frozen=True, eq=False)
+class Clustering:
+    """A partition of a corpus. Clusters are numbered from 0."""
+
+    labels: Indices
+    """The cluster of each object, in the corpus's order."""
+    ceilings: Integers
+    """The bytes that each cluster's members are padded to."""
+    counts: Integers
+    """The documents or titles in each cluster."""
+    mean_overhead: float
+    """A fraction, weighted if there are weights."""
+    max_overhead: float
+    padding_bytes: int
+    """The padding sent if every object is fetched once."""
+    exact: bool = False
+    """Whether this is known to be the optimum."""
+    video_shapes: Shapes | None = None
+
+    @property
+    def shapes(self) -> Shapes:
+        """What each schedule must cover."""
+        if self.video_shapes is not None:
+            return self.video_shapes
+        count = len(self.ceilings)
+        return Shapes(
+            of_object=self.labels,
+            ceilings=self.ceilings,
+            clusters=np.arange(count, dtype=np.int32),
+            following=np.full(count, -1, np.int32),
+            durations_us=np.zeros(count, np.int64),
+        )
+
+
+def overheads(sizes: Integers, padded: Integers) -> Floats:
+    """Return each object's overhead, counting an empty one as one byte."""
+    ratios: Floats = np.maximum(padded, 1) / np.maximum(sizes, 1)
+    ratios -= 1
+    return ratios
+
+
+def measure(
+    sizes: Integers,
+    labels: Indices,
+    ceilings: Integers,
+    weights: Floats | None = None,
+    *,
+    exact: bool = False,
+) -> Clustering:
+    """Work out what it costs to pad each document to the ceiling of its cluster."""
+    padded = ceilings[labels]
+    each = overheads(sizes, padded)
+    padded -= sizes
+    return Clustering(
+        labels=labels,
+        ceilings=ceilings,
+        counts=np.bincount(labels, minlength=len(ceilings)),
+        mean_overhead=float(np.average(each, weights=weights)),
+        max_overhead=float(each.max()),
+        padding_bytes=exact_sum(padded),
+        exact=exact,
+    )
+
+
+def check_min_size(min_size: int, count: int, noun: str = "objects") -> None:
+    """Refuse a `min_size` that `count` objects or titles cannot meet."""
+    if min_size < 1:
+        raise ClusteringError(f"min_size is {min_size}, but must be at least 1.")
+    if count < min_size:
+        raise TooFewObjectsError(
+            f"The corpus has fewer {noun} ({count:,}) than min_size ({min_size:,}). "
+            f"Lower min_size, or add {noun}."
+        )

@@ -1,0 +1,8 @@
+"""Every limit on a corpus. docs/clustering.md lists them."""
+
+MAX_OBJECTS = 20_000_000
+MAX_OBJECT_BYTES = 1 << 44
+MAX_NAME_CHARACTERS = 4096
+MAX_TOTAL_NAME_CHARACTERS = 1 << 31
+MAX_LINE_CHARACTERS = 65_536
+MAX_LINES = 2 * MAX_OBJECTS

@@ -1,0 +1,85 @@
+"""Corpora, clusterings and schedule sets as bytes, for a caller that keeps them between jobs.
+
+The bytes are NumPy archives that only this module writes. They are not a format for uploads.
+"""
+
+import io
+import json
+from collections.abc import Mapping
+from dataclasses import astuple, fields
+from typing import Any
+
+import numpy as np
+
+from evenwire_clustering.arrays import Names, name_array
+from evenwire_clustering.clustering import Clustering, Shapes
+from evenwire_clustering.corpus import Corpus
+from evenwire_clustering.schedules import Run, Schedule, ScheduleSet
+
+_NAMES_PER_CHUNK = 1 << 16
+
+
+def dump_corpus(corpus: Corpus) -> bytes:
+    arrays: dict[str, Any] = {"names": _pack_names(corpus.names), "sizes": corpus.sizes}
+    if corpus.weights is not None:
+        arrays["weights"] = corpus.weights
+    return _dump(arrays, {})
+
+
+def load_corpus(data: bytes) -> Corpus:
+    arrays, _ = _load(data)
+    return Corpus(_unpack_names(arrays["names"]), arrays["sizes"], arrays.get("weights"))
+
+
+def dump_clustering(clustering: Clustering) -> bytes:
+    arrays = {name: getattr(clustering, name) for name in ("labels", "ceilings", "counts")}
+    if clustering.video_shapes is not None:
+        arrays |= {f"shape_{name}": array for name, array in vars(clustering.video_shapes).items()}
+    figures = ("mean_overhead", "max_overhead", "padding_bytes", "exact")
+    return _dump(arrays, {name: getattr(clustering, name) for name in figures})
+
+
+def load_clustering(data: bytes) -> Clustering:
+    arrays, figures = _load(data)
+    shapes = None
+    if "shape_ceilings" in arrays:
+        shapes = Shapes(*(arrays.pop(f"shape_{field.name}") for field in fields(Shapes)))
+    return Clustering(**arrays, **figures, video_shapes=shapes)
+
+
+def dump_schedule_set(schedule_set: ScheduleSet) -> bytes:
+    arrays = {"of_object": schedule_set.of_object, "clusters": schedule_set.clusters}
+    schedules = [astuple(schedule) for schedule in schedule_set.schedules]
+    return _dump(arrays, {"cell_size": schedule_set.cell_size, "schedules": schedules})
+
+
+def load_schedule_set(data: bytes) -> ScheduleSet:
+    arrays, rest = _load(data)
+    schedules = tuple(
+        Schedule(tuple(Run(*run) for run in runs), *chain) for runs, *chain in rest["schedules"]
+    )
+    return ScheduleSet(rest["cell_size"], schedules, **arrays)
+
+
+def _dump(arrays: Mapping[str, Any], rest: Mapping[str, Any]) -> bytes:
+    buffer = io.BytesIO()
+    np.savez_compressed(buffer, json=np.frombuffer(json.dumps(rest).encode(), np.uint8), **arrays)
+    return buffer.getvalue()
+
+
+def _load(data: bytes) -> tuple[dict[str, Any], dict[str, Any]]:
+    with np.load(io.BytesIO(data)) as archive:
+        arrays = dict(archive)
+    return arrays, json.loads(arrays.pop("json").tobytes())
+
+
+def _pack_names(names: Names) -> Any:
+    """NumPy would pickle its variable-width strings, so they are stored as lines of JSON."""
+    packed = bytearray()
+    for start in range(0, len(names), _NAMES_PER_CHUNK):
+        packed += json.dumps(names[start : start + _NAMES_PER_CHUNK].tolist()).encode() + b"\n"
+    return np.frombuffer(packed, np.uint8)
+
+
+def _unpack_names(packed: Any) -> Names:
+    return np.concatenate([name_array(json.loads(line)) for line in io.BytesIO(packed)])
