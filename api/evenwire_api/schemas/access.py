@@ -1,0 +1,62 @@
+"""Tenants, tokens and the audit log."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import Field
+
+from evenwire_api.schemas.common import Resource
+from evenwire_control.fields import Id, Label, Moment, Name, Open, Strict
+from evenwire_control.specs import Quotas
+
+
+class TenantCreate(Strict):
+    name: Name
+    keystone_project_id: Id | None = None
+    quotas: Quotas = Field(default_factory=Quotas)
+
+
+class TenantUpdate(Strict):
+    keystone_project_id: Id | None = None
+    quotas: Quotas = Field(default_factory=Quotas)
+    """Only the quotas that are given change."""
+
+
+class Tenant(Resource):
+    name: str
+    keystone_project_id: str | None
+    quotas: Quotas
+
+
+class TokenCreate(Strict):
+    role: Literal["operator", "tenant", "deploy", "billing"] = "tenant"
+    tenant_id: Id | None = None
+    """Defaults to the caller's tenant. A `billing` token with none reads all tenants' usage."""
+    name: Label = ""
+    expires_at: Moment | None = None
+
+
+class Token(Resource):
+    role: str
+    tenant_id: str | None
+    name: str
+    expires_at: datetime | None
+
+
+class IssuedToken(Token):
+    token: str
+    """Shown only here."""
+
+
+class Identity(Open):
+    role: str
+    tenant_id: str | None
+
+
+class AuditEntry(Resource):
+    actor: str
+    """The ID of the token, or `keystone:` and a user's ID."""
+    role: str
+    tenant_id: str | None
+    action: str
+    target: str

@@ -1,0 +1,76 @@
+"""Corpora, clusterings and schedule sets."""
+
+from typing import Literal
+
+from evenwire_api.schemas.common import Owned
+from evenwire_control.fields import Open
+from evenwire_control.specs import Objective
+
+
+class Corpus(Owned):
+    name: str
+    kind: Literal["documents", "videos"]
+    objects: int
+    total_bytes: int
+    digest: str
+    """Equal for equal names, sizes and weights, whatever the upload's form or order."""
+
+
+class Clustering(Owned):
+    corpus_id: str
+    corpus_digest: str
+    previous_id: str | None
+    min_size: int
+    objective: Objective
+    objects: int
+    clusters: int
+    smallest_cluster: int
+    mean_overhead: float
+    """The mean of the objects' overheads. 0.05 is 5%."""
+    byte_overhead: float
+    """All padding over all objects' own bytes."""
+    max_overhead: float
+    smallest_intersection: int | None
+    """With `previous_id`: the fewest objects that share both an old and a new cluster."""
+
+
+class Cluster(Open):
+    cluster: int
+    objects: int
+    ceiling_bytes: int
+
+
+class Assignment(Open):
+    name: str
+    size: int
+    cluster: int
+
+
+class ScheduleSet(Owned):
+    clustering_id: str
+    also_fits_clustering_id: str | None
+    profile_id: str | None
+    cell_size: int
+    first_cell_us: int
+    default_bytes: int
+    schedules: int
+    default_sid: int
+    checksum: str
+    predicted_overhead: float
+
+
+class Run(Open):
+    offset_us: int
+    count: int
+    spacing_ns: int
+
+
+class Schedule(Open):
+    sid: int
+    cells: int
+    capacity_bytes: int
+    runs: list[Run]
+
+
+class ScheduleAssignment(Assignment):
+    sid: int

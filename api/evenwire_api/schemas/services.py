@@ -1,0 +1,110 @@
+"""Services, their client keys and their instances."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import Field
+
+from evenwire_api.schemas.common import Owned
+from evenwire_control.fields import CellSize, Count, Endpoint, Id, Label, Moment, Open, Strict
+from evenwire_control.protocol import GuestState, Power
+from evenwire_control.specs import (
+    CellRate,
+    Duration,
+    Megabytes,
+    Mode,
+    Overrun,
+    RequestBytes,
+    SidDeadline,
+)
+
+
+class ServiceUpdate(Strict):
+    """Only the fields that are given change."""
+
+    version: Count | None = None
+    """If given, and the service has changed since this version, the answer is 409."""
+    schedule_set_id: Id | None = None
+    endpoint: Endpoint | None = None
+    mode: Mode | None = None
+    cell_size: CellSize | None = None
+    request_bytes: RequestBytes | None = None
+    share: CellRate | None = None
+    memory_mb: Megabytes | None = None
+    overrun: Overrun | None = None
+    sid_deadline_us: SidDeadline | None = None
+    rate: CellRate | None = None
+    duration_s: Duration | None = None
+
+
+class Service(Owned):
+    name: str
+    version: int
+    schedule_set_id: str | None
+    previous_schedule_set_id: str | None
+    endpoint: str | None
+    mode: Mode
+    cell_size: int
+    request_bytes: int
+    share: int
+    memory_mb: int
+    overrun: Overrun
+    sid_deadline_us: int
+    rate: int
+    duration_s: int
+
+
+class Rollout(Open):
+    state: Literal["unplaced", "rolling", "complete", "failed"]
+    """`complete` once the service's settings, schedules, keys and guest are all in force."""
+    schedule_set_id: str | None
+    error: str | None
+
+
+class KeyCreate(Strict):
+    name: Label = ""
+    expires_at: Moment | None = None
+
+
+class KeyBatchCreate(KeyCreate):
+    count: int = Field(ge=1, le=10_000)
+
+
+class Key(Open):
+    id: str
+    """The key ID of the client config: 32 hex digits."""
+    name: str
+    created_at: datetime
+    expires_at: datetime | None
+    revoked_at: datetime | None
+
+
+class IssuedKey(Key):
+    config: str
+    """The client config, which holds the key. Shown only here."""
+
+
+class IssuedKeys(Open):
+    items: list[IssuedKey]
+
+
+class InstanceUpdate(Strict):
+    power: Power
+
+
+class Instance(Owned):
+    service_id: str
+    image: str
+    cpus: int
+    memory_mb: int
+    require_masked: bool
+    mitigation_domain: str | None
+    power: Power
+    state: GuestState | Literal["pending", "deleting"]
+    error: str | None
+    endpoint: str
+    """Where clients reach the instance now."""
+
+
+class Image(Open):
+    name: str

@@ -1,0 +1,218 @@
+"""The messages between a host agent and the control plane; see docs/host-protocol.md."""
+
+from datetime import datetime
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from evenwire_control.fields import (
+    Count,
+    Endpoint,
+    Hour,
+    Id,
+    Label,
+    Message,
+    Name,
+    ObjectName,
+    Open,
+)
+from evenwire_control.specs import ServiceSettings
+
+Grade = Literal["masked", "best-effort"]
+Power = Literal["running", "stopped"]
+GuestState = Literal["starting", "running", "stopped", "failed"]
+
+
+class Probe(Open):
+    """The part of `hypace probe`'s output that the control plane keeps."""
+
+    grade: Grade
+    reasons: list[Label] = Field(default=[], max_length=20)
+    epoch_us: Count
+    batch: Count
+    lead_us: Count
+    input_delay_us: Count
+    cells_per_second: Count
+
+
+class HostFacts(Open):
+    endpoint: Endpoint
+    """Where clients reach this host's HyPace."""
+    probe: Probe
+    cpus: Count
+    memory_mb: Count
+    cells_per_second: Count
+    """What services may reserve, over all release threads."""
+    images: list[Name] = Field(max_length=1000)
+    capabilities: list[Name] = Field(default=[], max_length=100)
+    zone: Label = ""
+    rack: Label = ""
+    agent_version: Label = ""
+
+
+class Enrolment(Open):
+    name: Name
+    facts: HostFacts
+
+
+class HostCredential(Open):
+    host_id: str
+    token: str
+
+
+class DesiredService(Open):
+    id: str
+    settings: ServiceSettings
+    schedules: str | None
+    """The checksum of the schedule database."""
+    keys_revision: int
+
+
+class DesiredDomain(Open):
+    interval_us: int
+    instructions_per_second: int
+
+
+class DesiredInstance(Open):
+    id: str
+    service_id: str
+    image: str
+    cpus: int
+    memory_mb: int
+    power: Power
+    reboots: int
+    """When this rises, the agent restarts the guest."""
+    mitigation_domain: DesiredDomain | None
+
+
+class DesiredCrawl(Open):
+    id: str
+    service_id: str
+
+
+class DesiredState(Open):
+    generation: int
+    services: list[DesiredService]
+    instances: list[DesiredInstance]
+    remove: list[str]
+    """Instances to destroy. One that is in neither list must be left as it is."""
+    crawls: list[DesiredCrawl]
+    usage_complete_before: datetime
+
+
+class WatchEvent(Open):
+    type: Literal["state", "heartbeat"]
+    state: DesiredState | None = None
+
+
+class KeyChange(Open):
+    key_id: str
+    key: str | None
+    """64 hex digits, or null for a key to drop."""
+    expires_at: datetime | None
+
+
+class KeyChanges(Open):
+    revision: int
+    """Pass this as `since` next time."""
+    reset: bool
+    """Forget all of the service's keys before applying these."""
+    more: bool
+    changes: list[KeyChange]
+
+
+class ServiceStatus(Open):
+    id: Id
+    error: Message | None = None
+
+
+class InstanceStatus(Open):
+    id: Id
+    state: GuestState
+    error: Message | None = None
+
+
+class HostStatus(Open):
+    generation: Count
+    """The newest generation that the agent has worked through."""
+    services: list[ServiceStatus] = Field(default=[], max_length=10_000)
+    instances: list[InstanceStatus] = Field(default=[], max_length=10_000)
+    error: Message | None = None
+
+
+class Traffic(Open):
+    exchanges: Count = 0
+    wire_bytes_out: Count = 0
+    payload_bytes_out: Count = 0
+    padding_bytes_out: Count = 0
+    resent_bytes_out: Count = 0
+    protocol_bytes_out: Count = 0
+    wire_bytes_in: Count = 0
+    payload_bytes_in: Count = 0
+    padding_bytes_in: Count = 0
+    resent_bytes_in: Count = 0
+    protocol_bytes_in: Count = 0
+
+
+class Ledger(Open):
+    default_schedules: Count = 0
+    overruns_too_large: Count = 0
+    overruns_too_slow: Count = 0
+    guest_failures: Count = 0
+    extensions: Count = 0
+    late_sids: Count = 0
+    foreign_sids: Count = 0
+    admission_waits: Count = 0
+    ring_faults: Count = 0
+
+
+class Counters(Ledger, Traffic):
+    late_batches: Count = 0
+
+
+class UsageRecord(Open):
+    service_id: Id
+    meter: Id
+    hour: Hour
+    counters: Counters
+    """What this meter has counted within this hour so far."""
+
+
+class UsageReport(Open):
+    records: list[UsageRecord] = Field(max_length=1000)
+    complete_before: Hour | None = None
+    """With this report, every hour before this one has been reported in full."""
+
+
+class UsageReceipt(Open):
+    accepted: int
+    unknown_services: list[str]
+
+
+class CrawlRequest(Open):
+    name: str
+    target: str
+    """The request target, percent-encoded."""
+    range: str | None
+    """The value of a Range header, for a segment listed by byte range."""
+
+
+class CrawlOrder(Open):
+    id: str
+    service_id: str
+    host_header: str
+    concurrency: int
+    requests: list[CrawlRequest]
+
+
+class Trace(Open):
+    name: ObjectName
+    outcome: Label = "ok"
+    status: int | None = Field(default=None, ge=100, le=999)
+    ready: list[Annotated[list[Count], Field(min_length=2, max_length=2)]] = Field(max_length=8192)
+    """Pairs of [µs since the request, bytes so far]."""
+
+
+class CrawlResult(Open):
+    traces: list[Trace] = Field(default=[], max_length=100_000)
+    error: Message | None = None

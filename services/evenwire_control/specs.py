@@ -1,0 +1,107 @@
+"""What a tenant can ask for. A job's row stores its spec, so these outlive a request."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from evenwire_control.fields import CellSize, Endpoint, Id, Label, Name, Strict
+
+Objective = Literal["relative", "bytes"]
+Mode = Literal["exchange", "constant"]
+Overrun = Literal["fail", "extend"]
+
+MinSize = Annotated[int, Field(ge=1, le=20_000_000)]
+RequestBytes = Annotated[int, Field(ge=256, le=1_048_576)]
+CellRate = Annotated[int, Field(ge=1, le=10_000_000)]
+Megabytes = Annotated[int, Field(ge=1, le=16_777_216)]
+SidDeadline = Annotated[int, Field(ge=0, le=10_000_000)]
+Duration = Annotated[int, Field(ge=1, le=604_800)]
+Seed = Annotated[int, Field(ge=0, lt=2**32)]
+
+
+class CorpusSpec(Strict):
+    name: Label = ""
+
+
+class ClusteringSpec(Strict):
+    corpus_id: Id
+    min_size: MinSize | None = None
+    overhead_budget: float | None = Field(default=None, ge=0, le=1e6)
+    """In place of `min_size`: take the largest one whose overhead is within this. 0.05 is 5%."""
+    objective: Objective = "relative"
+    previous_id: Id | None = None
+    """A clustering of an earlier corpus, whose clusters unchanged objects keep where they can."""
+    seed: Seed = 0
+    effort: float = Field(default=1.0, gt=0, le=20)
+    """Scales the search, for videos."""
+
+    @model_validator(mode="after")
+    def _one_goal(self) -> Self:
+        if (self.min_size is None) == (self.overhead_budget is None):
+            raise ValueError("give either min_size or overhead_budget")
+        return self
+
+
+class ScheduleSetSpec(Strict):
+    clustering_id: Id
+    cell_size: CellSize = 1232
+    first_cell_us: int = Field(default=150_000, ge=1000, le=60_000_000)
+    default_bytes: int = Field(default=262_144, ge=1, le=2**30)
+    """The largest response that the default schedule, for unknown names, can carry."""
+    also_fits_clustering_id: Id | None = None
+    """The clustering of the content being replaced. Each name then fits its old and new size."""
+    profile_id: Id | None = None
+    """Take the timing from this profile in place of the safe defaults."""
+
+
+class CrawlSpec(Strict):
+    service_id: Id
+    """A running service. Its host crawls the objects of its active schedule set."""
+    requests: int = Field(default=2000, ge=10, le=100_000)
+    concurrency: int = Field(default=6, ge=1, le=64)
+    host_header: Name = "localhost"
+    seed: Seed = 0
+
+
+class ServiceSettings(Strict):
+    """HyPace's settings for one service; see docs/hypace.md."""
+
+    mode: Mode = "exchange"
+    cell_size: CellSize = 1232
+    request_bytes: RequestBytes = 8192
+    share: CellRate = 1000
+    memory_mb: Megabytes = 512
+    overrun: Overrun = "fail"
+    sid_deadline_us: SidDeadline = 0
+    rate: CellRate = 1000
+    duration_s: Duration = 3600
+
+
+class ServiceSpec(ServiceSettings):
+    name: Name
+    schedule_set_id: Id | None = None
+    endpoint: Endpoint | None = None
+    """What client configs name: a DNS name or address that follows the service."""
+
+
+class InstanceSpec(Strict):
+    service_id: Id
+    image: Name
+    """One of the names that hosts' operators offer; see `/v1/images`."""
+    cpus: int = Field(default=1, ge=1, le=4096)
+    memory_mb: Megabytes = 256
+    require_masked: bool = False
+    """Accept only a host whose grade is `masked`."""
+    mitigation_domain: Name | None = None
+
+
+class Quotas(Strict):
+    requests_per_minute: int = Field(default=6000, ge=1, le=100_000_000)
+    storage_mb: int = Field(default=10_240, ge=0, le=2**30)
+    unfinished_jobs: int = Field(default=100, ge=0, le=100_000)
+    running_jobs: int = Field(default=1, ge=1, le=1000)
+    """Further jobs wait, which leaves the other workers to other tenants."""
+    services: int = Field(default=100, ge=0, le=1_000_000)
+    instances: int = Field(default=100, ge=0, le=1_000_000)
+    reserved_cells_per_second: int = Field(default=1_000_000, ge=0, le=10**12)
+    keys_per_service: int = Field(default=100_000, ge=0, le=1_000_000)
