@@ -100,7 +100,7 @@ class Control:
         self._socket = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
         self._socket.settimeout(_ANSWER_TIMEOUT_S)
         try:
-            self._socket.connect(str(path))
+            _connect(self._socket, path)
         except OSError as error:
             self._socket.close()
             raise UnreachableError(f"HyPace does not answer at {path}: {error}") from error
@@ -167,9 +167,11 @@ class Daemon:
         self, control_path: Path, listen: str = "127.0.0.1:0", options: Sequence[str] = ()
     ) -> None:
         command = [programs.find_program("hypace"), "run", "--listen", listen]
-        command += ["--control", str(control_path), *options]
+        command += ["--control", f"./{control_path.name}", *options]
         self.control_path = control_path
-        self.process = programs.spawn(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+        self.process = programs.spawn(
+            command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, cwd=control_path.parent
+        )
         self.endpoint = self._await_ready()["endpoint"]
         threading.Thread(target=_log_lines, args=(self._take_stderr(),), daemon=True).start()
         self.control = Control(control_path)
@@ -233,6 +235,15 @@ def new_ring(size: int = 4 << 20) -> int:
     fd = os.memfd_create("evenwire-ring", os.MFD_CLOEXEC | os.MFD_ALLOW_SEALING)
     os.ftruncate(fd, size)
     return fd
+
+
+def _connect(sock: socket.socket, path: Path) -> None:
+    # A socket's address holds only 107 bytes, and a state folder's path may be longer.
+    folder = os.open(path.parent, os.O_PATH)
+    try:
+        sock.connect(f"/proc/self/fd/{folder}/{path.name}")
+    finally:
+        os.close(folder)
 
 
 def _log_lines(stream: IO[bytes]) -> None:

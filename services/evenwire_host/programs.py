@@ -22,11 +22,13 @@ _STOP_GRACE_S = 10.0
 
 def find_program(name: str) -> str:
     """The path of `name`, preferring the copy that was installed with this package."""
-    beside = [str(Path(sys.argv[0]).parent), sysconfig.get_path("scripts")]
+    beside = [sysconfig.get_path("scripts")]
+    if Path(sys.argv[0]).name == "evenwire":
+        beside.insert(0, str(Path(sys.argv[0]).resolve().parent))
     path = shutil.which(name, path=os.pathsep.join([*beside, *os.get_exec_path()]))
     if path is None:
         raise HostError(f"{name} is neither beside evenwire nor on PATH. Reinstall evenwire.")
-    return path
+    return str(Path(path).absolute())
 
 
 def spawn(
@@ -36,6 +38,7 @@ def spawn(
     stderr: int | IO[bytes] | None = None,
     pass_fds: Sequence[int] = (),
     env: dict[str, str] | None = None,
+    cwd: Path | None = None,
 ) -> Process:
     """Start a child that gets SIGTERM if the calling *thread* ends, even by `kill -9`.
 
@@ -50,6 +53,7 @@ def spawn(
         stderr=stderr,
         pass_fds=pass_fds,
         env=env,
+        cwd=cwd,
         bufsize=0,
         start_new_session=True,
         preexec_fn=lambda: prctl(pr_set_pdeathsig, int(signal.SIGTERM)),

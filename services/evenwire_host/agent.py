@@ -1,0 +1,192 @@
+"""The host agent. Its threads, each of which can block without holding up the others:
+
+main      supervises HyPace and guests, from the newest plan; it never waits for the network
+watch     holds the outbound connection, and receives generations
+fetch     fetches the keys and schedules that a generation names, then publishes its plan
+meter     reads HyPace's counters into the usage spool
+report    sends status and usage, and rotates the credential
+"""
+
+import logging
+import signal
+import threading
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+
+from evenwire_host import facts, storage
+from evenwire_host.crawls import Crawls
+from evenwire_host.databases import Databases
+from evenwire_host.drivers.process import ProcessDriver
+from evenwire_host.errors import HostError
+from evenwire_host.fetcher import Fetcher
+from evenwire_host.guests import Guests
+from evenwire_host.hypace import Control, HyPaceError, RefusedError
+from evenwire_host.keys import Keyring
+from evenwire_host.options import Options
+from evenwire_host.plan import Plan
+from evenwire_host.problems import Problems
+from evenwire_host.protocol import Facts, HostStatus, ServiceStatus
+from evenwire_host.reporter import Reporter
+from evenwire_host.shaper import Shaper
+from evenwire_host.uplink import RejectedError, Uplink, UplinkError
+from evenwire_host.usage import SAMPLE_S, Spool
+from evenwire_host.waiting import Backoff, Bell
+
+log = logging.getLogger(__name__)
+
+_TICK_S = 0.2
+
+OnReady = Callable[[str, Facts], None]
+
+
+def run(options: Options, on_ready: OnReady) -> None:
+    """Run until SIGTERM or SIGINT. `on_ready` gets the host's ID and facts once it is shaping."""
+    with storage.claim(options.state):
+        agent = Agent(options)
+        signal.signal(signal.SIGTERM, lambda *_: agent.stop())
+        signal.signal(signal.SIGINT, lambda *_: agent.stop())
+        signal.signal(signal.SIGHUP, lambda *_: agent.rotate_credential())
+        agent.run(on_ready)
+
+
+class Agent:
+    def __init__(self, options: Options) -> None:
+        state = options.state
+        self._options = options
+        self._uplink = uplink = Uplink(options)
+        if uplink.host_id is None and not options.join_token:
+            raise HostError(
+                "This host has not enrolled. Get a token from `evenwire hosts join-token`, and "
+                "give it in EVENWIRE_JOIN_TOKEN or --join-token-file."
+            )
+        self._bell = Bell()
+        self._problems = problems = Problems()
+        self._spool = Spool(state)
+        databases, keyring = Databases(state), Keyring(state)
+        self._fetcher = Fetcher(state, uplink, problems, databases, keyring, self._bell.ring)
+        self._shaper = Shaper(state, problems, databases, keyring, self._spool)
+        self._guests = Guests([ProcessDriver(options.images)])
+        self._crawls = Crawls(uplink, self._shaper.control_path)
+        self._reporter = Reporter(options, uplink, problems, self._spool)
+        self._generation_seen = self._fetcher.plan.generation
+        self._generation_in_force = 0
+        self._stopping = False
+        self._crash: BaseException | None = None
+
+    def stop(self) -> None:
+        self._stopping = True
+        self._bell.ring()
+
+    def rotate_credential(self) -> None:
+        self._reporter.rotate_soon()
+
+    def run(self, on_ready: OnReady) -> None:
+        with ExitStack() as on_exit:
+            host_facts = self._start_hypace(on_exit)
+            if self._uplink.host_id is None:
+                self._uplink.enrol(host_facts)
+            self._converge(self._fetcher.plan)
+            self._start_threads(host_facts)
+            on_ready(str(self._uplink.host_id), host_facts)
+            while not self._stopping:
+                self._bell.wait(_TICK_S)
+                self._converge(self._fetcher.plan)
+        self._reporter.close()
+        if self._crash:
+            raise self._crash
+
+    def _start_hypace(self, on_exit: ExitStack) -> Facts:
+        measured = facts.probe(self._options)
+        arguments = facts.hypace_options(self._options, measured)
+        endpoint = self._shaper.start(self._options.listen, arguments)
+        on_exit.callback(self._save_usage)
+        on_exit.callback(self._guests.stop)
+        on_exit.callback(self._shaper.stop)
+        on_exit.callback(self._crawls.converge, [])
+        return facts.gather(self._options, measured, endpoint, self._guests.images)
+
+    def _start_threads(self, host_facts: Facts) -> None:
+        jobs: dict[str, Callable[[], None]] = {
+            "watch": lambda: self._watch(host_facts),
+            "fetch": lambda: self._fetcher.run(self._shaper.databases_in_force),
+            "meter": self._meter,
+            "report": self._reporter.run,
+        }
+        for name, job in jobs.items():
+            threading.Thread(target=self._guard, args=(job,), name=name, daemon=True).start()
+
+    def _guard(self, job: Callable[[], None]) -> None:
+        """An agent without one of its threads would look healthy, so it stops instead."""
+        try:
+            job()
+        except Exception as error:
+            self._crash = error
+            self.stop()
+
+    def _converge(self, plan: Plan) -> None:
+        if self._shaper.converge(plan, self._guests.converge(plan)):
+            self._generation_in_force = plan.generation
+        instances = self._guests.statuses(self._shaper.has_seen)
+        starting = [plan.instances[i["id"]] for i in instances if i["state"] == "starting"]
+        self._crawls.converge(plan.crawls, {instance["service_id"] for instance in starting})
+        services = [
+            ServiceStatus(id=id_, error=plan.unfetched.get(id_) or self._shaper.error(id_))
+            for id_ in plan.services
+        ]
+        self._reporter.offer(
+            HostStatus(
+                generation=self._generation_in_force,
+                services=services,
+                instances=instances,
+                error=self._problems.summary(),
+            )
+        )
+
+    def _watch(self, host_facts: Facts) -> None:
+        backoff = Backoff()
+        while True:
+            try:
+                self._introduce(host_facts)
+                self._follow(backoff)
+            except (UplinkError, OSError) as error:
+                self._problems.note("Connection", error)
+            self._spool.connection_lost()
+            time.sleep(backoff.failed())
+
+    def _introduce(self, host_facts: Facts) -> None:
+        try:
+            self._uplink.put_facts(host_facts)
+        except RejectedError as error:
+            # A restore can lose a host's credential. A new join token then lets it back in.
+            if error.status != 401 or not self._options.join_token:
+                raise
+            self._uplink.enrol(host_facts)
+
+    def _follow(self, backoff: Backoff) -> None:
+        for count, state in enumerate(self._uplink.watch(self._generation_seen)):
+            self._generation_seen = state["generation"]
+            self._spool.resend_from(state["usage_complete_before"])
+            self._fetcher.offer(state)
+            if count == 0:
+                backoff.succeeded()
+                self._problems.clear("Connection")
+                self._reporter.reconnected()
+
+    def _meter(self) -> None:
+        while not self._stopping:
+            due = time.monotonic() + min(SAMPLE_S, self._options.report_seconds)
+            # The main thread notices a HyPace that has died, and restarts it.
+            with suppress(HyPaceError), Control(self._shaper.control_path) as control:
+                for service_id in control.services():
+                    with suppress(RefusedError):  # It was removed just now.
+                        self._spool.read_meter(service_id, control.usage)
+            self._save_usage()
+            time.sleep(max(0.0, due - time.monotonic()))
+
+    def _save_usage(self) -> None:
+        try:
+            self._spool.save()
+            self._problems.clear("Spooling usage")
+        except OSError as error:
+            self._problems.note("Spooling usage", error)

@@ -1,0 +1,99 @@
+"""Synthetic crawls of a guest, through its ring, for ProfPace and the audit."""
+
+import logging
+import re
+import threading
+from collections.abc import Collection
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+
+from evenwire_host.errors import HostError
+from evenwire_host.hypace import Control, RefusedError, UnreachableError
+from evenwire_host.protocol import Crawl, CrawlOrder, CrawlRequest, CrawlResult, CrawlTrace
+from evenwire_host.uplink import UnavailableError, Uplink, UplinkError
+from evenwire_host.waiting import Backoff
+
+log = logging.getLogger(__name__)
+
+# HyPace takes 64 control connections, and the agent needs a few for its other work.
+_CONNECTIONS = 60
+_ONE_WORD = re.compile(r"[!-~]+")
+_STATUS_LINE = re.compile(rb"HTTP/1\.[01] ([1-9][0-9][0-9])")
+
+
+class BadOrderError(HostError):
+    """A crawl's order cannot be written as HTTP requests."""
+
+
+class _CancelledError(Exception):
+    pass
+
+
+class Crawls:
+    """Runs each crawl on a thread of its own, for as long as the desired state lists it."""
+
+    def __init__(self, uplink: Uplink, control_path: Path) -> None:
+        self._uplink = uplink
+        self._control_path = control_path
+        self._connections = threading.Semaphore(_CONNECTIONS)
+        self._cancellations: dict[str, threading.Event] = {}
+
+    def converge(self, crawls: Collection[Crawl], starting: Collection[str] = ()) -> None:
+        """`starting` names the services whose guests are not ready, so their crawls wait."""
+        for crawl_id in self._cancellations.keys() - {crawl["id"] for crawl in crawls}:
+            self._cancellations.pop(crawl_id).set()
+        for crawl in crawls:
+            if crawl["id"] not in self._cancellations and crawl["service_id"] not in starting:
+                cancelled = self._cancellations[crawl["id"]] = threading.Event()
+                arguments = crawl["id"], cancelled
+                threading.Thread(target=self._run, args=arguments, daemon=True).start()
+
+    def _run(self, crawl_id: str, cancelled: threading.Event) -> None:
+        backoff = Backoff()
+        result = None
+        while not cancelled.is_set():
+            try:
+                result = result or self._crawl(self._uplink.crawl_order(crawl_id), cancelled)
+                self._uplink.put_crawl(crawl_id, result)
+                return
+            except (UnavailableError, UnreachableError):
+                cancelled.wait(backoff.failed())
+            except UplinkError as error:
+                log.warning("Crawl %s: %s", crawl_id, error)
+                return
+            except _CancelledError:
+                return
+
+    def _crawl(self, order: CrawlOrder, cancelled: threading.Event) -> CrawlResult:
+        try:
+            with ThreadPoolExecutor(order["concurrency"]) as pool:
+                traces = list(pool.map(partial(self._trace, order, cancelled), order["requests"]))
+        except (RefusedError, BadOrderError) as error:
+            return CrawlResult(traces=[], error=f"The crawl failed: {error}")
+        return CrawlResult(traces=traces, error=None)
+
+    def _trace(
+        self, order: CrawlOrder, cancelled: threading.Event, request: CrawlRequest
+    ) -> CrawlTrace:
+        if cancelled.is_set():
+            raise _CancelledError
+        with self._connections, Control(self._control_path) as control:
+            trace = control.crawl(order["service_id"], http_request(order["host_header"], request))
+        status_line = _STATUS_LINE.match(bytes.fromhex(trace["head"]))
+        return CrawlTrace(
+            name=request["name"],
+            outcome=trace["outcome"],
+            status=int(status_line[1]) if status_line else None,
+            ready=trace["ready"],
+        )
+
+
+def http_request(host: str, request: CrawlRequest) -> bytes:
+    headers = {"Host": host, "User-Agent": "evenwire-crawl"}
+    if request["range"]:
+        headers["Range"] = request["range"]
+    if not all(map(_ONE_WORD.fullmatch, (request["target"], *headers.values()))):
+        raise BadOrderError("A target or header holds a space or a control character.")
+    lines = [f"GET {request['target']} HTTP/1.1", *(f"{k}: {v}" for k, v in headers.items())]
+    return "\r\n".join([*lines, "", ""]).encode()

@@ -1,0 +1,43 @@
+"""What this host can offer, and how HyPace must run on it."""
+
+import os
+from importlib.metadata import version
+
+from evenwire_host import hypace
+from evenwire_host.errors import HostError
+from evenwire_host.options import Options
+from evenwire_host.protocol import Facts
+
+_WILDCARDS = ("0.0.0.0", "[::]")
+
+
+def probe(options: Options) -> hypace.Probe:
+    if options.advertise is None and options.listen.rpartition(":")[0] in _WILDCARDS:
+        raise HostError(f"Clients cannot connect to {options.listen}. Add --advertise HOST:PORT.")
+    return hypace.probe(options.probe_seconds, next(iter(options.release_cpus), None))
+
+
+def hypace_options(options: Options, measured: hypace.Probe) -> list[str]:
+    words = ["--threads", str(options.threads), *hypace.margin_options(measured)]
+    if options.release_cpus:
+        words += ["--cpus", ",".join(map(str, options.release_cpus))]
+    if options.hypace_user:
+        words += ["--user", options.hypace_user]
+    if not (options.gso and measured["gso"]):
+        words.append("--no-gso")
+    return words
+
+
+def gather(options: Options, measured: hypace.Probe, endpoint: str, images: list[str]) -> Facts:
+    return Facts(
+        endpoint=options.advertise or endpoint,
+        probe=measured,
+        cpus=len(os.sched_getaffinity(0)),
+        memory_mb=os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") >> 20,
+        cells_per_second=measured["cells_per_second"] * options.threads,
+        images=images,
+        capabilities=[],
+        zone=options.zone,
+        rack=options.rack,
+        agent_version=version("evenwire"),
+    )

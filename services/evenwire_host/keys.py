@@ -1,0 +1,102 @@
+"""Each service's client keys. They are kept on disk, so a host can restart while it is cut off."""
+
+import math
+import struct
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+
+from evenwire_host import storage
+from evenwire_host.protocol import KeyChanges
+
+_HEADER = struct.Struct("<Q")  # revision
+_RECORD = struct.Struct("<16s32sd")  # key ID, key, expiry in Unix time
+
+
+@dataclass(frozen=True, eq=False)
+class KeySet:
+    """One revision of a service's keys: key ID to (key, expiry)."""
+
+    revision: int = 0
+    keys: Mapping[bytes, tuple[bytes, float]] = field(default_factory=dict, repr=False)
+
+    def valid_at(self, now: float) -> Iterator[tuple[bytes, bytes]]:
+        return ((key_id, key) for key_id, (key, expiry) in self.keys.items() if expiry > now)
+
+    def next_expiry(self, now: float) -> float:
+        return min((expiry for _, expiry in self.keys.values() if expiry > now), default=math.inf)
+
+
+NO_KEYS = KeySet()
+
+
+class Keyring:
+    """One thread changes it. Others may read it, because a KeySet is replaced and never edited."""
+
+    def __init__(self, state: Path) -> None:
+        self._folder = storage.subfolder(state, "keys")
+        self._sets = {path.name: _read(path) for path in self._folder.iterdir()}
+        self._unsaved: set[str] = set()
+
+    def of(self, service_id: str) -> KeySet:
+        return self._sets.get(service_id, NO_KEYS)
+
+    def update(self, service_id: str, fetch: Callable[[str, int], KeyChanges]) -> None:
+        """Apply every change since the revision held. If a fetch fails, nothing changes."""
+        held = self.of(service_id)
+        revision, keys, more = held.revision, dict(held.keys), True
+        while more:
+            page = fetch(service_id, revision)
+            _apply(page, keys)
+            revision, more = page["revision"], page["more"]
+        self._sets[service_id] = KeySet(revision, keys)
+        self._unsaved.add(service_id)
+
+    def save(self) -> None:
+        failure: OSError | None = None
+        for service_id in sorted(self._unsaved):
+            path = self._folder / storage.safe_name(service_id)
+            try:
+                _write(path, self._sets[service_id])
+                self._unsaved.remove(service_id)
+            except OSError as error:
+                # Left in place, the older file would bring a revoked key back after a restart.
+                path.unlink(missing_ok=True)
+                failure = error
+        if failure:
+            raise failure
+
+    def keep_only(self, service_ids: Collection[str]) -> None:
+        for service_id in self._sets.keys() - set(service_ids):
+            (self._folder / service_id).unlink(missing_ok=True)
+            self._unsaved.discard(service_id)
+            del self._sets[service_id]
+
+
+def _apply(page: KeyChanges, keys: dict[bytes, tuple[bytes, float]]) -> None:
+    if page["reset"]:
+        keys.clear()
+    for change in page["changes"]:
+        key_id, expires_at = bytes.fromhex(change["key_id"]), change["expires_at"]
+        if change["key"] is None:
+            keys.pop(key_id, None)
+        else:
+            expiry = datetime.fromisoformat(expires_at).timestamp() if expires_at else math.inf
+            keys[key_id] = bytes.fromhex(change["key"]), expiry
+
+
+def _write(path: Path, key_set: KeySet) -> None:
+    with storage.replacing(path) as file:
+        file.write(_HEADER.pack(key_set.revision))
+        file.writelines(_RECORD.pack(key_id, *entry) for key_id, entry in key_set.keys.items())
+
+
+def _read(path: Path) -> KeySet:
+    content = path.read_bytes()
+    try:
+        (revision,) = _HEADER.unpack_from(content)
+        records = _RECORD.iter_unpack(content[_HEADER.size :])
+    except struct.error:
+        raise storage.DamagedFileError(path) from None
+    return KeySet(revision, {key_id: (key, expiry) for key_id, key, expiry in records})

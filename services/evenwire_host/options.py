@@ -1,0 +1,29 @@
+"""What a host's operator decides."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Options:
+    """The options of `evenwire host run`, which docs/hosts.md describes."""
+
+    url: str
+    state: Path
+    name: str
+    join_token: str | None = field(default=None, repr=False)
+    ca_file: Path | None = None
+    allow_http: bool = False
+    listen: str = "127.0.0.1:4790"
+    advertise: str | None = None
+    images: Mapping[str, str] = field(default_factory=dict)
+    threads: int = 1
+    release_cpus: tuple[int, ...] = ()
+    hypace_user: str | None = None
+    gso: bool = True
+    zone: str = ""
+    rack: str = ""
+    probe_seconds: float = 1.0
+    report_seconds: float = 10.0
+    rotate_days: float = 30.0

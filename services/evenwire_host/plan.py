@@ -1,0 +1,56 @@
+"""Everything that this host should run: the desired state, and guests that it leaves unnamed."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from evenwire_host import storage
+from evenwire_host.protocol import Crawl, DesiredState, Instance, Service
+
+
+@dataclass(frozen=True)
+class Plan:
+    generation: int = 0
+    services: dict[str, Service] = field(default_factory=dict)
+    instances: dict[str, Instance] = field(default_factory=dict)
+    crawls: list[Crawl] = field(default_factory=list)
+    unfetched: dict[str, str] = field(default_factory=dict)
+    """For each service that lacks its schedules or keys, the reason, fit for its tenant."""
+
+    def updated(self, state: DesiredState) -> "Plan":
+        """Follow `state`, but destroy only what it says to.
+
+        A control plane that was restored from a backup does not know of newer guests.
+        """
+        named = {storage.safe_name(each["id"]): each for each in state["instances"]}
+        decided = named.keys() | state["remove"]
+        strays = {id_: each for id_, each in self.instances.items() if id_ not in decided}
+        in_use = {stray["service_id"] for stray in strays.values()}
+        services = {id_: each for id_, each in self.services.items() if id_ in in_use}
+        services |= {storage.safe_name(each["id"]): each for each in state["services"]}
+        return Plan(state["generation"], services, strays | named, state["crawls"])
+
+    def serving(self) -> dict[str, str]:
+        """The instance that serves each service. A named one comes last, so it outranks a stray."""
+        return {instance["service_id"]: id_ for id_, instance in self.instances.items()}
+
+
+class SavedPlan:
+    """The plan on disk, from which the agent starts before it hears from the control plane."""
+
+    def __init__(self, state: Path) -> None:
+        self._path = state / "plan.json"
+        self._saved = storage.read_json(self._path)
+
+    def load(self) -> Plan:
+        return Plan(**self._saved) if self._saved else Plan()
+
+    def save(self, plan: Plan) -> None:
+        fields = {
+            "generation": plan.generation,
+            "services": plan.services,
+            "instances": plan.instances,
+            "unfetched": plan.unfetched,
+        }
+        if fields != self._saved:
+            storage.write_json(self._path, fields)
+            self._saved = fields

@@ -1,0 +1,121 @@
+"""The messages between the agent and the control plane (docs/host-protocol.md)."""
+
+from typing import Literal, TypedDict
+
+from evenwire_host.hypace import Probe
+
+GuestState = Literal["starting", "running", "stopped", "failed"]
+Settings = dict[str, int | str]
+
+
+class Facts(TypedDict):
+    endpoint: str
+    probe: Probe
+    cpus: int
+    memory_mb: int
+    cells_per_second: int
+    images: list[str]
+    capabilities: list[str]
+    zone: str
+    rack: str
+    agent_version: str
+
+
+class Credential(TypedDict):
+    host_id: str
+    token: str
+
+
+class Service(TypedDict):
+    id: str
+    settings: Settings
+    schedules: str | None
+    keys_revision: int
+
+
+class Instance(TypedDict):
+    id: str
+    service_id: str
+    image: str
+    cpus: int
+    memory_mb: int
+    power: Literal["running", "stopped"]
+    reboots: int
+
+
+class Crawl(TypedDict):
+    id: str
+    service_id: str
+
+
+class DesiredState(TypedDict):
+    generation: int
+    services: list[Service]
+    instances: list[Instance]
+    remove: list[str]
+    crawls: list[Crawl]
+    usage_complete_before: str
+
+
+class KeyChange(TypedDict):
+    key_id: str
+    key: str | None
+    expires_at: str | None
+
+
+class KeyChanges(TypedDict):
+    revision: int
+    reset: bool
+    more: bool
+    changes: list[KeyChange]
+
+
+class ServiceStatus(TypedDict):
+    id: str
+    error: str | None
+
+
+class InstanceStatus(TypedDict):
+    id: str
+    state: GuestState
+    error: str | None
+
+
+class HostStatus(TypedDict):
+    generation: int
+    services: list[ServiceStatus]
+    instances: list[InstanceStatus]
+    error: str | None
+
+
+class UsageRecord(TypedDict):
+    service_id: str
+    meter: str
+    hour: str
+    counters: dict[str, int]
+
+
+class CrawlRequest(TypedDict):
+    name: str
+    target: str
+    range: str | None
+
+
+class CrawlOrder(TypedDict):
+    id: str
+    service_id: str
+    host_header: str
+    concurrency: int
+    requests: list[CrawlRequest]
+
+
+class CrawlTrace(TypedDict):
+    name: str
+    outcome: str
+    status: int | None
+    ready: list[list[int]]
+
+
+class CrawlResult(TypedDict):
+    traces: list[CrawlTrace]
+    error: str | None

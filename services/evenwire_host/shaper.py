@@ -1,0 +1,228 @@
+"""Keeps HyPace running, and keeps it told of each service's settings, schedules, keys and ring."""
+
+import logging
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypedDict
+
+from evenwire_host import storage
+from evenwire_host.databases import Databases
+from evenwire_host.drivers import Guest
+from evenwire_host.hypace import Daemon, HyPaceError, RefusedError, UnreachableError
+from evenwire_host.keys import Keyring, KeySet
+from evenwire_host.plan import Plan
+from evenwire_host.problems import Problems
+from evenwire_host.protocol import Service, Settings
+from evenwire_host.usage import Spool
+from evenwire_host.waiting import Backoff
+
+log = logging.getLogger(__name__)
+
+
+class Shape(TypedDict):
+    """Settings and schedules, which are good or bad together."""
+
+    settings: Settings
+    schedules: str | None
+
+
+@dataclass
+class _Told:
+    """What the running HyPace has accepted for one service."""
+
+    settings: Settings
+    schedules: str | None = None
+    keys: KeySet | None = None
+    keys_expire: float = 0.0
+    guest: Guest | None = None
+    guest_seen: bool = False
+
+
+@dataclass
+class _Refusal:
+    """Asking again is of no use until the generation or the stored databases change."""
+
+    circumstances: tuple[int, int]
+    message: str
+
+
+class Shaper:
+    def __init__(
+        self,
+        state: Path,
+        problems: Problems,
+        databases: Databases,
+        keyring: Keyring,
+        spool: Spool,
+    ) -> None:
+        self.control_path = state / "hypace.sock"
+        self._problems = problems
+        self._databases = databases
+        self._keyring = keyring
+        self._spool = spool
+        self._good_path = state / "last-good.json"
+        self._good: dict[str, Shape] = storage.read_json(self._good_path) or {}
+        self._good_on_disk = self._good
+        self._told: dict[str, _Told] = {}
+        self._refusals: dict[str, _Refusal] = {}
+        self._backoff = Backoff(longest=5.0)
+        self._restart_at = 0.0
+
+    def start(self, listen: str, options: Sequence[str]) -> str:
+        """Start HyPace, and return its endpoint, which a restart keeps."""
+        self._options = options
+        self._daemon = Daemon(self.control_path, listen, options)
+        return self._daemon.endpoint
+
+    def stop(self) -> None:
+        with suppress(HyPaceError):
+            for service_id in list(self._told):
+                self._remove(service_id)
+        self._daemon.stop()
+
+    def databases_in_force(self) -> set[str | None]:
+        return {
+            shape["schedules"] for shape in (*self._good.values(), *self._good_on_disk.values())
+        }
+
+    def error(self, service_id: str) -> str | None:
+        refusal = self._refusals.get(service_id)
+        return refusal.message if refusal else None
+
+    def has_seen(self, service_id: str, guest: Guest) -> bool:
+        told = self._told.get(service_id)
+        return told is not None and told.guest is guest and told.guest_seen
+
+    def converge(self, plan: Plan, guests: Mapping[str, Guest]) -> bool:
+        """Bring HyPace into line with the plan, and return whether it is running."""
+        if not self._daemon.running() and not self._restart():
+            return False
+        try:
+            for service_id in self._told.keys() - plan.services.keys():
+                self._remove(service_id)
+            for service_id, service in plan.services.items():
+                self._converge_service(plan, service, guests.get(service_id))
+        except UnreachableError as error:
+            self._problems.note("HyPace", error)
+            self._daemon.stop()
+            self._told.clear()
+            return False
+        self._forget_all_but(plan)
+        self._save_good()
+        self._backoff.succeeded()
+        return True
+
+    def _restart(self) -> bool:
+        if time.monotonic() < self._restart_at:
+            return False
+        self._restart_at = time.monotonic() + self._backoff.failed()
+        log.warning("HyPace ended with status %s; starting it again", self._daemon.process.poll())
+        self._daemon.stop()
+        self._told.clear()
+        self._refusals.clear()
+        try:
+            self.start(self._daemon.endpoint, self._options)
+        except (HyPaceError, OSError) as error:
+            self._problems.note("HyPace", error)
+            return False
+        self._problems.clear("HyPace")
+        return True
+
+    def _converge_service(self, plan: Plan, service: Service, guest: Guest | None) -> None:
+        service_id = service["id"]
+        circumstances = plan.generation, self._databases.downloads
+        refusal = self._refusals.get(service_id)
+        if refusal and refusal.circumstances != circumstances:
+            del self._refusals[service_id]
+        try:
+            if service_id not in self._refusals:
+                self._shape(service, fetched=service_id not in plan.unfetched)
+        except (RefusedError, OSError) as error:
+            self._refuse(service_id, circumstances, error)
+            self._fall_back(service_id)
+        if told := self._told.get(service_id):
+            try:
+                self._connect(service_id, told, guest)
+                self._admit(service_id, told)
+            except RefusedError as error:
+                self._refuse(service_id, circumstances, error)
+
+    def _shape(self, service: Service, fetched: bool) -> None:
+        if not fetched:
+            self._fall_back(service["id"])
+            return
+        shape = Shape(settings=service["settings"], schedules=service["schedules"])
+        self._tell(service["id"], shape)
+        if self._good.get(service["id"]) != shape:
+            self._good = self._good | {service["id"]: shape}
+
+    def _fall_back(self, service_id: str) -> None:
+        if good := self._good.get(service_id):
+            with suppress(RefusedError, OSError):
+                self._tell(service_id, good)
+
+    def _tell(self, service_id: str, shape: Shape) -> None:
+        control = self._daemon.control
+        if service_id in self._told and _needs_fresh_start(self._told[service_id], shape):
+            self._remove(service_id)
+        told = self._told.get(service_id)
+        if told is None or told.settings != shape["settings"]:
+            control.set_service(service_id, **shape["settings"])
+            told = self._told.setdefault(service_id, _Told(shape["settings"]))
+            told.settings = shape["settings"]
+        if shape["schedules"] and told.schedules != shape["schedules"]:
+            control.set_schedules(service_id, self._databases.path(shape["schedules"]))
+            told.schedules = shape["schedules"]
+
+    def _connect(self, service_id: str, told: _Told, guest: Guest | None) -> None:
+        if guest is None:
+            return
+        if told.guest is not guest:
+            told.guest, told.guest_seen = guest, False
+            self._daemon.control.attach_ring(service_id, guest.ring_fd)
+        if not told.guest_seen:
+            told.guest_seen = self._daemon.control.usage(service_id)["guest_seen"]
+
+    def _admit(self, service_id: str, told: _Told) -> None:
+        """Keys go last: they let clients in, and by then the rest is in place."""
+        keys, now = self._keyring.of(service_id), time.time()
+        if told.keys is not keys or now >= told.keys_expire:
+            self._daemon.control.set_keys(service_id, keys.valid_at(now))
+            told.keys, told.keys_expire = keys, keys.next_expiry(now)
+
+    def _remove(self, service_id: str) -> None:
+        self._spool.read_meter(service_id, self._daemon.control.remove, last=True)
+        del self._told[service_id]
+
+    def _refuse(self, service_id: str, circumstances: tuple[int, int], error: Exception) -> None:
+        cause = error.strerror if isinstance(error, OSError) else error
+        message = f"HyPace refused the change, and keeps what was in force: {cause}"
+        if self.error(service_id) != message:
+            log.warning("%s: %s", service_id, message)
+        self._refusals[service_id] = _Refusal(circumstances, message)
+
+    def _forget_all_but(self, plan: Plan) -> None:
+        self._refusals = {k: v for k, v in self._refusals.items() if k in plan.services}
+        self._good = {k: v for k, v in self._good.items() if k in plan.services}
+
+    def _save_good(self) -> None:
+        if self._good == self._good_on_disk:
+            return
+        try:
+            storage.write_json(self._good_path, self._good)
+        except OSError as error:
+            self._problems.note("Saving what is in force", error)
+        else:
+            self._good_on_disk = self._good
+            self._problems.clear("Saving what is in force")
+
+
+def _needs_fresh_start(told: _Told, shape: Shape) -> bool:
+    """HyPace cannot drop a database, nor hold one of another cell size."""
+    if told.schedules is None:
+        return False
+    resized = told.settings["cell_size"] != shape["settings"]["cell_size"]
+    return resized or shape["schedules"] is None
