@@ -1,54 +1,81 @@
-"""The `evenwire` command. Each verb imports what it needs when it runs, so start-up is quick."""
+"""The `evenwire` command."""
 
 import sys
+from importlib import import_module
 from typing import Annotated
 
 import typer
 
-from evenwire.commands import local, serve
 from evenwire.errors import EvenwireError, ExitCode
 from evenwire.terminal import printable
-from evenwire_host.errors import HostError
 
-app = typer.Typer(
-    help="Traffic shaping that hides which page or video a cloud tenant served.",
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
+# Each module of `evenwire.commands` adds its verbs in `register`. The quickest to load come first.
+_MODULES = (
+    "local",
+    "serve",
+    "host",
+    "demo",
+    "deploy",
+    "corpora",
+    "jobs",
+    "services",
+    "keys",
+    "instances",
+    "billing",
+    "access",
+    "fleet",
 )
+
+
+def build(verb: str | None = None) -> typer.Typer:
+    """The command, with all of its verbs, or only as many as it takes to find `verb`."""
+    app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
+    app.callback()(_root)
+    for module in _MODULES:
+        import_module(f"evenwire.commands.{module}").register(app)
+        if verb in _verbs(app):
+            break
+    return app
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Run the command. An expected failure becomes one message and an exit code."""
+    arguments = sys.argv[1:] if arguments is None else arguments
+    try:
+        build(next(iter(arguments), None))(arguments, prog_name="evenwire")
+    except _expected_failures() as error:
+        print(f"evenwire: {printable(_message(error))}", file=sys.stderr)
+        sys.exit(error.exit_code if isinstance(error, EvenwireError) else ExitCode.FAILED)
 
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        from importlib.metadata import version
-
-        print(f"evenwire {version('evenwire')}")
+        print(f"evenwire {import_module('importlib.metadata').version('evenwire')}")
         raise typer.Exit
 
 
-@app.callback()
-def _options(
+def _root(
     version: Annotated[
         bool,
         typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
     ] = False,
 ) -> None:
-    pass
+    """Traffic shaping that hides which page or video a cloud tenant served."""
 
 
-for group in (local, serve):
-    group.register(app)
-
-
-def main() -> None:
-    """Run the command. An expected failure becomes one message and an exit code."""
-    try:
-        app(prog_name="evenwire")
-    except _expected_failures() as error:
-        print(f"evenwire: {printable(str(error))}", file=sys.stderr)
-        sys.exit(error.exit_code if isinstance(error, EvenwireError) else ExitCode.FAILED)
+def _verbs(app: typer.Typer) -> set[str]:
+    commands = {c.name or getattr(c.callback, "__name__", "") for c in app.registered_commands}
+    return commands | {group.name for group in app.registered_groups if isinstance(group.name, str)}
 
 
 def _expected_failures() -> tuple[type[Exception], ...]:
     from evenwire_clustering.errors import ClusteringError
+    from evenwire_host.errors import HostError
 
     return EvenwireError, HostError, ClusteringError, OSError
+
+
+def _message(error: Exception) -> str:
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}."
+    return str(error)

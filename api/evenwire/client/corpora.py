@@ -1,0 +1,79 @@
+"""From a corpus to its schedules: corpora, clusterings and schedule sets."""
+
+from collections.abc import Callable, Iterator
+from typing import IO, Unpack
+
+from evenwire.client.collection import Collection
+from evenwire.client.models import (
+    Assignment,
+    Cluster,
+    Clustering,
+    Corpus,
+    Job,
+    Schedule,
+    ScheduleAssignment,
+    ScheduleSet,
+)
+from evenwire.client.transport import content_of
+from evenwire.fields import ClusteringFields, ScheduleSetFields
+
+
+class Corpora(Collection[Corpus]):
+    _path = "corpora"
+    _model = Corpus
+
+    def upload(
+        self,
+        listing: IO[bytes],
+        *,
+        name: str | None = None,
+        on_progress: Callable[[int], None] | None = None,
+    ) -> Job:
+        """Stream a seekable file of names and sizes. `on_progress` gets the bytes sent so far."""
+        return self._api.upload(Job, self._path, content_of(listing, on_progress), name=name)
+
+    def list(self, *, name: str | None = None, digest: str | None = None) -> Iterator[Corpus]:
+        return self._list(name=name, digest=digest)
+
+
+class Clusterings(Collection[Clustering]):
+    _path = "clusterings"
+    _model = Clustering
+
+    def create(self, corpus_id: str, **fields: Unpack[ClusteringFields]) -> Job:
+        return self._api.post(Job, self._path, {"corpus_id": corpus_id, **fields})
+
+    def list(self, *, corpus_id: str | None = None) -> Iterator[Clustering]:
+        return self._list(corpus_id=corpus_id)
+
+    def clusters(self, clustering_id: str) -> Iterator[Cluster]:
+        return self._api.pages(Cluster, self._at(clustering_id, "clusters"))
+
+    def assignments(self, clustering_id: str, *, name: str | None = None) -> Iterator[Assignment]:
+        return self._api.pages(Assignment, self._at(clustering_id, "assignments"), name=name)
+
+    def download_assignments(self, clustering_id: str, file: IO[bytes]) -> None:
+        self._api.download(self._at(clustering_id, "assignments.csv"), file)
+
+
+class ScheduleSets(Collection[ScheduleSet]):
+    _path = "schedule-sets"
+    _model = ScheduleSet
+
+    def create(self, clustering_id: str, **fields: Unpack[ScheduleSetFields]) -> Job:
+        return self._api.post(Job, self._path, {"clustering_id": clustering_id, **fields})
+
+    def list(self, *, clustering_id: str | None = None) -> Iterator[ScheduleSet]:
+        return self._list(clustering_id=clustering_id)
+
+    def schedules(self, set_id: str) -> Iterator[Schedule]:
+        return self._api.pages(Schedule, self._at(set_id, "schedules"))
+
+    def assignments(self, set_id: str, *, name: str | None = None) -> Iterator[ScheduleAssignment]:
+        return self._api.pages(ScheduleAssignment, self._at(set_id, "assignments"), name=name)
+
+    def download_assignments(self, set_id: str, file: IO[bytes]) -> None:
+        self._api.download(self._at(set_id, "assignments.csv"), file)
+
+    def download_database(self, set_id: str, file: IO[bytes]) -> None:
+        self._api.download(self._at(set_id, "database"), file)

@@ -1,0 +1,115 @@
+"""Services, their client keys and their instances."""
+
+import time
+from collections.abc import Iterator, Sequence
+from typing import Unpack
+
+from evenwire.client.collection import Collection, Deadline, Named, Routes
+from evenwire.client.models import Instance, IssuedKey, Key, Rollout, Service, ServiceLedger
+from evenwire.client.transport import path_of
+from evenwire.errors import ApiError, WorkFailedError
+from evenwire.fields import InstanceFields, KeyFields, Power, ServiceFields, TimeRange
+
+_KEYS_PER_REQUEST = 10_000
+_POLL_S = 0.2
+
+
+class Services(Named[Service]):
+    _path = "services"
+    _model = Service
+
+    def create(self, name: str, **fields: Unpack[ServiceFields]) -> Service:
+        return self._api.post(Service, self._path, {"name": name, **fields})
+
+    def update(
+        self, service_id: str, *, version: int | None = None, **fields: Unpack[ServiceFields]
+    ) -> Service:
+        """Change the fields given. With `version`, refuse if the service has changed since."""
+        guard = {} if version is None else {"version": version}
+        return self._api.patch(Service, self._at(service_id), {**guard, **fields})
+
+    def list(self) -> Iterator[Service]:
+        return self._list()
+
+    def rollback(self, service_id: str) -> Service:
+        """Put the previous schedule set back in force."""
+        return self._api.post(Service, self._at(service_id, "rollback"))
+
+    def rollout(self, service_id: str) -> Rollout:
+        return self._api.get(Rollout, self._at(service_id, "rollout"))
+
+    def wait(self, service_id: str, *, timeout: float | None = None) -> Rollout:
+        """Return once the service's host has it in force, or at once if it has no instance."""
+        deadline = Deadline(timeout, f"the rollout of {service_id}")
+        while True:
+            seconds = deadline.poll_seconds(30)
+            rollout = self._api.get(Rollout, self._at(service_id, "rollout"), wait=seconds)
+            if rollout.state == "failed":
+                raise WorkFailedError(f"The rollout of {service_id} failed. {rollout.error}")
+            if rollout.state != "rolling":
+                return rollout
+            deadline.check(rollout.state)
+
+    def ledger(self, service_id: str, **hours: Unpack[TimeRange]) -> ServiceLedger:
+        return self._api.get(ServiceLedger, self._at(service_id, "ledger"), **hours)
+
+
+class Keys(Routes):
+    def create(self, service_id: str, **fields: Unpack[KeyFields]) -> IssuedKey:
+        """Issue a client key. Its config is in this answer and nowhere else."""
+        return self._api.post(IssuedKey, _keys(service_id), fields)
+
+    def create_many(
+        self, service_id: str, count: int, **fields: Unpack[KeyFields]
+    ) -> Iterator[Sequence[IssuedKey]]:
+        """Issue `count` keys, a batch at a time, as the iterator is read."""
+        for issued in range(0, count, _KEYS_PER_REQUEST):
+            body = {"count": min(_KEYS_PER_REQUEST, count - issued), **fields}
+            batch = self._api.json("POST", _keys(service_id, "batch"), body=body)
+            yield [IssuedKey.model_validate(item) for item in batch["items"]]
+
+    def get(self, service_id: str, key_id: str) -> Key:
+        return self._api.get(Key, _keys(service_id, key_id))
+
+    def list(self, service_id: str) -> Iterator[Key]:
+        return self._api.pages(Key, _keys(service_id))
+
+    def revoke(self, service_id: str, key_id: str) -> None:
+        self._api.delete(_keys(service_id, key_id))
+
+
+class Instances(Collection[Instance]):
+    _path = "instances"
+    _model = Instance
+
+    def create(self, service_id: str, image: str, **fields: Unpack[InstanceFields]) -> Instance:
+        body = {"service_id": service_id, "image": image, **fields}
+        return self._api.post(Instance, self._path, body)
+
+    def list(self, *, service_id: str | None = None) -> Iterator[Instance]:
+        return self._list(service_id=service_id)
+
+    def set_power(self, instance_id: str, power: Power) -> Instance:
+        return self._api.patch(Instance, self._at(instance_id), {"power": power})
+
+    def reboot(self, instance_id: str) -> Instance:
+        return self._api.post(Instance, self._at(instance_id, "reboot"))
+
+    def wait(self, instance: Instance, *, timeout: float | None = None) -> Instance:
+        """Return the instance once its host has carried out every change so far."""
+        Services(self._api).wait(instance.service_id, timeout=timeout)
+        return self.get(instance.id)
+
+    def wait_until_gone(self, instance_id: str, *, timeout: float | None = None) -> None:
+        deadline = Deadline(timeout, f"instance {instance_id}")
+        try:
+            while True:
+                deadline.check(self.get(instance_id).state)
+                time.sleep(_POLL_S)
+        except ApiError as error:
+            if error.status != 404:
+                raise
+
+
+def _keys(service_id: str, *parts: str) -> str:
+    return path_of("services", service_id, "keys", *parts)

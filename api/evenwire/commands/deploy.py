@@ -1,0 +1,87 @@
+"""The `deploy` verb."""
+
+import math
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from evenwire import display
+from evenwire.commands.deployment import Deployment, Outcome, Wishes
+from evenwire.commands.session import Session
+from evenwire.commands.verbs import command
+from evenwire.errors import UsageError
+from evenwire.fields import Objective
+
+
+def register(app: typer.Typer) -> None:
+    app.command("deploy")(command(deploy, waits=True, wait_by_default=True))
+
+
+def _overhead(text: str) -> float:
+    try:
+        fraction = float(text[:-1]) / 100 if text.endswith("%") else float(text)
+    except ValueError:
+        fraction = math.nan
+    if not fraction >= 0:
+        raise typer.BadParameter("write it as 5% or 0.05.")
+    return fraction
+
+
+def deploy(
+    session: Session,
+    service: Annotated[str, typer.Option(help="The service's name or ID.")],
+    path: Annotated[
+        Path | None,
+        typer.Argument(allow_dash=True, help="The new content, or a listing of it."),
+    ] = None,
+    min_size: Annotated[
+        int | None, typer.Option(min=1, help="The fewest objects in a cluster; as before, or 8.")
+    ] = None,
+    objective: Annotated[
+        Objective | None, typer.Option(help="What to minimise; as before, or relative.")
+    ] = None,
+    max_overhead: Annotated[
+        float | None,
+        typer.Option(parser=_overhead, metavar="5%", help="Stop if the mean overhead is higher."),
+    ] = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Show what would change, and keep nothing.")
+    ] = False,
+    finish: Annotated[
+        bool, typer.Option("--finish", help="The content is published: fit only its sizes.")
+    ] = False,
+    rollback: Annotated[
+        bool, typer.Option("--rollback", help="Put the previous schedule set back.")
+    ] = False,
+) -> None:
+    """Scan, upload, cluster and roll out. Run it before publishing, and --finish after."""
+    wishes = Wishes(min_size, objective, max_overhead, finish)
+    if rollback and (path or wishes != Wishes()):
+        raise UsageError("--rollback takes no content and no options for it.")
+    if not (path or finish or rollback):
+        raise UsageError("Name the content to deploy, or give --finish or --rollback.")
+    deployment = Deployment(session, session.client.services.find(service), dry_run)
+    outcome = deployment.roll_back() if rollback else deployment.deploy(path, wishes)
+    if session.as_json:
+        session.show(outcome)
+    else:
+        display.console().print(display.details(outcome.model_dump(exclude_none=True)))
+    for advice in _advice(outcome):
+        display.say(advice)
+
+
+def _advice(outcome: Outcome) -> list[str]:
+    if outcome.dry_run:
+        return ["This was a dry run. Nothing has changed."]
+    advice = []
+    if outcome.rollout == "unplaced":
+        advice.append("The service has no instance yet. Add one with `evenwire instances create`.")
+    if outcome.fits_old_sizes:
+        advice.append("Old and new sizes both fit. Publish, then run this again with --finish.")
+    if (outcome.smallest_intersection or outcome.min_size) < outcome.min_size:
+        advice.append(
+            "Someone who watches an object before and after this deploy can narrow it down to "
+            f"one of {outcome.smallest_intersection}."
+        )
+    return advice

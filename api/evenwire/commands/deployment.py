@@ -1,0 +1,199 @@
+"""The steps of a deploy. Each reuses what an earlier run made, so a rerun changes nothing."""
+
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar, cast
+
+from evenwire import display
+from evenwire.client.collection import Collection
+from evenwire.client.models import Clustering, Corpus, Job, Model, Owned, ScheduleSet, Service
+from evenwire.commands.listing import scan, upload
+from evenwire.commands.session import Session
+from evenwire.errors import EvenwireError, OverBudgetError
+from evenwire.fields import ClusteringFields, Objective, ScheduleSetFields
+from evenwire.terminal import percent
+
+_FIRST_MIN_SIZE = 8
+
+Made = TypeVar("Made", bound=Owned)
+
+
+@dataclass(frozen=True)
+class Wishes:
+    min_size: int | None = None
+    objective: Objective | None = None
+    max_overhead: float | None = None
+    finish: bool = False
+
+
+class Outcome(Model):
+    service_id: str
+    changed: bool
+    dry_run: bool
+    schedule_set_id: str | None
+    """None after a dry run that would change the service."""
+    fits_old_sizes: bool
+    objects: int
+    clusters: int
+    min_size: int
+    smallest_intersection: int | None
+    mean_overhead: float
+    predicted_wire_overhead: float
+    rollout: str | None
+
+
+class Deployment:
+    def __init__(self, session: Session, service: Service, dry_run: bool) -> None:
+        self._session = session
+        self._client = client = session.client
+        self._service = service
+        self._dry_run = dry_run
+        self._undo = ExitStack()
+        set_id = service.schedule_set_id
+        self._active = client.schedule_sets.get(set_id) if set_id else None
+        self._current = client.clusterings.get(self._active.clustering_id) if self._active else None
+
+    def deploy(self, path: Path | None, wishes: Wishes) -> Outcome:
+        """Roll out schedules for the content at `path`, or for the content last deployed."""
+        if self._service.mode != "exchange":
+            raise EvenwireError(f"{self._service.name} is in constant mode: it has no schedules.")
+        try:
+            clustering = self._cluster(self._corpus_id(path), wishes)
+            _check_budget(clustering, wishes.max_overhead)
+            schedule_set = self._schedule(clustering, wishes.finish)
+        except OverBudgetError:
+            self._undo.close()
+            raise
+        finally:
+            if self._dry_run:
+                self._undo.close()
+        return self._activate(schedule_set, clustering)
+
+    def roll_back(self) -> Outcome:
+        if self._service.previous_schedule_set_id is None:
+            raise EvenwireError(f"{self._service.name} has no previous schedule set.")
+        previous = self._client.schedule_sets.get(self._service.previous_schedule_set_id)
+        return self._activate(previous, self._client.clusterings.get(previous.clustering_id))
+
+    def _corpus_id(self, path: Path | None) -> str:
+        if path is None:
+            if self._current is None:
+                raise EvenwireError(f"{self._service.name} has no deploy to finish. Name a folder.")
+            return self._current.corpus_id
+        corpus = scan(path)
+        digest = corpus.digest()
+        display.step(f"Scanned {len(corpus):,} objects")
+        if self._current and self._current.corpus_digest == digest:
+            return self._current.corpus_id
+        stored: Corpus = self._reuse_or_make(
+            self._client.corpora,
+            self._client.corpora.list(digest=digest),
+            {},
+            lambda: upload(self._session, corpus, self._service.name),
+        )
+        return stored.id
+
+    def _cluster(self, corpus_id: str, wishes: Wishes) -> Clustering:
+        current = self._current
+        fields = ClusteringFields(
+            min_size=wishes.min_size or (current.min_size if current else _FIRST_MIN_SIZE),
+            objective=wishes.objective
+            or cast(Objective, current.objective if current else "relative"),
+        )
+        if current and current.corpus_id == corpus_id and _has(current, fields):
+            return current
+        if current and _has(current, fields):
+            fields["previous_id"] = current.id
+        api = self._client.clusterings
+        return self._reuse_or_make(
+            api,
+            api.list(corpus_id=corpus_id),
+            {"previous_id": None, **fields},
+            lambda: api.create(corpus_id, **fields),
+        )
+
+    def _schedule(self, clustering: Clustering, finish: bool) -> ScheduleSet:
+        fields = self._inherited_fields()
+        if not finish and (published := self._still_published(clustering)):
+            fields["also_fits_clustering_id"] = published
+        api = self._client.schedule_sets
+        in_force = [self._active] if self._active else []
+        return self._reuse_or_make(
+            api,
+            (*in_force, *api.list(clustering_id=clustering.id)),
+            {"also_fits_clustering_id": None, "profile_id": None, "clustering_id": clustering.id}
+            | fields,
+            lambda: api.create(clustering.id, **fields),
+        )
+
+    def _inherited_fields(self) -> ScheduleSetFields:
+        fields = ScheduleSetFields(cell_size=self._service.cell_size)
+        if active := self._active:
+            fields["first_cell_us"] = active.first_cell_us
+            fields["default_bytes"] = active.default_bytes
+            if active.profile_id:
+                fields["profile_id"] = active.profile_id
+        return fields
+
+    def _still_published(self, clustering: Clustering) -> str | None:
+        """The clustering of other content that the web server may still be serving."""
+        if self._active is None or self._current is None:
+            return None
+        if clustering.corpus_digest == self._current.corpus_digest:
+            return self._active.also_fits_clustering_id
+        if self._active.also_fits_clustering_id:
+            display.say("The last deploy was not finished. Its content is taken to be published.")
+        return self._current.id
+
+    def _reuse_or_make(
+        self,
+        collection: Collection[Made],
+        candidates: Iterable[Made],
+        fields: Mapping[str, object],
+        start: Callable[[], Job],
+    ) -> Made:
+        if found := next((each for each in candidates if _has(each, fields)), None):
+            return found
+        job = start()
+        made = collection.get(self._session.finish(job, f"Making the {job.kind}").resource_id)
+        self._undo.callback(collection.delete, made.id)
+        display.step(f"Made {made.id}")
+        return made
+
+    def _activate(self, schedule_set: ScheduleSet, clustering: Clustering) -> Outcome:
+        service, rollout = self._service, None
+        changed = schedule_set.id != service.schedule_set_id
+        if changed and not self._dry_run:
+            # The version makes the later of two deploys that ran side by side fail, and not win.
+            update = self._client.services.update
+            update(service.id, version=service.version, schedule_set_id=schedule_set.id)
+        if self._session.wait and not self._dry_run:
+            rollout = self._session.roll_out(service.id).state
+        return Outcome(
+            service_id=service.id,
+            changed=changed,
+            dry_run=self._dry_run,
+            schedule_set_id=None if changed and self._dry_run else schedule_set.id,
+            fits_old_sizes=schedule_set.also_fits_clustering_id is not None,
+            objects=clustering.objects,
+            clusters=clustering.clusters,
+            min_size=clustering.min_size,
+            smallest_intersection=clustering.smallest_intersection,
+            mean_overhead=clustering.mean_overhead,
+            predicted_wire_overhead=schedule_set.predicted_wire_overhead,
+            rollout=rollout,
+        )
+
+
+def _has(resource: Model, fields: Mapping[str, object]) -> bool:
+    return all(getattr(resource, name) == value for name, value in fields.items())
+
+
+def _check_budget(clustering: Clustering, limit: float | None) -> None:
+    if limit is not None and clustering.mean_overhead > limit:
+        raise OverBudgetError(
+            f"The mean overhead would be {percent(clustering.mean_overhead)}, over the limit of "
+            f"{percent(limit)}. Nothing has changed. Lower --min-size, or raise --max-overhead."
+        )

@@ -1,0 +1,110 @@
+"""Verbs for operators: hosts and mitigation domains."""
+
+from typing import Annotated, Unpack
+
+import typer
+
+from evenwire.commands.arguments import NewName, Ref
+from evenwire.commands.session import Session
+from evenwire.commands.verbs import Group
+from evenwire.fields import JoinTokenFields
+
+hosts = Group("hosts", "The fleet, for operators.")
+domains = Group("mitigation-domains", "Intervals and virtual CPU speeds, for operators.")
+
+
+def register(app: typer.Typer) -> None:
+    hosts.register(app)
+    domains.register(app)
+
+
+@hosts.verb()
+def join_token(session: Session, **fields: Unpack[JoinTokenFields]) -> None:
+    """Print a short-lived token with which `evenwire host run` enrols."""
+    issued = session.client.hosts.join_token(**fields)
+    session.show_secret(issued, issued.token, f"It works until {issued.expires_at:%F %T %Z}.")
+
+
+@hosts.verb("list")
+def list_hosts(
+    session: Session,
+    lagging: Annotated[
+        bool, typer.Option("--lagging", help="Only hosts that are behind their generation.")
+    ] = False,
+) -> None:
+    """List hosts, with how far each is behind."""
+    found = session.client.hosts.list(lagging=lagging)
+    session.show_all(found, "name online cordoned facts_probe_grade generation_lag strays error")
+
+
+@hosts.verb("show")
+def show_host(session: Session, name: Ref) -> None:
+    """Show a host, its probe and its rollout status."""
+    session.show(session.client.hosts.find(name))
+
+
+@hosts.verb()
+def cordon(session: Session, name: Ref) -> None:
+    """Place no more guests on a host."""
+    session.show(session.client.hosts.set_cordoned(session.client.hosts.find(name).id, True))
+
+
+@hosts.verb()
+def uncordon(session: Session, name: Ref) -> None:
+    """Let a host take guests again."""
+    session.show(session.client.hosts.set_cordoned(session.client.hosts.find(name).id, False))
+
+
+@hosts.verb()
+def remove_stray(
+    session: Session,
+    name: Ref,
+    instance_id: Annotated[str, typer.Argument(metavar="INSTANCE", help="One of its strays.")],
+) -> None:
+    """Destroy a guest that a host runs and the database does not know, as after a restore."""
+    session.client.hosts.remove_stray(session.client.hosts.find(name).id, instance_id)
+    session.deleted(instance_id)
+
+
+@hosts.verb("delete")
+def delete_host(session: Session, name: Ref) -> None:
+    """Remove a host from the fleet, and end its credential."""
+    host = session.client.hosts.find(name)
+    session.client.hosts.delete(host.id)
+    session.deleted(host.id)
+
+
+@domains.verb("create")
+def create_domain(
+    session: Session,
+    name: NewName,
+    interval_us: Annotated[int, typer.Option(help="The mitigation interval.")],
+    instructions_per_second: Annotated[int, typer.Option(help="The virtual CPU's speed.")],
+) -> None:
+    """Add a mitigation domain."""
+    session.show(
+        session.client.mitigation_domains.create(
+            name, interval_us=interval_us, instructions_per_second=instructions_per_second
+        )
+    )
+
+
+@domains.verb("list")
+def list_domains(session: Session) -> None:
+    """List mitigation domains."""
+    found = session.client.mitigation_domains.list()
+    session.show_all(found, "id name interval_us instructions_per_second")
+
+
+@domains.verb("show")
+def show_domain(session: Session, name: Ref) -> None:
+    """Show a mitigation domain."""
+    session.show(session.client.mitigation_domains.find(name))
+
+
+@domains.verb("delete")
+def delete_domain(session: Session, name: Ref) -> None:
+    """Delete a mitigation domain that no instance uses."""
+    domain = session.client.mitigation_domains.find(name)
+    session.client.mitigation_domains.delete(domain.id)
+    session.deleted(domain.id)

@@ -1,0 +1,142 @@
+"""Verbs that run on a host: its agent, and the probe."""
+
+import json
+import logging
+import os
+import re
+import socket
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from evenwire.errors import UsageError
+from evenwire_host.options import Options
+from evenwire_host.protocol import Facts
+
+app = typer.Typer(help="Run the host agent, or grade this host.", no_args_is_help=True)
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print only JSON.")]
+
+_IMAGE = re.compile(r"([A-Za-z0-9][A-Za-z0-9._-]{0,127})=(unix:.+|\S+:[0-9]{1,5})")
+
+
+def register(root: typer.Typer) -> None:
+    root.add_typer(app, name="host")
+
+
+@app.command()
+def run(
+    state: Annotated[
+        Path, typer.Option(help="A private folder for the credential, schedules, keys and usage.")
+    ],
+    url: Annotated[
+        str, typer.Option(envvar="EVENWIRE_URL", help="The control plane.")
+    ] = "http://127.0.0.1:8470",
+    join_token_file: Annotated[
+        Path | None, typer.Option(help="Holds a join token. Or set EVENWIRE_JOIN_TOKEN.")
+    ] = None,
+    ca_file: Annotated[
+        Path | None, typer.Option(envvar="EVENWIRE_CA_FILE", help="Trust only this CA.")
+    ] = None,
+    allow_http: Annotated[
+        bool, typer.Option("--allow-http", help="Allow plain HTTP beyond loopback.")
+    ] = False,
+    name: Annotated[str | None, typer.Option(help="Its name; the host name by default.")] = None,
+    listen: Annotated[str, typer.Option(help="HyPace's UDP address.")] = Options.listen,
+    advertise: Annotated[
+        str | None, typer.Option(help="The HOST:PORT that clients use, if not --listen.")
+    ] = None,
+    image: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=UPSTREAM", help="Offer a process guest. Repeat for more."),
+    ] = None,
+    threads: Annotated[int, typer.Option(min=1, help="HyPace's release threads.")] = 1,
+    cpu: Annotated[
+        list[int] | None, typer.Option(min=0, help="Pin a release thread. Repeat for each.")
+    ] = None,
+    hypace_user: Annotated[str | None, typer.Option(help="The user HyPace becomes.")] = None,
+    gso: Annotated[bool, typer.Option(help="Send batches with UDP segmentation.")] = True,
+    zone: Annotated[str, typer.Option(help="Its zone, for placement.")] = "",
+    rack: Annotated[str, typer.Option(help="Its rack, for placement.")] = "",
+    probe_seconds: Annotated[
+        float, typer.Option(min=0.1, help="How long the probe loads a core.")
+    ] = Options.probe_seconds,
+    report_seconds: Annotated[
+        float, typer.Option(min=0.1, max=3600, help="How often usage is sent.")
+    ] = Options.report_seconds,
+    rotate_days: Annotated[
+        float, typer.Option(min=0.001, help="Rotate the credential at this age, or on SIGHUP.")
+    ] = Options.rotate_days,
+    as_json: AsJson = False,
+) -> None:
+    """Enrol, then run HyPace and guests as the control plane directs, until SIGTERM."""
+    from evenwire_host import agent
+
+    options = Options(
+        url=url,
+        state=state,
+        name=name or socket.gethostname(),
+        join_token=_join_token(join_token_file),
+        ca_file=ca_file,
+        allow_http=allow_http,
+        listen=listen,
+        advertise=advertise,
+        images=dict(map(_image, image or [])),
+        threads=threads,
+        release_cpus=tuple(cpu or ()),
+        hypace_user=hypace_user,
+        gso=gso,
+        zone=zone,
+        rack=rack,
+        probe_seconds=probe_seconds,
+        report_seconds=report_seconds,
+        rotate_days=rotate_days,
+    )
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    logging.getLogger("evenwire_host").setLevel(logging.INFO)
+    agent.run(options, _print_ready if as_json else _log_ready)
+
+
+@app.command()
+def probe(
+    seconds: Annotated[float, typer.Option(min=0.1, help="How long to load a core.")] = 1.0,
+    cpu: Annotated[int | None, typer.Option(min=0, help="The core to try.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Grade this host, and show the margins that HyPace would use on it."""
+    from evenwire import display
+    from evenwire_host import hypace
+
+    measured = hypace.probe(seconds, cpu)
+    if as_json:
+        print(json.dumps(measured))
+    else:
+        display.console().print(display.details(measured))
+
+
+def _join_token(file: Path | None) -> str | None:
+    # Taken out of the environment, so that no child inherits it.
+    from_environment = os.environ.pop("EVENWIRE_JOIN_TOKEN", "")
+    token = (file.read_text("latin-1") if file else from_environment).strip()
+    if not (token.isascii() and token.isprintable()):
+        raise UsageError("The join token holds characters that no token has.")
+    return token or None
+
+
+def _image(option: str) -> tuple[str, str]:
+    if not (parts := _IMAGE.fullmatch(option)):
+        raise UsageError(f"--image {option!r} is not NAME=HOST:PORT or NAME=unix:PATH.")
+    return parts[1], parts[2]
+
+
+def _print_ready(host_id: str, facts: Facts) -> None:
+    ready = {"host_id": host_id, "endpoint": facts["endpoint"], "grade": facts["probe"]["grade"]}
+    print(json.dumps(ready), flush=True)
+
+
+def _log_ready(host_id: str, facts: Facts) -> None:
+    grade = "; ".join([facts["probe"]["grade"], *facts["probe"]["reasons"]])
+    logging.getLogger("evenwire_host").info(
+        "Shaping at %s as %s (%s)", facts["endpoint"], host_id, grade
+    )

@@ -1,0 +1,1 @@
+"""`evenwire demo`: the real programs, as separate processes on loopback."""

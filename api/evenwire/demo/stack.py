@@ -1,0 +1,121 @@
+"""Builds the whole way through, as an operator and a tenant would: through the API."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+from evenwire import display
+from evenwire.client import Client
+from evenwire.client.models import Clustering, ScheduleSet, Service
+from evenwire.commands.keys import new_private_file
+from evenwire.commands.listing import upload
+from evenwire.commands.session import Session
+from evenwire.demo import site as sites
+from evenwire.demo.processes import Child, Processes
+from evenwire_clustering.corpus import Corpus
+from evenwire_host.programs import find_program
+
+_TIMEOUT_S = 300.0
+_IMAGE = "site"
+# The demo's one tenant has the host to itself.
+_REQUESTS_PER_MINUTE = 1_000_000
+
+
+@dataclass(frozen=True)
+class Stack:
+    api_url: str
+    operator_token: str
+    tenant_token: str
+    tenant: Client
+    site: Path
+    upstream: str
+    endpoint: str
+    client_config: Path
+    clustering: Clustering
+    schedule_set: ScheduleSet
+    service: Service
+
+
+def build(processes: Processes, site: Path, corpus: Corpus, min_size: int) -> Stack:
+    api_url, operator_token = _start_control_plane(processes)
+    nginx = sites.find_nginx()
+    upstream = sites.serve(processes, site, nginx)
+    display.step(f"{'nginx' if nginx else 'Python'} serves the site, unmodified, at {upstream}")
+    operator = processes.enter_context(Client(api_url, operator_token))
+    agent = _start_agent(processes, api_url, operator.hosts.join_token().token, upstream)
+    tenant_id = operator.tenants.create("demo", requests_per_minute=_REQUESTS_PER_MINUTE).id
+    tenant_token = operator.tokens.create(tenant_id=tenant_id, name="demo").token
+    tenant = processes.enter_context(Client(api_url, tenant_token))
+    session = Session(tenant, timeout=_TIMEOUT_S)
+    clustering, schedule_set = _make_schedules(session, corpus, min_size)
+    endpoint = _await_agent(agent)
+    client_config = processes.folder / "client.conf"
+    service = _run_service(session, schedule_set, client_config)
+    return Stack(
+        api_url,
+        operator_token,
+        tenant_token,
+        tenant,
+        site,
+        upstream,
+        endpoint,
+        client_config,
+        clustering,
+        schedule_set,
+        service,
+    )
+
+
+def connect(processes: Processes, client_config: Path, endpoint: str) -> str:
+    """Start the client's end of a tunnel, and return the URL that it serves."""
+    command = [find_program("gpace"), "connect", "--config", str(client_config)]
+    command += ["--endpoint", endpoint, "--listen", "127.0.0.1:0"]
+    line = processes.start("gpace connect", command).ready_line()
+    return f"http://{line.removeprefix('listening on ')}"
+
+
+def _start_control_plane(processes: Processes) -> tuple[str, str]:
+    command = [find_program("evenwire"), "serve", "--listen", "127.0.0.1:0", "--json"]
+    command += ["--state", str(processes.folder / "control")]
+    with display.progress("Starting the control plane"):
+        ready = json.loads(processes.start("The control plane", command).ready_line())
+    display.step(f"The control plane is up at {ready['url']}")
+    return ready["url"], Path(ready["operator_token_file"]).read_text().strip()
+
+
+def _start_agent(processes: Processes, api_url: str, join_token: str, upstream: str) -> Child:
+    command = [find_program("evenwire"), "host", "run", "--url", api_url, "--name", "demo-host"]
+    command += ["--state", str(processes.folder / "host"), "--listen", "127.0.0.1:0", "--json"]
+    command += ["--image", f"{_IMAGE}={upstream}"]
+    command += ["--probe-seconds", "0.5", "--report-seconds", "0.5"]
+    return processes.start("The host agent", command, {"EVENWIRE_JOIN_TOKEN": join_token})
+
+
+def _await_agent(agent: Child) -> str:
+    with display.progress("Probing this host"):
+        ready = json.loads(agent.ready_line())
+    display.step(f"HyPace listens at {ready['endpoint']}; this host's grade is {ready['grade']}")
+    return str(ready["endpoint"])
+
+
+def _make_schedules(
+    session: Session, corpus: Corpus, min_size: int
+) -> tuple[Clustering, ScheduleSet]:
+    client = session.client
+    corpus_id = session.finish(upload(session, corpus, "demo"), "Reading the corpus").resource_id
+    job = session.finish(client.clusterings.create(corpus_id, min_size=min_size), "Clustering")
+    clustering = client.clusterings.get(job.resource_id)
+    job = session.finish(client.schedule_sets.create(clustering.id), "Making schedules")
+    display.step(f"The corpus is uploaded, clustered and scheduled as {job.resource_id}")
+    return clustering, client.schedule_sets.get(job.resource_id)
+
+
+def _run_service(session: Session, schedule_set: ScheduleSet, client_config: Path) -> Service:
+    client = session.client
+    service = client.services.create("demo", schedule_set_id=schedule_set.id)
+    client.instances.create(service.id, _IMAGE)
+    with new_private_file(client_config) as file:
+        file.write(client.keys.create(service.id, name="demo").config)
+    session.roll_out(service.id)
+    display.step("The host has the schedules and a client key, and runs the guest")
+    return service

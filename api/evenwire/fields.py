@@ -1,0 +1,91 @@
+"""The optional fields of requests: the client's keyword arguments, and the command's options.
+
+A field that is left out takes the API's default, or keeps its value in an update.
+"""
+
+from datetime import datetime
+from typing import Annotated, Literal, TypedDict
+
+Objective = Literal["relative", "bytes"]
+Mode = Literal["exchange", "constant"]
+Overrun = Literal["fail", "extend"]
+Power = Literal["running", "stopped"]
+Role = Literal["operator", "tenant", "deploy", "billing"]
+JobState = Literal["queued", "running", "waiting", "succeeded", "failed", "cancelled"]
+
+
+class QuotaFields(TypedDict, total=False):
+    requests_per_minute: Annotated[int, "API requests a minute."]
+    storage_mb: Annotated[int, "Storage for corpora, clusterings and schedule sets."]
+    unfinished_jobs: Annotated[int, "Jobs that may be queued or running."]
+    running_jobs: Annotated[int, "Jobs that may run at once."]
+    services: Annotated[int, "Services."]
+    instances: Annotated[int, "Instances."]
+    reserved_cells_per_second: Annotated[int, "The sum of the services' shares."]
+    keys_per_service: Annotated[int, "Client keys of one service."]
+
+
+class TokenFields(TypedDict, total=False):
+    role: Annotated[Role, "What the token may do; tenant by default."]
+    name: Annotated[str, "A label."]
+    expires_at: Annotated[datetime, "When it stops working; never by default."]
+
+
+class ClusteringFields(TypedDict, total=False):
+    min_size: Annotated[int, "The fewest objects in a cluster."]
+    overhead_budget: Annotated[float, "Take the largest min-size within this overhead, as 0.05."]
+    objective: Annotated[Objective, "What to minimise; relative by default."]
+    previous_id: Annotated[str, "A clustering whose clusters unchanged objects should keep."]
+    seed: Annotated[int, "Seeds the search, for videos."]
+    effort: Annotated[float, "Scales the search, for videos."]
+
+
+class ScheduleSetFields(TypedDict, total=False):
+    cell_size: Annotated[int, "Bytes in a cell. It must equal the service's."]
+    first_cell_us: Annotated[int, "The time from a request to its first cell."]
+    default_bytes: Annotated[int, "The largest response for a name outside the corpus."]
+    also_fits_clustering_id: Annotated[str, "The clustering of the content being replaced."]
+    profile_id: Annotated[str, "Take the timing from this profile."]
+
+
+class ServiceFields(TypedDict, total=False):
+    schedule_set_id: Annotated[str, "The schedule set to put in force."]
+    endpoint: Annotated[str, "The HOST:PORT in client configs; it should follow the service."]
+    mode: Annotated[Mode, "exchange for HTTP, or constant for any TCP protocol."]
+    cell_size: Annotated[int, "Bytes in a cell."]
+    request_bytes: Annotated[int, "Room in each request."]
+    share: Annotated[int, "Reserved cells a second."]
+    memory_mb: Annotated[int, "The capacity that running schedules may reserve."]
+    overrun: Annotated[Overrun, "What a response that does not fit does. extend can leak."]
+    sid_deadline_us: Annotated[int, "If not 0, the guest names the sid within this time."]
+    rate: Annotated[int, "In constant mode, cells a second each way."]
+    duration_s: Annotated[int, "In constant mode, the length of a session."]
+
+
+class KeyFields(TypedDict, total=False):
+    name: Annotated[str, "A label, such as who holds the key."]
+    expires_at: Annotated[datetime, "When it stops working; never by default."]
+
+
+class InstanceFields(TypedDict, total=False):
+    cpus: Annotated[int, "Virtual CPUs."]
+    memory_mb: Annotated[int, "Memory."]
+    require_masked: Annotated[bool, "Accept only a host whose grade is masked."]
+    mitigation_domain: Annotated[str, "Run in this mitigation domain."]
+
+
+class JoinTokenFields(TypedDict, total=False):
+    expires_in_s: Annotated[int, "How long it works; 15 minutes by default."]
+    uses: Annotated[int, "How many hosts it admits; one by default."]
+    host_name: Annotated[str, "Admit only this host, even if it has enrolled before."]
+
+
+class TimeRange(TypedDict, total=False):
+    start: Annotated[datetime, "The first hour."]
+    end: Annotated[datetime, "The first hour to leave out."]
+
+
+class UsageFields(TimeRange, total=False):
+    period: Annotated[Literal["hour", "day", "month"], "What one row covers, in UTC."]
+    by: Annotated[Literal["service", "tenant"], "A row for each service, or for each tenant."]
+    service_id: Annotated[str, "Only this service."]

@@ -1,0 +1,55 @@
+"""A plan destroys only what a desired state says to."""
+
+import pytest
+
+from evenwire_host.errors import HostError
+from evenwire_host.plan import Plan, SavedPlan
+
+
+def state(generation, guests, remove=()):
+    """`guests` maps each instance to its service."""
+    return {
+        "generation": generation,
+        "services": [{"id": service} for service in guests.values()],
+        "instances": [{"id": id_, "service_id": service} for id_, service in guests.items()],
+        "remove": list(remove),
+        "crawls": [],
+    }
+
+
+@pytest.fixture
+def plan():
+    return Plan().updated(state(1, {"old": "a", "new": "b"}))
+
+
+def test_a_guest_that_a_state_does_not_name_stays_with_its_service(plan):
+    after = plan.updated(state(2, {"old": "a"}))
+    assert after.serving() == {"a": "old", "b": "new"}
+    assert set(after.services) == {"a", "b"}
+
+
+def test_a_removed_guest_takes_its_service_with_it(plan):
+    after = plan.updated(state(2, {"old": "a"}, remove=["new"]))
+    assert (set(after.instances), set(after.services)) == ({"old"}, {"a"})
+
+
+def test_a_service_outlives_the_replacement_of_its_guest(plan):
+    after = plan.updated(state(2, {"old": "a", "newer": "b"}, remove=["new"]))
+    assert after.serving() == {"a": "old", "b": "newer"}
+
+
+def test_a_named_guest_outranks_a_stray_of_the_same_service(plan):
+    after = plan.updated(state(2, {"restored": "b"}))
+    assert after.serving()["b"] == "restored"
+    assert "new" in after.instances
+
+
+def test_a_plan_survives_a_restart(plan, tmp_path):
+    SavedPlan(tmp_path).save(plan)
+    assert SavedPlan(tmp_path).load() == plan
+
+
+@pytest.mark.parametrize("service", ["../credential", "a b", "a\n", ""])
+def test_an_id_that_could_be_a_path_or_two_words_is_refused(service):
+    with pytest.raises(HostError, match="not an ID"):
+        Plan().updated(state(1, {"guest": service}))
