@@ -1,6 +1,6 @@
 # The inner loops of evenwire_clustering. Python loads them with ctypes, so building them needs no
 # Python headers.
-add_library(evenwire_search_objects OBJECT native/partition.c)
+add_library(evenwire_search_objects OBJECT native/anneal.c native/partition.c native/seeds.c)
 set_target_properties(evenwire_search_objects PROPERTIES
     C_STANDARD 11 C_STANDARD_REQUIRED ON POSITION_INDEPENDENT_CODE ON)
 # Fused multiply-adds round differently, and would make a seed's result depend on the processor.

@@ -8,8 +8,10 @@ from numpy.typing import NDArray
 
 Integers: TypeAlias = NDArray[np.int64]
 Indices: TypeAlias = NDArray[np.int32]
+Flags: TypeAlias = NDArray[np.bool]
 Floats: TypeAlias = NDArray[np.float64]
-Names: TypeAlias = np.ndarray[Any, np.dtypes.StringDType]
+Names: TypeAlias = NDArray[Any]
+"""An array of `StringDType`, which NumPy's own annotations lose track of."""
 
 
 def name_array(names: Sequence[str]) -> Names:
@@ -20,3 +22,8 @@ def name_array(names: Sequence[str]) -> Names:
 def exact_sum(values: Integers) -> int:
     """Add up sizes whose total may not fit 64 bits."""
     return (int((values >> 24).sum()) << 24) + int((values & 0xFFFFFF).sum())
+
+
+def positions_by_label(labels: Indices) -> list[Integers]:
+    """List the positions that have label 0, then those that have label 1, and so on."""
+    return np.split(np.argsort(labels, kind="stable"), np.cumsum(np.bincount(labels))[:-1])

@@ -4,9 +4,11 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from evenwire_clustering.arrays import Floats, Indices, Integers, exact_sum
 from evenwire_clustering.errors import ClusteringError, TooFewObjectsError
+from evenwire_clustering.limits import MAX_WEIGHT
 
 
 class Objective(StrEnum):
@@ -74,27 +76,41 @@ def overheads(sizes: Integers, padded: Integers) -> Floats:
     return ratios
 
 
+def byte_prices(sizes: Integers, objective: Objective, weights: Floats | None) -> Floats:
+    """Return what one byte of ceiling adds to the objective, for each document or title."""
+    prices = np.ones(len(sizes)) if weights is None else weights / weights.max(initial=1e-300)
+    if objective is Objective.RELATIVE:
+        prices /= np.maximum(sizes, 1)
+    return prices
+
+
 def measure(
-    sizes: Integers,
-    labels: Indices,
-    ceilings: Integers,
-    weights: Floats | None = None,
-    *,
-    exact: bool = False,
+    sizes: Integers, labels: Indices, weights: Floats | None = None, *, exact: bool = False
 ) -> Clustering:
-    """Work out what it costs to pad each document to the ceiling of its cluster."""
-    padded = ceilings[labels]
+    """Work out what it costs to pad each document to the largest of its cluster."""
+    ceilings = np.zeros(labels.max() + 1, np.int64)
+    np.maximum.at(ceilings, labels, sizes)
+    cost = padding_cost(sizes, ceilings[labels], weights)
+    return Clustering(labels, ceilings, np.bincount(labels), *cost, exact=exact)
+
+
+def padding_cost(
+    sizes: Integers, padded: Integers, weights: Floats | None
+) -> tuple[float, float, int]:
+    """Return the mean overhead, the largest, and the padding bytes."""
     each = overheads(sizes, padded)
-    padded -= sizes
-    return Clustering(
-        labels=labels,
-        ceilings=ceilings,
-        counts=np.bincount(labels, minlength=len(ceilings)),
-        mean_overhead=float(np.average(each, weights=weights)),
-        max_overhead=float(each.max()),
-        padding_bytes=exact_sum(padded),
-        exact=exact,
-    )
+    mean = float(np.average(each, weights=weights))
+    return mean, float(each.max()), exact_sum(padded) - exact_sum(sizes)
+
+
+def check_weights(values: ArrayLike, count: int) -> Floats:
+    """Refuse weights that give no mean."""
+    weights = np.asarray(values, np.float64)
+    if weights.shape != (count,) or not ((weights >= 0) & (weights <= MAX_WEIGHT)).all():
+        raise ClusteringError(f"Each object needs one weight, from 0 to {MAX_WEIGHT:g}.")
+    if not weights.any():
+        raise ClusteringError("Every weight is 0. Give some weight, or leave weights out.")
+    return weights
 
 
 def check_min_size(min_size: int, count: int, noun: str = "objects") -> None:

@@ -1,12 +1,29 @@
-"""Document clustering: the exact optimum for both objectives."""
+"""Document clustering: the exact optimum for both objectives, and a heuristic for weights."""
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from evenwire_clustering import native
-from evenwire_clustering.arrays import Floats, Indices, Integers
-from evenwire_clustering.clustering import Clustering, Objective, check_min_size, measure
+from evenwire_clustering.annealer import Annealer
+from evenwire_clustering.arrays import Flags, Floats, Indices, Integers
+from evenwire_clustering.clustering import (
+    Clustering,
+    Objective,
+    byte_prices,
+    check_min_size,
+    check_weights,
+    measure,
+)
 from evenwire_clustering.errors import ClusteringError
+from evenwire_clustering.matrix import document_matrix
+from evenwire_clustering.progress import Progress, silent
+
+_MAX_ANNEALED = 200_000
+_NEIGHBOURS = 32
+_WORK_PER_OBJECT = 2e5
+_MAX_WORK = 1e9
+# Popularity spans orders of magnitude, so the temperatures must too.
+_COOLING = np.append(np.geomspace(100, 0.003, 31), 0)
 
 
 def cluster_documents(
@@ -14,37 +31,83 @@ def cluster_documents(
     min_size: int,
     objective: Objective | str = Objective.RELATIVE,
     weights: ArrayLike | None = None,
+    *,
+    seed: int = 0,
+    progress: Progress = silent,
 ) -> Clustering:
     """Partition documents into clusters of at least `min_size`, numbered by rising ceiling.
 
-    Without weights the result is the exact optimum. With them it is a heuristic.
+    Without weights the result is the exact optimum: the best clusters are then runs of the sorted
+    sizes. With weights it is a heuristic that starts from the best runs.
     """
-    sizes = np.asarray(sizes, np.int64)
+    sizes = _checked_sizes(sizes)
     check_min_size(min_size, len(sizes))
-    if sizes.min() < 0:
-        raise ClusteringError("A size is negative.")
-    popularity = None if weights is None else np.asarray(weights, np.float64)
+    popularity = None if weights is None else check_weights(weights, len(sizes))
     objective = Objective(objective)
-    counted = np.maximum(sizes, 1) if objective is Objective.RELATIVE else sizes
-    labels, ceilings = _cut_sorted(counted, _byte_prices(sizes, objective, popularity), min_size)
-    ceilings[0] = sizes[labels == 0].max()
-    return measure(sizes, labels, ceilings, popularity, exact=popularity is None)
-
-
-def _byte_prices(sizes: Integers, objective: Objective, weights: Floats | None) -> Floats:
-    prices = np.ones(len(sizes)) if weights is None else weights.copy()
-    if objective is Objective.RELATIVE:
-        prices /= np.maximum(sizes, 1)
-    return prices
-
-
-def _cut_sorted(sizes: Integers, prices: Floats, min_size: int) -> tuple[Indices, Integers]:
-    order = np.argsort(sizes, kind="stable")
+    order = _rising_order(sizes)
     rising = sizes[order]
-    tail = np.zeros(len(sizes) + 1)
-    np.cumsum(prices[order[::-1]], out=tail[-2::-1])
-    ends = native.partition_sorted(rising, tail, min_size)
-    ceilings, run_labels = np.unique(rising[ends - 1], return_inverse=True)
+    if objective is Objective.RELATIVE:
+        np.maximum(rising, 1, out=rising)
+    prices = byte_prices(rising, objective, None if popularity is None else popularity[order])
+    runs = cheapest_runs(rising, prices, np.zeros(len(sizes), np.bool), min_size)
+    exact = popularity is None or min_size == 1 or len(sizes) < 2 * min_size
+    if not exact and len(sizes) <= _MAX_ANNEALED:
+        runs = _mix_runs(rising, prices, runs, min_size, seed, progress)
     labels = np.empty(len(sizes), np.int32)
-    labels[order] = np.repeat(run_labels.astype(np.int32), np.diff(ends, prepend=0))
-    return labels, ceilings
+    labels[order] = number_by_ceiling(rising, runs)
+    del order, rising, prices, runs  # A third of the peak memory, on a large corpus.
+    progress(1.0)
+    return measure(sizes, labels, popularity, exact=exact)
+
+
+def cheapest_runs(rising: Integers, prices: Floats, joined: Flags, min_size: int) -> Indices:
+    """Label rising sizes by the cheapest runs. A `joined` size stays with the one before it."""
+    # Summing from the largest down keeps the tiny prices of large objects from being rounded away.
+    tail = np.zeros(len(rising) + 1)
+    np.cumsum(prices[::-1], out=tail[-2::-1])
+    ends = native.partition_sorted(rising, tail, joined, min_size)
+    return np.repeat(np.arange(len(ends), dtype=np.int32), np.diff(ends, prepend=0))
+
+
+def number_by_ceiling(sizes: Integers, labels: Indices) -> Indices:
+    """Number clusters by rising ceiling. Those of one ceiling look alike, so they become one."""
+    ceilings = np.zeros(labels.max() + 1, np.int64)
+    np.maximum.at(ceilings, labels, sizes)
+    return np.unique(ceilings, return_inverse=True)[1].astype(np.int32)[labels]
+
+
+def _rising_order(sizes: Integers) -> Integers:
+    """Sort stably. With a position packed under each size, a much faster plain sort does it."""
+    bits = len(sizes).bit_length()
+    if int(sizes.max()).bit_length() + bits > 63:
+        return np.argsort(sizes, kind="stable")
+    packed = sizes << bits
+    packed |= np.arange(len(sizes))
+    packed.sort()
+    packed &= (1 << bits) - 1
+    return packed
+
+
+def _mix_runs(
+    rising: Integers, prices: Floats, runs: Indices, min_size: int, seed: int, progress: Progress
+) -> Indices:
+    """Let unpopular documents fill the clusters of larger, popular ones."""
+    count = len(rising)
+    reach = np.unique(np.geomspace(1, 8 * min_size, _NEIGHBOURS // 2).astype(np.int32))
+    neighbours = np.arange(count, dtype=np.int32)[:, None] + np.concatenate([-reach, reach])
+    matrix = document_matrix(rising, prices, min_size)
+    annealer = Annealer(matrix, neighbours.clip(0, count - 1), seed)
+    start = annealer.price(runs)
+    cooling = _COOLING * annealer.mean_padding_cost(start)
+    work = min(_WORK_PER_OBJECT * count, _MAX_WORK)
+    return annealer.improve(start, cooling, work, progress).labels
+
+
+def _checked_sizes(values: ArrayLike) -> Integers:
+    sizes = np.asarray(values)
+    whole = sizes.size == 0 or (
+        sizes.dtype.kind in "iu" and 0 <= sizes.min() <= sizes.max() < 2**53
+    )
+    if sizes.ndim != 1 or not whole:
+        raise ClusteringError("Sizes must be one list of whole numbers of bytes, none negative.")
+    return sizes.astype(np.int64, copy=False)

@@ -6,13 +6,16 @@ from collections.abc import Iterable
 from urllib.parse import unquote
 
 HASH_BYTES = 12
+INDEX_PAGES = ("index.html", "index.htm")
 
 _SCHEME_AND_AUTHORITY = re.compile(r"^[A-Za-z][A-Za-z0-9+.-]*://[^/?#]*")
-_INDEX_PAGES = ("index.html", "index.htm")
+_REDUCIBLE = re.compile(r"/\.{0,2}/")
 
 
 def canonical_name(path: str) -> str:
     """Reduce a corpus name, which is a path and not a URL."""
+    if not _REDUCIBLE.search(f"/{path}/"):
+        return path
     parts: list[str] = []
     for part in path.split("/"):
         if part == "..":
@@ -45,7 +48,7 @@ def directory_aliases(names: Iterable[str]) -> dict[str, int]:
     """
     aliases: dict[str, int] = {}
     for position, name in enumerate(names):
-        if not name.endswith(_INDEX_PAGES):
+        if not name.endswith(INDEX_PAGES):
             continue
         folder, _, page = name.rpartition("/")
         if page == "index.html" or (page == "index.htm" and folder not in aliases):

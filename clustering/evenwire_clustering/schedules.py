@@ -11,6 +11,7 @@ from evenwire_clustering.arrays import Indices, exact_sum
 from evenwire_clustering.clustering import Clustering, overheads
 from evenwire_clustering.corpus import Corpus
 from evenwire_clustering.errors import LimitError, ScheduleError, quoted
+from evenwire_clustering.videos.shapes import with_cover
 
 DEFAULT_CELL_SIZE = 1232
 MIN_CELL_SIZE = 256
@@ -143,7 +144,7 @@ class WireOverhead:
     wire_bytes: int
     """What fetching every object once sends."""
     mean_overhead: float
-    """The mean over objects, weighted if the corpus has weights."""
+    """The mean over documents and titles, weighted if the corpus has weights."""
 
     @property
     def total_overhead(self) -> float:
@@ -203,10 +204,15 @@ def check_segment_time(schedule: Schedule, remedy: str) -> None:
 
 
 def predict_overhead(corpus: Corpus, schedule_set: ScheduleSet) -> WireOverhead:
-    """Predict what a set's responses put on the wire."""
+    """Predict what a set's responses put on the wire, a video's cover requests included."""
     cells = np.array([schedule.cells for schedule in schedule_set.schedules], np.int64)
-    wire = cells[schedule_set.of_object] * schedule_set.cell_size
-    mean = np.average(overheads(corpus.sizes, wire), weights=corpus.weights)
+    following = np.array(
+        [-1 if each.next_segment is None else each.next_segment for each in schedule_set.schedules],
+        np.int32,
+    )
+    wire = with_cover(corpus, schedule_set.of_object, cells, following) * schedule_set.cell_size
+    each = overheads(corpus.member_sums(corpus.sizes), corpus.member_sums(wire))
+    mean = np.average(each, weights=corpus.member_weights)
     return WireOverhead(corpus.total_bytes, exact_sum(wire), float(mean))
 
 

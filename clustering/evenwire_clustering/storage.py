@@ -14,7 +14,9 @@ import numpy as np
 from evenwire_clustering.arrays import Names, name_array
 from evenwire_clustering.clustering import Clustering, Shapes
 from evenwire_clustering.corpus import Corpus
+from evenwire_clustering.readers.entry import Track
 from evenwire_clustering.schedules import Run, Schedule, ScheduleSet
+from evenwire_clustering.videos.titles import Rendition, Title
 
 _NAMES_PER_CHUNK = 1 << 16
 
@@ -23,12 +25,15 @@ def dump_corpus(corpus: Corpus) -> bytes:
     arrays: dict[str, Any] = {"names": _pack_names(corpus.names), "sizes": corpus.sizes}
     if corpus.weights is not None:
         arrays["weights"] = corpus.weights
-    return _dump(arrays, {})
+    titles = [_pack_title(title) for title in corpus.titles]
+    return _dump(arrays, {"titles": titles, "notes": corpus.notes})
 
 
 def load_corpus(data: bytes) -> Corpus:
-    arrays, _ = _load(data)
-    return Corpus(_unpack_names(arrays["names"]), arrays["sizes"], arrays.get("weights"))
+    arrays, rest = _load(data)
+    titles = tuple(_unpack_title(*title) for title in rest["titles"])
+    names = _unpack_names(arrays["names"])
+    return Corpus(names, arrays["sizes"], arrays.get("weights"), titles, tuple(rest["notes"]))
 
 
 def dump_clustering(clustering: Clustering) -> bytes:
@@ -71,6 +76,22 @@ def _load(data: bytes) -> tuple[dict[str, Any], dict[str, Any]]:
     with np.load(io.BytesIO(data)) as archive:
         arrays = dict(archive)
     return arrays, json.loads(arrays.pop("json").tobytes())
+
+
+def _pack_title(title: Title) -> list[Any]:
+    renditions = [
+        [each.name, each.track, each.segments.tolist(), each.durations_us.tolist()]
+        for each in title.renditions
+    ]
+    return [title.name, renditions, title.extras.tolist(), title.listed]
+
+
+def _unpack_title(name: str, packed: list[Any], extras: list[int], listed: bool) -> Title:
+    renditions = tuple(
+        Rendition(own_name, Track(track), np.array(segments), np.array(durations_us))
+        for own_name, track, segments, durations_us in packed
+    )
+    return Title(name, renditions, np.array(extras, np.int64), listed)
 
 
 def _pack_names(names: Names) -> Any:

@@ -61,8 +61,8 @@ static int32_t trace_back(const int32_t *previous, int32_t count, int32_t *ends)
     return runs;
 }
 
-int32_t partition_sorted(const int64_t *sizes, const double *tail, int32_t count, int32_t min_size,
-                         int32_t *ends)
+int32_t partition_sorted(const int64_t *sizes, const double *tail, const bool *joined,
+                         int32_t count, int32_t min_size, int32_t *ends)
 {
     size_t room = (size_t)count + 1;
     int32_t *previous = calloc(room, sizeof(*previous));
@@ -80,7 +80,7 @@ int32_t partition_sorted(const int64_t *sizes, const double *tail, int32_t count
         double ceiling = (double)sizes[end - 1];
 
         /* The objects before a run must make whole runs themselves. */
-        if (newest == 0 || newest >= min_size)
+        if (newest == 0 || (newest >= min_size && !joined[newest]))
             envelope_add(&envelope, newest);
         int32_t start = envelope_lowest(&envelope, ceiling);
         envelope.cost[end] = envelope.cost[start] + ceiling * (tail[start] - tail[end]);

@@ -1,48 +1,225 @@
-"""The verbs that need no server. They load NumPy only when they run."""
+"""The verbs that cluster with no server. They load NumPy only when they run."""
 
-import csv
-import json
-from enum import StrEnum
+import sys
+from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from evenwire import display
+from evenwire.commands import local_evidence
+from evenwire.commands.local_options import (
+    AsJson,
+    Assignments,
+    CorpusPath,
+    Effort,
+    Manifests,
+    MinSize,
+    Objective,
+    ObjectiveOption,
+    Root,
+    Seed,
+    check_output,
+    load_corpus,
+    percentage,
+    print_json,
+    print_rows,
+)
 
-class Objective(StrEnum):
-    RELATIVE = "relative"
-    BYTES = "bytes"
+if TYPE_CHECKING:
+    from evenwire_clustering.clustering import Clustering
+    from evenwire_clustering.corpus import Corpus
 
 
 def register(app: typer.Typer) -> None:
     """Add the local verbs to the `evenwire` command."""
-    app.command()(cluster)
+    for verb in (cluster, scan, plan, compare, recluster, *local_evidence.VERBS):
+        app.command(verb.__name__.replace("_", "-"), rich_help_panel="With no server")(verb)
 
 
 def cluster(
-    path: Annotated[Path, typer.Argument(help="A folder, or a CSV headed name,size.")],
-    min_size: Annotated[int, typer.Option(help="The fewest objects in a cluster.")],
-    objective: Annotated[Objective, typer.Option(help="What to minimise.")] = Objective.RELATIVE,
-    assignments: Annotated[Path | None, typer.Option(help="Write name,cluster here.")] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    path: CorpusPath,
+    min_size: MinSize,
+    objective: ObjectiveOption = Objective.RELATIVE,
+    assignments: Assignments = None,
+    root: Root = None,
+    manifests: Manifests = True,
+    seed: Seed = 0,
+    effort: Effort = 1.0,
+    as_json: AsJson = False,
 ) -> None:
-    """Cluster a corpus on this machine."""
+    """Cluster a corpus, and show what its padding costs."""
     from evenwire_clustering.cluster import cluster_corpus
-    from evenwire_clustering.corpus import read_corpus
 
-    corpus = read_corpus(path)
-    clustering = cluster_corpus(corpus, min_size, objective.value)
-    if assignments:
-        with assignments.open("w", encoding="utf-8", newline="") as file:
-            writer = csv.writer(file)
-            writer.writerow(["name", "cluster"])
-            writer.writerows(zip(corpus.names, clustering.labels.tolist(), strict=True))
-    summary = {
+    check_output(assignments, path)
+    corpus = load_corpus(path, root, manifests)
+    with display.progress("Clustering") as advance:
+        clustering = cluster_corpus(
+            corpus, min_size, objective.value, seed=seed, effort=effort, progress=advance
+        )
+    _write_assignments(assignments, corpus, clustering)
+    summary = _summary(corpus, clustering, min_size, objective)
+    if as_json:
+        each = {"ceilings": clustering.ceilings.tolist(), "counts": clustering.counts.tolist()}
+        print_json(summary | each)
+    else:
+        display.console().print(display.details(summary))
+
+
+def scan(
+    path: CorpusPath,
+    output: Annotated[Path | None, typer.Option(help="Write here, not to standard output.")] = None,
+    root: Root = None,
+    manifests: Manifests = True,
+) -> None:
+    """Write a corpus as CSV: its names, sizes and titles, and none of its content."""
+    from evenwire_clustering.export import write_corpus
+
+    check_output(output, path)
+    corpus = load_corpus(path, root, manifests)
+    if output is None:
+        write_corpus(corpus, sys.stdout)
+        return
+    with output.open("w", encoding="utf-8", newline="") as file:
+        write_corpus(corpus, file)
+
+
+def plan(
+    path: CorpusPath,
+    min_size: Annotated[
+        list[int] | None, typer.Option(help="One to try; may be repeated. Default: powers of two.")
+    ] = None,
+    budget: Annotated[
+        float | None,
+        typer.Option(
+            parser=percentage, metavar="N%", help="Find the largest min_size within this overhead."
+        ),
+    ] = None,
+    objective: ObjectiveOption = Objective.RELATIVE,
+    root: Root = None,
+    manifests: Manifests = True,
+    seed: Seed = 0,
+    effort: Effort = 0.1,
+    as_json: AsJson = False,
+) -> None:
+    """Show overhead against min_size, or the most privacy that a budget buys."""
+    from evenwire_clustering import plan as planning
+
+    if min_size and budget is not None:
+        raise typer.BadParameter("give --min-size or --budget, not both.")
+    corpus = load_corpus(path, root, manifests)
+    with display.progress("Planning") as advance:
+        if budget is None:
+            rows = planning.plan(
+                corpus, min_size, objective.value, seed=seed, effort=effort, progress=advance
+            )
+        else:
+            best = planning.most_private(
+                corpus, budget, objective.value, seed=seed, effort=effort, progress=advance
+            )
+            rows = [best]
+    if as_json:
+        print_json({"plan": list(map(asdict, rows))})
+    else:
+        print_rows("Overhead against min_size", list(map(asdict, rows)))
+
+
+def compare(
+    path: CorpusPath,
+    min_size: MinSize,
+    objective: ObjectiveOption = Objective.RELATIVE,
+    root: Root = None,
+    manifests: Manifests = True,
+    seed: Seed = 0,
+    effort: Effort = 1.0,
+    as_json: AsJson = False,
+) -> None:
+    """Compare our clustering with the Pacer paper's greedy, powers of two and Padmé."""
+    from evenwire_clustering import baselines
+
+    corpus = load_corpus(path, root, manifests)
+    if len(corpus.titles) > baselines.MAX_GREEDY_TITLES:
+        display.say(f"The greedy is too slow for over {baselines.MAX_GREEDY_TITLES:,} titles.")
+    with display.progress("Comparing") as advance:
+        outcomes = baselines.compare(
+            corpus, min_size, objective.value, seed=seed, effort=effort, progress=advance
+        )
+    if as_json:
+        print_json({"methods": list(map(asdict, outcomes))})
+    else:
+        print_rows(f"Padding at min_size {min_size:,}", list(map(asdict, outcomes)))
+
+
+def recluster(
+    path: CorpusPath,
+    min_size: MinSize,
+    old: Annotated[Path, typer.Option(help="The corpus as it was. `evenwire scan` keeps one.")],
+    old_assignments: Annotated[Path, typer.Option(help="Its CSV headed name,cluster.")],
+    objective: ObjectiveOption = Objective.RELATIVE,
+    assignments: Assignments = None,
+    slack: Annotated[
+        str, typer.Option(help="How far a document may outgrow its ceiling and stay.")
+    ] = "25%",
+    root: Root = None,
+    manifests: Manifests = True,
+    seed: Seed = 0,
+    effort: Effort = 1.0,
+    as_json: AsJson = False,
+) -> None:
+    """Cluster a changed corpus, and keep its old clusters together."""
+    from evenwire_clustering.export import read_assignments
+    from evenwire_clustering.update import update_clustering
+
+    check_output(assignments, path, old)
+    before, corpus = load_corpus(old, manifests=manifests), load_corpus(path, root, manifests)
+    labels = read_assignments(old_assignments, before)
+    with display.progress("Clustering") as advance:
+        update = update_clustering(
+            before,
+            labels,
+            corpus,
+            min_size,
+            objective.value,
+            slack=percentage(slack),
+            seed=seed,
+            effort=effort,
+            progress=advance,
+        )
+    _write_assignments(assignments, corpus, update.clustering)
+    changes = ("added", "removed", "moved", "smallest_intersection")
+    summary = _summary(corpus, update.clustering, min_size, objective)
+    summary |= {name: getattr(update, name) for name in changes}
+    if as_json:
+        print_json(summary | {"exposed": update.exposed})
+    else:
+        display.console().print(display.details(summary))
+        exposed = [{"name": name} for name in update.exposed]
+        print_rows("Intersections under min_size", exposed, whole=False)
+
+
+def _summary(
+    corpus: "Corpus", clustering: "Clustering", min_size: int, objective: Objective
+) -> dict[str, object]:
+    return {
         "objects": len(corpus),
+        **({"titles": len(corpus.titles)} if corpus.titles else {}),
+        "total_bytes": corpus.total_bytes,
+        "min_size": min_size,
+        "objective": objective.value,
+        "weighted": corpus.weights is not None,
+        "method": "exact optimum" if clustering.exact else "heuristic",
         "clusters": len(clustering.counts),
+        "smallest_cluster": int(clustering.counts.min()),
         "mean_overhead": clustering.mean_overhead,
+        "max_overhead": clustering.max_overhead,
         "padding_bytes": clustering.padding_bytes,
     }
-    typer.echo(
-        json.dumps(summary) if as_json else "\n".join(f"{k}: {v}" for k, v in summary.items())
-    )
+
+
+def _write_assignments(path: Path | None, corpus: "Corpus", clustering: "Clustering") -> None:
+    from evenwire_clustering.export import write_assignments
+
+    if path is not None:
+        with path.open("w", encoding="utf-8", newline="") as file:
+            write_assignments(corpus, clustering.labels, file)

@@ -1,0 +1,92 @@
+"""A corpus and its assignments as CSV."""
+
+import csv
+from collections.abc import Iterator
+from itertools import chain, islice
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+
+from evenwire_clustering.arrays import Indices
+from evenwire_clustering.corpus import Corpus
+from evenwire_clustering.errors import CorpusError, quoted
+from evenwire_clustering.names import canonical_name
+from evenwire_clustering.readers.lines import decode, line_error, split_lines
+from evenwire_clustering.readers.numbers import parse_whole
+from evenwire_clustering.readers.table import HEADER_LINES, find_header, table_rows
+from evenwire_clustering.spreadsheet import guard, unguard
+
+_VIDEO_COLUMNS = ("title", "rendition", "track", "segment", "duration")
+
+
+def write_corpus(corpus: Corpus, file: IO[str]) -> None:
+    """Write a CSV that reads back as the same corpus: names, sizes and structure, never content."""
+    weighted = corpus.weights is not None
+    writer = csv.writer(file)
+    writer.writerow(["name", "size", *["weight"] * weighted, *_VIDEO_COLUMNS * bool(corpus.titles)])
+    for at, place in _places(corpus):
+        weight = [] if corpus.weights is None else [corpus.weights[at]]
+        writer.writerow([guard(corpus.names[at]), corpus.sizes[at], *weight, *place])
+
+
+def assigned_names(corpus: Corpus) -> Iterator[tuple[str, int]]:
+    """Yield the names that the corpus was given, each with the position of an object it covers."""
+    if corpus.titles and corpus.titles[0].listed:
+        renditions = (each for title in corpus.titles for each in title.renditions)
+        return ((each.name, int(each.segments[0])) for each in renditions)
+    return ((name, at) for at, name in enumerate(corpus.names))
+
+
+def write_assignments(corpus: Corpus, labels: Indices, file: IO[str]) -> None:
+    """Write a CSV headed `name,cluster`."""
+    writer = csv.writer(file)
+    writer.writerow(["name", "cluster"])
+    writer.writerows((guard(name), labels[at]) for name, at in assigned_names(corpus))
+
+
+def read_assignments(path: Path, corpus: Corpus) -> Indices:
+    """Read back the cluster of each object of `corpus`."""
+    try:
+        with path.open("rb") as file:
+            clusters = _read_clusters(decode(file), len(corpus))
+    except (OSError, UnicodeDecodeError, CorpusError) as error:
+        raise CorpusError(f"Cannot use the assignments {quoted(str(path))}. {error}") from error
+    labels = np.zeros(len(corpus), np.int32)
+    for name, at in assigned_names(corpus):
+        if canonical_name(name) not in clusters:
+            raise CorpusError(f"The assignments lack {quoted(name)}. Are they of this corpus?")
+        labels[at] = clusters[canonical_name(name)]
+    for title in corpus.titles:
+        labels[title.objects] = labels[title.renditions[0].segments[0]]
+    return labels
+
+
+def _places(corpus: Corpus) -> Iterator[tuple[int, list[object]]]:
+    for title in corpus.titles:
+        for at in title.extras.tolist():
+            yield at, [guard(title.name), "", "", "", ""]
+        for each in title.renditions:
+            for index, at in enumerate(each.segments.tolist()):
+                seconds = f"{each.durations_us[index] / 1e6:.6f}"
+                yield at, [guard(title.name), guard(each.name), each.track, index, seconds]
+    blank: list[object] = ["" for _ in _VIDEO_COLUMNS if corpus.titles]
+    yield from ((int(at), blank) for at in corpus.documents)
+
+
+def _read_clusters(text: IO[str], objects: int) -> dict[str, int]:
+    lines = split_lines(text.read(1), text)
+    first = list(islice(lines, HEADER_LINES))
+    header = find_header(first, needed="cluster")
+    if header is None:
+        raise CorpusError("It is not headed name,cluster.")
+    clusters: dict[str, int] = {}
+    for line, row in table_rows(chain(first, lines), header):
+        name = canonical_name(unguard(header.text(row, "name")))
+        try:
+            cluster = header.parse(row, "cluster", parse_whole)
+        except ValueError as error:
+            raise line_error(line, str(error)) from None
+        if cluster >= objects or clusters.setdefault(name, cluster) != cluster:
+            raise line_error(line, f"{quoted(name)} cannot be in cluster {cluster}.")
+    return clusters

@@ -1,0 +1,251 @@
+"""DASH manifests: templates, timelines, lists and indexed byte ranges."""
+
+import io
+import math
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from fractions import Fraction
+from itertools import islice
+from typing import Any
+from urllib.parse import urljoin
+
+import isodate
+from defusedxml import minidom
+from mpegdash.nodes import MPEGDASH
+
+from evenwire_clustering import limits
+from evenwire_clustering.errors import CorpusError, quoted
+from evenwire_clustering.readers.entry import Track
+from evenwire_clustering.readers.sidx import MAX_INDEX_BYTES, read_sidx
+from evenwire_clustering.readers.tree import (
+    Manifest,
+    Piece,
+    Stream,
+    Tree,
+    check_segment_count,
+    duration_us,
+    url_of,
+)
+
+_IDENTIFIER = re.compile(r"\$(\w*)(?:%0?(\d{1,2})d)?\$")
+
+_Timed = tuple[Piece, float]
+
+
+@dataclass(frozen=True)
+class _Representation:
+    """A representation, with what it inherits from its adaptation set and its period."""
+
+    tree: Tree
+    base_url: str
+    levels: Sequence[Any]
+    """The representation, its adaptation set and its period."""
+    period_seconds: Fraction | None
+
+    def elements(self, kind: str) -> list[Any]:
+        return [found[0] for level in self.levels if (found := getattr(level, kind))]
+
+    def inherited(self, attribute: str) -> Any:
+        kinds = ("segment_templates", "segment_lists", "segment_bases")
+        elements = [element for kind in kinds for element in self.elements(kind)]
+        values = (getattr(element, attribute, None) for element in elements)
+        return next((value for value in values if value is not None), None)
+
+    def piece(self, reference: str | None, span: str | None = None) -> Piece:
+        url = urljoin(self.base_url, (reference or "").strip())
+        return self.tree.piece(url, _span(span) if span else None)
+
+    @property
+    def track(self) -> Track | None:
+        representation, adaptation, _ = self.levels
+        kind = adaptation.content_type or representation.mime_type or adaptation.mime_type
+        return {"video": Track.VIDEO, "audio": Track.AUDIO}.get((kind or "video").split("/")[0])
+
+
+def read_dash(tree: Tree, name: str) -> Manifest:
+    """Read an MPD. The renditions of later periods continue those of the first."""
+    mpd = _load(tree.manifest_bytes(name))
+    extras: list[Piece] = []
+    periods = []
+    for period, seconds in zip(mpd.periods, _period_seconds(mpd), strict=True):
+        streams = []
+        for adaptation in period.adaptation_sets or []:
+            for element in adaptation.representations or []:
+                base_url = _base_url(url_of(name), (mpd, period, adaptation, element))
+                representation = _Representation(
+                    tree, base_url, (element, adaptation, period), seconds
+                )
+                streams += _read_representation(representation, extras)
+                if len(streams) > limits.MAX_RENDITIONS:
+                    raise CorpusError(f"it has over {limits.MAX_RENDITIONS} renditions")
+        periods.append(streams)
+    return Manifest(_join_periods(periods), extras)
+
+
+def _load(data: bytes) -> Any:
+    root = minidom.parse(io.BytesIO(data)).documentElement
+    if root is None or root.localName != "MPD":
+        raise CorpusError("its root element is not MPD")
+    # The standard once allowed any text here, and packagers use it, but mpegdash wants a number.
+    for element in root.getElementsByTagNameNS("*", "AdaptationSet"):
+        element.setAttribute("id", "0")
+    mpd = MPEGDASH()
+    mpd.parse(root)
+    if mpd.type == "dynamic":
+        raise CorpusError("it is a live stream, which needs constant mode")
+    if not mpd.periods:
+        raise CorpusError("it has no Period")
+    return mpd
+
+
+def _period_seconds(mpd: Any) -> Iterator[Fraction | None]:
+    ends = [period.start for period in mpd.periods[1:]] + [mpd.media_presentation_duration]
+    start = Fraction(0)
+    for period, end in zip(mpd.periods, ends, strict=True):
+        start = _seconds(period.start) if period.start else start
+        length = _seconds(period.duration) if period.duration else None
+        if length is None and end:
+            length = _seconds(end) - start
+        yield length
+        start += length or 0
+
+
+def _seconds(duration: str) -> Fraction:
+    start = datetime(2000, 1, 1)
+    return Fraction(str((start + isodate.parse_duration(duration) - start).total_seconds()))
+
+
+def _base_url(url: str, levels: Sequence[Any]) -> str:
+    for level in levels:
+        if level.base_urls:
+            url = urljoin(url, (level.base_urls[0].base_url_value or "").strip())
+    return url
+
+
+def _read_representation(representation: _Representation, extras: list[Piece]) -> list[Stream]:
+    extras.extend(_openers(representation))
+    timed = list(islice(_segments(representation), limits.MAX_SEGMENTS + 1))
+    check_segment_count(len(timed))
+    pieces = tuple(piece for piece, _ in timed)
+    if representation.track is None or not timed:
+        extras.extend(pieces)
+        return []
+    durations = tuple(duration_us(seconds) for _, seconds in timed)
+    return [Stream(representation.track, pieces, durations)]
+
+
+def _openers(representation: _Representation) -> Iterator[Piece]:
+    if template := representation.inherited("initialization"):
+        yield representation.piece(_fill(template, representation))
+    if inits := representation.inherited("initializations"):
+        yield representation.piece(inits[0].source_url, inits[0].range)
+    if index_range := representation.inherited("index_range"):
+        yield representation.piece(None, index_range)
+
+
+def _segments(representation: _Representation) -> Iterator[_Timed]:
+    if representation.inherited("media"):
+        return _templated(representation)
+    if representation.inherited("segment_urls"):
+        return _listed(representation)
+    if representation.inherited("index_range"):
+        return _indexed(representation)
+    return iter([(representation.piece(None), float(representation.period_seconds or 0))])
+
+
+def _templated(representation: _Representation) -> Iterator[_Timed]:
+    template = representation.inherited("media")
+    first, last = representation.inherited("start_number"), representation.inherited("end_number")
+    first = 1 if first is None else first
+    for number, (time, seconds, may_be_absent) in enumerate(_times(representation), first):
+        reference = _fill(template, representation, Number=number, Time=time)
+        absent = may_be_absent and not representation.tree.has(
+            urljoin(representation.base_url, reference)
+        )
+        if absent or (last is not None and number > last):
+            return
+        yield representation.piece(reference), seconds
+
+
+def _listed(representation: _Representation) -> Iterator[_Timed]:
+    """A list has the last word on how many segments there are, whatever the period's length."""
+    times = _times(representation)
+    seconds = float(representation.period_seconds or 0)
+    timed = representation.inherited("duration") or representation.inherited("segment_timelines")
+    for url in representation.inherited("segment_urls"):
+        if timed:
+            _, seconds, _ = next(times, (0, seconds, False))
+        yield representation.piece(url.media, url.media_range), seconds
+
+
+def _indexed(representation: _Representation) -> Iterator[_Timed]:
+    index_range = representation.inherited("index_range")
+    index = representation.piece(None, index_range)
+    first, _ = _span(index_range)
+    data = representation.tree.read(index.file, first, min(index.size, MAX_INDEX_BYTES))
+    for span, seconds in read_sidx(data, first):
+        yield representation.tree.piece(representation.base_url, span), seconds
+
+
+def _times(representation: _Representation) -> Iterator[tuple[int, float, bool]]:
+    """Yield each segment's time, its seconds, and whether it may not exist.
+
+    Packagers round a period's length, so a count worked out from it can be one too many.
+    """
+    timescale = representation.inherited("timescale") or 1
+    time = representation.inherited("presentation_time_offset") or 0
+    seconds = representation.period_seconds
+    end = None if seconds is None else time + seconds * timescale
+    for start, ticks, repeats, until in _timeline(representation, time, end):
+        time = time if start is None else start
+        if not ticks or ticks < 0 or (repeats < 0 and until is None):
+            raise CorpusError("it does not give the length of its segments and of their period")
+        count = repeats + 1 if repeats >= 0 else math.ceil((until - time) / ticks)
+        for index in range(count):
+            yield time, ticks / timescale, repeats < 0 and 0 < index == count - 1
+            time += ticks
+
+
+def _timeline(
+    representation: _Representation, start: int, end: Fraction | None
+) -> Iterator[tuple[int | None, int | None, int, Any]]:
+    """Yield the start, ticks, repeats and limit of each run. A fixed duration is one open run."""
+    timelines = representation.inherited("segment_timelines")
+    if not timelines:
+        yield start, representation.inherited("duration"), -1, end
+        return
+    runs = timelines[0].Ss or []
+    for run, until in zip(runs, [*(later.t for later in runs[1:]), end], strict=False):
+        yield run.t, run.d, run.r or 0, until
+
+
+def _fill(template: str, representation: _Representation, **values: int) -> str:
+    element = representation.levels[0]
+    known = {"": "$", "RepresentationID": element.id, "Bandwidth": element.bandwidth, **values}
+
+    def value_of(identifier: re.Match[str]) -> str:
+        if known.get(identifier[1]) is None:
+            raise CorpusError(f"it has no value for {quoted(identifier[0])} in a template")
+        return str(known[identifier[1]]).zfill(int(identifier[2] or 0))
+
+    return _IDENTIFIER.sub(value_of, template)
+
+
+def _span(text: str) -> tuple[int, int]:
+    first, _, last = text.partition("-")
+    return int(first), int(last)
+
+
+def _join_periods(periods: list[list[Stream]]) -> list[Stream]:
+    if len({tuple(stream.track for stream in streams) for streams in periods}) > 1:
+        raise CorpusError("its periods have different renditions. Package it as one period")
+    return [
+        Stream(
+            streams[0].track,
+            tuple(piece for stream in streams for piece in stream.segments),
+            tuple(duration for stream in streams for duration in stream.durations_us),
+        )
+        for streams in zip(*periods, strict=True)
+    ]

@@ -1,0 +1,106 @@
+"""From a tree's manifests to titles."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterator
+from xml.parsers.expat import ExpatError
+
+from evenwire_clustering.errors import ClusteringError, CorpusError, LimitError, quoted
+from evenwire_clustering.readers.dash import read_dash
+from evenwire_clustering.readers.entry import Entry, Part, Reading
+from evenwire_clustering.readers.hls import read_hls
+from evenwire_clustering.readers.tree import Manifest, Piece, Tree, is_manifest
+
+# Neither parser validates, so a malformed manifest surfaces as whatever it trips over.
+_PARSER_FAILURES = (
+    ArithmeticError,
+    AttributeError,
+    ExpatError,
+    LookupError,
+    RecursionError,
+    TypeError,
+    ValueError,
+)
+
+
+def tree_entries(tree: Tree, reading: Reading) -> Iterator[Entry]:
+    """Yield the parts of each title, and every other file as a document.
+
+    A file that is requested only by byte range is replaced by its ranges.
+    """
+    names = sorted(filter(is_manifest, tree.sizes)) if reading.manifests else []
+    titles = _titles(tree, {name: _read(tree, name) for name in names})
+    segments = _segments(titles)
+    owners = Counter(piece for manifest in titles.values() for piece in set(manifest.extras))
+    extras = {
+        # An extra that several titles share, such as a key, is a document.
+        piece: Part(title) if owners[piece] == 1 else None
+        for title, manifest in titles.items()
+        for piece in manifest.extras
+    }
+    parts = extras | segments
+    for piece, part in parts.items():
+        yield Entry(piece.name, piece.size, part=part)
+    used = {piece.file for piece in parts}
+    yield from (Entry(name, size) for name, size in tree.sizes.items() if name not in used)
+
+
+def _read(tree: Tree, name: str) -> Manifest:
+    try:
+        return (read_dash if name.lower().endswith(".mpd") else read_hls)(tree, name)
+    except LimitError:
+        raise
+    except _PARSER_FAILURES as error:
+        known = isinstance(error, ClusteringError)
+        cause = str(error) if known else f"it is malformed ({quoted(str(error))})"
+        raise CorpusError(
+            f"Cannot use the manifest {quoted(name)}: {cause}. "
+            "To treat every file as a document, pass --no-manifests."
+        ) from error
+
+
+def _titles(tree: Tree, manifests: dict[str, Manifest]) -> dict[str, Manifest]:
+    """Join the manifests of one title, so that it is never counted twice towards `min_size`."""
+    children = {piece.name for manifest in manifests.values() for piece in manifest.extras}
+    tops = {name: manifest for name, manifest in manifests.items() if name not in children}
+    titles: dict[str, Manifest] = {}
+    for name, first in _first_of_kin(tops).items():
+        title = titles.setdefault(first, Manifest([], []))
+        title.extras.extend([Piece(name, tree.sizes[name], name), *tops[name].extras])
+        for stream in tops[name].streams:
+            if all(stream.segments != known.segments for known in title.streams):
+                title.streams.append(stream)
+    return {name: title for name, title in titles.items() if title.streams}
+
+
+def _first_of_kin(manifests: dict[str, Manifest]) -> dict[str, str]:
+    """Map each manifest to the first that it shares a rendition, or all but its suffix, with."""
+    parents = {name: name for name in manifests}
+
+    def first(name: str) -> str:
+        while parents[name] != name:
+            name = parents[name]
+        return name
+
+    seen: dict[Hashable, str] = {}
+    for name, manifest in manifests.items():
+        for key in (name.rpartition(".")[0], *(stream.segments for stream in manifest.streams)):
+            earlier, later = sorted((first(seen.setdefault(key, name)), first(name)))
+            parents[later] = earlier
+    return {name: first(name) for name in manifests}
+
+
+def _segments(titles: dict[str, Manifest]) -> dict[Piece, Part]:
+    parts: dict[Piece, Part] = {}
+    for title, manifest in titles.items():
+        for stream in manifest.streams:
+            rendition = stream.segments[0].name
+            for index, piece in enumerate(stream.segments):
+                if piece in parts:
+                    raise CorpusError(
+                        f"The segment {quoted(piece.name)} has a place in {quoted(title)} and "
+                        f"another in {quoted(parts[piece].title)}, but a name gets one schedule. "
+                        "Give each place its own copy."
+                    )
+                duration_us = stream.durations_us[index]
+                parts[piece] = Part(title, rendition, index, duration_us, stream.track)
+    return parts

@@ -1,0 +1,86 @@
+"""Files whose content is at hand, so that manifests can say which of them are videos."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from urllib.parse import quote, urljoin
+
+from evenwire_clustering import limits
+from evenwire_clustering.errors import CorpusError, LimitError, quoted
+from evenwire_clustering.names import canonical_target, range_name
+from evenwire_clustering.readers.entry import Track
+
+
+@dataclass(frozen=True, slots=True)
+class Piece:
+    """A file, or a range of its bytes, as a player requests it."""
+
+    name: str
+    size: int
+    file: str
+
+
+@dataclass(frozen=True)
+class Stream:
+    """A rendition, as a manifest describes it."""
+
+    track: Track
+    segments: tuple[Piece, ...]
+    durations_us: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Manifest:
+    streams: list[Stream]
+    extras: list[Piece]
+    """Whatever else a player fetches: playlists, init segments, indexes, keys and subtitles."""
+
+
+@dataclass(frozen=True)
+class Tree:
+    sizes: dict[str, int]
+    read: Callable[[str, int, int], bytes]
+    """Returns a file's bytes, given its name, an offset and a length."""
+
+    def manifest_bytes(self, name: str) -> bytes:
+        check_manifest_size(name, self.sizes[name])
+        return self.read(name, 0, self.sizes[name])
+
+    def has(self, url: str) -> bool:
+        return canonical_target(url) in self.sizes
+
+    def piece(self, url: str, span: tuple[int, int] | None = None) -> Piece:
+        """Measure what a URL names, or the `span` from its first to its last byte."""
+        file = canonical_target(url)
+        if file not in self.sizes:
+            raise CorpusError(f"it refers to {quoted(file)}, which is not among the files")
+        if span is None:
+            return Piece(file, self.sizes[file], file)
+        first, last = span
+        if not 0 <= first <= last < self.sizes[file]:
+            raise CorpusError(f"it refers to bytes {first}-{last}, outside {quoted(file)}")
+        return Piece(range_name(file, first, last), last - first + 1, file)
+
+
+def is_manifest(name: str) -> bool:
+    return name[-5:].lower().endswith((".mpd", ".m3u8"))
+
+
+def check_manifest_size(name: str, size: int) -> None:
+    if size > limits.MAX_MANIFEST_BYTES:
+        raise LimitError(f"The manifest {quoted(name)} is over 16 MiB.")
+
+
+def check_segment_count(count: int) -> None:
+    if count > limits.MAX_SEGMENTS:
+        raise CorpusError(f"a rendition has over {limits.MAX_SEGMENTS:,} segments")
+
+
+def duration_us(seconds: float) -> int:
+    if not 0 <= seconds <= limits.MAX_SEGMENT_SECONDS:
+        raise CorpusError(f"a segment lasts {seconds:g} s, outside 0 to 3,600")
+    return max(1, round(seconds * 1e6))
+
+
+def url_of(name: str, reference: str = "") -> str:
+    """Return the URL of a file, or of a reference in it."""
+    return urljoin("/" + quote(name), reference.strip())

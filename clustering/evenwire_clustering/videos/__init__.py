@@ -1,0 +1,1 @@
+"""Videos: titles, the search for their clusters, and the shapes of their segments."""

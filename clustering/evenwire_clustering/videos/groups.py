@@ -1,0 +1,113 @@
+"""Which titles may share a cluster, and how their renditions line up."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from evenwire_clustering.arrays import Integers
+from evenwire_clustering.errors import TooFewObjectsError, quoted
+from evenwire_clustering.readers.entry import Track
+from evenwire_clustering.videos.titles import Rendition, Title
+
+
+class Rhythm(NamedTuple):
+    """What sets the pace of a session's requests. Titles that differ in it cannot look alike."""
+
+    durations_us: tuple[tuple[Track, int], ...]
+    has_extras: bool
+
+    def __str__(self) -> str:
+        return " and ".join(f"{us / 1e6:g} s {track}" for track, us in self.durations_us)
+
+
+def rhythm(title: Title) -> Rhythm:
+    durations = {(each.track, each.nominal_duration_us) for each in title.renditions}
+    return Rhythm(tuple(sorted(durations)), len(title.extras) > 0)
+
+
+def by_rhythm(titles: Sequence[Title], min_size: int) -> list[list[int]]:
+    """Split titles by rhythm, and refuse a rhythm that too few have."""
+    groups = defaultdict(list)
+    for position, title in enumerate(titles):
+        groups[rhythm(title)].append(position)
+    for key, members in groups.items():
+        if len(members) < min_size:
+            raise TooFewObjectsError(
+                f"Fewer titles ({len(members)}) than min_size ({min_size}) have {key} segments, "
+                f"such as {quoted(titles[members[0]].name)}. Only titles with equal segment "
+                "durations share a cluster. Package them like the others, or lower min_size."
+            )
+    return list(groups.values())
+
+
+def title_groups(titles: Sequence[Title], min_size: int) -> list[list[int]]:
+    """Split titles into groups of at least `min_size`, to be clustered one by one."""
+    return [
+        group
+        for members in by_rhythm(titles, min_size)
+        for group in _by_layout(titles, members, min_size)
+    ]
+
+
+def levels(titles: Sequence[Title], sizes: Integers) -> list[list[list[Rendition]]]:
+    """List, for each level, the renditions of each title that are padded to it.
+
+    Renditions line up by rank within their track. A level that some title lacked would rule that
+    title out, so there are only as many levels as the shortest ladder has.
+    """
+    found = []
+    for track in Track:
+        ladders = [_ladder(title, track, sizes) for title in titles]
+        count = min(map(len, ladders))
+        found += [
+            [
+                each[len(each) * level // count : len(each) * (level + 1) // count]
+                for each in ladders
+            ]
+            for level in range(count)
+        ]
+    return found
+
+
+def ceiling(renditions: Sequence[Rendition], sizes: Integers) -> Integers:
+    """Return the largest size at each segment index."""
+    largest = np.zeros(max(len(each.segments) for each in renditions), np.int64)
+    for each in renditions:
+        reached = largest[: len(each.segments)]
+        np.maximum(reached, sizes[each.segments], out=reached)
+    return largest
+
+
+def profiles(titles: Sequence[Title], sizes: Integers) -> list[Integers]:
+    """Return each title's sizes by segment and level."""
+    found = []
+    for own_levels in zip(*levels(titles, sizes), strict=True):
+        columns = [ceiling(renditions, sizes) for renditions in own_levels]
+        profile = np.zeros((max(map(len, columns)), len(columns)), np.int64)
+        for level, column in enumerate(columns):
+            profile[: len(column), level] = column
+        found.append(profile)
+    return found
+
+
+def _ladder(title: Title, track: Track, sizes: Integers) -> list[Rendition]:
+    own = [each for each in title.renditions if each.track == track]
+    return sorted(own, key=lambda each: float(sizes[each.segments].mean()))
+
+
+def _by_layout(titles: Sequence[Title], members: list[int], min_size: int) -> list[list[int]]:
+    """Keep apart, where there are enough of each, titles that open with different requests."""
+    layouts = {at: (len(titles[at].renditions), len(titles[at].extras)) for at in members}
+    counts = Counter(layouts.values())
+    common = [layout for layout, count in counts.items() if count >= min_size]
+    rare = len(members) - sum(counts[layout] for layout in common)
+    groups: dict[tuple[int, int] | None, list[int]] = defaultdict(list)
+    for at, layout in layouts.items():
+        if layout not in common and rare >= min_size:
+            groups[None].append(at)
+        else:
+            nearest = min(common, key=lambda c: (abs(c[0] - layout[0]), abs(c[1] - layout[1])))
+            groups[nearest].append(at)
+    return list(groups.values())
