@@ -1,10 +1,10 @@
-"""What a tenant can ask for. A job's row stores its spec, so these outlive a request."""
+"""What can be asked of the control plane. A job's row stores its spec as JSON."""
 
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from evenwire_control.fields import CellSize, Endpoint, Id, Label, Name, Strict
+from evenwire_control.fields import CellSize, Count, Endpoint, Id, Label, Name, Strict
 
 Objective = Literal["relative", "bytes"]
 Mode = Literal["exchange", "constant"]
@@ -105,3 +105,46 @@ class Quotas(Strict):
     instances: int = Field(default=100, ge=0, le=1_000_000)
     reserved_cells_per_second: int = Field(default=1_000_000, ge=0, le=10**12)
     keys_per_service: int = Field(default=100_000, ge=0, le=1_000_000)
+
+
+class ServiceUpdate(Strict):
+    """Only the fields that are given change."""
+
+    version: Count | None = None
+    """If given, and the service has changed since this version, the answer is 409."""
+    schedule_set_id: Id | None = None
+    endpoint: Endpoint | None = None
+    mode: Mode | None = None
+    cell_size: CellSize | None = None
+    request_bytes: RequestBytes | None = None
+    share: CellRate | None = None
+    memory_mb: Megabytes | None = None
+    overrun: Overrun | None = None
+    sid_deadline_us: SidDeadline | None = None
+    rate: CellRate | None = None
+    duration_s: Duration | None = None
+
+
+class TenantSpec(Strict):
+    name: Name
+    keystone_project_id: Id | None = None
+    quotas: Quotas = Field(default_factory=Quotas)
+
+
+class TenantUpdate(Strict):
+    keystone_project_id: Id | None = None
+    quotas: Quotas = Field(default_factory=Quotas)
+    """Only the quotas that are given change."""
+
+
+class JoinTokenSpec(Strict):
+    expires_in_s: int = Field(default=900, ge=1, le=86_400)
+    uses: int = Field(default=1, ge=1, le=10_000)
+    host_name: Name | None = None
+    """Admits only this name, and lets a host that lost its credential take a new one."""
+
+
+class MitigationDomainSpec(Strict):
+    name: Name
+    interval_us: int = Field(ge=1, le=60_000_000)
+    instructions_per_second: int = Field(ge=1, le=10**12)

@@ -3,23 +3,9 @@
 from datetime import datetime
 from typing import Literal
 
-from pydantic import Field
-
 from evenwire_api.schemas.common import Resource
-from evenwire_control.fields import Id, Label, Moment, Name, Open, Strict
+from evenwire_control.fields import Id, Label, Moment, Open, Strict
 from evenwire_control.specs import Quotas
-
-
-class TenantCreate(Strict):
-    name: Name
-    keystone_project_id: Id | None = None
-    quotas: Quotas = Field(default_factory=Quotas)
-
-
-class TenantUpdate(Strict):
-    keystone_project_id: Id | None = None
-    quotas: Quotas = Field(default_factory=Quotas)
-    """Only the quotas that are given change."""
 
 
 class Tenant(Resource):

@@ -1,12 +1,15 @@
 """Errors, pages and jobs: the shapes that every resource shares."""
 
 from datetime import datetime
-from typing import Generic, Literal, TypeVar
+from typing import Annotated, Generic, Literal, TypeVar
+
+from pydantic import Field
 
 from evenwire_control.fields import Open
 
 Item = TypeVar("Item")
 JobState = Literal["queued", "running", "waiting", "succeeded", "failed", "cancelled"]
+Wait = Annotated[float, Field(ge=0, le=60)]
 
 
 class Problem(Open):

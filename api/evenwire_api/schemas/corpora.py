@@ -57,6 +57,9 @@ class ScheduleSet(Owned):
     default_sid: int
     checksum: str
     predicted_overhead: float
+    """The clustering's mean overhead."""
+    predicted_wire_overhead: float
+    """The same on the wire: with whole cells, their headers and the room to grow."""
 
 
 class Run(Open):

@@ -6,35 +6,12 @@ from typing import Literal
 from pydantic import Field
 
 from evenwire_api.schemas.common import Owned
-from evenwire_control.fields import CellSize, Count, Endpoint, Id, Label, Moment, Open, Strict
+from evenwire_control.fields import Label, Moment, Open, Strict
 from evenwire_control.protocol import GuestState, Power
 from evenwire_control.specs import (
-    CellRate,
-    Duration,
-    Megabytes,
     Mode,
     Overrun,
-    RequestBytes,
-    SidDeadline,
 )
-
-
-class ServiceUpdate(Strict):
-    """Only the fields that are given change."""
-
-    version: Count | None = None
-    """If given, and the service has changed since this version, the answer is 409."""
-    schedule_set_id: Id | None = None
-    endpoint: Endpoint | None = None
-    mode: Mode | None = None
-    cell_size: CellSize | None = None
-    request_bytes: RequestBytes | None = None
-    share: CellRate | None = None
-    memory_mb: Megabytes | None = None
-    overrun: Overrun | None = None
-    sid_deadline_us: SidDeadline | None = None
-    rate: CellRate | None = None
-    duration_s: Duration | None = None
 
 
 class Service(Owned):

@@ -1,0 +1,85 @@
+"""The application: routes behind the gate, and the tasks that run beside them."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+from typing import Any
+
+from fastapi import FastAPI
+
+from evenwire_api import openapi, problems
+from evenwire_api.authentication import Authenticator
+from evenwire_api.gate import Gate
+from evenwire_api.hub import Hub
+from evenwire_api.metrics import Metrics
+from evenwire_api.routes import (
+    access,
+    agent,
+    corpora,
+    health,
+    hosts,
+    instances,
+    jobs,
+    schedule_sets,
+    services,
+    usage,
+)
+from evenwire_control.plane import ControlPlane
+from evenwire_control.sweep import sweep
+
+# Routes are tried in order, so the busiest come first.
+_V1 = (agent, services, jobs, instances, corpora, schedule_sets, usage, hosts, access)
+
+log = logging.getLogger(__name__)
+
+
+class Application(FastAPI):
+    def openapi(self) -> dict[str, Any]:
+        return self.openapi_schema or openapi.complete(super().openapi())
+
+
+def create_app(plane: ControlPlane) -> FastAPI:
+    app = Application(
+        title="Evenwire",
+        version=version("evenwire"),
+        lifespan=_lifespan,
+        generate_unique_id_function=lambda route: route.name,
+        redirect_slashes=False,
+        # FastAPI's own pages load their scripts from other sites.
+        docs_url=None,
+        redoc_url=None,
+    )
+    hub, metrics = Hub(plane.database), Metrics(plane)
+    app.state.plane, app.state.hub, app.state.metrics = plane, hub, metrics
+    for module in _V1:
+        app.include_router(module.router, prefix="/v1")
+    app.include_router(health.router)
+    problems.install(app)
+    app.add_middleware(Gate, Authenticator(plane, hub), metrics)
+    return app
+
+
+@asynccontextmanager
+async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
+    async with asyncio.TaskGroup() as group:
+        tasks = [
+            group.create_task(app.state.hub.run()),
+            group.create_task(_upkeep(app.state.plane)),
+        ]
+        yield
+        for task in tasks:
+            task.cancel()
+
+
+async def _upkeep(plane: ControlPlane) -> None:
+    while True:
+        await asyncio.sleep(plane.config.sweep_s)
+        try:
+            # Not the requests' threads: a rush of requests must not silence the heartbeat.
+            await asyncio.to_thread(sweep, plane)
+        except problems.DATABASE_DOWN:
+            log.warning("The sweep could not reach the database.")
+        except Exception:
+            log.exception("The sweep hit a bug.")

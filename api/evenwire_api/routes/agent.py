@@ -1,0 +1,85 @@
+"""What a host agent calls; see docs/host-protocol.md."""
+
+from fastapi import APIRouter
+from starlette.concurrency import run_in_threadpool
+
+from evenwire_api import transfers
+from evenwire_api.call import HostCall, JoinCall
+from evenwire_api.transfers import BinaryResponse
+from evenwire_api.watch import WatchResponse, events
+from evenwire_control import client_keys, crawls, hosts, metering, rollout
+from evenwire_control.chunks import Part
+from evenwire_control.fields import Checksum, Count, Id
+from evenwire_control.protocol import (
+    CrawlOrder,
+    CrawlResult,
+    Enrolment,
+    HostCredential,
+    HostFacts,
+    HostStatus,
+    KeyChanges,
+    UsageReceipt,
+    UsageReport,
+    WatchEvent,
+)
+
+router = APIRouter(prefix="/agent", tags=["host agent"])
+
+
+@router.post("/enrol", status_code=201)
+def enrol_host(call: JoinCall, enrolment: Enrolment) -> HostCredential:
+    return call.change(HostCredential, hosts.enrol, call.caller.id, enrolment)
+
+
+@router.post("/credentials", status_code=201)
+def rotate_host_credential(call: HostCall) -> HostCredential:
+    return call.change(HostCredential, hosts.rotate_credential, call.host_id)
+
+
+@router.put("/facts", status_code=204)
+def report_facts(call: HostCall, facts: HostFacts) -> None:
+    call.report(hosts.report_facts, facts)
+
+
+@router.get("/watch", response_class=WatchResponse, responses={200: {"model": WatchEvent}})
+async def watch(call: HostCall, generation: Count = 0) -> WatchResponse:
+    """Stay open, and send one line for each new generation."""
+    process_id = call.plane.database.origin
+    stream_id = await run_in_threadpool(
+        lambda: call.report(rollout.connect, process_id, generation)
+    )
+    return WatchResponse(events(call, stream_id))
+
+
+@router.get("/schedules/{checksum}", response_class=BinaryResponse)
+def fetch_schedules(call: HostCall, checksum: Checksum) -> BinaryResponse:
+    with call.reading() as scope:
+        schedule_set = rollout.schedule_set_on_host(scope, call.host_id, checksum)
+    return transfers.stored(call, schedule_set.id, Part.DATABASE)
+
+
+@router.get("/services/{service_id}/keys")
+def fetch_keys(call: HostCall, service_id: Id, since: Count = 0) -> KeyChanges:
+    return call.read(KeyChanges, client_keys.changes, call.host_id, service_id, since)
+
+
+@router.put("/status", status_code=204)
+def report_status(call: HostCall, status: HostStatus) -> None:
+    call.report(rollout.report_status, status)
+
+
+@router.post("/usage")
+def report_usage(call: HostCall, report: UsageReport) -> UsageReceipt:
+    return call.report(metering.take_report, report)
+
+
+@router.get("/crawls/{crawl_id}", response_model=CrawlOrder)
+def fetch_crawl(call: HostCall, crawl_id: Id) -> BinaryResponse:
+    with call.reading() as scope:
+        job = crawls.waiting_job(scope, call.host_id, crawl_id)
+    return transfers.stored(call, job.id, Part.CRAWL_ORDER, "application/json")
+
+
+@router.put("/crawls/{crawl_id}", status_code=204)
+def report_crawl(call: HostCall, crawl_id: Id, result: CrawlResult) -> None:
+    call.report(crawls.deliver, crawl_id, result)

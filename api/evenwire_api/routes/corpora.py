@@ -1,0 +1,89 @@
+"""Corpora and their clusterings."""
+
+from fastapi import APIRouter
+from starlette.concurrency import run_in_threadpool
+
+from evenwire_api import transfers
+from evenwire_api.call import DeployCall, UploadCall
+from evenwire_api.paging import Paging, list_all, list_table
+from evenwire_api.schemas.common import Job, Page
+from evenwire_api.schemas.corpora import Assignment, Cluster, Clustering, Corpus
+from evenwire_api.transfers import CsvResponse
+from evenwire_control import content, models, tables
+from evenwire_control.chunks import Part
+from evenwire_control.fields import Checksum, Id, Label, ObjectName
+from evenwire_control.specs import ClusteringSpec, CorpusSpec
+
+router = APIRouter(tags=["corpora"])
+
+_FILE = {"schema": {"type": "string", "format": "binary"}}
+_UPLOAD = {"requestBody": {"required": True, "content": {"application/octet-stream": _FILE}}}
+
+
+@router.post("/corpora", status_code=202, openapi_extra=_UPLOAD)
+async def create_corpus(call: UploadCall, name: Label = "") -> Job:
+    """Upload a corpus: the body is the file itself, in any form that `evenwire cluster` reads."""
+    async with transfers.spooled_body(call) as (upload, size):
+        spec = CorpusSpec(name=name)
+        return await run_in_threadpool(
+            lambda: call.change(Job, content.submit_corpus, spec, upload, size)
+        )
+
+
+@router.get("/corpora")
+def list_corpora(
+    call: DeployCall, window: Paging, name: Label | None = None, digest: Checksum | None = None
+) -> Page[Corpus]:
+    return list_all(call, window, Corpus, models.Corpus, name=name, digest=digest)
+
+
+@router.get("/corpora/{corpus_id}")
+def get_corpus(call: DeployCall, corpus_id: Id) -> Corpus:
+    return call.get(Corpus, models.Corpus, corpus_id)
+
+
+@router.delete("/corpora/{corpus_id}", status_code=204)
+def delete_corpus(call: DeployCall, corpus_id: Id) -> None:
+    call.remove(content.delete, models.Corpus, corpus_id)
+
+
+@router.post("/clusterings", status_code=202)
+def create_clustering(call: DeployCall, spec: ClusteringSpec) -> Job:
+    return call.change(Job, content.submit_clustering, spec)
+
+
+@router.get("/clusterings")
+def list_clusterings(
+    call: DeployCall, window: Paging, corpus_id: Id | None = None
+) -> Page[Clustering]:
+    return list_all(call, window, Clustering, models.Clustering, corpus_id=corpus_id)
+
+
+@router.get("/clusterings/{clustering_id}")
+def get_clustering(call: DeployCall, clustering_id: Id) -> Clustering:
+    return call.get(Clustering, models.Clustering, clustering_id)
+
+
+@router.delete("/clusterings/{clustering_id}", status_code=204)
+def delete_clustering(call: DeployCall, clustering_id: Id) -> None:
+    call.remove(content.delete, models.Clustering, clustering_id)
+
+
+@router.get("/clusterings/{clustering_id}/clusters")
+def list_clusters(call: DeployCall, clustering_id: Id, window: Paging) -> Page[Cluster]:
+    return list_table(call, window, Cluster, (models.Clustering, clustering_id), Part.CLUSTERS)
+
+
+@router.get("/clusterings/{clustering_id}/assignments")
+def list_assignments(
+    call: DeployCall, clustering_id: Id, window: Paging, name: ObjectName | None = None
+) -> Page[Assignment]:
+    owner = (models.Clustering, clustering_id)
+    return list_table(call, window, Assignment, owner, Part.ASSIGNMENTS, name)
+
+
+@router.get("/clusterings/{clustering_id}/assignments.csv", response_class=CsvResponse)
+def download_assignments(call: DeployCall, clustering_id: Id) -> CsvResponse:
+    call.get(Clustering, models.Clustering, clustering_id)
+    pages = tables.stream(call.plane.database, clustering_id, Part.ASSIGNMENTS)
+    return transfers.as_csv(Assignment.model_fields, pages)

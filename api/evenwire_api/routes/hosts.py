@@ -1,0 +1,85 @@
+"""The fleet, for operators."""
+
+from fastapi import APIRouter
+
+from evenwire_api.call import OperatorCall
+from evenwire_api.paging import Paging, list_all, list_rows
+from evenwire_api.schemas.common import Page
+from evenwire_api.schemas.hosts import Host, HostUpdate, JoinToken, MitigationDomain
+from evenwire_api.schemas.services import Instance
+from evenwire_control import hosts, ledger, mitigation_domains, models
+from evenwire_control.fields import Hour, Id, Name
+from evenwire_control.scope import Scope
+from evenwire_control.specs import JoinTokenSpec, MitigationDomainSpec
+
+router = APIRouter(tags=["hosts"])
+
+
+@router.post("/join-tokens", status_code=201)
+def create_join_token(call: OperatorCall, spec: JoinTokenSpec | None = None) -> JoinToken:
+    def issue(scope: Scope) -> JoinToken:
+        token, secret = hosts.issue_join_token(scope, spec or JoinTokenSpec())
+        assert token.expires_at is not None
+        return JoinToken(id=token.id, token=secret, expires_at=token.expires_at)
+
+    return call.change(JoinToken, issue)
+
+
+@router.get("/hosts")
+def list_hosts(
+    call: OperatorCall, window: Paging, name: Name | None = None, lagging: bool | None = None
+) -> Page[Host]:
+    return list_rows(call, window, Host, lambda scope: hosts.listed(scope, name, lagging))
+
+
+@router.get("/hosts/{host_id}")
+def get_host(call: OperatorCall, host_id: Id) -> Host:
+    return call.get(Host, models.Host, host_id)
+
+
+@router.patch("/hosts/{host_id}")
+def update_host(call: OperatorCall, host_id: Id, change: HostUpdate) -> Host:
+    return call.change(Host, hosts.cordon, host_id, change.cordoned)
+
+
+@router.delete("/hosts/{host_id}", status_code=204)
+def delete_host(call: OperatorCall, host_id: Id) -> None:
+    call.remove(hosts.delete, host_id)
+
+
+@router.get("/hosts/{host_id}/instances")
+def list_host_instances(call: OperatorCall, host_id: Id, window: Paging) -> Page[Instance]:
+    call.get(Host, models.Host, host_id)
+    return list_all(call, window, Instance, models.Instance, host_id=host_id)
+
+
+@router.get("/hosts/{host_id}/ledger")
+def get_host_ledger(
+    call: OperatorCall, host_id: Id, start: Hour | None = None, end: Hour | None = None
+) -> ledger.HostLedger:
+    return call.read(ledger.HostLedger, ledger.of_host, host_id, start, end)
+
+
+@router.delete("/hosts/{host_id}/strays/{instance_id}", status_code=204)
+def remove_stray(call: OperatorCall, host_id: Id, instance_id: Id) -> None:
+    call.remove(hosts.remove_stray, host_id, instance_id)
+
+
+@router.post("/mitigation-domains", status_code=201)
+def create_mitigation_domain(call: OperatorCall, spec: MitigationDomainSpec) -> MitigationDomain:
+    return call.change(MitigationDomain, mitigation_domains.create, spec)
+
+
+@router.get("/mitigation-domains")
+def list_mitigation_domains(call: OperatorCall, window: Paging) -> Page[MitigationDomain]:
+    return list_all(call, window, MitigationDomain, models.MitigationDomain)
+
+
+@router.get("/mitigation-domains/{domain_id}")
+def get_mitigation_domain(call: OperatorCall, domain_id: Id) -> MitigationDomain:
+    return call.get(MitigationDomain, models.MitigationDomain, domain_id)
+
+
+@router.delete("/mitigation-domains/{domain_id}", status_code=204)
+def delete_mitigation_domain(call: OperatorCall, domain_id: Id) -> None:
+    call.remove(mitigation_domains.delete, domain_id)

@@ -1,0 +1,64 @@
+"""Schedule sets."""
+
+from fastapi import APIRouter
+
+from evenwire_api import transfers
+from evenwire_api.call import DeployCall
+from evenwire_api.paging import Paging, list_all, list_table
+from evenwire_api.schemas.common import Job, Page
+from evenwire_api.schemas.corpora import Schedule, ScheduleAssignment, ScheduleSet
+from evenwire_api.transfers import BinaryResponse, CsvResponse
+from evenwire_control import content, models, tables
+from evenwire_control.chunks import Part
+from evenwire_control.fields import Id, ObjectName
+from evenwire_control.specs import ScheduleSetSpec
+
+router = APIRouter(prefix="/schedule-sets", tags=["schedule sets"])
+
+
+@router.post("", status_code=202)
+def create_schedule_set(call: DeployCall, spec: ScheduleSetSpec) -> Job:
+    return call.change(Job, content.submit_schedule_set, spec)
+
+
+@router.get("")
+def list_schedule_sets(
+    call: DeployCall, window: Paging, clustering_id: Id | None = None
+) -> Page[ScheduleSet]:
+    return list_all(call, window, ScheduleSet, models.ScheduleSet, clustering_id=clustering_id)
+
+
+@router.get("/{schedule_set_id}")
+def get_schedule_set(call: DeployCall, schedule_set_id: Id) -> ScheduleSet:
+    return call.get(ScheduleSet, models.ScheduleSet, schedule_set_id)
+
+
+@router.delete("/{schedule_set_id}", status_code=204)
+def delete_schedule_set(call: DeployCall, schedule_set_id: Id) -> None:
+    call.remove(content.delete, models.ScheduleSet, schedule_set_id)
+
+
+@router.get("/{schedule_set_id}/schedules")
+def list_schedules(call: DeployCall, schedule_set_id: Id, window: Paging) -> Page[Schedule]:
+    return list_table(call, window, Schedule, (models.ScheduleSet, schedule_set_id), Part.SCHEDULES)
+
+
+@router.get("/{schedule_set_id}/assignments")
+def list_schedule_assignments(
+    call: DeployCall, schedule_set_id: Id, window: Paging, name: ObjectName | None = None
+) -> Page[ScheduleAssignment]:
+    owner = (models.ScheduleSet, schedule_set_id)
+    return list_table(call, window, ScheduleAssignment, owner, Part.ASSIGNMENTS, name)
+
+
+@router.get("/{schedule_set_id}/assignments.csv", response_class=CsvResponse)
+def download_schedule_assignments(call: DeployCall, schedule_set_id: Id) -> CsvResponse:
+    call.get(ScheduleSet, models.ScheduleSet, schedule_set_id)
+    pages = tables.stream(call.plane.database, schedule_set_id, Part.ASSIGNMENTS)
+    return transfers.as_csv(ScheduleAssignment.model_fields, pages)
+
+
+@router.get("/{schedule_set_id}/database", response_class=BinaryResponse)
+def download_schedule_database(call: DeployCall, schedule_set_id: Id) -> BinaryResponse:
+    call.get(ScheduleSet, models.ScheduleSet, schedule_set_id)
+    return transfers.stored(call, schedule_set_id, Part.DATABASE)

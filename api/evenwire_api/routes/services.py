@@ -1,0 +1,107 @@
+"""Services and their client keys."""
+
+from fastapi import APIRouter
+
+from evenwire_api.call import DeployCall, TenantCall
+from evenwire_api.paging import Paging, list_all, list_rows
+from evenwire_api.schemas.common import Page, Wait
+from evenwire_api.schemas.services import (
+    IssuedKey,
+    IssuedKeys,
+    Key,
+    KeyBatchCreate,
+    KeyCreate,
+    Rollout,
+    Service,
+)
+from evenwire_control import client_keys, generations, ledger, models, rollout, services
+from evenwire_control.errors import Code, ControlError
+from evenwire_control.fields import Hour, Id, Label, Name
+from evenwire_control.specs import ServiceSpec, ServiceUpdate
+from evenwire_control.tokens import Role
+
+router = APIRouter(prefix="/services", tags=["services"])
+
+_DEPLOY_MAY_SET = {"schedule_set_id", "version"}
+
+
+@router.post("", status_code=201)
+def create_service(call: TenantCall, spec: ServiceSpec) -> Service:
+    return call.change(Service, services.create, spec)
+
+
+@router.get("")
+def list_services(call: DeployCall, window: Paging, name: Name | None = None) -> Page[Service]:
+    return list_all(call, window, Service, models.Service, name=name)
+
+
+@router.get("/{service_id}")
+def get_service(call: DeployCall, service_id: Id) -> Service:
+    return call.get(Service, models.Service, service_id)
+
+
+@router.patch("/{service_id}")
+def update_service(call: DeployCall, service_id: Id, change: ServiceUpdate) -> Service:
+    if call.caller.role is Role.DEPLOY and not change.model_fields_set <= _DEPLOY_MAY_SET:
+        raise ControlError(Code.FORBIDDEN, "A deploy token can change only schedule_set_id.")
+    return call.change(Service, services.update, service_id, change)
+
+
+@router.delete("/{service_id}", status_code=204)
+def delete_service(call: TenantCall, service_id: Id) -> None:
+    call.remove(services.delete, service_id)
+
+
+@router.post("/{service_id}/rollback")
+def roll_back_service(call: DeployCall, service_id: Id) -> Service:
+    """Swap the active schedule set and the previous one."""
+    return call.change(Service, services.roll_back, service_id)
+
+
+@router.get("/{service_id}/rollout")
+async def get_rollout(call: DeployCall, service_id: Id, wait: Wait = 0) -> Rollout:
+    """With `wait`, the answer comes when the state is not `rolling` or the time has passed."""
+    return await call.wait(
+        generations.rollout_topic(service_id),
+        wait,
+        look=lambda: call.read(Rollout, rollout.of_service, service_id),
+        done=lambda standing: standing.state != "rolling",
+    )
+
+
+@router.get("/{service_id}/ledger")
+def get_ledger(
+    call: TenantCall, service_id: Id, start: Hour | None = None, end: Hour | None = None
+) -> ledger.ServiceLedger:
+    return call.read(ledger.ServiceLedger, ledger.of_service, service_id, start, end)
+
+
+@router.post("/{service_id}/keys", status_code=201)
+def create_key(call: TenantCall, service_id: Id, body: KeyCreate | None = None) -> IssuedKey:
+    name, expires_at = (body.name, body.expires_at) if body else ("", None)
+    return call.change(
+        IssuedKey, lambda scope: client_keys.issue(scope, service_id, 1, name, expires_at)[0]
+    )
+
+
+@router.post("/{service_id}/keys/batch", status_code=201)
+def create_keys(call: TenantCall, service_id: Id, body: KeyBatchCreate) -> IssuedKeys:
+    details = (service_id, body.count, body.name, body.expires_at)
+    return call.change(IssuedKeys, lambda scope: {"items": client_keys.issue(scope, *details)})
+
+
+@router.get("/{service_id}/keys")
+def list_keys(
+    call: TenantCall, service_id: Id, window: Paging, name: Label | None = None
+) -> Page[Key]:
+    return list_rows(call, window, Key, lambda scope: client_keys.listed(scope, service_id, name))
+
+
+@router.get("/{service_id}/keys/{key_id}")
+def get_key(call: TenantCall, service_id: Id, key_id: Id) -> Key:
+    return call.read(Key, client_keys.get, service_id, key_id)
+
+
+@router.delete("/{service_id}/keys/{key_id}", status_code=204)
+def revoke_key(call: TenantCall, service_id: Id, key_id: Id) -> None:
+    call.remove(client_keys.revoke, service_id, key_id)

@@ -1,0 +1,100 @@
+"""Usage reports and closed months."""
+
+import base64
+from collections.abc import Iterator
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, Path
+
+from evenwire_api import transfers
+from evenwire_api.call import BillingCall, Call, OperatorCall
+from evenwire_api.paging import Paging, foreign_cursor
+from evenwire_api.schemas.common import Page
+from evenwire_api.schemas.usage import MonthClose
+from evenwire_api.transfers import CsvResponse
+from evenwire_control import months, reports
+from evenwire_control.fields import Hour, Id
+from evenwire_control.months import Month
+from evenwire_control.reports import Grouping, Period, Position, UsageQuery, UsageRow
+
+router = APIRouter(tags=["usage"])
+
+MonthName = Annotated[str, Path(pattern=r"^2[0-9]{3}-(0[1-9]|1[0-2])$", examples=["2026-01"])]
+
+_ROWS_PER_QUERY = 10_000
+
+
+async def _query(
+    period: Period = "hour",
+    by: Grouping = "service",
+    start: Hour | None = None,
+    end: Hour | None = None,
+    service_id: Id | None = None,
+) -> UsageQuery:
+    return UsageQuery(period, by, start, end, service_id)
+
+
+Report = Annotated[UsageQuery, Depends(_query)]
+
+
+@router.get("/usage")
+def list_usage(call: BillingCall, query: Report, window: Paging) -> Page[UsageRow]:
+    with call.reading() as scope:
+        rows = reports.page(scope, query, _position(window.cursor), window.limit + 1)
+    return window.page(rows, _cursor)
+
+
+@router.get("/usage.csv", response_class=CsvResponse)
+def download_usage(call: BillingCall, query: Report) -> CsvResponse:
+    return transfers.as_csv(UsageRow.model_fields, _csv_pages(call, query))
+
+
+@router.get("/months/{month}")
+def get_month(call: OperatorCall, month: MonthName) -> Month:
+    return call.read(Month, months.get, month)
+
+
+@router.post("/months/{month}/close")
+def close_month(call: OperatorCall, month: MonthName, body: MonthClose | None = None) -> Month:
+    return call.change(Month, months.close, month, body is not None and body.allow_missing)
+
+
+@router.get("/months/{month}/usage")
+def list_closed_usage(call: BillingCall, month: MonthName, window: Paging) -> Page[UsageRow]:
+    with call.reading() as scope:
+        rows = months.frozen_rows(scope, month, window.offset, window.limit + 1)
+    return window.page_at_offset([UsageRow.model_validate(row) for row in rows])
+
+
+@router.get("/months/{month}/usage.csv", response_class=CsvResponse)
+def download_closed_usage(call: BillingCall, month: MonthName) -> CsvResponse:
+    with call.reading() as scope:
+        rows = months.frozen_rows(scope, month, 0, None)
+    # The columns are those of the day it closed, whatever reports have gained since.
+    header = rows[0] if rows else UsageRow.model_fields
+    return transfers.as_csv(header, [[[*row.values()] for row in rows]])
+
+
+def _csv_pages(call: Call, query: UsageQuery) -> Iterator[list[list[Any]]]:
+    after = None
+    while True:
+        with call.reading() as scope:
+            rows = reports.page(scope, query, after, _ROWS_PER_QUERY)
+        yield [[*row.model_dump(mode="json").values()] for row in rows]
+        if len(rows) < _ROWS_PER_QUERY:
+            return
+        after = Position.model_validate(rows[-1])
+
+
+def _cursor(last: UsageRow) -> str:
+    position = Position.model_validate(last).model_dump_json()
+    return base64.urlsafe_b64encode(position.encode()).decode().rstrip("=")
+
+
+def _position(cursor: str | None) -> Position | None:
+    if cursor is None:
+        return None
+    try:
+        return Position.model_validate_json(base64.urlsafe_b64decode(cursor + "=="))
+    except ValueError:
+        raise foreign_cursor() from None

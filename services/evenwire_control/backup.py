@@ -1,0 +1,101 @@
+"""Backups. One is an SQLite file, whichever database it came from or goes to."""
+
+import shutil
+import tempfile
+from pathlib import Path
+
+from sqlalchemy import Connection, delete, insert, select, update
+from sqlalchemy.exc import DatabaseError
+
+from evenwire_control import audit_log, clock, generations, settings
+from evenwire_control.database import Database, Transaction, sqlite_url
+from evenwire_control.errors import SetupError
+from evenwire_control.files import replacing
+from evenwire_control.migrations import migrate
+from evenwire_control.models import Base, Chunk, ClientKey, Host, Instance, Service, Setting
+from evenwire_control.plane import ControlPlane
+
+_ROWS_PER_BATCH = 5000
+_CHUNKS_PER_BATCH = 8
+
+
+def back_up(database: Database, path: Path) -> None:
+    """Copy one moment of a live database. Secrets stay encrypted, and their key is not copied."""
+    with replacing(path) as draft:
+        copy = Database(sqlite_url(draft))
+        migrate(copy)
+        with database.snapshot() as source, copy.engine.begin() as target:
+            _copy_tables(source, target)
+        copy.drop_connections()
+
+
+def restore(plane: ControlPlane, path: Path) -> None:
+    """Fill an empty database from a backup, wholly or not at all."""
+    plane.make_state_folder()
+    migrate(plane.database)
+    with tempfile.TemporaryDirectory() as folder:
+        # An older backup is migrated first, and that must not touch the original.
+        copy = Database(sqlite_url(Path(shutil.copyfile(path, Path(folder, "backup")))))
+        _check_backup(copy, path)
+        migrate(copy)
+        with copy.snapshot() as source, plane.database.write() as db:
+            _check_empty(db)
+            _copy_tables(source, db.connection())
+            plane.keyring.prepare(db)
+            renumber(db)
+        copy.drop_connections()
+
+
+def renumber(db: Transaction) -> None:
+    """Skip every `sid`, generation and key revision that lost history may have used.
+
+    Nothing records what was lost. But no counter rises a million times a second for long, so none
+    has reached the present time in microseconds.
+    """
+    floor = clock.microseconds()
+    next_sid = int(settings.lock(db, settings.Key.NEXT_SID))
+    settings.write(db, settings.Key.NEXT_SID, str(max(next_sid, floor)))
+    old_floor = select(Service.keys_floor).where(Service.id == ClientKey.service_id)
+    for statement in (
+        update(ClientKey).values(revision=ClientKey.revision - old_floor.scalar_subquery() + floor),
+        update(Service).values(
+            keys_revision=Service.keys_revision - Service.keys_floor + floor, keys_floor=floor
+        ),
+        update(Host).values(
+            generation=floor, generation_in_force=floor - 1, stream_id=None, process_id=None
+        ),
+        update(Instance).values(generation=floor),
+    ):
+        db.execute(statement, execution_options={"synchronize_session": False})
+    for host_id in db.scalars(select(Host.id)):
+        db.notify(generations.host_topic(host_id))
+    audit_log.record(db, audit_log.COMMAND_LINE, "restore", "database")
+
+
+def _check_backup(copy: Database, path: Path) -> None:
+    try:
+        with copy.snapshot() as connection:
+            connection.execute(select(Setting.name))
+            intact = connection.exec_driver_sql("PRAGMA quick_check").scalar() == "ok"
+    except DatabaseError:
+        intact = False
+    if not intact:
+        raise SetupError(f"{path} is damaged, or is not a backup that `evenwire backup` made.")
+
+
+def _check_empty(db: Transaction) -> None:
+    for table in Base.metadata.sorted_tables:
+        if table is not Setting.__table__ and db.scalar(select(select(table).exists())):
+            raise SetupError(
+                f"The database already has {table.name}. Restore into a new database or a new "
+                "state folder, before anything else starts on it."
+            )
+
+
+def _copy_tables(source: Connection, target: Connection) -> None:
+    target.execute(delete(Setting))
+    for table in Base.metadata.sorted_tables:
+        batch = _CHUNKS_PER_BATCH if table is Chunk.__table__ else _ROWS_PER_BATCH
+        rows = source.execute(select(table), execution_options={"yield_per": batch})
+        for partition in rows.mappings().partitions(batch):
+            target.execute(insert(table), [dict(row) for row in partition])

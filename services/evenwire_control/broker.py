@@ -1,0 +1,72 @@
+"""Celery, which carries job IDs to workers and nothing else."""
+
+import logging
+
+from celery import Celery
+from kombu.exceptions import OperationalError
+from kombu.transport import TRANSPORT_ALIASES, sqlalchemy
+from sqlalchemy.exc import DBAPIError
+
+from evenwire_control.config import Config
+from evenwire_control.database import sqlite_url
+from evenwire_control.errors import SetupError
+
+TASK = "evenwire.run_job"
+
+log = logging.getLogger(__name__)
+
+
+class PromptTransport(sqlalchemy.Transport):
+    """The SQL transport passes its options on to SQLAlchemy, so this cannot be one of them."""
+
+    polling_interval = 0.1
+
+
+TRANSPORT_ALIASES["evenwire"] = f"{__name__}:{PromptTransport.__name__}"
+
+
+class Broker:
+    def __init__(self, config: Config) -> None:
+        self.celery = Celery("evenwire", set_as_current=False, fixups=[])
+        self.celery.conf.update(
+            task_default_queue="evenwire",
+            task_ignore_result=True,
+            task_publish_retry=False,
+            worker_enable_remote_control=False,
+            worker_hijack_root_logger=False,
+            broker_connection_retry_on_startup=True,
+            broker_connection_max_retries=None,
+            broker_channel_error_retry=True,
+        )
+        self.celery.conf.update(_redis(config.broker_url) if config.broker_url else _sql(config))
+
+    def send(self, job_id: str) -> None:
+        """Tell a worker of a job. If that fails, the sweep sends it again from its row."""
+        try:
+            self.celery.send_task(TASK, args=[job_id])
+        except (OperationalError, DBAPIError) as error:
+            log.warning("The broker did not take job %s: %s", job_id, type(error).__name__)
+
+
+def _redis(url: str) -> dict[str, object]:
+    if not url.startswith(("redis://", "rediss://", "redis+socket://")):
+        raise SetupError("EVENWIRE_BROKER_URL must look like redis://HOST:PORT/NUMBER.")
+    return {
+        "broker_url": url,
+        "broker_transport_options": {
+            "max_retries": 0,
+            "socket_timeout": 5,
+            "socket_connect_timeout": 2,
+        },
+        # A worker takes a message only with a process free, so no job queues behind a long one.
+        "task_acks_late": True,
+        "worker_prefetch_multiplier": 1,
+    }
+
+
+def _sql(config: Config) -> dict[str, object]:
+    return {
+        "broker_url": f"evenwire+{sqlite_url(config.broker_file)}",
+        # With a prefetch limit, this transport stalls for seconds between messages.
+        "worker_prefetch_multiplier": 0,
+    }

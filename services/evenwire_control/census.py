@@ -1,0 +1,42 @@
+"""Counts over the whole installation, for monitoring. None tells of one tenant's traffic."""
+
+from collections.abc import Iterator
+from datetime import timedelta
+from typing import NamedTuple
+
+from sqlalchemy import func, select
+
+from evenwire_control import clock
+from evenwire_control.models import ApiProcess, Host, Instance, Job
+from evenwire_control.models.fleet import PROCESS_SILENCE
+from evenwire_control.scope import Scope
+
+_USAGE_OVERDUE = timedelta(hours=3)
+
+
+class Count(NamedTuple):
+    name: str
+    meaning: str
+    value: float
+
+
+def take(scope: Scope) -> Iterator[Count]:
+    now = clock.now()
+    hosts = scope.select(Host)
+    offline = ~Host.process.has(ApiProcess.seen_at > now - PROCESS_SILENCE)
+    lagging = Host.generation > Host.generation_in_force
+    overdue = Host.usage_complete_before < now - _USAGE_OVERDUE
+    failed = (Instance.guest_state == "failed") | Instance.service_error.is_not(None)
+    for name, meaning, query in (
+        ("hosts", "Enrolled hosts.", hosts),
+        ("hosts_offline", "Hosts with no open stream.", hosts.where(offline)),
+        ("hosts_lagging", "Hosts behind their generation.", hosts.where(lagging)),
+        ("hosts_usage_overdue", "Hosts whose usage is 3 hours old.", hosts.where(overdue)),
+        ("instances_failed", "Instances that report an error.", select(Instance).where(failed)),
+        ("jobs_queued", "Jobs waiting for a worker.", select(Job).filter_by(state="queued")),
+        ("jobs_running", "Jobs with a worker.", select(Job).filter_by(state="running")),
+    ):
+        yield Count(name, meaning, scope.count(query))
+    oldest = scope.db.scalar(select(func.min(Job.created_at)).filter_by(state="queued"))
+    age = (now - oldest).total_seconds() if oldest else 0
+    yield Count("oldest_queued_job_seconds", "The age of the oldest queued job.", age)

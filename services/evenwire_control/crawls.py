@@ -1,0 +1,54 @@
+"""Synthetic crawls. A job that needs one gives up its worker until the host has answered."""
+
+from datetime import timedelta
+
+from sqlalchemy import select
+
+from evenwire_control import chunks, clock, generations, jobs
+from evenwire_control.chunks import Part
+from evenwire_control.errors import Code, ControlError, not_found
+from evenwire_control.models import Instance, Job, Service
+from evenwire_control.protocol import CrawlOrder, CrawlResult
+from evenwire_control.scope import Scope, locked
+
+TIME_LIMIT = timedelta(hours=1)
+
+
+def crawlable(scope: Scope, service_id: str) -> Instance:
+    service = scope.get(Service, service_id)
+    instance = generations.live_instance(scope, service_id)
+    if service.mode != "exchange" or instance is None or instance.power != "running":
+        raise ControlError(
+            Code.CONFLICT,
+            f"To be crawled, service {service.name} needs exchange mode and a running instance.",
+        )
+    return instance
+
+
+def place_order(scope: Scope, job: Job, order: CrawlOrder) -> None:
+    host_id = crawlable(scope, order.service_id).host_id
+    body = chunks.split(order.model_dump_json().encode())
+    chunks.write(scope.db, job.tenant_id, job.id, Part.CRAWL_ORDER, body)
+    job.state, job.stage, job.progress = "waiting", "crawling", 0.0
+    job.crawl_host_id, job.due_at = host_id, clock.now() + TIME_LIMIT
+    generations.advance(scope, host_id)
+    jobs.send_next(scope, job.tenant_id)
+
+
+def waiting_job(scope: Scope, host_id: str, crawl_id: str, *, lock: bool = False) -> Job:
+    query = select(Job).filter_by(id=crawl_id, crawl_host_id=host_id)
+    job = scope.db.scalar(locked(query) if lock else query)
+    if job is None:
+        raise not_found("crawl", crawl_id)
+    return job
+
+
+def deliver(scope: Scope, host_id: str, crawl_id: str, result: CrawlResult) -> None:
+    job = waiting_job(scope, host_id, crawl_id, lock=True)
+    if result.error is not None:
+        jobs.fail(scope, job, ControlError(Code.CRAWL_FAILED, f"The crawl failed: {result.error}"))
+        return
+    body = chunks.split(result.model_dump_json().encode())
+    chunks.write(scope.db, job.tenant_id, job.id, Part.CRAWL_RESULT, body)
+    jobs.withdraw_crawl(scope, job)
+    jobs.enqueue(scope, job)

@@ -1,0 +1,106 @@
+"""Hosts: how they join, prove who they are, and leave."""
+
+from datetime import timedelta
+
+from sqlalchemy import Select, select
+from sqlalchemy import delete as delete_rows
+from sqlalchemy.orm import joinedload
+
+from evenwire_control import clock, generations, tokens
+from evenwire_control.errors import Code, ControlError, not_found
+from evenwire_control.models import Host, Instance, Token
+from evenwire_control.protocol import Enrolment, HostCredential, HostFacts
+from evenwire_control.scope import Scope
+from evenwire_control.specs import JoinTokenSpec
+from evenwire_control.tokens import Role
+
+
+def issue_join_token(scope: Scope, spec: JoinTokenSpec) -> tuple[Token, str]:
+    expires_at = clock.now() + timedelta(seconds=spec.expires_in_s)
+    return tokens.mint(
+        scope, Role.JOIN, expires_at=expires_at, joins_left=spec.uses, joins_as=spec.host_name
+    )
+
+
+def enrol(scope: Scope, join_token_id: str, enrolment: Enrolment) -> HostCredential:
+    join = scope.get(Token, join_token_id, lock=True)
+    if join.joins_as not in (None, enrolment.name):
+        raise ControlError(Code.FORBIDDEN, "This join token is for a host of another name.")
+    host = scope.db.scalar(scope.select(Host, name=enrolment.name))
+    if host is None or host.join_token_id != join.id:
+        _spend(join, host)
+    if host is None:
+        host = Host(
+            id=clock.new_id("hst"),
+            name=enrolment.name,
+            usage_complete_before=clock.hour_of(clock.now()),
+        )
+    else:
+        tokens.revoke_where(scope.db, Token.host_id == host.id)
+        # Whoever held the old credential must lose its stream too.
+        host.stream_id = host.process_id = None
+        scope.db.notify(generations.host_topic(host.id))
+    host.join_token_id, host.facts, host.seen_at = (
+        join.id,
+        enrolment.facts.model_dump(),
+        clock.now(),
+    )
+    scope.add(host)
+    return HostCredential(host_id=host.id, token=tokens.mint(scope, Role.HOST, host_id=host.id)[1])
+
+
+def rotate_credential(scope: Scope, host_id: str) -> HostCredential:
+    scope.get(Host, host_id, lock=True)
+    scope.db.execute(delete_rows(Token).filter_by(host_id=host_id, awaits_first_use=True))
+    _, secret = tokens.mint(scope, Role.HOST, host_id=host_id, awaits_first_use=True)
+    return HostCredential(host_id=host_id, token=secret)
+
+
+def report_facts(scope: Scope, host_id: str, facts: HostFacts) -> None:
+    host = scope.get(Host, host_id, lock=True)
+    host.facts, host.seen_at = facts.model_dump(), clock.now()
+
+
+def listed(scope: Scope, name: str | None, lagging: bool | None) -> Select[Host]:
+    query = scope.select(Host, name=name).options(joinedload(Host.process))
+    behind = Host.generation > Host.generation_in_force
+    return query if lagging is None else query.where(behind if lagging else ~behind)
+
+
+def cordon(scope: Scope, host_id: str, cordoned: bool) -> Host:
+    host = scope.get(Host, host_id, lock=True)
+    host.cordoned = cordoned
+    return host
+
+
+def remove_stray(scope: Scope, host_id: str, instance_id: str) -> Host:
+    host = scope.get(Host, host_id, lock=True)
+    if instance_id not in host.strays:
+        raise not_found("stray", instance_id)
+    host.strays_to_remove = sorted({*host.strays_to_remove, instance_id})
+    generations.advance(scope, host_id)
+    return host
+
+
+def delete(scope: Scope, host_id: str) -> Host:
+    """Shut a host out. Its row stays, so that closing a month can name its missing hours."""
+    host = scope.get(Host, host_id, lock=True)
+    if count := scope.count(select(Instance).filter_by(host_id=host_id, deleted_at=None)):
+        raise ControlError(Code.IN_USE, f"Host {host.name} still has {count} instances.")
+    scope.db.execute(delete_rows(Instance).filter_by(host_id=host_id))
+    tokens.revoke_where(scope.db, Token.host_id == host_id)
+    host.deleted_at, host.stream_id, host.process_id = clock.now(), None, None
+    scope.db.notify(generations.host_topic(host_id))
+    return host
+
+
+def _spend(join: Token, existing: Host | None) -> None:
+    if join.joins_left < 1:
+        raise ControlError(Code.FORBIDDEN, "This join token is used up. Ask for another.")
+    if existing is not None and join.joins_as is None:
+        raise ControlError(
+            Code.NAME_TAKEN,
+            f"There is already a host named {existing.name}. "
+            "To replace its credential, use a join token issued for that host_name.",
+        )
+    join.joins_left -= 1

@@ -1,0 +1,514 @@
+"""The first schema."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0001"
+down_revision = None
+
+
+def upgrade() -> None:
+    op.create_table(
+        "api_processes",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("seen_at", sa.DateTime(timezone=True), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_api_processes")),
+    )
+    op.create_table(
+        "audit_log",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("actor", sa.Text(), nullable=False),
+        sa.Column("role", sa.Text(), nullable=False),
+        sa.Column("tenant_id", sa.Text(), nullable=True),
+        sa.Column("action", sa.Text(), nullable=False),
+        sa.Column("target", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_audit_log")),
+    )
+    op.create_index(op.f("ix_audit_log_tenant_id"), "audit_log", ["tenant_id"], unique=False)
+    op.create_table(
+        "closed_months",
+        sa.Column("month", sa.Text(), nullable=False),
+        sa.Column("closed_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("missing", sa.JSON(), nullable=False),
+        sa.PrimaryKeyConstraint("month", name=op.f("pk_closed_months")),
+    )
+    op.create_table(
+        "mitigation_domains",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("interval_us", sa.BigInteger(), nullable=False),
+        sa.Column("instructions_per_second", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_mitigation_domains")),
+        sa.UniqueConstraint("name", name=op.f("uq_mitigation_domains_name")),
+    )
+    op.create_table(
+        "remembered_answers",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("fingerprint", sa.Text(), nullable=False),
+        sa.Column("sealed", sa.LargeBinary(), nullable=True),
+        sa.Column("sealed_with", sa.Text(), nullable=True),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_remembered_answers")),
+    )
+    op.create_index(
+        op.f("ix_remembered_answers_created_at"), "remembered_answers", ["created_at"], unique=False
+    )
+    op.create_index(
+        op.f("ix_remembered_answers_sealed_with"),
+        "remembered_answers",
+        ["sealed_with"],
+        unique=False,
+    )
+    op.create_table(
+        "settings",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("value", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("name", name=op.f("pk_settings")),
+    )
+    op.create_table(
+        "tenants",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("keystone_project_id", sa.Text(), nullable=True),
+        sa.Column("quota_overrides", sa.JSON(), nullable=False),
+        sa.Column("deleted_at", sa.DateTime(timezone=True), nullable=True),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_tenants")),
+    )
+    op.create_index(
+        "uq_tenants_keystone_project_id",
+        "tenants",
+        ["keystone_project_id"],
+        unique=True,
+        sqlite_where=sa.text("deleted_at IS NULL"),
+        postgresql_where=sa.text("deleted_at IS NULL"),
+    )
+    op.create_index(
+        "uq_tenants_name",
+        "tenants",
+        ["name"],
+        unique=True,
+        sqlite_where=sa.text("deleted_at IS NULL"),
+        postgresql_where=sa.text("deleted_at IS NULL"),
+    )
+    op.create_table(
+        "audits",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("tenant_id", sa.Text(), nullable=False),
+        sa.Column("spec", sa.JSON(), nullable=False),
+        sa.Column("result", sa.JSON(), nullable=False),
+        sa.ForeignKeyConstraint(["tenant_id"], ["tenants.id"], name=op.f("fk_audits_tenant_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_audits")),
+    )
+    op.create_index(op.f("ix_audits_tenant_id"), "audits", ["tenant_id"], unique=False)
+    op.create_table(
+        "chunks",
+        sa.Column("owner_id", sa.Text(), nullable=False),
+        sa.Column("part", sa.Text(), nullable=False),
+        sa.Column("position", sa.BigInteger(), nullable=False),
+        sa.Column("tenant_id", sa.Text(), nullable=False),
+        sa.Column("size", sa.BigInteger(), nullable=False),
+        sa.Column("first_key", sa.LargeBinary(), nullable=True),
+        sa.Column("data", sa.LargeBinary(), nullable=False),
+        sa.ForeignKeyConstraint(["tenant_id"], ["tenants.id"], name=op.f("fk_chunks_tenant_id")),
+        sa.PrimaryKeyConstraint("owner_id", "part", "position", name=op.f("pk_chunks")),
+    )
+    op.create_index(op.f("ix_chunks_tenant_id"), "chunks", ["tenant_id"], unique=False)
+    op.create_table(
+        "closed_rows",
+        sa.Column("month", sa.Text(), nullable=False),
+        sa.Column("position", sa.BigInteger(), nullable=False),
+        sa.Column("tenant_id", sa.Text(), nullable=False),
+        sa.Column("row", sa.JSON(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["month"], ["closed_months.month"], name=op.f("fk_closed_rows_month")
+        ),
+        sa.PrimaryKeyConstraint("month", "position", name=op.f("pk_closed_rows")),
+    )
+    op.create_index(op.f("ix_closed_rows_tenant_id"), "closed_rows", ["tenant_id"], unique=False)
+    op.create_table(
+        "comparisons",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("tenant_id", sa.Text(), nullable=False),
+        sa.Column("spec", sa.JSON(), nullable=False),
+        sa.Column("result", sa.JSON(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["tenant_id"], ["tenants.id"], name=op.f("fk_comparisons_tenant_id")
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_comparisons")),
+    )
+    op.create_index(op.f("ix_comparisons_tenant_id"), "comparisons", ["tenant_id"], unique=False)
+    op.create_table(
+        "corpora",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("tenant_id", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("objects", sa.BigInteger(), nullable=False),
+        sa.Column("total_bytes", sa.BigInteger(), nullable=False),
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["tenant_id"], ["tenants.id"], name=op.f("fk_corpora_tenant_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_corpora")),
+    )
+    op.create_index(op.f("ix_corpora_tenant_id"), "corpora", ["tenant_id"], unique=False)
+    op.create_table(
+        "hosts",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("facts", sa.JSON(), nullable=False),
+        sa.Column("join_token_id", sa.Text(), nullable=False),
+        sa.Column("cordoned", sa.Boolean(), nullable=False),
+        sa.Column("generation", sa.BigInteger(), nullable=False),
+        sa.Column("generation_in_force", sa.BigInteger(), nullable=False),
+        sa.Column("error", sa.Text(), nullable=True),
+        sa.Column("strays", sa.JSON(), nullable=False),
+        sa.Column("strays_to_remove", sa.JSON(), nullable=False),
+        sa.Column("usage_complete_before", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("seen_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("stream_id", sa.Text(), nullable=True),
+        sa.Column("process_id", sa.Text(), nullable=True),
+        sa.Column("deleted_at", sa.DateTime(timezone=True), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["process_id"],
+            ["api_processes.id"],
+            name=op.f("fk_hosts_process_id"),
+            ondelete="SET NULL",
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_hosts")),
+    )
+    op.create_index(
+        "uq_hosts_name",
+        "hosts",
+        ["name"],
+        unique=True,
+        sqlite_where=sa.text("deleted_at IS NULL"),
+        postgresql_where=sa.text("deleted_at IS NULL"),
+    )
+    op.create_table(
+        "jobs",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("tenant_id", sa.Text(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("spec", sa.JSON(), nullable=False),
+        sa.Column("resource_id", sa.Text(), nullable=False),
+        sa.Column("resource_url", sa.Text(), nullable=False),
+        sa.Column("state", sa.Text(), nullable=False),
+        sa.Column("stage", sa.Text(), nullable=False),
+        sa.Column("progress", sa.Double(), nullable=False),
+        sa.Column("attempts", sa.BigInteger(), nullable=False),
+        sa.Column("workers_lost", sa.BigInteger(), nullable=False),
+        sa.Column("due_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("error", sa.JSON(), nullable=True),
+        sa.Column("finished_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("crawl_host_id", sa.Text(), nullable=True),
+        sa.ForeignKeyConstraint(["tenant_id"], ["tenants.id"], name=op.f("fk_jobs_tenant_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_jobs")),
+    )
+    op.create_index(op.f("ix_jobs_crawl_host_id"), "jobs", ["crawl_host_id"], unique=False)
+    op.create_index(op.f("ix_jobs_state"), "jobs", ["state"], unique=False)
+    op.create_index(op.f("ix_jobs_tenant_id"), "jobs", ["tenant_id"], unique=False)
+    op.create_table(
+        "plans",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("tenant_id", sa.Text(), nullable=False),
+        sa.Column("spec", sa.JSON(), nullable=False),
+        sa.Column("result", sa.JSON(), nullable=False),
+        sa.ForeignKeyConstraint(["tenant_id"], ["tenants.id"], name=op.f("fk_plans_tenant_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_plans")),
+    )
+    op.create_index(op.f("ix_plans_tenant_id"), "plans", ["tenant_id"], unique=False)
+    op.create_table(
+        "profiles",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("tenant_id", sa.Text(), nullable=False),
+        sa.Column("spec", sa.JSON(), nullable=False),
+        sa.Column("result", sa.JSON(), nullable=False),
+        sa.ForeignKeyConstraint(["tenant_id"], ["tenants.id"], name=op.f("fk_profiles_tenant_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_profiles")),
+    )
+    op.create_index(op.f("ix_profiles_tenant_id"), "profiles", ["tenant_id"], unique=False)
+    op.create_table(
+        "clusterings",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("tenant_id", sa.Text(), nullable=False),
+        sa.Column("corpus_id", sa.Text(), nullable=False),
+        sa.Column("corpus_digest", sa.Text(), nullable=False),
+        sa.Column("previous_id", sa.Text(), nullable=True),
+        sa.Column("min_size", sa.BigInteger(), nullable=False),
+        sa.Column("objective", sa.Text(), nullable=False),
+        sa.Column("objects", sa.BigInteger(), nullable=False),
+        sa.Column("clusters", sa.BigInteger(), nullable=False),
+        sa.Column("smallest_cluster", sa.BigInteger(), nullable=False),
+        sa.Column("mean_overhead", sa.Double(), nullable=False),
+        sa.Column("byte_overhead", sa.Double(), nullable=False),
+        sa.Column("max_overhead", sa.Double(), nullable=False),
+        sa.Column("smallest_intersection", sa.BigInteger(), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["corpus_id"], ["corpora.id"], name=op.f("fk_clusterings_corpus_id")
+        ),
+        sa.ForeignKeyConstraint(
+            ["tenant_id"], ["tenants.id"], name=op.f("fk_clusterings_tenant_id")
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_clusterings")),
+    )
+    op.create_index(op.f("ix_clusterings_corpus_id"), "clusterings", ["corpus_id"], unique=False)
+    op.create_index(op.f("ix_clusterings_tenant_id"), "clusterings", ["tenant_id"], unique=False)
+    op.create_table(
+        "tokens",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column("role", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("expires_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("tenant_id", sa.Text(), nullable=True),
+        sa.Column("host_id", sa.Text(), nullable=True),
+        sa.Column("awaits_first_use", sa.Boolean(), nullable=False),
+        sa.Column("joins_left", sa.BigInteger(), nullable=False),
+        sa.Column("joins_as", sa.Text(), nullable=True),
+        sa.ForeignKeyConstraint(["host_id"], ["hosts.id"], name=op.f("fk_tokens_host_id")),
+        sa.ForeignKeyConstraint(["tenant_id"], ["tenants.id"], name=op.f("fk_tokens_tenant_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_tokens")),
+        sa.UniqueConstraint("digest", name=op.f("uq_tokens_digest")),
+    )
+    op.create_index(op.f("ix_tokens_host_id"), "tokens", ["host_id"], unique=False)
+    op.create_index(op.f("ix_tokens_tenant_id"), "tokens", ["tenant_id"], unique=False)
+    op.create_table(
+        "schedule_sets",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("tenant_id", sa.Text(), nullable=False),
+        sa.Column("clustering_id", sa.Text(), nullable=False),
+        sa.Column("also_fits_clustering_id", sa.Text(), nullable=True),
+        sa.Column("profile_id", sa.Text(), nullable=True),
+        sa.Column("cell_size", sa.BigInteger(), nullable=False),
+        sa.Column("first_cell_us", sa.BigInteger(), nullable=False),
+        sa.Column("default_bytes", sa.BigInteger(), nullable=False),
+        sa.Column("schedules", sa.BigInteger(), nullable=False),
+        sa.Column("default_sid", sa.BigInteger(), nullable=False),
+        sa.Column("checksum", sa.Text(), nullable=False),
+        sa.Column("predicted_overhead", sa.Double(), nullable=False),
+        sa.Column("predicted_wire_overhead", sa.Double(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["clustering_id"], ["clusterings.id"], name=op.f("fk_schedule_sets_clustering_id")
+        ),
+        sa.ForeignKeyConstraint(
+            ["tenant_id"], ["tenants.id"], name=op.f("fk_schedule_sets_tenant_id")
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_schedule_sets")),
+    )
+    op.create_index(op.f("ix_schedule_sets_checksum"), "schedule_sets", ["checksum"], unique=False)
+    op.create_index(
+        op.f("ix_schedule_sets_clustering_id"), "schedule_sets", ["clustering_id"], unique=False
+    )
+    op.create_index(
+        op.f("ix_schedule_sets_tenant_id"), "schedule_sets", ["tenant_id"], unique=False
+    )
+    op.create_table(
+        "services",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("tenant_id", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("version", sa.BigInteger(), nullable=False),
+        sa.Column("schedule_set_id", sa.Text(), nullable=True),
+        sa.Column("previous_schedule_set_id", sa.Text(), nullable=True),
+        sa.Column("endpoint", sa.Text(), nullable=True),
+        sa.Column("mode", sa.Text(), nullable=False),
+        sa.Column("cell_size", sa.BigInteger(), nullable=False),
+        sa.Column("request_bytes", sa.BigInteger(), nullable=False),
+        sa.Column("share", sa.BigInteger(), nullable=False),
+        sa.Column("memory_mb", sa.BigInteger(), nullable=False),
+        sa.Column("overrun", sa.Text(), nullable=False),
+        sa.Column("sid_deadline_us", sa.BigInteger(), nullable=False),
+        sa.Column("rate", sa.BigInteger(), nullable=False),
+        sa.Column("duration_s", sa.BigInteger(), nullable=False),
+        sa.Column("keys_revision", sa.BigInteger(), nullable=False),
+        sa.Column("keys_floor", sa.BigInteger(), nullable=False),
+        sa.Column("deleted_at", sa.DateTime(timezone=True), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["previous_schedule_set_id"],
+            ["schedule_sets.id"],
+            name=op.f("fk_services_previous_schedule_set_id"),
+            ondelete="SET NULL",
+        ),
+        sa.ForeignKeyConstraint(
+            ["schedule_set_id"], ["schedule_sets.id"], name=op.f("fk_services_schedule_set_id")
+        ),
+        sa.ForeignKeyConstraint(["tenant_id"], ["tenants.id"], name=op.f("fk_services_tenant_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_services")),
+    )
+    op.create_index(
+        op.f("ix_services_previous_schedule_set_id"),
+        "services",
+        ["previous_schedule_set_id"],
+        unique=False,
+    )
+    op.create_index(
+        op.f("ix_services_schedule_set_id"), "services", ["schedule_set_id"], unique=False
+    )
+    op.create_index(op.f("ix_services_tenant_id"), "services", ["tenant_id"], unique=False)
+    op.create_index(
+        "uq_services_name",
+        "services",
+        ["tenant_id", "name"],
+        unique=True,
+        sqlite_where=sa.text("deleted_at IS NULL"),
+        postgresql_where=sa.text("deleted_at IS NULL"),
+    )
+    op.create_table(
+        "client_keys",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("service_id", sa.Text(), nullable=False),
+        sa.Column("revision", sa.BigInteger(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("expires_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("revoked_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("sealed", sa.LargeBinary(), nullable=True),
+        sa.Column("sealed_with", sa.Text(), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["service_id"], ["services.id"], name=op.f("fk_client_keys_service_id")
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_client_keys")),
+        sa.UniqueConstraint("service_id", "revision", name=op.f("uq_client_keys_service_id")),
+    )
+    op.create_index(op.f("ix_client_keys_expires_at"), "client_keys", ["expires_at"], unique=False)
+    op.create_index(
+        op.f("ix_client_keys_sealed_with"), "client_keys", ["sealed_with"], unique=False
+    )
+    op.create_table(
+        "instances",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("tenant_id", sa.Text(), nullable=False),
+        sa.Column("service_id", sa.Text(), nullable=False),
+        sa.Column("host_id", sa.Text(), nullable=False),
+        sa.Column("image", sa.Text(), nullable=False),
+        sa.Column("cpus", sa.BigInteger(), nullable=False),
+        sa.Column("memory_mb", sa.BigInteger(), nullable=False),
+        sa.Column("require_masked", sa.Boolean(), nullable=False),
+        sa.Column("mitigation_domain", sa.Text(), nullable=True),
+        sa.Column("power", sa.Text(), nullable=False),
+        sa.Column("reboots", sa.BigInteger(), nullable=False),
+        sa.Column("deleted_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("generation", sa.BigInteger(), nullable=False),
+        sa.Column("guest_state", sa.Text(), nullable=False),
+        sa.Column("error", sa.Text(), nullable=True),
+        sa.Column("service_in_force", sa.Boolean(), nullable=False),
+        sa.Column("service_error", sa.Text(), nullable=True),
+        sa.ForeignKeyConstraint(["host_id"], ["hosts.id"], name=op.f("fk_instances_host_id")),
+        sa.ForeignKeyConstraint(
+            ["mitigation_domain"],
+            ["mitigation_domains.name"],
+            name=op.f("fk_instances_mitigation_domain"),
+        ),
+        sa.ForeignKeyConstraint(
+            ["service_id"], ["services.id"], name=op.f("fk_instances_service_id")
+        ),
+        sa.ForeignKeyConstraint(["tenant_id"], ["tenants.id"], name=op.f("fk_instances_tenant_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_instances")),
+    )
+    op.create_index(op.f("ix_instances_host_id"), "instances", ["host_id"], unique=False)
+    op.create_index(op.f("ix_instances_service_id"), "instances", ["service_id"], unique=False)
+    op.create_index(op.f("ix_instances_tenant_id"), "instances", ["tenant_id"], unique=False)
+    op.create_index(
+        "uq_instances_service_id",
+        "instances",
+        ["service_id"],
+        unique=True,
+        sqlite_where=sa.text("deleted_at IS NULL"),
+        postgresql_where=sa.text("deleted_at IS NULL"),
+    )
+    op.create_table(
+        "readings",
+        sa.Column("host_id", sa.Text(), nullable=False),
+        sa.Column("hour", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("service_id", sa.Text(), nullable=False),
+        sa.Column("meter", sa.Text(), nullable=False),
+        sa.Column("counters", sa.JSON(), nullable=False),
+        sa.ForeignKeyConstraint(["host_id"], ["hosts.id"], name=op.f("fk_readings_host_id")),
+        sa.ForeignKeyConstraint(
+            ["service_id"], ["services.id"], name=op.f("fk_readings_service_id")
+        ),
+        sa.PrimaryKeyConstraint("host_id", "hour", "service_id", "meter", name=op.f("pk_readings")),
+    )
+    op.create_table(
+        "residences",
+        sa.Column("host_id", sa.Text(), nullable=False),
+        sa.Column("service_id", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["host_id"], ["hosts.id"], name=op.f("fk_residences_host_id")),
+        sa.ForeignKeyConstraint(
+            ["service_id"], ["services.id"], name=op.f("fk_residences_service_id")
+        ),
+        sa.PrimaryKeyConstraint("host_id", "service_id", name=op.f("pk_residences")),
+    )
+    op.create_table(
+        "usage_entries",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("tenant_id", sa.Text(), nullable=False),
+        sa.Column("service_id", sa.Text(), nullable=False),
+        sa.Column("hour", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("booked_hour", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("booked_day", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("booked_month", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("corrects", sa.Text(), nullable=False),
+        sa.Column("shown", sa.Boolean(), nullable=False),
+        sa.Column("predicted_exchanges", sa.BigInteger(), nullable=False),
+        sa.Column("predicted_overhead_sum", sa.Double(), nullable=False),
+        sa.Column("exchanges", sa.BigInteger(), nullable=False),
+        sa.Column("wire_bytes_out", sa.BigInteger(), nullable=False),
+        sa.Column("payload_bytes_out", sa.BigInteger(), nullable=False),
+        sa.Column("padding_bytes_out", sa.BigInteger(), nullable=False),
+        sa.Column("resent_bytes_out", sa.BigInteger(), nullable=False),
+        sa.Column("protocol_bytes_out", sa.BigInteger(), nullable=False),
+        sa.Column("wire_bytes_in", sa.BigInteger(), nullable=False),
+        sa.Column("payload_bytes_in", sa.BigInteger(), nullable=False),
+        sa.Column("padding_bytes_in", sa.BigInteger(), nullable=False),
+        sa.Column("resent_bytes_in", sa.BigInteger(), nullable=False),
+        sa.Column("protocol_bytes_in", sa.BigInteger(), nullable=False),
+        sa.Column("default_schedules", sa.BigInteger(), nullable=False),
+        sa.Column("overruns_too_large", sa.BigInteger(), nullable=False),
+        sa.Column("overruns_too_slow", sa.BigInteger(), nullable=False),
+        sa.Column("guest_failures", sa.BigInteger(), nullable=False),
+        sa.Column("extensions", sa.BigInteger(), nullable=False),
+        sa.Column("late_sids", sa.BigInteger(), nullable=False),
+        sa.Column("foreign_sids", sa.BigInteger(), nullable=False),
+        sa.Column("admission_waits", sa.BigInteger(), nullable=False),
+        sa.Column("ring_faults", sa.BigInteger(), nullable=False),
+        sa.Column("late_batches", sa.BigInteger(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["service_id"], ["services.id"], name=op.f("fk_usage_entries_service_id")
+        ),
+        sa.ForeignKeyConstraint(
+            ["tenant_id"], ["tenants.id"], name=op.f("fk_usage_entries_tenant_id")
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_usage_entries")),
+    )
+    op.create_index(
+        op.f("ix_usage_entries_booked_hour"), "usage_entries", ["booked_hour"], unique=False
+    )
+    op.create_index(
+        "ix_usage_entries_held", "usage_entries", ["service_id", "shown", "hour"], unique=False
+    )
+    op.create_index(
+        "ix_usage_entries_tenant", "usage_entries", ["tenant_id", "booked_hour"], unique=False
+    )
+    op.bulk_insert(
+        sa.table("settings", sa.column("name"), sa.column("value")),
+        [
+            {"name": "next_sid", "value": "1"},
+            {"name": "encryption_key", "value": ""},
+            {"name": "closed_before", "value": "2000-01-01T00:00:00+00:00"},
+        ],
+    )

@@ -1,0 +1,147 @@
+"""Services, and the hosts that run them.
+
+Transactions lock rows in this order, so that none waits on another in a circle: tenant, service,
+job, host, instance.
+"""
+
+from datetime import datetime, timedelta
+from typing import Any
+
+from sqlalchemy import ForeignKey, UniqueConstraint
+from sqlalchemy.orm import Mapped, mapped_column, relationship
+
+from evenwire_control import clock
+from evenwire_control.models.access import Sealed
+from evenwire_control.models.base import Base, Owned, Resource, Retained, unique_until_deleted
+
+PROCESS_SILENCE = timedelta(seconds=45)
+
+
+class Service(Retained, Owned):
+    __tablename__ = "services"
+    __table_args__ = (unique_until_deleted("uq_services_name", "tenant_id", "name"),)
+    noun = "service"
+
+    name: Mapped[str]
+    version: Mapped[int] = mapped_column(default=1)
+    schedule_set_id: Mapped[str | None] = mapped_column(ForeignKey("schedule_sets.id"), index=True)
+    previous_schedule_set_id: Mapped[str | None] = mapped_column(
+        ForeignKey("schedule_sets.id", ondelete="SET NULL"), index=True
+    )
+    endpoint: Mapped[str | None]
+    mode: Mapped[str]
+    cell_size: Mapped[int]
+    request_bytes: Mapped[int]
+    share: Mapped[int]
+    memory_mb: Mapped[int]
+    overrun: Mapped[str]
+    sid_deadline_us: Mapped[int]
+    rate: Mapped[int]
+    duration_s: Mapped[int]
+    keys_revision: Mapped[int] = mapped_column(default=0)
+    keys_floor: Mapped[int] = mapped_column(default=0)
+    """Revisions up to this one belong to the history that a restore discarded."""
+
+
+class ClientKey(Sealed, Resource):
+    __tablename__ = "client_keys"
+    __table_args__ = (UniqueConstraint("service_id", "revision"),)
+    noun = "key"
+
+    service_id: Mapped[str] = mapped_column(ForeignKey("services.id"))
+    revision: Mapped[int]
+    name: Mapped[str]
+    expires_at: Mapped[datetime | None] = mapped_column(index=True)
+    revoked_at: Mapped[datetime | None]
+
+
+class ApiProcess(Base):
+    """One heartbeat for all the hosts that a process serves, so that idle ones cost nothing."""
+
+    __tablename__ = "api_processes"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    seen_at: Mapped[datetime]
+
+
+class Host(Retained, Resource):
+    __tablename__ = "hosts"
+    __table_args__ = (unique_until_deleted("uq_hosts_name", "name"),)
+    noun = "host"
+
+    name: Mapped[str]
+    facts: Mapped[dict[str, Any]]
+    join_token_id: Mapped[str]
+    cordoned: Mapped[bool] = mapped_column(default=False)
+    generation: Mapped[int] = mapped_column(default=1)
+    generation_in_force: Mapped[int] = mapped_column(default=0)
+    error: Mapped[str | None]
+    strays: Mapped[list[str]] = mapped_column(default=list)
+    strays_to_remove: Mapped[list[str]] = mapped_column(default=list)
+    usage_complete_before: Mapped[datetime]
+    seen_at: Mapped[datetime] = mapped_column(default=clock.now)
+    stream_id: Mapped[str | None]
+    process_id: Mapped[str | None] = mapped_column(
+        ForeignKey("api_processes.id", ondelete="SET NULL")
+    )
+    process: Mapped[ApiProcess | None] = relationship()
+
+    @property
+    def online(self) -> bool:
+        return self.process is not None and self.process.seen_at > clock.now() - PROCESS_SILENCE
+
+    @property
+    def generation_lag(self) -> int:
+        return self.generation - self.generation_in_force
+
+
+class MitigationDomain(Resource):
+    __tablename__ = "mitigation_domains"
+    noun = "mitigation domain"
+
+    name: Mapped[str] = mapped_column(unique=True)
+    interval_us: Mapped[int]
+    instructions_per_second: Mapped[int]
+
+
+class Instance(Owned):
+    """A guest. A deleted one keeps its row until its host reports it gone."""
+
+    __tablename__ = "instances"
+    __table_args__ = (unique_until_deleted("uq_instances_service_id", "service_id"),)
+    noun = "instance"
+
+    service_id: Mapped[str] = mapped_column(ForeignKey("services.id"), index=True)
+    host_id: Mapped[str] = mapped_column(ForeignKey("hosts.id"), index=True)
+    image: Mapped[str]
+    cpus: Mapped[int]
+    memory_mb: Mapped[int]
+    require_masked: Mapped[bool]
+    mitigation_domain: Mapped[str | None] = mapped_column(ForeignKey("mitigation_domains.name"))
+    power: Mapped[str] = mapped_column(default="running")
+    reboots: Mapped[int] = mapped_column(default=0)
+    deleted_at: Mapped[datetime | None]
+    generation: Mapped[int]
+    """The host's generation at the last change to this instance or its service."""
+    guest_state: Mapped[str] = mapped_column(default="pending")
+    error: Mapped[str | None]
+    service_in_force: Mapped[bool] = mapped_column(default=False)
+    service_error: Mapped[str | None]
+    host: Mapped[Host] = relationship()
+
+    @property
+    def state(self) -> str:
+        return "deleting" if self.deleted_at else self.guest_state
+
+    @property
+    def endpoint(self) -> str:
+        return str(self.host.facts["endpoint"])
+
+
+class Residence(Base):
+    """A host that has ever run a service, and so may report its usage."""
+
+    __tablename__ = "residences"
+
+    host_id: Mapped[str] = mapped_column(ForeignKey("hosts.id"), primary_key=True)
+    service_id: Mapped[str] = mapped_column(ForeignKey("services.id"), primary_key=True)

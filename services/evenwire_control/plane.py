@@ -1,0 +1,49 @@
+"""The control plane's parts, put together once for each process."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from evenwire_control.broker import Broker
+from evenwire_control.config import Config
+from evenwire_control.database import Database, postgresql_url, sqlite_url
+from evenwire_control.errors import SetupError
+from evenwire_control.keyring import Keyring
+from evenwire_control.migrations import migrate
+from evenwire_control.scope import Scope
+
+
+class ControlPlane:
+    def __init__(self, config: Config, *, check_connections: bool = False) -> None:
+        if config.broker_url and not config.database_url:
+            raise SetupError("EVENWIRE_BROKER_URL is set, so set EVENWIRE_DATABASE_URL too.")
+        if config.database_url:
+            url = postgresql_url(config.database_url)
+        else:
+            url = sqlite_url(config.database_file)
+        self.config = config
+        self.database = Database(url, check_connections=check_connections)
+        self.keyring = Keyring(config.keyring_file)
+        self.broker = Broker(config)
+
+    def prepare(self) -> None:
+        """Make whatever a first start lacks, and check the rest."""
+        self.make_state_folder()
+        # Other processes may still be using an external database, so its upgrade is deliberate.
+        migrate(self.database, only_if_empty=self.database.is_postgresql)
+        with self.database.write() as db:
+            self.keyring.prepare(db)
+
+    def make_state_folder(self) -> None:
+        self.config.state.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if not self.database.is_postgresql:
+            self.config.database_file.touch(mode=0o600)
+
+    @contextmanager
+    def read(self, tenant_id: str | None = None) -> Iterator[Scope]:
+        with self.database.read() as db:
+            yield Scope(db, tenant_id, self.keyring, self.broker)
+
+    @contextmanager
+    def write(self, tenant_id: str | None = None) -> Iterator[Scope]:
+        with self.database.write() as db:
+            yield Scope(db, tenant_id, self.keyring, self.broker)

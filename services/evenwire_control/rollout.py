@@ -1,0 +1,183 @@
+"""Desired state out to hosts, and what they say is in force."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from sqlalchemy import delete, select, update
+
+from evenwire_control import clock, generations
+from evenwire_control.errors import not_found
+from evenwire_control.models import (
+    ApiProcess,
+    Host,
+    Instance,
+    Job,
+    MitigationDomain,
+    ScheduleSet,
+    Service,
+)
+from evenwire_control.models.fleet import PROCESS_SILENCE
+from evenwire_control.protocol import (
+    DesiredCrawl,
+    DesiredDomain,
+    DesiredInstance,
+    DesiredService,
+    DesiredState,
+    HostStatus,
+    InstanceStatus,
+    ServiceStatus,
+)
+from evenwire_control.scope import Scope
+from evenwire_control.specs import ServiceSettings
+
+
+@dataclass(frozen=True, slots=True)
+class Rollout:
+    state: Literal["unplaced", "rolling", "complete", "failed"]
+    schedule_set_id: str | None
+    error: str | None = None
+
+
+def connect(scope: Scope, host_id: str, process_id: str, generation_seen: int) -> str:
+    """Record a host's new stream, which replaces any other, and return the stream's ID."""
+    scope.db.add_unless_present(ApiProcess, id=process_id, seen_at=clock.now())
+    host = scope.get(Host, host_id, lock=True)
+    _catch_up(scope, host, generation_seen)
+    if host.stream_id is not None:
+        scope.db.notify(generations.host_topic(host_id))
+    host.stream_id, host.process_id, host.seen_at = clock.new_id("str"), process_id, clock.now()
+    return host.stream_id
+
+
+def disconnect(scope: Scope, host_id: str, stream_id: str) -> None:
+    stream = update(Host).filter_by(id=host_id, stream_id=stream_id)
+    scope.db.execute(stream.values(stream_id=None, process_id=None, seen_at=clock.now()))
+
+
+def note_process_alive(scope: Scope, process_id: str) -> None:
+    now = clock.now()
+    scope.db.execute(update(ApiProcess).filter_by(id=process_id).values(seen_at=now))
+    scope.db.execute(delete(ApiProcess).where(ApiProcess.seen_at < now - 100 * PROCESS_SILENCE))
+
+
+def desired_state(scope: Scope, host_id: str, stream_id: str) -> DesiredState | None:
+    """Return what a host should run, or None if this stream is no longer the host's."""
+    # The generation is read first. So the rest is at least that new, and if it is newer, another
+    # push follows.
+    host = scope.db.scalar(select(Host).filter_by(id=host_id, stream_id=stream_id))
+    if host is None:
+        return None
+    state = DesiredState(
+        generation=host.generation,
+        services=[],
+        instances=[],
+        remove=host.strays_to_remove,
+        crawls=_crawls(scope, host_id),
+        usage_complete_before=host.usage_complete_before,
+    )
+    guests = (
+        select(Instance, Service, ScheduleSet.checksum, MitigationDomain)
+        .join(Service, Service.id == Instance.service_id)
+        .outerjoin(ScheduleSet, ScheduleSet.id == Service.schedule_set_id)
+        .outerjoin(MitigationDomain, MitigationDomain.name == Instance.mitigation_domain)
+        .where(Instance.host_id == host_id)
+    )
+    for instance, service, checksum, domain in scope.db.execute(guests.order_by(Instance.id)):
+        if instance.deleted_at is None:
+            state.services.append(_desired_service(service, checksum))
+            state.instances.append(_desired_instance(instance, domain))
+        else:
+            state.remove.append(instance.id)
+    return state
+
+
+def schedule_set_on_host(scope: Scope, host_id: str, checksum: str) -> ScheduleSet:
+    """Find a set that one of the host's services has active, or had until a moment ago."""
+    used = ScheduleSet.id.in_([Service.schedule_set_id, Service.previous_schedule_set_id])
+    query = (
+        select(ScheduleSet)
+        .join(Service, used)
+        .join(Instance, Instance.service_id == Service.id)
+        .where(ScheduleSet.checksum == checksum, Instance.host_id == host_id)
+    )
+    schedule_set = scope.db.scalar(query.limit(1))
+    if schedule_set is None:
+        raise not_found("schedule database", checksum)
+    return schedule_set
+
+
+def report_status(scope: Scope, host_id: str, status: HostStatus) -> None:
+    host = scope.get(Host, host_id, lock=True)
+    _catch_up(scope, host, status.generation)
+    guests = {guest.id: guest for guest in status.instances}
+    services = {service.id: service for service in status.services}
+    for instance in scope.db.scalars(select(Instance).filter_by(host_id=host_id)).all():
+        guest = guests.pop(instance.id, None)
+        if instance.deleted_at and guest is None and status.generation >= instance.generation:
+            scope.db.delete(instance)
+            continue
+        _note(instance, guest, services.get(instance.service_id))
+        if scope.db.is_modified(instance) or instance.generation > host.generation_in_force:
+            scope.db.notify(generations.rollout_topic(instance.service_id))
+    host.generation_in_force, host.error = status.generation, status.error
+    host.strays = sorted(guests)
+    host.strays_to_remove = [stray for stray in host.strays_to_remove if stray in guests]
+
+
+def of_service(scope: Scope, service_id: str) -> Rollout:
+    service = scope.get(Service, service_id)
+    active = service.schedule_set_id
+    # One statement, so that the instance and its host are seen at one moment.
+    query = select(Instance, Host.generation_in_force).join(Instance.host)
+    found = scope.db.execute(
+        query.where(Instance.service_id == service_id, Instance.deleted_at.is_(None))
+    ).first()
+    if found is None:
+        return Rollout("unplaced", active)
+    instance, generation_in_force = found
+    if generation_in_force < instance.generation:
+        return Rollout("rolling", active)
+    if instance.service_error or instance.guest_state == "failed":
+        return Rollout("failed", active, instance.service_error or instance.error)
+    settled = instance.service_in_force and instance.guest_state == instance.power
+    return Rollout("complete" if settled else "rolling", active)
+
+
+def _catch_up(scope: Scope, host: Host, generation_seen: int) -> None:
+    """A host is ahead only if the database has gone back in time. Numbers are not reused."""
+    if generation_seen > host.generation:
+        host.generation = generation_seen + 1
+        own = update(Instance).filter_by(host_id=host.id)
+        scope.db.execute(own.values(generation=host.generation))
+        scope.db.notify(generations.host_topic(host.id))
+
+
+def _note(instance: Instance, guest: InstanceStatus | None, service: ServiceStatus | None) -> None:
+    instance.guest_state, instance.error = (
+        (guest.state, guest.error) if guest else ("pending", None)
+    )
+    instance.service_error = service.error if service else None
+    instance.service_in_force = service is not None and service.error is None
+
+
+def _crawls(scope: Scope, host_id: str) -> list[DesiredCrawl]:
+    waiting = select(Job.id, Job.spec).filter_by(crawl_host_id=host_id).order_by(Job.id)
+    return [
+        DesiredCrawl(id=job_id, service_id=spec["crawl"]["service_id"])
+        for job_id, spec in scope.db.execute(waiting)
+    ]
+
+
+def _desired_service(service: Service, checksum: str | None) -> DesiredService:
+    return DesiredService(
+        id=service.id,
+        settings=ServiceSettings.model_validate(service, from_attributes=True),
+        schedules=checksum,
+        keys_revision=service.keys_revision,
+    )
+
+
+def _desired_instance(instance: Instance, domain: MitigationDomain | None) -> DesiredInstance:
+    fields = {name: getattr(instance, name) for name in DesiredInstance.model_fields}
+    fields["mitigation_domain"] = domain and DesiredDomain.model_validate(domain)
+    return DesiredInstance.model_validate(fields)

@@ -1,0 +1,51 @@
+"""What an API process does once, before it takes requests."""
+
+import fcntl
+import os
+
+from evenwire_control import audit_log, settings, tokens, worker
+from evenwire_control.config import Config
+from evenwire_control.errors import SetupError
+from evenwire_control.files import write_private
+from evenwire_control.plane import ControlPlane
+from evenwire_control.scope import Scope
+
+
+def start(plane: ControlPlane) -> None:
+    embedded = plane.config.broker_url is None
+    plane.make_state_folder()
+    if embedded:
+        _own_state_folder(plane.config)
+    plane.prepare()
+    _make_first_operator(plane)
+    if embedded:
+        # The SQL transport never deletes a message, and jobs are recovered from their rows.
+        for leftover in plane.config.state.glob(f"{plane.config.broker_file.name}*"):
+            leftover.unlink()
+        worker.start_embedded(plane)
+
+
+def write_operator_token(scope: Scope, config: Config) -> None:
+    """Make an operator token that goes to a private file, and nowhere else."""
+    token, secret = tokens.mint(scope, tokens.Role.OPERATOR, name="made on the command line")
+    audit_log.record(scope.db, audit_log.COMMAND_LINE, "create_token", token.id)
+    write_private(config.operator_token_file, f"{secret}\n".encode())
+
+
+def _own_state_folder(config: Config) -> None:
+    """Keep other servers out until this process ends: embedded, they would miss its changes."""
+    descriptor = os.open(config.state, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        raise SetupError(
+            f"An `evenwire serve` is using {config.state}. Stop it, or choose another --state."
+        ) from None
+
+
+def _make_first_operator(plane: ControlPlane) -> None:
+    with plane.write() as scope:
+        # Processes that start together take turns here.
+        settings.lock(scope.db, settings.Key.ENCRYPTION_KEY)
+        if not tokens.has_operator(scope):
+            write_operator_token(scope, plane.config)

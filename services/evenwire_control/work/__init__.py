@@ -1,0 +1,1 @@
+"""What workers do. Only they load this package, and with it the clustering library."""

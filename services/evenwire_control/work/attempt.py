@@ -1,0 +1,66 @@
+"""One attempt at a job: what its body reads, how it reports, and what it hands back."""
+
+import tempfile
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import IO
+
+from evenwire_clustering.progress import Progress
+from evenwire_control import chunks
+from evenwire_control.chunks import Part, Piece
+from evenwire_control.models import Job, Owned
+from evenwire_control.plane import ControlPlane
+from evenwire_control.scope import Found
+
+
+class Abandoned(Exception):
+    """The job was cancelled or given to another worker, or this worker is stopping."""
+
+
+@dataclass(frozen=True)
+class Product:
+    """A resource and its large parts, which are stored together with the job's success."""
+
+    resource: Owned
+    parts: Mapping[Part, Sequence[Piece]] = field(default_factory=dict)
+
+
+class Attempt:
+    def __init__(self, plane: ControlPlane, job: Job) -> None:
+        self.plane = plane
+        self.job = job
+        self.abandoned = threading.Event()
+        self.standing = ("", 0.0)
+        """The stage, and the fraction of it that is done."""
+
+    def stage(self, name: str) -> Progress:
+        """Begin a stage. Reporting progress is also where an abandoned attempt stops."""
+
+        def report(fraction: float) -> None:
+            if self.abandoned.is_set():
+                raise Abandoned
+            self.standing = (name, float(fraction))
+
+        report(0.0)
+        return report
+
+    def get(self, model: type[Found], identifier: str) -> Found:
+        with self.plane.read(self.job.tenant_id) as scope:
+            return scope.get(model, identifier)
+
+    def load(self, owner: Owned, part: Part = Part.BODY) -> bytes:
+        return chunks.read_all(self.plane.database, owner.id, part)
+
+    def size(self, owner: Owned, part: Part) -> int:
+        with self.plane.database.read() as db:
+            return chunks.size(db, owner.id, part)
+
+    @contextmanager
+    def spooled_upload(self) -> Iterator[IO[bytes]]:
+        """Yield the job's upload as a file on disk, since a zip can only be read by seeking."""
+        with tempfile.TemporaryFile() as spool:
+            spool.writelines(chunks.stream(self.plane.database, self.job.id, Part.UPLOAD))
+            spool.seek(0)
+            yield spool

@@ -1,0 +1,51 @@
+"""Each test runs against a real `evenwire serve`, once on SQLite and once on PostgreSQL.
+
+Tests share a server, and keep apart by each having its own tenants and hosts.
+"""
+
+import pytest
+
+from tests.support.control import Operator
+from tests.support.servers import ControlServer, Postgres
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture(scope="session", params=["sqlite", "postgresql"])
+def new_settings(request):
+    """Return a function that gives the environment of a new installation."""
+
+    def settings() -> dict[str, str]:
+        if request.param == "sqlite":
+            return {"EVENWIRE_SWEEP_S": "0.3"}
+        url = request.getfixturevalue("postgres").new_database()
+        return {"EVENWIRE_SWEEP_S": "0.3", "EVENWIRE_DATABASE_URL": url}
+
+    return settings
+
+
+@pytest.fixture(scope="session")
+def server(new_settings, tmp_path_factory):
+    state = tmp_path_factory.mktemp("control") / "state"
+    with ControlServer(state, new_settings(), ["--log-level", "debug"]) as running:
+        yield running
+    assert '"level": "error"' not in running.log.read_text()
+
+
+@pytest.fixture
+def operator(server):
+    return Operator(server)
+
+
+@pytest.fixture
+def tenant(operator):
+    return operator.tenant()
+
+
+@pytest.fixture
+def host(operator):
+    return operator.host()

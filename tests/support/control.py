@@ -1,0 +1,175 @@
+"""The parties of a control-plane test, each speaking plain HTTP."""
+
+import json
+import secrets
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import httpx
+
+from tests.support.servers import ControlServer
+
+Json = Any
+
+PROBE = {
+    "grade": "best-effort",
+    "epoch_us": 250,
+    "batch": 128,
+    "lead_us": 300,
+    "input_delay_us": 500,
+    "cells_per_second": 100_000,
+}
+SITE = {f"page-{n:02}.html": 1000 + 700 * n for n in range(40)}
+
+
+def unique(prefix: str) -> str:
+    return f"{prefix}-{secrets.token_hex(4)}"
+
+
+def listing(sizes: Mapping[str, int]) -> bytes:
+    return "".join(["name,size\n", *(f"{name},{size}\n" for name, size in sizes.items())]).encode()
+
+
+def facts(image: str, **changes: object) -> Json:
+    capacity = {"cpus": 16, "memory_mb": 65_536, "cells_per_second": 100_000}
+    return {"endpoint": "127.0.0.1:4790", "probe": PROBE, "images": [image], **capacity} | changes
+
+
+def ok(response: httpx.Response) -> Json:
+    assert response.is_success, f"{response.status_code} {response.text}"
+    return response.json() if response.content else None
+
+
+def refusal(response: httpx.Response) -> tuple[int, str]:
+    assert response.headers["content-type"] == "application/problem+json", response.text
+    return response.status_code, response.json()["code"]
+
+
+class Party:
+    def __init__(self, server: ControlServer, token: str | None = None) -> None:
+        self.server, self.token = server, token
+        self.http = server.client(token)
+
+    def get(self, path: str, **params: Any) -> Json:
+        return ok(self.http.get(path, params=params))
+
+    def post(self, path: str, **body: object) -> Json:
+        return ok(self.http.post(path, json=body))
+
+    def patch(self, path: str, **body: object) -> Json:
+        return ok(self.http.patch(path, json=body))
+
+    def delete(self, path: str) -> None:
+        ok(self.http.delete(path))
+
+    def all(self, path: str, **params: Any) -> list[Json]:
+        page = self.get(path, **params)
+        items = page["items"]
+        while page["next_cursor"]:
+            page = self.get(path, **params, cursor=page["next_cursor"])
+            items += page["items"]
+        return items
+
+
+class Operator(Party):
+    def tenant(self, **quotas: int) -> "Tenant":
+        tenant = self.post("/v1/tenants", name=unique("tenant"), quotas=quotas)
+        token = self.post("/v1/tokens", tenant_id=tenant["id"])["token"]
+        return Tenant(self.server, token, tenant["id"])
+
+    def host(self, image: str | None = None, **changes: object) -> "Host":
+        """Enrol a host. By default it alone offers its image, so a test knows where guests go."""
+        name, image = unique("host"), image or unique("image")
+        join = Party(self.server, self.post("/v1/join-tokens")["token"])
+        credential = join.post("/v1/agent/enrol", name=name, facts=facts(image, **changes))
+        return Host(self.server, credential["token"], credential["host_id"], name, image)
+
+
+class Tenant(Party):
+    def __init__(self, server: ControlServer, token: str, tenant_id: str) -> None:
+        super().__init__(server, token)
+        self.id = tenant_id
+
+    def finished(self, job: Json) -> Json:
+        return self.get(f"/v1/jobs/{job['id']}", wait=60)
+
+    def result(self, job: Json) -> Json:
+        job = self.finished(job)
+        assert job["state"] == "succeeded", job
+        return self.get(job["resource_url"])
+
+    def upload(self, content: bytes | Iterable[bytes]) -> Json:
+        return ok(self.http.post("/v1/corpora", content=content))
+
+    def make(self, collection: str, **spec: object) -> Json:
+        return self.result(self.post(f"/v1/{collection}", **spec))
+
+    def clustering(self, sizes: Mapping[str, int] = SITE, **spec: object) -> Json:
+        corpus = self.result(self.upload(listing(sizes)))
+        return self.make("clusterings", corpus_id=corpus["id"], **({"min_size": 8} | spec))
+
+    def schedule_set(self, sizes: Mapping[str, int] = SITE, **spec: object) -> Json:
+        return self.make("schedule-sets", clustering_id=self.clustering(sizes)["id"], **spec)
+
+    def service(self, **spec: object) -> Json:
+        return self.post("/v1/services", name=unique("service"), **spec)
+
+    def run(self, host: "Host", **spec: object) -> tuple[Json, Json]:
+        """Create a service, and its instance on `host`."""
+        service = self.service(**spec)
+        return service, self.post("/v1/instances", service_id=service["id"], image=host.image)
+
+
+class Host(Party):
+    def __init__(
+        self, server: ControlServer, token: str, host_id: str, name: str, image: str
+    ) -> None:
+        super().__init__(server, token)
+        self.id, self.name, self.image = host_id, name, image
+
+    @contextmanager
+    def watch(self, generation: int = 0) -> Iterator[Iterator[Json]]:
+        """Yield the states that are pushed."""
+        with self.http.stream(
+            "GET", "/v1/agent/watch", params={"generation": generation}
+        ) as stream:
+            assert stream.status_code == 200
+            events = map(json.loads, stream.iter_lines())
+            yield (event["state"] for event in events if event["type"] == "state")
+
+    def state(self, generation: int = 0) -> Json:
+        with self.watch(generation) as states:
+            return next(states)
+
+    def report(self, **status: object) -> None:
+        ok(self.http.put("/v1/agent/status", json=status))
+
+    def obey(self, state: Json) -> None:
+        """Report that all of `state` is in force."""
+        guests = [{"id": one["id"], "state": one["power"]} for one in state["instances"]]
+        self.report(generation=state["generation"], services=state["services"], instances=guests)
+
+    def meter(
+        self, service: Json, hours: Mapping[str, Json], complete_before: str | None = None
+    ) -> Json:
+        records = [
+            {"service_id": service["id"], "meter": "m1", "hour": hour, "counters": counters}
+            for hour, counters in hours.items()
+        ]
+        return self.post("/v1/agent/usage", records=records, complete_before=complete_before)
+
+
+def traffic(exchanges: int, payload: int, **more: int) -> Json:
+    """Return consistent counters for exchanges of 10 cells out and 1 in."""
+    return {
+        "exchanges": exchanges,
+        "wire_bytes_out": exchanges * 12_320,
+        "payload_bytes_out": payload,
+        "padding_bytes_out": exchanges * 11_840 - payload,
+        "protocol_bytes_out": exchanges * 480,
+        "wire_bytes_in": exchanges * 1232,
+        "payload_bytes_in": exchanges * 100,
+        "padding_bytes_in": exchanges * 1084,
+        "protocol_bytes_in": exchanges * 48,
+    } | more
