@@ -1,3 +1,41 @@
 cmake_minimum_required(VERSION 3.18)
-project(evenwire LANGUAGES C)
-add_subdirectory(clustering)
+project(evenwire VERSION 0.1.0 LANGUAGES C)
+
+option(EVENWIRE_TESTS "Build the C tests, under ASan and UBSan" OFF)
+option(EVENWIRE_FUZZ "Build the libFuzzer targets too; needs clang" OFF)
+option(EVENWIRE_BENCH "Build the benchmarks' programs" OFF)
+option(EVENWIRE_STATIC "Link gpace statically, for guests and laptops" OFF)
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bin)
+add_compile_options(-Wall -Wextra -Wconversion -Wshadow -Wno-missing-field-initializers -Werror
+                    -fstack-protector-strong)
+add_link_options(-Wl,-z,relro,-z,now)
+
+if(SKBUILD)
+  set(program_folder ${SKBUILD_SCRIPTS_DIR})
+else()
+  set(program_folder bin)
+endif()
+
+set(OPENSSL_USE_STATIC_LIBS ${EVENWIRE_STATIC})
+find_package(OpenSSL 3.0 REQUIRED COMPONENTS Crypto)
+find_package(Threads REQUIRED)
+
+if(EVENWIRE_TESTS)
+  enable_testing()
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -g)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+if(EVENWIRE_FUZZ)
+  add_compile_options(-fsanitize=fuzzer-no-link)
+endif()
+
+add_subdirectory(hypervisor-core)
+add_subdirectory(guest-agent)
+if(NOT EVENWIRE_STATIC)
+  add_subdirectory(clustering)
+endif()

@@ -1,0 +1,290 @@
+#include "hypace/guest.h"
+
+#include "ring/bell.h"
+
+enum {
+    /* What a record costs of the budget beyond its bytes, so that empty ones are not free. */
+    RECORD_COST = 512,
+};
+
+void guest_init(struct guest *guest, struct service *service)
+{
+    *guest = (struct guest){.service = service};
+    TAILQ_INIT(&guest->crawls);
+}
+
+static void end_crawl(struct guest *guest, struct crawl *crawl, enum verdict verdict)
+{
+    TAILQ_REMOVE(&guest->crawls, crawl, link);
+    crawl->verdict = verdict;
+    sem_post(&crawl->done);
+}
+
+void guest_attach(struct guest *guest, void *memory, size_t size)
+{
+    struct exchange *exchange;
+
+    while (!TAILQ_EMPTY(&guest->crawls))
+        end_crawl(guest, TAILQ_FIRST(&guest->crawls), VERDICT_NO_GUEST);
+    TAILQ_FOREACH (exchange, &guest->service->to_hand, handing)
+        exchange->credited = 0;
+    guest->ring = (struct ring){0};
+    guest->service->has_guest = guest->reset_owed = memory != NULL;
+    if (!memory)
+        return;
+    ring_open_host(&guest->ring, memory, size);
+    guest->boots = atomic_load(&guest->ring.header->guest_boots);
+    guest_exchange(guest, 0, 0);
+}
+
+bool guest_seen(const struct guest *guest)
+{
+    return guest->ring.header && atomic_load(&guest->ring.header->guest_boots) != 0;
+}
+
+void guest_crawl(struct guest *guest, struct crawl *crawl, nanos now)
+{
+    crawl->id = guest->service->next_id++;
+    crawl->began = now;
+    TAILQ_INSERT_TAIL(&guest->crawls, crawl, link);
+    if (!guest->ring.header)
+        end_crawl(guest, crawl, VERDICT_NO_GUEST);
+}
+
+bool guest_engaged(const struct guest *guest)
+{
+    return guest->ring.header && (guest->service->exchanges.count || !TAILQ_EMPTY(&guest->crawls));
+}
+
+/* From the guest. */
+
+static void fault(struct guest *guest, const struct record *record)
+{
+    guest->service->meter.ring_faults++;
+    ring_take(&guest->ring, record, NULL);
+}
+
+static enum verdict take_verdict(struct guest *guest, const struct record *record)
+{
+    uint8_t verdict = VERDICT_GUEST_FAILED;
+
+    ring_take(&guest->ring, record, record->size == sizeof verdict ? &verdict : NULL);
+    return verdict >= VERDICT_GUEST_FAILED && verdict <= VERDICT_UPSTREAM_BROKE
+               ? verdict
+               : VERDICT_GUEST_FAILED;
+}
+
+static void take_frame(struct guest *guest, struct exchange *exchange, const struct record *record)
+{
+    uint8_t frame[RECORD_MAX];
+
+    ring_take(&guest->ring, record, frame);
+    if (!stream_put(&exchange->response, frame, record->size))
+        guest->service->meter.ring_faults++;
+}
+
+static void take_for_exchange(struct guest *guest, struct exchange *exchange,
+                              const struct record *record)
+{
+    uint8_t sid[sizeof(uint64_t)];
+
+    if (exchange->request.is_stream) {
+        (record->kind == RECORD_FRAME) ? take_frame(guest, exchange, record) : fault(guest, record);
+    } else if (record->kind == RECORD_DATA || record->kind == RECORD_END) {
+        ring_take(&guest->ring, record, exchange_append(exchange, record->size));
+        if (record->kind == RECORD_END)
+            outbound_end(&exchange->response, VERDICT_OK);
+    } else if (record->kind == RECORD_FAIL) {
+        outbound_end(&exchange->response, take_verdict(guest, record));
+    } else if (record->kind == RECORD_SID && record->size == sizeof sid) {
+        ring_take(&guest->ring, record, sid);
+        exchange_name_sid(exchange, load_le(sid, sizeof sid));
+    } else {
+        fault(guest, record);
+    }
+}
+
+static void take_for_crawl(struct guest *guest, struct crawl *crawl, const struct record *record,
+                           nanos now)
+{
+    uint8_t data[RECORD_MAX];
+
+    if (record->kind == RECORD_FAIL) {
+        end_crawl(guest, crawl, take_verdict(guest, record));
+        return;
+    }
+    ring_take(&guest->ring, record, data);
+    if (record->kind == RECORD_DATA || record->kind == RECORD_END)
+        crawl_record(crawl, data, record->size, now);
+    if (record->kind == RECORD_END)
+        end_crawl(guest, crawl, VERDICT_OK);
+}
+
+static void take_record(struct guest *guest, const struct record *record, nanos now)
+{
+    struct exchange *exchange = service_exchange(guest->service, record->id);
+    struct crawl *crawl;
+
+    if (exchange) {
+        take_for_exchange(guest, exchange, record);
+        return;
+    }
+    TAILQ_FOREACH (crawl, &guest->crawls, link) {
+        if (crawl->id == record->id) {
+            take_for_crawl(guest, crawl, record, now);
+            return;
+        }
+    }
+    /* The rest of a response whose schedule has ended. */
+    ring_take(&guest->ring, record, NULL);
+}
+
+static bool drain(struct guest *guest, size_t budget, nanos now)
+{
+    struct record record;
+
+    for (size_t spent = 0; spent < budget; spent += RECORD_COST + record.size) {
+        enum peeked peeked = ring_peek(&guest->ring, &record);
+
+        if (peeked != PEEKED_RECORD) {
+            guest->service->meter.ring_faults += peeked == PEEKED_FAULT;
+            return false;
+        }
+        take_record(guest, &record, now);
+    }
+    return true;
+}
+
+/* To the guest. Each stops when the ring is full, or its head has reached `stop`. */
+
+static bool hand_request(struct guest *guest, uint64_t id, const uint8_t *request, size_t size,
+                         uint64_t *handed, uint64_t stop)
+{
+    while (guest->ring.out.own < stop) {
+        size_t part = MIN(size - *handed, RECORD_MAX);
+        bool last = *handed + part == size;
+
+        if (!ring_put(&guest->ring, last ? RECORD_END : RECORD_DATA, id, request + *handed, part))
+            return false;
+        *handed += part;
+        if (last)
+            return true;
+    }
+    return false;
+}
+
+static bool hand_credit(struct guest *guest, struct exchange *session)
+{
+    const struct outbound *stream = &session->response;
+    uint64_t limit = stream->written + outbound_room(stream);
+    uint8_t credit[CREDIT_SIZE];
+
+    if (limit == session->credited)
+        return true;
+    store_le(credit, 8, stream->written);
+    store_le(credit + 8, 8, limit);
+    store_le(credit + 16, 8, session->handed > 0);
+    if (!ring_put(&guest->ring, RECORD_CREDIT, session->entry.key, credit, sizeof credit))
+        return false;
+    session->credited = limit;
+    return true;
+}
+
+static void hand_frames(struct guest *guest, struct exchange *session, uint64_t stop)
+{
+    uint8_t frame[FRAME_MAX];
+    size_t size;
+
+    if (!guest->boots || !hand_credit(guest, session))
+        return;
+    while (guest->ring.out.own < stop && ring_room(&guest->ring) >= FRAME_MAX &&
+           stream_take(&session->request, frame, &size)) {
+        ring_put(&guest->ring, RECORD_FRAME, session->entry.key, frame, size);
+        session->handed++;
+    }
+}
+
+static void hand_exchanges(struct guest *guest, uint64_t stop)
+{
+    struct exchange_list *list = &guest->service->to_hand;
+
+    for (struct exchange *exchange = TAILQ_FIRST(list), *next; exchange; exchange = next) {
+        size_t size;
+
+        next = TAILQ_NEXT(exchange, handing);
+        if (!exchange->request.is_stream) {
+            const uint8_t *request = exchange_request(exchange, &size);
+
+            if (!hand_request(guest, exchange->entry.key, request, size, &exchange->handed, stop))
+                return;
+            exchange_handed(exchange);
+            continue;
+        }
+        hand_frames(guest, exchange, stop);
+        if (guest->ring.out.own >= stop) {
+            TAILQ_REMOVE(list, exchange, handing);
+            TAILQ_INSERT_TAIL(list, exchange, handing);
+            return;
+        }
+    }
+}
+
+static void hand_crawls(struct guest *guest, uint64_t stop, nanos now)
+{
+    for (struct crawl *crawl = TAILQ_FIRST(&guest->crawls), *next; crawl; crawl = next) {
+        next = TAILQ_NEXT(crawl, link);
+        if (now - crawl->began > CRAWL_TIMEOUT) {
+            ring_put(&guest->ring, RECORD_CANCEL, crawl->id, NULL, 0);
+            end_crawl(guest, crawl, VERDICT_TOO_SLOW);
+        } else if (!crawl->is_handed) {
+            crawl->is_handed = hand_request(guest, crawl->id, crawl->request, crawl->request_size,
+                                            &crawl->handed, stop);
+        }
+    }
+}
+
+static void hand_cancellations(struct guest *guest)
+{
+    struct fifo *cancelled = &guest->service->cancelled;
+
+    while (cancelled->count &&
+           ring_put(&guest->ring, RECORD_CANCEL, *(uint64_t *)fifo_at(cancelled, 0), NULL, 0))
+        fifo_pop(cancelled);
+}
+
+/* A guest that has restarted learns of each session from its next credit. */
+static void notice_restart(struct guest *guest)
+{
+    uint32_t boots = atomic_load(&guest->ring.header->guest_boots);
+    struct exchange *exchange;
+
+    if (boots == guest->boots)
+        return;
+    guest->boots = boots;
+    TAILQ_FOREACH (exchange, &guest->service->to_hand, handing)
+        exchange->credited = 0;
+}
+
+bool guest_exchange(struct guest *guest, size_t budget, nanos now)
+{
+    struct ring *ring = &guest->ring;
+    uint64_t written = ring->out.own, read = ring->in.own;
+
+    if (!ring->header)
+        return false;
+    bool more = drain(guest, budget, now);
+
+    if (!more)
+        notice_restart(guest);
+    if (guest->reset_owed)
+        guest->reset_owed = !ring_put(ring, RECORD_RESET, 0, NULL, 0);
+    if (!guest->reset_owed) {
+        hand_cancellations(guest);
+        hand_exchanges(guest, written + budget);
+    }
+    hand_crawls(guest, guest->reset_owed ? 0 : written + budget, now);
+    if (ring->out.own != written ||
+        (ring->in.own != read && atomic_exchange(&ring->header->guest_wants_room, 0)))
+        bell_ring(ring);
+    return more;
+}

@@ -1,0 +1,26 @@
+/* Moves requests, responses and frames between a service and its guest's ring. The guest is
+ * hostile: the work done for it is bounded by a public budget, and nothing waits for it. */
+#pragma once
+
+#include "hypace/crawl.h"
+#include "ring/ring.h"
+#include "tunnel/server.h"
+
+struct guest {
+    struct service *service;
+    struct ring ring; /* its header is NULL until one is attached */
+    uint32_t boots;   /* the guest's count, when its sessions were last told their credit */
+    bool reset_owed;
+    TAILQ_HEAD(crawl_list, crawl) crawls;
+};
+
+void guest_init(struct guest *guest, struct service *service);
+/* With NULL, only lets go of the old ring. The caller maps and unmaps. */
+void guest_attach(struct guest *guest, void *memory, size_t size);
+bool guest_seen(const struct guest *guest);
+void guest_crawl(struct guest *guest, struct crawl *crawl, nanos now);
+
+/* Whether the ring needs polling. That follows from schedules, not from the guest's progress. */
+bool guest_engaged(const struct guest *guest);
+/* Copies about `budget` bytes each way. True if the guest has more. */
+bool guest_exchange(struct guest *guest, size_t budget, nanos now);

@@ -1,0 +1,124 @@
+#include "hypace/release.h"
+
+#include "io/clock.h"
+
+#include <inttypes.h>
+
+enum {
+    LEAD_GROWTH_MAX = 4,
+    /* More than one late batch in this many means that the lead is short, not that the host
+     * stalled: no lead would have covered a stall. */
+    LATE_TOLERANCE = 100,
+};
+
+#define CALM_PERIOD (60 * SECOND)
+
+const struct margins default_margins = {
+    .epoch = 250 * MICROSECOND,
+    .batch = 128,
+    .lead = 300 * MICROSECOND,
+    .input_delay = 500 * MICROSECOND,
+};
+
+void histogram_add(struct histogram *histogram, nanos value)
+{
+    uint64_t scaled = (uint64_t)value + 4;
+    int power = 63 - __builtin_clzll(scaled);
+
+    histogram->buckets[4 * (uint64_t)(power - 2) + (scaled >> (power - 2) & 3)]++;
+    histogram->count++;
+    histogram->most = later(histogram->most, value);
+}
+
+void histogram_merge(struct histogram *into, const struct histogram *other)
+{
+    for (size_t i = 0; i < COUNT_OF(into->buckets); i++)
+        into->buckets[i] += other->buckets[i];
+    into->count += other->count;
+    into->most = later(into->most, other->most);
+}
+
+/* The top of the bucket that holds the quantile. */
+nanos histogram_quantile(const struct histogram *histogram, double quantile)
+{
+    uint64_t seen = histogram->buckets[0];
+    size_t i = 0;
+
+    while ((double)seen < quantile * (double)histogram->count)
+        seen += histogram->buckets[++i];
+    return earlier(((nanos)(i % 4 + 5) << i / 4) - 5, histogram->most);
+}
+
+void histogram_print(const struct histogram *histogram, FILE *json)
+{
+    fprintf(json,
+            "{\"p50\":%" PRId64 ",\"p90\":%" PRId64 ",\"p99\":%" PRId64 ",\"max\":%" PRId64 "}",
+            histogram_quantile(histogram, 0.5), histogram_quantile(histogram, 0.9),
+            histogram_quantile(histogram, 0.99), histogram->most);
+}
+
+void margins_print(const struct margins *margins, FILE *json)
+{
+    fprintf(json,
+            "\"epoch_us\":%" PRId64 ",\"batch\":%zu,\"lead_us\":%" PRId64
+            ",\"input_delay_us\":%" PRId64,
+            margins->epoch / MICROSECOND, margins->batch, margins->lead / MICROSECOND,
+            margins->input_delay / MICROSECOND);
+}
+
+void release_init(struct release *release, const struct margins *margins, bool masked)
+{
+    *release = (struct release){.base = *margins, .margins = *margins, .masked = masked};
+}
+
+static nanos spin_until(nanos boundary)
+{
+    nanos now;
+
+    while ((now = clock_now()) < boundary)
+        continue;
+    return now;
+}
+
+nanos release_batch(struct release *release, struct udp *udp, const struct batch *batch,
+                    nanos wanted)
+{
+    nanos epoch = release->margins.epoch;
+    nanos boundary = batch->release, left;
+
+    udp_prepare(udp, batch);
+    left = clock_now();
+    if (release->masked) {
+        /* Leaving now would show how long the sealing took. So would leaving after a stall. */
+        boundary = later(boundary, on_grid(left + 1, epoch));
+        while ((left = spin_until(boundary)) >= boundary + epoch / 8)
+            boundary = on_grid(left + 1, epoch);
+    }
+    udp_release(udp, batch);
+    release->batches++;
+    release->late_batches += boundary > wanted;
+    histogram_add(&release->errors, llabs(left - wanted));
+    return boundary;
+}
+
+void release_review(struct release *release, nanos now)
+{
+    if (now < release->review_at)
+        return;
+    uint64_t batches = release->batches - release->reviewed_batches;
+    uint64_t late = release->late_batches - release->reviewed_late;
+    nanos lead = release->margins.lead;
+
+    if (late * LATE_TOLERANCE > batches) {
+        lead = earlier(lead + lead / 4, LEAD_GROWTH_MAX * release->base.lead);
+        release->calm_since = now;
+    } else if (now - release->calm_since >= CALM_PERIOD) {
+        lead = later(lead - lead / 5, release->base.lead);
+        release->calm_since = now;
+    }
+    release->margins.lead = lead;
+    release->margins.input_delay = release->base.input_delay + lead - release->base.lead;
+    release->review_at = on_grid(now + 1, SECOND);
+    release->reviewed_batches = release->batches;
+    release->reviewed_late = release->late_batches;
+}

@@ -1,0 +1,144 @@
+#include "tunnel/server.h"
+
+#include <openssl/crypto.h>
+
+/* A tunnel ends when one of these runs out. Each counts datagrams, never payload. */
+#define PENDING_TIMEOUT (15 * SECOND) /* since its knock */
+#define STALL_TIMEOUT (30 * SECOND)   /* since a cell in flight was last acknowledged */
+#define IDLE_TIMEOUT (120 * SECOND)   /* since its last datagram, with no schedule running */
+
+void caller_free(struct caller *caller)
+{
+    if (!caller)
+        return;
+    tunnel_free(&caller->tunnel);
+    ranges_free(&caller->opened);
+    OPENSSL_clear_free(caller, sizeof *caller);
+}
+
+void caller_end(struct caller *caller)
+{
+    struct service *service = caller->service;
+
+    for (struct exchange *exchange = TAILQ_FIRST(&caller->exchanges), *next; exchange;
+         exchange = next) {
+        next = TAILQ_NEXT(exchange, sibling);
+        exchange_close(exchange);
+    }
+    if (caller->live) {
+        TAILQ_REMOVE(&service->live, caller, link);
+        service->live_count--;
+    } else {
+        TAILQ_REMOVE(&service->pending, caller, link);
+        service->pending_count--;
+    }
+    timers_cancel(&service->timers, &caller->timer);
+    table_remove(&service->server->callers, &caller->entry);
+    caller_free(caller);
+}
+
+static nanos expiry(const struct caller *caller)
+{
+    const struct tunnel *tunnel = &caller->tunnel;
+
+    if (tunnel_exhausted(tunnel))
+        return 0;
+    if (!caller->live)
+        return tunnel->heard + PENDING_TIMEOUT;
+    if (tunnel->recovery.congestion.in_flight)
+        return tunnel->recovery.progress + STALL_TIMEOUT;
+    return TAILQ_EMPTY(&tunnel->sending) ? tunnel->heard + IDLE_TIMEOUT : NEVER;
+}
+
+static nanos deadline(const struct caller *caller)
+{
+    return earlier(tunnel_deadline(&caller->tunnel), expiry(caller));
+}
+
+void caller_reschedule(struct caller *caller)
+{
+    nanos due = deadline(caller);
+
+    /* A caller that is waiting for its turn keeps its place. */
+    if (!caller->timer.slot || due < caller->timer.due || !caller->exchange_count)
+        timers_set(&caller->service->timers, &caller->timer, due);
+}
+
+static void go_live(struct caller *caller)
+{
+    struct service *service = caller->service;
+
+    TAILQ_REMOVE(&service->pending, caller, link);
+    TAILQ_INSERT_TAIL(&service->live, caller, link);
+    service->pending_count--;
+    service->live_count++;
+    caller->live = true;
+}
+
+static enum intake take_cell(struct caller *caller, const struct arrival *arrival)
+{
+    uint32_t number = arrival->cell.exchange;
+    struct exchange *exchange;
+
+    if (number == EXCHANGE_PING)
+        return INTAKE_NEW;
+    TAILQ_FOREACH (exchange, &caller->exchanges, sibling)
+        if (exchange->number == number)
+            return exchange_accept(exchange, arrival);
+    if (ranges_has(&caller->opened, number))
+        return INTAKE_REPEAT;
+    exchange = exchange_open(caller, number, arrival->datagram->stamp);
+    if (!exchange)
+        return INTAKE_REFUSED;
+    ranges_add(&caller->opened, number, 0);
+    ranges_trim(&caller->opened, HOST_EXCHANGES_MAX);
+    return exchange_accept(exchange, arrival);
+}
+
+static void close_finished(struct caller *caller, nanos now)
+{
+    for (struct outbound *response; (response = tunnel_take_finished(&caller->tunnel));) {
+        struct exchange *exchange = CONTAINER_OF(response, struct exchange, response);
+
+        /* A session's two directions end apart. It is freed with its tunnel. */
+        if (exchange->request.is_stream && !inbound_complete(&exchange->request))
+            continue;
+        exchange_close(exchange);
+        exchanges_admit(caller->service, now);
+    }
+}
+
+bool caller_receive(struct caller *caller, const struct header *header,
+                    const struct datagram *datagram, nanos now)
+{
+    struct arrival arrival;
+
+    if (!caller->live && header->type != TYPE_CELL)
+        return false;
+    enum opened opened = tunnel_open(&caller->tunnel, header, datagram, now, &arrival);
+
+    if (opened == OPENED_NOTHING)
+        return false;
+    if (!caller->live)
+        go_live(caller);
+    if (opened == OPENED_CELL)
+        tunnel_settle(&caller->tunnel, &arrival, take_cell(caller, &arrival), now);
+    close_finished(caller, now);
+    caller_reschedule(caller);
+    return true;
+}
+
+void caller_fill(struct caller *caller, struct batch *batch)
+{
+    struct service *service = caller->service;
+    const struct server *server = service->server;
+
+    if (expiry(caller) <= batch->release) {
+        caller_end(caller);
+        return;
+    }
+    caller->tunnel.window = socket_window(server->socket_bytes / MAX(server->busy_callers, 1),
+                                          caller->tunnel.cell_size);
+    tunnel_fill(&caller->tunnel, batch);
+    timers_set(&service->timers, &caller->timer, later(deadline(caller), batch->release));
+}

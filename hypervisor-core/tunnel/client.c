@@ -1,0 +1,352 @@
+#include "tunnel/client.h"
+
+#include <openssl/crypto.h>
+
+#define PATIENCE SECOND
+#define KNOCK_INTERVAL (250 * MILLISECOND)
+#define IDLE_TIMEOUT (60 * SECOND)
+/* After a session's last cell, for the acknowledgements that the host may still miss. */
+#define LINGER (250 * MILLISECOND)
+
+static bool is_session(const struct client *client)
+{
+    return client->tunnels && client->terms.mode == MODE_CONSTANT;
+}
+
+/* Knocking. */
+
+static void stop_knocking(struct client *client)
+{
+    free(client->knock);
+    client->knock = NULL;
+    noise_wipe(&client->noise);
+}
+
+static void start_knocking(struct client *client, nanos now)
+{
+    const struct client_options *options = &client->options;
+    struct knock knock = {
+        .previous = client->connected ? client->tunnel.index : 0,
+        .window = socket_window(options->socket_bytes, options->cell_size),
+        .duration_s = is_session(client)
+                          ? (uint32_t)later(howmany(client->session_end - now, SECOND), 1)
+                          : options->duration_s,
+    };
+
+    client->knock = must(malloc(options->cell_size));
+    knock_write(&client->noise, &options->key, &knock, client->knock, options->cell_size);
+    client->knock_began = client->knock_due = now;
+    client->knocks++;
+}
+
+static void send_knock(struct client *client, struct batch *batch)
+{
+    size_t size = client->options.cell_size;
+    nanos waited = batch->release - client->knock_began;
+
+    memcpy(batch_add(batch, &(struct peer){0}, size), client->knock, size);
+    client->knock_due = batch->release + earlier(later(waited / 2, KNOCK_INTERVAL), SECOND);
+}
+
+/* Calls. */
+
+static void finish(struct client *client, struct call_list *from, struct call *call,
+                   enum verdict verdict)
+{
+    TAILQ_REMOVE(from, call, link);
+    TAILQ_INSERT_TAIL(&client->done, call, link);
+    client->running_count -= from == &client->running;
+    call->response.verdict = verdict;
+}
+
+static void fail_all(struct client *client, struct call_list *calls, enum verdict verdict)
+{
+    while (!TAILQ_EMPTY(calls))
+        finish(client, calls, TAILQ_FIRST(calls), verdict);
+}
+
+static bool is_busy(const struct client *client)
+{
+    return client->running_count || !TAILQ_EMPTY(&client->tunnel.sending) ||
+           (is_session(client) && !inbound_complete(&client->in));
+}
+
+static void send_message(struct client *client, uint32_t exchange, const uint8_t *data, size_t size,
+                         nanos anchor)
+{
+    uint32_t cells = request_cells(client->terms.request_bytes, client->options.cell_size);
+    struct run run = {.count = exchange == EXCHANGE_PING ? 1 : cells};
+    struct outbound *message = NEW(struct outbound);
+
+    if (!is_busy(client))
+        client->busy_since = anchor;
+    outbound_init(message, exchange, size);
+    outbound_write(message, data, size);
+    outbound_end(message, VERDICT_OK);
+    outbound_schedule(message, &(struct schedule){0, &run, 1, run.count}, anchor);
+    tunnel_send(&client->tunnel, message);
+}
+
+static void ping(struct client *client, nanos now)
+{
+    send_message(client, EXCHANGE_PING, (const uint8_t *)"", 0, now);
+}
+
+static void start_calls(struct client *client, nanos now)
+{
+    struct call *call;
+
+    while (client->connected && client->running_count < CLIENT_EXCHANGES_MAX &&
+           (call = TAILQ_FIRST(&client->waiting))) {
+        if (is_session(client) ||
+            call->request_size > client->terms.request_bytes + REQUEST_PREFIX_SIZE) {
+            finish(client, &client->waiting, call, VERDICT_REQUEST_TOO_LARGE);
+            continue;
+        }
+        call->exchange = client->next_exchange++;
+        call->anchor = on_grid(now, REQUEST_TICK);
+        send_message(client, call->exchange, call->request, call->request_size, call->anchor);
+        TAILQ_REMOVE(&client->waiting, call, link);
+        TAILQ_INSERT_TAIL(&client->running, call, link);
+        client->running_count++;
+    }
+}
+
+void client_call(struct client *client, struct call *call,
+                 const uint8_t hashes[REQUEST_PREFIX_SIZE], const void *request, size_t size,
+                 nanos now)
+{
+    call->request_size = REQUEST_PREFIX_SIZE + size;
+    call->request = must(malloc(call->request_size));
+    memcpy(call->request, hashes, REQUEST_PREFIX_SIZE);
+    memcpy(call->request + REQUEST_PREFIX_SIZE, request, size);
+    inbound_init(&call->response, client->options.spool);
+    if (TAILQ_EMPTY(&client->waiting))
+        client->waiting_since = now;
+    TAILQ_INSERT_TAIL(&client->waiting, call, link);
+    start_calls(client, now);
+}
+
+struct call *client_take_done(struct client *client)
+{
+    struct call *call = TAILQ_FIRST(&client->done);
+
+    if (call)
+        TAILQ_REMOVE(&client->done, call, link);
+    return call;
+}
+
+void call_free(struct call *call)
+{
+    free(call->request);
+    call->request = NULL;
+    inbound_free(&call->response);
+}
+
+/* The tunnel's life. */
+
+static void free_finished(struct client *client)
+{
+    for (struct outbound *message; (message = tunnel_take_finished(&client->tunnel));) {
+        if (message == &client->out)
+            continue;
+        outbound_free(message);
+        free(message);
+    }
+}
+
+static void disconnect(struct client *client)
+{
+    if (!client->connected)
+        return;
+    TAILQ_CONCAT(&client->tunnel.finished, &client->tunnel.sending, link);
+    free_finished(client);
+    tunnel_free(&client->tunnel);
+    inbound_free(&client->in);
+    outbound_free(&client->out);
+    client->connected = false;
+}
+
+/* A request is sent again only if it cannot have reached a guest: the service was started after
+ * the old tunnel was made, and before the request first left. Its method is secret, and is never
+ * asked. */
+static void requeue_unseen(struct client *client, nanos service_born)
+{
+    for (struct call *call; (call = TAILQ_LAST(&client->running, call_list));) {
+        if (service_born <= client->connected_at || call->anchor < service_born) {
+            finish(client, &client->running, call, VERDICT_TUNNEL_LOST);
+            continue;
+        }
+        TAILQ_REMOVE(&client->running, call, link);
+        TAILQ_INSERT_HEAD(&client->waiting, call, link);
+        client->running_count--;
+    }
+}
+
+static void connect_tunnel(struct client *client, const struct noise *noise,
+                           const struct welcome *terms, nanos now)
+{
+    struct tunnel *tunnel = &client->tunnel;
+
+    requeue_unseen(client, now - terms->uptime);
+    disconnect(client);
+    tunnel_init(tunnel, terms->index, client->options.cell_size, terms->window, &client->meter);
+    noise_split(noise, &tunnel->sealing, &tunnel->opening);
+    tunnel->window = socket_window(client->options.socket_bytes, tunnel->cell_size);
+    tunnel->heard = client->connected_at = client->busy_since = now;
+    client->terms = *terms;
+    client->connected = true;
+    client->next_exchange = EXCHANGE_FIRST;
+    client->tunnels++;
+    if (terms->mode == MODE_CONSTANT) {
+        stream_init(&client->in, &client->out, terms, tunnel->cell_size, now);
+        tunnel_send(tunnel, &client->out);
+        client->session_end = now + (nanos)terms->cells * terms->spacing_ns;
+    } else {
+        ping(client, now);
+    }
+    start_calls(client, now);
+}
+
+static void take_welcome(struct client *client, const struct datagram *datagram, nanos now)
+{
+    struct noise noise = client->noise;
+    struct welcome terms;
+
+    if (client->knock && datagram->size == client->options.cell_size &&
+        welcome_read(&noise, &terms, datagram->data, datagram->size)) {
+        stop_knocking(client);
+        if (!terms.resumed) {
+            connect_tunnel(client, &noise, &terms, now);
+        } else if (client->connected) {
+            /* The silence may be a NAT's new port, which only a cell can show to the host. */
+            client->tunnel.heard = now;
+            ping(client, now);
+        }
+    }
+    noise_wipe(&noise);
+}
+
+static enum intake take_cell(struct client *client, const struct cell *cell, nanos now)
+{
+    size_t room = tunnel_room(&client->tunnel);
+    struct call *call;
+
+    if (is_session(client))
+        return stream_accept(&client->in, &client->out, cell, room);
+    TAILQ_FOREACH (call, &client->running, link)
+        if (call->exchange == cell->exchange)
+            break;
+    if (!call)
+        return INTAKE_REPEAT;
+    enum intake intake = inbound_accept(&call->response, cell, room);
+
+    if (inbound_complete(&call->response)) {
+        finish(client, &client->running, call, call->response.verdict);
+        start_calls(client, now);
+    }
+    return intake;
+}
+
+void client_receive(struct client *client, const struct datagram *datagram)
+{
+    nanos now = datagram->stamp + client->options.input_delay;
+    struct arrival arrival;
+    struct header header;
+
+    if (!header_read(&header, datagram->data, datagram->size))
+        return;
+    if (header.type == TYPE_WELCOME) {
+        take_welcome(client, datagram, now);
+        return;
+    }
+    if (!client->connected)
+        return;
+    enum opened opened = tunnel_open(&client->tunnel, &header, datagram, now, &arrival);
+
+    if (opened == OPENED_CELL)
+        tunnel_settle(&client->tunnel, &arrival, take_cell(client, &arrival.cell, now), now);
+    if (opened != OPENED_NOTHING && client->knock)
+        stop_knocking(client);
+    free_finished(client);
+}
+
+void client_init(struct client *client, const struct client_options *options, nanos now)
+{
+    *client = (struct client){.options = *options};
+    TAILQ_INIT(&client->waiting);
+    TAILQ_INIT(&client->running);
+    TAILQ_INIT(&client->done);
+    start_knocking(client, now);
+}
+
+static void give_up(struct client *client, nanos now)
+{
+    stop_knocking(client);
+    disconnect(client);
+    fail_all(client, &client->running, VERDICT_UNREACHABLE);
+    fail_all(client, &client->waiting, VERDICT_UNREACHABLE);
+    client->session_over = is_session(client) && now >= client->session_end;
+    client->waiting_since = now;
+    client->failures++;
+}
+
+void client_stop(struct client *client)
+{
+    give_up(client, 0);
+    OPENSSL_cleanse(&client->options.key, sizeof client->options.key);
+}
+
+/* When the client next knocks, gives up, or drops an idle tunnel. */
+static nanos watchdog(const struct client *client)
+{
+    const struct tunnel *tunnel = &client->tunnel;
+
+    if (client->knock)
+        return client->knock_began + KNOCK_TIMEOUT;
+    if (!client->connected) {
+        bool wanted = !client->tunnels || !TAILQ_EMPTY(&client->waiting) ||
+                      (is_session(client) && !client->session_over);
+
+        return wanted ? client->waiting_since : NEVER;
+    }
+    if (tunnel_exhausted(tunnel) || client->next_exchange > UINT32_MAX / 2)
+        return 0;
+    if (!is_busy(client))
+        return tunnel->heard + (is_session(client) ? LINGER : IDLE_TIMEOUT);
+    return later(tunnel->heard, client->busy_since) + PATIENCE + 3 * tunnel->recovery.rtt.smoothed +
+           (is_session(client) ? client->terms.spacing_ns : 0);
+}
+
+static void bark(struct client *client, nanos now)
+{
+    if (client->knock) {
+        give_up(client, now);
+    } else if (!client->connected || (watchdog(client) && is_busy(client))) {
+        start_knocking(client, now);
+    } else {
+        client->session_over = is_session(client) && !is_busy(client);
+        fail_all(client, &client->running, VERDICT_TUNNEL_LOST);
+        disconnect(client);
+    }
+}
+
+nanos client_deadline(const struct client *client)
+{
+    nanos deadline = earlier(watchdog(client), client->knock ? client->knock_due : NEVER);
+
+    return client->connected ? earlier(deadline, tunnel_deadline(&client->tunnel)) : deadline;
+}
+
+void client_fill(struct client *client, struct batch *batch)
+{
+    nanos now = batch->release;
+
+    if (watchdog(client) <= now)
+        bark(client, now);
+    if (client->knock && client->knock_due <= now)
+        send_knock(client, batch);
+    while (client->connected && !tunnel_exhausted(&client->tunnel) && !batch_full(batch) &&
+           tunnel_deadline(&client->tunnel) <= now)
+        tunnel_fill(&client->tunnel, batch);
+}

@@ -1,0 +1,78 @@
+/* The client's end: one tunnel to one service, made again whenever it is lost.
+ *
+ * Its timers, beside the tunnel's:
+ *   tick      requests are anchored on it, so the moment of a call shows only coarsely
+ *   patience  after this much silence with work outstanding, it knocks
+ *   knock     repeats until it is welcomed, and then gives up
+ *   idle      an unused tunnel is dropped, well before the host drops it
+ */
+#pragma once
+
+#include "tunnel/stream.h"
+#include "tunnel/tunnel.h"
+
+#define REQUEST_TICK (5 * MILLISECOND)
+#define KNOCK_TIMEOUT (10 * SECOND)
+
+/* One request and its response. The caller owns the struct and sets only `owner`. */
+struct call {
+    TAILQ_ENTRY(call) link;
+    void *owner;
+    uint8_t *request;
+    size_t request_size;
+    uint32_t exchange;
+    nanos anchor;
+    struct inbound response; /* its verdict is the call's */
+};
+
+TAILQ_HEAD(call_list, call);
+
+struct client_options {
+    struct client_key key;
+    uint32_t cell_size;
+    uint32_t duration_s;
+    size_t socket_bytes;
+    nanos input_delay;
+    resize_fn *spool;
+};
+
+struct client {
+    struct client_options options;
+    struct meter meter;
+
+    struct noise noise;
+    uint8_t *knock; /* the same datagram is repeated, so that a slow answer still fits it */
+    nanos knock_began, knock_due;
+    uint32_t knocks, failures; /* series begun and given up, for the caller to watch */
+
+    uint32_t tunnels; /* made so far; the terms are known from the first */
+    struct welcome terms;
+    bool connected;
+    struct tunnel tunnel;
+    nanos connected_at, busy_since;
+    uint32_t next_exchange, running_count;
+    struct call_list waiting, running, done;
+    nanos waiting_since;
+
+    /* Constant mode. Frames pass only while `connected`, and each tunnel is a new stream. */
+    struct inbound in;
+    struct outbound out;
+    nanos session_end;
+    bool session_over;
+};
+
+/* It knocks at once, so that a wrong key shows before the first call. */
+void client_init(struct client *client, const struct client_options *options, nanos now);
+/* Calls that are not done become done. */
+void client_stop(struct client *client);
+
+void client_receive(struct client *client, const struct datagram *datagram);
+nanos client_deadline(const struct client *client);
+void client_fill(struct client *client, struct batch *batch);
+
+void client_call(struct client *client, struct call *call,
+                 const uint8_t hashes[REQUEST_PREFIX_SIZE], const void *request, size_t size,
+                 nanos now);
+/* A call whose last cell has arrived, or that has failed. */
+struct call *client_take_done(struct client *client);
+void call_free(struct call *call);

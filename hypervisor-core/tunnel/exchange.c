@@ -1,0 +1,274 @@
+#include "tunnel/server.h"
+
+enum {
+    CANCELLED_MAX = 4096,
+};
+
+static struct service *service_of(const struct exchange *exchange)
+{
+    return exchange->caller->service;
+}
+
+static size_t memory_limit(const struct service *service)
+{
+    return service->settings.memory_mb * MIB;
+}
+
+static size_t capacity_of(const struct service *service, uint32_t cells)
+{
+    return (size_t)cells * (service->settings.cell_size - CELL_OVERHEAD);
+}
+
+/* One that is larger than the whole limit runs alone. */
+static bool fits(const struct service *service, size_t capacity)
+{
+    return !service->reserved || service->reserved + capacity <= memory_limit(service);
+}
+
+static void reserve(struct exchange *exchange, size_t bytes)
+{
+    exchange->reserved += bytes;
+    service_of(exchange)->reserved += bytes;
+}
+
+static void offer_to_guest(struct exchange *exchange)
+{
+    exchange->to_hand = true;
+    TAILQ_INSERT_TAIL(&service_of(exchange)->to_hand, exchange, handing);
+}
+
+static void run(struct exchange *exchange)
+{
+    exchange->stage = STAGE_RUNNING;
+    service_of(exchange)->meter.exchanges++;
+    tunnel_send(&exchange->caller->tunnel, &exchange->response);
+    caller_reschedule(exchange->caller);
+}
+
+static bool may_open(const struct caller *caller, uint32_t number)
+{
+    const struct service *service = caller->service;
+    const struct settings *settings = &service->settings;
+
+    if (settings->mode == MODE_CONSTANT)
+        return number == EXCHANGE_FIRST && fits(service, 0);
+    /* Requests may take a further quarter of the memory that responses may. */
+    size_t request =
+        capacity_of(service, request_cells(settings->request_bytes, settings->cell_size));
+
+    return caller->exchange_count < HOST_EXCHANGES_MAX &&
+           service->exchanges.count < MAX(HOST_EXCHANGES_MAX, memory_limit(service) / 4 / request);
+}
+
+struct exchange *exchange_open(struct caller *caller, uint32_t number, nanos stamp)
+{
+    struct service *service = caller->service;
+
+    if (!may_open(caller, number))
+        return NULL;
+    struct exchange *exchange = NEW(struct exchange);
+
+    exchange->entry.key = service->next_id++;
+    exchange->caller = caller;
+    exchange->number = number;
+    table_add(&service->exchanges, &exchange->entry);
+    TAILQ_INSERT_HEAD(&caller->exchanges, exchange, sibling);
+    service->server->busy_callers += caller->exchange_count++ == 0;
+    if (service->settings.mode == MODE_EXCHANGE) {
+        inbound_init(&exchange->request, heap_resize);
+        return exchange;
+    }
+    stream_init(&exchange->request, &exchange->response, &caller->terms, caller->tunnel.cell_size,
+                stamp);
+    reserve(exchange, 2 * exchange->response.capacity);
+    offer_to_guest(exchange);
+    run(exchange);
+    return exchange;
+}
+
+void exchange_close(struct exchange *exchange)
+{
+    struct service *service = service_of(exchange);
+    struct caller *caller = exchange->caller;
+
+    if (exchange->stage == STAGE_WAITING)
+        TAILQ_REMOVE(&service->waiting, exchange, staged);
+    if (exchange->stage == STAGE_UNNAMED)
+        TAILQ_REMOVE(&service->unnamed, exchange, staged);
+    exchange_handed(exchange);
+    if ((exchange->handed || exchange->credited) && service->cancelled.count < CANCELLED_MAX &&
+        (!exchange->response.ended || exchange->response.verdict != VERDICT_OK))
+        *(uint64_t *)fifo_push(&service->cancelled) = exchange->entry.key;
+    service->reserved -= exchange->reserved;
+    service->server->busy_callers -= --caller->exchange_count == 0;
+    TAILQ_REMOVE(&caller->exchanges, exchange, sibling);
+    table_remove(&service->exchanges, &exchange->entry);
+    inbound_free(&exchange->request);
+    outbound_free(&exchange->response);
+    free(exchange);
+}
+
+/* Both names are always looked up, so the work does not show which one was found. */
+static const struct schedule *look_up(const struct exchange *exchange)
+{
+    const struct schedule_db *db = &service_of(exchange)->db;
+    const uint8_t *hashes = exchange->request.data;
+
+    if (inbound_size(&exchange->request) < REQUEST_PREFIX_SIZE)
+        return NULL;
+    const struct schedule *by_range = schedule_db_by_name(db, hashes);
+    const struct schedule *by_name = schedule_db_by_name(db, hashes + NAME_HASH_SIZE);
+
+    return by_range ? by_range : by_name;
+}
+
+static void start(struct exchange *exchange, const struct schedule *schedule, nanos not_before)
+{
+    struct service *service = service_of(exchange);
+
+    if (!schedule) {
+        schedule = service->db.fallback;
+        service->meter.default_schedules++;
+    }
+    outbound_schedule(&exchange->response, schedule,
+                      later(exchange->anchor, not_before - schedule->runs[0].offset));
+    exchange->response.extensions_left = service->settings.extend ? EXTENSIONS_MAX : 0;
+    run(exchange);
+}
+
+/* False if the schedules that are running leave no room for it. */
+static bool admit(struct exchange *exchange, nanos anchor)
+{
+    struct service *service = service_of(exchange);
+    bool guest_names = service->settings.sid_deadline_us != 0;
+    const struct schedule *schedule = guest_names ? NULL : look_up(exchange);
+    uint32_t cells =
+        guest_names ? service->db.most_cells : (schedule ? schedule : service->db.fallback)->cells;
+
+    if (!fits(service, capacity_of(service, cells)))
+        return false;
+    TAILQ_REMOVE(&service->waiting, exchange, staged);
+    reserve(exchange, capacity_of(service, cells));
+    outbound_init(&exchange->response, exchange->number, exchange->reserved);
+    exchange->anchor = anchor;
+    if (service->has_guest)
+        offer_to_guest(exchange);
+    else
+        outbound_end(&exchange->response, VERDICT_NO_GUEST);
+    if (guest_names) {
+        exchange->stage = STAGE_UNNAMED;
+        TAILQ_INSERT_TAIL(&service->unnamed, exchange, staged);
+    } else {
+        start(exchange, schedule, anchor);
+    }
+    return true;
+}
+
+void exchanges_admit(struct service *service, nanos anchor)
+{
+    while (!TAILQ_EMPTY(&service->waiting) && admit(TAILQ_FIRST(&service->waiting), anchor))
+        continue;
+}
+
+static void request_completed(struct exchange *exchange, nanos stamp)
+{
+    struct service *service = service_of(exchange);
+
+    exchange->stage = STAGE_WAITING;
+    TAILQ_INSERT_TAIL(&service->waiting, exchange, staged);
+    if (exchange != TAILQ_FIRST(&service->waiting) || !admit(exchange, stamp))
+        service->meter.admission_waits++;
+}
+
+enum intake exchange_accept(struct exchange *exchange, const struct arrival *arrival)
+{
+    const struct caller *caller = exchange->caller;
+    const struct cell *cell = &arrival->cell;
+    size_t room = tunnel_room(&caller->tunnel);
+
+    if (exchange->request.is_stream)
+        return stream_accept(&exchange->request, &exchange->response, cell, room);
+    if (cell->total != request_cells(caller->terms.request_bytes, caller->tunnel.cell_size))
+        return INTAKE_REFUSED;
+    enum intake intake = inbound_accept(&exchange->request, cell, room);
+
+    if (intake == INTAKE_NEW && inbound_complete(&exchange->request))
+        request_completed(exchange, arrival->datagram->stamp);
+    return intake;
+}
+
+nanos exchanges_naming_deadline(const struct service *service)
+{
+    const struct exchange *first = TAILQ_FIRST(&service->unnamed);
+
+    return first ? first->anchor + service->settings.sid_deadline_us * MICROSECOND : NEVER;
+}
+
+void exchanges_settle_names(struct service *service, nanos now)
+{
+    for (nanos deadline; (deadline = exchanges_naming_deadline(service)) <= now;) {
+        struct exchange *exchange = TAILQ_FIRST(&service->unnamed);
+        const struct schedule *schedule = schedule_db_by_sid(&service->db, exchange->named_sid);
+
+        if (!exchange->named_sid)
+            service->meter.late_sids++;
+        else if (!schedule)
+            service->meter.foreign_sids++;
+        TAILQ_REMOVE(&service->unnamed, exchange, staged);
+        start(exchange, schedule, deadline);
+    }
+}
+
+struct exchange *service_exchange(const struct service *service, uint64_t id)
+{
+    struct entry *entry = table_find(&service->exchanges, id);
+    struct exchange *exchange = entry ? CONTAINER_OF(entry, struct exchange, entry) : NULL;
+
+    return exchange && exchange->stage >= STAGE_UNNAMED ? exchange : NULL;
+}
+
+const uint8_t *exchange_request(const struct exchange *exchange, size_t *size)
+{
+    *size = MAX(inbound_size(&exchange->request), REQUEST_PREFIX_SIZE) - REQUEST_PREFIX_SIZE;
+    return exchange->request.data + REQUEST_PREFIX_SIZE;
+}
+
+void exchange_handed(struct exchange *exchange)
+{
+    if (exchange->to_hand)
+        TAILQ_REMOVE(&service_of(exchange)->to_hand, exchange, handing);
+    exchange->to_hand = false;
+}
+
+/* Only under `extend`, which is outside the guarantee: the growth is secret, yet delays others. */
+static void grow(struct exchange *exchange, size_t wanted)
+{
+    const struct service *service = service_of(exchange);
+    size_t capacity = exchange->response.capacity;
+    size_t growth = MIN(MAX(capacity, wanted), CAPACITY_MAX - capacity);
+
+    if (service->reserved + growth > memory_limit(service))
+        return;
+    reserve(exchange, growth);
+    outbound_grow(&exchange->response, capacity + growth);
+}
+
+uint8_t *exchange_append(struct exchange *exchange, size_t size)
+{
+    struct outbound *response = &exchange->response;
+
+    if (response->ended)
+        return NULL;
+    if (size > outbound_room(response) && service_of(exchange)->settings.extend)
+        grow(exchange, size);
+    if (size <= outbound_room(response))
+        return outbound_append(response, size);
+    outbound_end(response, VERDICT_TOO_LARGE);
+    return NULL;
+}
+
+void exchange_name_sid(struct exchange *exchange, uint64_t sid)
+{
+    if (!exchange->named_sid)
+        exchange->named_sid = sid;
+}

@@ -1,0 +1,78 @@
+#include "tunnel/handshake.h"
+
+enum {
+    /* The header and the key ID are the Noise prologue, which authenticates them. */
+    PROLOGUE_SIZE = HEADER_SIZE + KEY_ID_SIZE,
+    KNOCK_PAYLOAD_AT = PROLOGUE_SIZE + KEY_SIZE,
+    WELCOME_PAYLOAD_AT = HEADER_SIZE + KEY_SIZE,
+};
+
+void knock_write(struct noise *noise, const struct client_key *key, const struct knock *knock,
+                 uint8_t *datagram, size_t size)
+{
+    memset(datagram, 0, size);
+    header_write(datagram, &(struct header){.type = TYPE_KNOCK, .index = knock->previous});
+    memcpy(datagram + HEADER_SIZE, key->id, KEY_ID_SIZE);
+    store_le(datagram + KNOCK_PAYLOAD_AT, 4, knock->window);
+    store_le(datagram + KNOCK_PAYLOAD_AT + 4, 4, knock->duration_s);
+    noise_init(noise, key->secret, datagram, PROLOGUE_SIZE);
+    noise_write_first(noise, datagram + PROLOGUE_SIZE, size - PROLOGUE_SIZE);
+}
+
+const uint8_t *knock_key_id(const uint8_t *datagram)
+{
+    return datagram + HEADER_SIZE;
+}
+
+bool knock_read(struct noise *noise, const struct client_key *key, struct knock *knock,
+                uint8_t *datagram, size_t size)
+{
+    noise_init(noise, key->secret, datagram, PROLOGUE_SIZE);
+    if (!noise_read_first(noise, datagram + PROLOGUE_SIZE, size - PROLOGUE_SIZE))
+        return false;
+    *knock = (struct knock){
+        .previous = load32(datagram + HEADER_INDEX_AT),
+        .window = load32(datagram + KNOCK_PAYLOAD_AT),
+        .duration_s = load32(datagram + KNOCK_PAYLOAD_AT + 4),
+    };
+    return true;
+}
+
+bool welcome_write(struct noise *noise, const struct welcome *welcome, uint8_t *datagram,
+                   size_t size)
+{
+    uint8_t *payload = datagram + WELCOME_PAYLOAD_AT;
+
+    memset(datagram, 0, size);
+    header_write(datagram, &(struct header){.type = TYPE_WELCOME});
+    store_le(payload, 4, welcome->index);
+    payload[4] = welcome->resumed;
+    payload[5] = (uint8_t)welcome->mode;
+    store_le(payload + 8, 4, welcome->window);
+    store_le(payload + 12, 4, welcome->request_bytes);
+    store_le(payload + 16, 4, welcome->spacing_ns);
+    store_le(payload + 20, 4, welcome->cells);
+    store_le(payload + 24, 6, (uint64_t)(welcome->uptime / MICROSECOND));
+    return noise_write_second(noise, datagram + HEADER_SIZE, size - HEADER_SIZE);
+}
+
+bool welcome_read(struct noise *noise, struct welcome *welcome, uint8_t *datagram, size_t size)
+{
+    const uint8_t *payload = datagram + WELCOME_PAYLOAD_AT;
+
+    if (!noise_read_second(noise, datagram + HEADER_SIZE, size - HEADER_SIZE))
+        return false;
+    *welcome = (struct welcome){
+        .index = load32(payload),
+        .resumed = payload[4] != 0,
+        .mode = payload[5],
+        .window = load32(payload + 8),
+        .request_bytes = load32(payload + 12),
+        .spacing_ns = load32(payload + 16),
+        .cells = load32(payload + 20),
+        .uptime = (nanos)load_le(payload + 24, 6) * MICROSECOND,
+    };
+    if (welcome->mode == MODE_CONSTANT)
+        return welcome->spacing_ns > 0 && welcome->cells > 0;
+    return welcome->mode == MODE_EXCHANGE && welcome->request_bytes <= REQUEST_BYTES_MAX;
+}

@@ -1,0 +1,36 @@
+/* The two handshake datagrams: the client's knock and the host's welcome. Each is a full cell, so
+ * a host never sends more than it was sent, and a path with too small an MTU fails here. */
+#pragma once
+
+#include "tunnel/noise.h"
+
+struct client_key {
+    uint8_t id[KEY_ID_SIZE];
+    uint8_t secret[KEY_SIZE];
+};
+
+struct knock {
+    uint32_t previous;   /* the index of a tunnel that has gone quiet, or 0 */
+    uint32_t window;     /* cells that the client's socket buffer can hold */
+    uint32_t duration_s; /* constant mode: the session that the client wants; 0 is the longest */
+};
+
+struct welcome {
+    uint32_t index;
+    bool resumed; /* the host still holds `previous`: carry on with it and its keys */
+    enum mode mode;
+    uint32_t window;
+    uint32_t request_bytes;
+    uint32_t spacing_ns; /* constant mode: between cells */
+    uint32_t cells;      /* constant mode: in the session, each way */
+    nanos uptime;        /* of the service on this host */
+};
+
+void knock_write(struct noise *noise, const struct client_key *key, const struct knock *knock,
+                 uint8_t *datagram, size_t size);
+const uint8_t *knock_key_id(const uint8_t *datagram);
+bool knock_read(struct noise *noise, const struct client_key *key, struct knock *knock,
+                uint8_t *datagram, size_t size);
+bool welcome_write(struct noise *noise, const struct welcome *welcome, uint8_t *datagram,
+                   size_t size);
+bool welcome_read(struct noise *noise, struct welcome *welcome, uint8_t *datagram, size_t size);

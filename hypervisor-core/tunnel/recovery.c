@@ -1,0 +1,161 @@
+#include "tunnel/recovery.h"
+
+enum {
+    REORDER_THRESHOLD = 3,
+    PERSISTENT_PROBES = 3,
+    BACKOFF_MAX = 5,
+    /* An idle tunnel keeps a log of up to this many cells, and frees a larger one. */
+    IDLE_LOG_MAX = 128,
+};
+
+/* A piece is in one place only: here, or among the lost. So it is acknowledged once, and its
+ * message outlives it. A probe takes the piece away and leaves the rest in flight. */
+struct sent {
+    struct piece piece;
+    uint64_t counter;
+    nanos time;
+    bool acked;
+};
+
+void recovery_init(struct recovery *recovery, uint32_t peer_window)
+{
+    *recovery = (struct recovery){
+        .sent = FIFO_OF(struct sent),
+        .lost = FIFO_OF(struct piece),
+        .loss_time = NEVER,
+    };
+    rtt_init(&recovery->rtt);
+    congestion_init(&recovery->congestion, peer_window);
+}
+
+void recovery_free(struct recovery *recovery)
+{
+    fifo_clear(&recovery->sent);
+    fifo_clear(&recovery->lost);
+}
+
+void recovery_sent(struct recovery *recovery, const struct piece *piece, uint64_t counter,
+                   nanos now)
+{
+    if (!recovery->congestion.in_flight)
+        recovery->progress = now;
+    *(struct sent *)fifo_push(&recovery->sent) = (struct sent){*piece, counter, now, false};
+    recovery->last_sent = now;
+    congestion_sent(&recovery->congestion, &recovery->rtt, now);
+}
+
+static void resend(struct recovery *recovery, struct sent *sent)
+{
+    if (sent->piece.message)
+        *(struct piece *)fifo_push(&recovery->lost) = sent->piece;
+    sent->piece.message = NULL;
+}
+
+/* Clears the log's front of cells that are acknowledged or lost. */
+static void detect_losses(struct recovery *recovery, nanos now)
+{
+    nanos delay = rtt_loss_delay(&recovery->rtt);
+    nanos outage = PERSISTENT_PROBES * rtt_probe_delay(&recovery->rtt);
+    nanos lost_since = NEVER;
+
+    recovery->loss_time = NEVER;
+    for (; recovery->sent.count; fifo_pop(&recovery->sent)) {
+        struct sent *sent = fifo_at(&recovery->sent, 0);
+
+        if (sent->acked) {
+            lost_since = NEVER;
+            continue;
+        }
+        if (sent->counter >= recovery->acked_end)
+            return;
+        if (sent->counter + REORDER_THRESHOLD >= recovery->acked_end && sent->time + delay > now) {
+            recovery->loss_time = sent->time + delay;
+            return;
+        }
+        resend(recovery, sent);
+        congestion_lost(&recovery->congestion, sent->time, now);
+        lost_since = earlier(lost_since, sent->time);
+        if (sent->time - lost_since > outage)
+            congestion_collapse(&recovery->congestion);
+    }
+    if (!recovery->lost.count &&
+        MAX(recovery->sent.allocated, recovery->lost.allocated) > IDLE_LOG_MAX)
+        recovery_free(recovery);
+}
+
+static bool ack_covers(const struct ack *ack, uint64_t counter)
+{
+    uint64_t below = ack->largest - counter;
+
+    for (size_t i = 0; i < ack->range_count; i++)
+        if (below >= ack->ranges[i].below && below - ack->ranges[i].below < ack->ranges[i].count)
+            return true;
+    return false;
+}
+
+void recovery_ack(struct recovery *recovery, const struct ack *ack, nanos now)
+{
+    uint32_t flight = recovery->congestion.in_flight;
+
+    recovery->congestion.peer_window = ack->window;
+    if (!ack->range_count)
+        return;
+    recovery->acked_end = MAX(recovery->acked_end, ack->largest + 1);
+    for (size_t i = 0; i < recovery->sent.count; i++) {
+        struct sent *sent = fifo_at(&recovery->sent, i);
+
+        if (sent->counter > ack->largest)
+            break;
+        if (sent->acked || !ack_covers(ack, sent->counter))
+            continue;
+        sent->acked = true;
+        if (sent->piece.message)
+            sent->piece.message->acknowledged++;
+        if (sent->counter == ack->largest)
+            rtt_sample(&recovery->rtt, later(now - sent->time, 0), ack->delay);
+        congestion_acked(&recovery->congestion, sent->time, flight);
+        recovery->progress = now;
+        recovery->probes = 0;
+    }
+    detect_losses(recovery, now);
+}
+
+nanos recovery_deadline(const struct recovery *recovery)
+{
+    if (recovery->loss_time != NEVER)
+        return recovery->loss_time;
+    if (!recovery->congestion.in_flight || recovery->probe_owed)
+        return NEVER;
+    return recovery->last_sent +
+           (rtt_probe_delay(&recovery->rtt) << MIN(recovery->probes, BACKOFF_MAX));
+}
+
+static void probe(struct recovery *recovery, nanos now)
+{
+    for (size_t i = 0; i < recovery->sent.count && !recovery->lost.count; i++) {
+        struct sent *sent = fifo_at(&recovery->sent, i);
+
+        if (!sent->acked)
+            resend(recovery, sent);
+    }
+    recovery->probe_owed = recovery->lost.count > 0;
+    recovery->probes++;
+    recovery->last_sent = now;
+}
+
+void recovery_expire(struct recovery *recovery, nanos now)
+{
+    if (recovery->loss_time <= now)
+        detect_losses(recovery, now);
+    if (recovery_deadline(recovery) <= now)
+        probe(recovery, now);
+}
+
+struct piece recovery_take_lost(struct recovery *recovery)
+{
+    struct piece piece = *(struct piece *)fifo_at(&recovery->lost, 0);
+
+    fifo_pop(&recovery->lost);
+    recovery->probe_owed = false;
+    return piece;
+}

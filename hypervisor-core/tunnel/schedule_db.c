@@ -1,0 +1,158 @@
+#include "tunnel/schedule_db.h"
+
+#include <openssl/sha.h>
+
+enum {
+    FILE_HEADER_SIZE = 32,
+    SCHEDULE_SIZE = 24,
+    RUN_SIZE = 16,
+    NAME_SIZE = NAME_HASH_SIZE + 4,
+    RUNS_MAX = 4096,
+};
+
+#define LENGTH_MAX_US ((uint64_t)3600 * 1000 * 1000)
+#define NO_SCHEDULE UINT32_MAX
+
+static const char *read_header(struct schedule_db *db, size_t size)
+{
+    uint8_t checksum[CHECKSUM_SIZE];
+
+    if (size < FILE_HEADER_SIZE + CHECKSUM_SIZE || memcmp(db->file, "EVWSCHED", 8) != 0)
+        return "it is not a schedule database";
+    if (load32(db->file + 8) != SCHEDULE_DB_VERSION)
+        return "its version is not one that this HyPace reads";
+    db->checksum = db->file + size - CHECKSUM_SIZE;
+    SHA256(db->file, size - CHECKSUM_SIZE, checksum);
+    if (memcmp(checksum, db->checksum, CHECKSUM_SIZE) != 0)
+        return "it is corrupt: its checksum does not match";
+
+    db->cell_size = load32(db->file + 12);
+    db->schedule_count = load32(db->file + 16);
+    db->run_count = load32(db->file + 20);
+    db->name_count = load32(db->file + 24);
+    if (size - FILE_HEADER_SIZE - CHECKSUM_SIZE != (uint64_t)db->schedule_count * SCHEDULE_SIZE +
+                                                       (uint64_t)db->run_count * RUN_SIZE +
+                                                       (uint64_t)db->name_count * NAME_SIZE)
+        return "its length does not match its header";
+    if (db->cell_size < CELL_SIZE_MIN || db->cell_size > CELL_SIZE_MAX)
+        return "its cell size is out of range";
+    if (load32(db->file + 28) >= db->schedule_count)
+        return "it has no default schedule";
+    db->names = db->checksum - (size_t)db->name_count * NAME_SIZE;
+    return NULL;
+}
+
+static const char *read_runs(struct schedule_db *db, struct schedule *schedule, uint32_t first)
+{
+    const uint8_t *record = db->names - (size_t)(db->run_count - first) * RUN_SIZE;
+    uint64_t cells = 0;
+    nanos last_slot = 0;
+
+    for (uint32_t i = 0; i < schedule->run_count; i++, record += RUN_SIZE) {
+        uint64_t offset_us = load_le(record, 8);
+        struct run run = {.count = load32(record + 8), .spacing_ns = load32(record + 12)};
+
+        cells += run.count;
+        if (run.count == 0 || cells * (db->cell_size - CELL_OVERHEAD) > CAPACITY_MAX)
+            return "a schedule has an empty run, or more than 1.25 GiB of capacity";
+        run.offset = (nanos)MIN(offset_us, LENGTH_MAX_US + 1) * MICROSECOND;
+        if (run.offset < last_slot)
+            return "a schedule's runs overlap";
+        last_slot = run.offset + (nanos)(run.count - 1) * run.spacing_ns;
+        if (last_slot > (nanos)LENGTH_MAX_US * MICROSECOND)
+            return "a schedule lasts more than an hour";
+        db->runs[first + i] = run;
+    }
+    schedule->runs = &db->runs[first];
+    schedule->cells = (uint32_t)cells;
+    db->most_cells = MAX(db->most_cells, schedule->cells);
+    return NULL;
+}
+
+static const char *read_schedules(struct schedule_db *db)
+{
+    const uint8_t *record = db->file + FILE_HEADER_SIZE;
+    uint32_t first_run = 0;
+
+    db->schedules = must(calloc(db->schedule_count, sizeof(struct schedule)));
+    db->runs = must(calloc((size_t)db->run_count + 1, sizeof(struct run)));
+    db->fallback = &db->schedules[load32(db->file + 28)];
+    for (uint32_t i = 0; i < db->schedule_count; i++, record += SCHEDULE_SIZE) {
+        struct schedule *schedule = &db->schedules[i];
+        uint32_t next = load32(record + 16);
+
+        schedule->sid = load_le(record, 8);
+        schedule->run_count = load32(record + 12);
+        if (schedule->sid <= (i ? schedule[-1].sid : 0))
+            return "its sids do not rise";
+        if (load32(record + 8) != first_run || schedule->run_count == 0 ||
+            schedule->run_count > MIN(RUNS_MAX, db->run_count - first_run))
+            return "a schedule's runs are out of place";
+        if (next != NO_SCHEDULE && next >= db->schedule_count)
+            return "a video segment is followed by a schedule that is not there";
+        const char *error = read_runs(db, schedule, first_run);
+        if (error)
+            return error;
+        first_run += schedule->run_count;
+    }
+    return first_run == db->run_count ? NULL : "it has runs that belong to no schedule";
+}
+
+static int by_hash(const void *a, const void *b)
+{
+    return memcmp(a, b, NAME_HASH_SIZE);
+}
+
+static const char *check_names(const struct schedule_db *db)
+{
+    for (const uint8_t *name = db->names; name < db->checksum; name += NAME_SIZE) {
+        if (name > db->names && by_hash(name - NAME_SIZE, name) >= 0)
+            return "its name hashes do not rise";
+        if (load32(name + NAME_HASH_SIZE) >= db->schedule_count)
+            return "a name points to a schedule that is not there";
+    }
+    return NULL;
+}
+
+const char *schedule_db_init(struct schedule_db *db, uint8_t *file, size_t size)
+{
+    *db = (struct schedule_db){0};
+    db->file = file;
+    const char *error = read_header(db, size);
+
+    if (!error)
+        error = read_schedules(db);
+    if (!error)
+        error = check_names(db);
+    if (error)
+        schedule_db_free(db);
+    return error;
+}
+
+void schedule_db_free(struct schedule_db *db)
+{
+    free(db->file);
+    free(db->schedules);
+    free(db->runs);
+    *db = (struct schedule_db){0};
+}
+
+const struct schedule *schedule_db_by_name(const struct schedule_db *db,
+                                           const uint8_t hash[NAME_HASH_SIZE])
+{
+    const uint8_t *name = bsearch(hash, db->names, db->name_count, NAME_SIZE, by_hash);
+
+    return name ? &db->schedules[load32(name + NAME_HASH_SIZE)] : NULL;
+}
+
+static int by_sid(const void *key, const void *item)
+{
+    uint64_t sid = *(const uint64_t *)key, other = ((const struct schedule *)item)->sid;
+
+    return (sid > other) - (sid < other);
+}
+
+const struct schedule *schedule_db_by_sid(const struct schedule_db *db, uint64_t sid)
+{
+    return bsearch(&sid, db->schedules, db->schedule_count, sizeof(struct schedule), by_sid);
+}

@@ -1,0 +1,219 @@
+#include "tunnel/server.h"
+
+enum {
+    /* Tunnels that have been welcomed and have yet to speak. A replayed knock makes one. */
+    PENDING_MAX = 1024,
+    LIVE_MAX = 65536,
+};
+
+const struct settings default_settings = {
+    .mode = MODE_EXCHANGE,
+    .cell_size = CELL_SIZE_DEFAULT,
+    .request_bytes = 8192,
+    .share = 1000,
+    .memory_mb = 512,
+    .rate = 1000,
+    .duration_s = 3600,
+};
+
+void service_init(struct service *service, struct server *server, const struct settings *settings,
+                  nanos now)
+{
+    *service = (struct service){
+        .server = server,
+        .settings = *settings,
+        .born = now,
+        .greetings = FIFO_OF(struct greeting),
+        .cancelled = FIFO_OF(uint64_t),
+    };
+    TAILQ_INIT(&service->pending);
+    TAILQ_INIT(&service->live);
+    TAILQ_INIT(&service->waiting);
+    TAILQ_INIT(&service->unnamed);
+    TAILQ_INIT(&service->to_hand);
+    /* A guest that outlives its HyPace must not mistake an old exchange for a new one. */
+    random_bytes(&service->next_id, sizeof service->next_id);
+    service->next_id >>= 2;
+    TAILQ_INSERT_TAIL(&server->services, service, link);
+}
+
+static void end_callers(struct caller_list *callers, const struct keyring *spared)
+{
+    for (struct caller *caller = TAILQ_FIRST(callers), *next; caller; caller = next) {
+        next = TAILQ_NEXT(caller, link);
+        if (!keyring_holds(spared, &caller->key))
+            caller_end(caller);
+    }
+}
+
+void service_revoke(struct service *service, const struct keyring *keyring, nanos now)
+{
+    end_callers(&service->pending, keyring);
+    end_callers(&service->live, keyring);
+    exchanges_admit(service, now);
+}
+
+void service_free(struct service *service)
+{
+    service_revoke(service, &(struct keyring){0}, 0);
+    for (; service->greetings.count; fifo_pop(&service->greetings))
+        free(((struct greeting *)fifo_at(&service->greetings, 0))->welcome);
+    fifo_clear(&service->greetings);
+    fifo_clear(&service->cancelled);
+    timers_free(&service->timers);
+    table_free(&service->exchanges);
+    TAILQ_REMOVE(&service->server->services, service, link);
+}
+
+void service_configure(struct service *service, const struct settings *settings, nanos now)
+{
+    const struct settings *old = &service->settings;
+
+    if (settings->mode != old->mode || settings->cell_size != old->cell_size ||
+        settings->request_bytes != old->request_bytes || settings->rate != old->rate ||
+        settings->duration_s != old->duration_s) {
+        service_revoke(service, &(struct keyring){0}, now);
+        service->born = now;
+    }
+    service->settings = *settings;
+    exchanges_admit(service, now);
+}
+
+static struct welcome offer_terms(const struct service *service, const struct knock *knock,
+                                  nanos stamp)
+{
+    const struct settings *settings = &service->settings;
+    uint32_t seconds =
+        MIN(knock->duration_s ? knock->duration_s : UINT32_MAX, settings->duration_s);
+    uint32_t random;
+
+    random_bytes(&random, sizeof random);
+    return (struct welcome){
+        .index = (random % 0xffffff + 1) << 8 | service->server->thread,
+        .mode = settings->mode,
+        .window = socket_window(service->server->socket_bytes, settings->cell_size),
+        .request_bytes = settings->request_bytes,
+        .spacing_ns = (uint32_t)(SECOND / settings->rate),
+        .cells = (uint32_t)MIN((uint64_t)seconds * settings->rate, UINT32_MAX),
+        .uptime = later(stamp - service->born, 0),
+    };
+}
+
+static struct caller *new_caller(struct service *service, const struct client_key *key,
+                                 const struct welcome *terms, const struct knock *knock)
+{
+    struct caller *caller = NEW(struct caller);
+
+    caller->entry.key = terms->index;
+    caller->service = service;
+    caller->key = *key;
+    caller->terms = *terms;
+    TAILQ_INIT(&caller->exchanges);
+    tunnel_init(&caller->tunnel, terms->index, service->settings.cell_size, knock->window,
+                &service->meter);
+    return caller;
+}
+
+static bool answer(struct greeting *greeting, struct noise *noise, struct service *service,
+                   const struct client_key *key, const struct datagram *datagram, bool again)
+{
+    struct knock knock;
+
+    if (!knock_read(noise, key, &knock, datagram->data, datagram->size))
+        return false;
+    struct welcome terms = offer_terms(service, &knock, datagram->stamp);
+
+    terms.resumed = again;
+    if (!welcome_write(noise, &terms, datagram->data, datagram->size))
+        return false;
+    *greeting = (struct greeting){
+        .caller = again ? NULL : new_caller(service, key, &terms, &knock),
+        .welcome = duplicate(datagram->data, datagram->size),
+        .size = datagram->size,
+        .peer = datagram->peer,
+        .due = datagram->stamp + WELCOME_DELAY,
+    };
+    if (greeting->caller) {
+        struct tunnel *tunnel = &greeting->caller->tunnel;
+
+        noise_split(noise, &tunnel->opening, &tunnel->sealing);
+        tunnel->path.peer = datagram->peer;
+        tunnel->heard = datagram->stamp;
+    }
+    return true;
+}
+
+bool greeting_prepare(struct greeting *greeting, struct service *service,
+                      const struct client_key *key, const struct datagram *knock, bool again)
+{
+    bool ready = service->settings.mode == MODE_CONSTANT ||
+                 service->db.cell_size == service->settings.cell_size;
+    struct noise noise;
+
+    if (!ready || knock->size != service->settings.cell_size)
+        return false;
+    bool answered = answer(greeting, &noise, service, key, knock, again);
+
+    noise_wipe(&noise);
+    return answered;
+}
+
+void service_greet(struct service *service, const struct greeting *greeting)
+{
+    struct caller *caller = greeting->caller;
+
+    service->meter.in.protocol += greeting->size;
+    if (service->greetings.count >= PENDING_MAX ||
+        (caller && (service->live_count >= LIVE_MAX ||
+                    table_find(&service->server->callers, caller->entry.key)))) {
+        caller_free(caller);
+        free(greeting->welcome);
+        return;
+    }
+    *(struct greeting *)fifo_push(&service->greetings) = *greeting;
+    if (!caller)
+        return;
+    if (service->pending_count == PENDING_MAX)
+        caller_end(TAILQ_FIRST(&service->pending));
+    TAILQ_INSERT_TAIL(&service->pending, caller, link);
+    service->pending_count++;
+    table_add(&service->server->callers, &caller->entry);
+    caller_reschedule(caller);
+}
+
+static nanos welcome_deadline(const struct service *service)
+{
+    if (!service->greetings.count)
+        return NEVER;
+    return ((const struct greeting *)fifo_at(&service->greetings, 0))->due;
+}
+
+static void send_welcome(struct service *service, struct batch *batch)
+{
+    struct greeting *greeting = fifo_at(&service->greetings, 0);
+
+    memcpy(batch_add(batch, &greeting->peer, greeting->size), greeting->welcome, greeting->size);
+    service->meter.out.protocol += greeting->size;
+    free(greeting->welcome);
+    fifo_pop(&service->greetings);
+}
+
+nanos service_deadline(const struct service *service)
+{
+    return earlier(timers_next(&service->timers),
+                   earlier(welcome_deadline(service), exchanges_naming_deadline(service)));
+}
+
+void service_fill(struct service *service, struct batch *batch)
+{
+    exchanges_settle_names(service, batch->release);
+    if (welcome_deadline(service) <= earlier(batch->release, timers_next(&service->timers))) {
+        send_welcome(service, batch);
+        return;
+    }
+    struct timer *timer = timers_due(&service->timers, batch->release);
+
+    if (timer)
+        caller_fill(CONTAINER_OF(timer, struct caller, timer), batch);
+    exchanges_admit(service, batch->release);
+}
