@@ -1,0 +1,22 @@
+/* A client config. docs/formats.md gives the format. */
+#pragma once
+
+#include "io/address.h"
+#include "tunnel/handshake.h"
+
+enum {
+    CONFIG_VERSION = 1,
+    CONFIG_SIZE_MAX = 16384,
+};
+
+struct config {
+    char endpoint[HOST_MAX + sizeof "[]:65535"];
+    uint32_t cell_size;
+    struct client_key key;
+};
+
+/* `text` is used up. No error repeats any part of it, since that part could be the key. */
+bool config_parse(struct config *config, char *text, struct error *error);
+/* `endpoint`, unless it is NULL, replaces the file's. */
+bool config_load(struct config *config, const char *path, const char *endpoint,
+                 struct error *error);

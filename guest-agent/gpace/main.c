@@ -1,0 +1,86 @@
+#include "gpace/connect.h"
+#include "gpace/serve.h"
+#include "io/program.h"
+
+#include <stdio.h>
+
+static const char usage[] =
+    "gpace carries a client's and a guest's traffic to and from HyPace.\n"
+    "\n"
+    "gpace connect --config FILE --listen HOST:PORT [options]\n"
+    "  --endpoint HOST:PORT   in place of the config's\n"
+    "  --wait                 keep trying the first handshake\n"
+    "  --duration SECONDS     constant mode: a shorter session than the service's\n"
+    "  --no-gso               send each cell as its own message\n"
+    "\n"
+    "gpace serve --ring FILE --upstream HOST:PORT|unix:PATH\n";
+
+static bool run_connect(int argc, char **argv, struct error *error)
+{
+    static const struct option known[] = {
+        {"config", required_argument, NULL, 'c'},   {"listen", required_argument, NULL, 'l'},
+        {"endpoint", required_argument, NULL, 'e'}, {"duration", required_argument, NULL, 'd'},
+        {"wait", no_argument, NULL, 'w'},           {"no-gso", no_argument, NULL, 'G'},
+        {"help", no_argument, NULL, 'h'},           {0},
+    };
+    struct connect_options options = {.link.gso = true};
+
+    for (int option; (option = next_option(argc, argv, known, usage)) != -1;) {
+        if (option == 'c')
+            options.link.config = optarg;
+        else if (option == 'l')
+            options.listen = optarg;
+        else if (option == 'e')
+            options.link.endpoint = optarg;
+        else if (option == 'd')
+            options.link.duration_s = option_number("--duration", optarg, 1, UINT32_MAX);
+        else if (option == 'w')
+            options.wait = true;
+        else
+            options.link.gso = false;
+    }
+    if (!options.link.config || !options.listen)
+        return failed(error, "connect needs --config FILE and --listen HOST:PORT");
+    return connect_run(&options, error);
+}
+
+static bool run_serve(int argc, char **argv, struct error *error)
+{
+    static const struct option known[] = {
+        {"ring", required_argument, NULL, 'r'},
+        {"upstream", required_argument, NULL, 'u'},
+        {"help", no_argument, NULL, 'h'},
+        {0},
+    };
+    const char *ring = NULL, *upstream = NULL;
+
+    for (int option; (option = next_option(argc, argv, known, usage)) != -1;)
+        *(option == 'r' ? &ring : &upstream) = optarg;
+    if (!ring || !upstream)
+        return failed(error, "serve needs --ring FILE and --upstream HOST:PORT");
+    return serve_run(ring, upstream, error);
+}
+
+static bool run(const char *verb, int argc, char **argv, struct error *error)
+{
+    if (strcmp(verb, "connect") == 0)
+        return run_connect(argc, argv, error);
+    if (strcmp(verb, "serve") == 0)
+        return run_serve(argc, argv, error);
+    if (strcmp(verb, "--version") == 0)
+        puts("gpace " EVENWIRE_VERSION);
+    else if (strcmp(verb, "--help") == 0 || strcmp(verb, "-h") == 0)
+        fputs(usage, stdout);
+    else
+        return failed(error, "say connect or serve. See gpace --help");
+    return true;
+}
+
+int main(int argc, char **argv)
+{
+    struct error error;
+
+    if (!run(argc > 1 ? argv[1] : "", argc - 1, argv + 1, &error))
+        die("%s", error.text);
+    return EXIT_SUCCESS;
+}

@@ -1,0 +1,155 @@
+#include "gpace/port.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+struct partial {
+    LIST_ENTRY(partial) link;
+    uint64_t id;
+    struct buffer bytes;
+};
+
+bool port_open(struct port *port, const char *path, struct error *error)
+{
+    int fd = open(path, O_RDWR | O_CLOEXEC);
+    struct stat status = {0};
+
+    if (fd < 0)
+        return failed(error, "cannot open the ring %s: %s", path, strerror(errno));
+    fstat(fd, &status);
+    *port = (struct port){.size = (size_t)status.st_size};
+    if (!ring_size_valid(port->size)) {
+        close(fd);
+        return failed(error,
+                      "%s is not a ring: its size is not a power of two from 256 KiB to 256 MiB",
+                      path);
+    }
+    port->memory = mmap(NULL, port->size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, fd, 0);
+    int cause = errno;
+
+    close(fd);
+    return port->memory != MAP_FAILED ||
+           failed(error, "cannot map the ring %s: %s", path, strerror(cause));
+}
+
+bool port_join(struct port *port, struct error *error)
+{
+    enum ring_state state = ring_open_guest(&port->ring, port->memory, port->size);
+
+    port->joined = state == RING_OPEN;
+    return state != RING_OTHER_VERSION ||
+           failed(error, "the host's ring is not version %d. Install the gpace that goes with it",
+                  RING_VERSION);
+}
+
+/* With `id` NULL, forgets them all. */
+static void forget_partials(struct port *port, const uint64_t *id)
+{
+    for (struct partial *partial = LIST_FIRST(&port->partials), *next; partial; partial = next) {
+        next = LIST_NEXT(partial, link);
+        if (id && partial->id != *id)
+            continue;
+        LIST_REMOVE(partial, link);
+        buffer_free(&partial->bytes);
+        free(partial);
+    }
+}
+
+void port_close(struct port *port)
+{
+    forget_partials(port, NULL);
+    buffer_free(&port->payload);
+    munmap(port->memory, port->size);
+}
+
+static struct buffer *request_so_far(struct port *port, uint64_t id)
+{
+    struct partial *partial;
+
+    LIST_FOREACH (partial, &port->partials, link)
+        if (partial->id == id)
+            return &partial->bytes;
+    partial = NEW(struct partial);
+    partial->id = id;
+    LIST_INSERT_HEAD(&port->partials, partial, link);
+    return &partial->bytes;
+}
+
+static void take_payload(struct port *port, const struct record *record)
+{
+    bool is_request = record->kind == RECORD_DATA || record->kind == RECORD_END;
+    struct buffer *to = is_request ? request_so_far(port, record->id) : &port->payload;
+
+    buffer_consume(&port->payload, port->payload.size);
+    ring_take(&port->ring, record, buffer_reserve(to, record->size));
+    to->size += record->size;
+    if (record->kind == RECORD_END) {
+        buffer_free(&port->payload);
+        port->payload = *to;
+        *to = (struct buffer){0};
+    }
+}
+
+bool port_next(struct port *port, struct event *event)
+{
+    struct record record;
+
+    while (ring_peek(&port->ring, &record) == PEEKED_RECORD) {
+        take_payload(port, &record);
+        if (record.kind == RECORD_DATA)
+            continue;
+        forget_partials(port, record.kind == RECORD_RESET ? NULL : &record.id);
+        *event =
+            (struct event){record.kind, record.id, buffer_data(&port->payload), port->payload.size};
+        return true;
+    }
+    return false;
+}
+
+size_t port_room(struct port *port, size_t wanted)
+{
+    if (ring_room(&port->ring) < wanted)
+        atomic_store(&port->ring.header->guest_wants_room, 1);
+    /* Asked again: the host may have made room before it could see the flag. */
+    return ring_room(&port->ring);
+}
+
+static bool put(struct port *port, enum record_kind kind, uint64_t id, const void *data,
+                size_t size)
+{
+    return port_room(port, MAX(size, 1)) && ring_put(&port->ring, kind, id, data, size);
+}
+
+size_t port_respond(struct port *port, uint64_t id, const uint8_t *data, size_t size, bool last,
+                    bool *ended)
+{
+    size_t sent = 0;
+
+    *ended = false;
+    while (sent < size || (last && !*ended)) {
+        size_t part = MIN(size - sent, RECORD_MAX);
+        bool ends = last && sent + part == size;
+
+        if (!put(port, ends ? RECORD_END : RECORD_DATA, id, part ? data + sent : NULL, part))
+            break;
+        sent += part;
+        *ended = ends;
+    }
+    return sent;
+}
+
+bool port_name_sid(struct port *port, uint64_t id, uint64_t sid)
+{
+    uint8_t bytes[sizeof sid];
+
+    store_le(bytes, sizeof bytes, sid);
+    return put(port, RECORD_SID, id, bytes, sizeof bytes);
+}
+
+bool port_fail(struct port *port, uint64_t id, uint8_t verdict)
+{
+    return put(port, RECORD_FAIL, id, &verdict, sizeof verdict);
+}

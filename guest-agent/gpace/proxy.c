@@ -1,0 +1,261 @@
+#include "gpace/proxy.h"
+
+#include "gpace/http.h"
+#include "gpace/name.h"
+#include "gpace/tcp.h"
+#include "io/clock.h"
+
+#include <stdio.h>
+
+enum {
+    READ_SIZE = 16384,
+    /* A longer write would keep the tunnel's next batch waiting. */
+    WRITE_SIZE = 256 * 1024,
+    HEAD_SEARCH = 96 * 1024,
+};
+
+enum phase {
+    PHASE_READING,
+    PHASE_CALLING,
+    PHASE_WRITING,
+    /* Closing with bytes unread would reset the connection, and could destroy the answer. */
+    PHASE_DRAINING,
+};
+
+struct connection {
+    LIST_ENTRY(connection) link;
+    struct proxy *proxy;
+    struct watch watch;
+    enum phase phase;
+
+    struct buffer input;
+    struct http request;
+    bool continued, is_head, keep_alive;
+
+    struct call call;
+    char *refusal;
+    const uint8_t *unwritten;
+    size_t unwritten_size;
+};
+
+static void forget_response(struct connection *connection)
+{
+    call_free(&connection->call);
+    free(connection->refusal);
+    connection->refusal = NULL;
+}
+
+static void hang_up(struct connection *connection)
+{
+    loop_close(connection->proxy->loop, &connection->watch);
+    LIST_REMOVE(connection, link);
+    connection->proxy->count--;
+    forget_response(connection);
+    buffer_free(&connection->input);
+    free(connection);
+}
+
+static void enter(struct connection *connection, enum phase phase)
+{
+    static const uint32_t events[] = {EPOLLIN, 0, EPOLLOUT, EPOLLIN};
+
+    connection->phase = phase;
+    loop_want(connection->proxy->loop, &connection->watch, events[phase]);
+}
+
+static void respond(struct connection *connection, const void *response, size_t size)
+{
+    connection->unwritten = response;
+    connection->unwritten_size = size;
+    enter(connection, PHASE_WRITING);
+}
+
+static void refuse(struct connection *connection, enum http_status status, const char *code,
+                   const char *text)
+{
+    int size = asprintf(&connection->refusal,
+                        "HTTP/1.1 %d %s\r\nContent-Type: text/plain; charset=utf-8\r\n"
+                        "Content-Length: %zu\r\nCache-Control: no-store\r\n"
+                        "X-Evenwire-Error: %s\r\nConnection: close\r\n\r\n%s\n",
+                        status, http_status_str(status), strlen(text) + 1, code, text);
+
+    if (size < 0)
+        abort();
+    connection->keep_alive = false;
+    respond(connection, connection->refusal,
+            (size_t)size - (connection->is_head ? strlen(text) + 1 : 0));
+}
+
+static void refuse_with(struct connection *connection, enum verdict verdict)
+{
+    refuse(connection,
+           verdict == VERDICT_REQUEST_TOO_LARGE ? HTTP_STATUS_PAYLOAD_TOO_LARGE
+                                                : HTTP_STATUS_BAD_GATEWAY,
+           verdict_code(verdict), verdict_text(verdict));
+}
+
+static void call(struct connection *connection)
+{
+    const struct http *request = &connection->request;
+    const uint8_t *message = buffer_data(&connection->input);
+    const struct field *field = http_field(request, message, "range");
+    struct span range = field ? field->value : (struct span){0};
+    char *name = duplicate(message + request->target.at, request->target.size);
+    uint8_t hashes[REQUEST_PREFIX_SIZE];
+
+    name_hashes(hashes, name, name_of_target(name, request->target.size),
+                (const char *)message + range.at, range.size);
+    free(name);
+    connection->keep_alive = request->keep_alive;
+    connection->call.owner = connection;
+    client_call(connection->proxy->client, &connection->call, hashes, message, request->size,
+                clock_now());
+    buffer_consume(&connection->input, request->size);
+    enter(connection, PHASE_CALLING);
+}
+
+static bool too_large(const struct connection *connection)
+{
+    const struct http *request = &connection->request;
+    uint64_t limit = connection->proxy->client->terms.request_bytes;
+    bool body_stated = request->head_done && request->parser.flags & F_CONTENTLENGTH;
+
+    return request->size > limit || (body_stated && !request->done &&
+                                     request->parser.content_length > limit - request->size);
+}
+
+static bool wants_stream(const struct connection *connection)
+{
+    const struct http *request = &connection->request;
+    const uint8_t *message = buffer_data(&connection->input);
+
+    return request->parser.method == HTTP_CONNECT ||
+           http_field_is(request, message, "upgrade", "websocket") ||
+           http_field_is(request, message, "accept", "text/event-stream");
+}
+
+/* The tunnel carries whole messages, so only this end can ask for the body. */
+static void invite_body(struct connection *connection)
+{
+    static const char go_on[] = "HTTP/1.1 100 Continue\r\n\r\n";
+
+    if (connection->continued ||
+        !http_field_is(&connection->request, buffer_data(&connection->input), "expect",
+                       "100-continue"))
+        return;
+    connection->continued = true;
+    tcp_write(connection->watch.fd, go_on, sizeof go_on - 1);
+}
+
+static void parse_input(struct connection *connection)
+{
+    struct http *request = &connection->request;
+
+    if (connection->input.size == request->size)
+        return;
+    http_feed(request, buffer_data(&connection->input) + request->size,
+              connection->input.size - request->size);
+    connection->is_head = request->head_done && request->parser.method == HTTP_HEAD;
+    if (too_large(connection))
+        refuse_with(connection, VERDICT_REQUEST_TOO_LARGE);
+    else if (request->failed)
+        refuse(connection, HTTP_STATUS_BAD_REQUEST, "not-http",
+               "This is not an HTTP/1 request. TLS and other protocols need a service in constant "
+               "mode.");
+    else if (request->head_done && wants_stream(connection))
+        refuse(connection, HTTP_STATUS_NOT_IMPLEMENTED, "needs-constant-mode",
+               "WebSocket, event streams and CONNECT need a service in constant mode.");
+    else if (request->done)
+        call(connection);
+    else if (request->head_done)
+        invite_body(connection);
+}
+
+static void await_request(struct connection *connection)
+{
+    http_init(&connection->request, HTTP_REQUEST);
+    connection->continued = false;
+    enter(connection, PHASE_READING);
+    parse_input(connection);
+}
+
+static void read_some(struct connection *connection)
+{
+    struct buffer *input = &connection->input;
+    ssize_t size = tcp_read(connection->watch.fd, buffer_reserve(input, READ_SIZE), READ_SIZE);
+
+    if (size < 0) {
+        hang_up(connection);
+    } else if (connection->phase == PHASE_READING) {
+        input->size += (size_t)size;
+        parse_input(connection);
+    }
+}
+
+static void write_some(struct connection *connection)
+{
+    ssize_t size = tcp_write(connection->watch.fd, connection->unwritten,
+                             MIN(connection->unwritten_size, WRITE_SIZE));
+
+    if (size < 0) {
+        hang_up(connection);
+        return;
+    }
+    connection->unwritten += size;
+    connection->unwritten_size -= (size_t)size;
+    if (connection->unwritten_size)
+        return;
+    forget_response(connection);
+    if (connection->keep_alive) {
+        await_request(connection);
+        return;
+    }
+    shutdown(connection->watch.fd, SHUT_WR);
+    enter(connection, PHASE_DRAINING);
+}
+
+static void ready(struct watch *watch)
+{
+    struct connection *connection = CONTAINER_OF(watch, struct connection, watch);
+
+    if (connection->phase == PHASE_WRITING)
+        write_some(connection);
+    else
+        read_some(connection);
+}
+
+void proxy_accept(struct proxy *proxy, int fd)
+{
+    struct connection *connection = NEW(struct connection);
+
+    connection->proxy = proxy;
+    connection->watch = (struct watch){.fd = fd, .ready = ready};
+    LIST_INSERT_HEAD(&proxy->connections, connection, link);
+    proxy->count++;
+    await_request(connection);
+}
+
+void proxy_answer(struct call *call)
+{
+    struct connection *connection = call->owner;
+    size_t size = inbound_size(&call->response);
+    struct http response;
+
+    if (call->response.verdict != VERDICT_OK) {
+        refuse_with(connection, call->response.verdict);
+        return;
+    }
+    http_init(&response, HTTP_RESPONSE);
+    response.answers_head = connection->is_head;
+    http_feed(&response, call->response.data, MIN(size, HEAD_SEARCH));
+    connection->keep_alive &= response.keep_alive;
+    respond(connection, call->response.data, size);
+}
+
+void proxy_close(struct proxy *proxy)
+{
+    for (struct connection *each = LIST_FIRST(&proxy->connections), *next; each; each = next) {
+        next = LIST_NEXT(each, link);
+        hang_up(each);
+    }
+}

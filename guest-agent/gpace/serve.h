@@ -1,0 +1,7 @@
+/* `gpace serve`: relays between a ring and a server in the guest. It holds no key and no map. */
+#pragma once
+
+#include "io/text.h"
+
+/* Runs until it is told to stop. */
+bool serve_run(const char *ring, const char *upstream, struct error *error);

@@ -1,0 +1,95 @@
+#include "gpace/link.h"
+#include "gpace/name.h"
+#include "io/clock.h"
+#include "libgpace/error.h"
+#include "libgpace/gpace.h"
+
+#include <poll.h>
+
+struct gpace_client {
+    struct link link;
+    struct call call;
+};
+
+/* The tunnel runs only within a call, so each leaves it with nothing owed. */
+static void pump_until(struct link *link, bool (*finished)(const struct link *link))
+{
+    for (;;) {
+        bool await_datagram = false;
+        nanos deadline = link_pump(link, &await_datagram);
+
+        if (finished(link) && !link->batch.train_count)
+            return;
+        struct timespec timeout = to_timespec(later(deadline - clock_now(), 0));
+
+        ppoll(&(struct pollfd){link->udp.fd, POLLIN, 0}, await_datagram, &timeout, NULL);
+    }
+}
+
+static bool handshake_over(const struct link *link)
+{
+    const struct client *client = &link->client;
+
+    if (!client->connected)
+        return client->failures || link_hopeless(link);
+    return client->terms.mode != MODE_EXCHANGE || TAILQ_EMPTY(&client->tunnel.sending);
+}
+
+static bool call_over(const struct link *link)
+{
+    return !TAILQ_EMPTY(&link->ready);
+}
+
+struct gpace_client *gpace_client_open(const char *config, const char *endpoint)
+{
+    struct gpace_client *client = NEW(struct gpace_client);
+    struct link *link = &client->link;
+
+    if (!link_open(link, &(struct link_options){config, endpoint, .gso = true}, last_error())) {
+        free(client);
+        return NULL;
+    }
+    pump_until(link, handshake_over);
+    if (!link->client.connected)
+        link_explain(link, last_error());
+    else if (link->client.terms.mode != MODE_EXCHANGE)
+        failed(last_error(), "the service is in constant mode: reach it through gpace connect");
+    else
+        return client;
+    gpace_client_close(client);
+    return NULL;
+}
+
+void gpace_client_close(struct gpace_client *client)
+{
+    if (!client)
+        return;
+    link_close(&client->link);
+    call_free(&client->call);
+    free(client);
+}
+
+int gpace_client_call(struct gpace_client *client, const char *name, const void *request,
+                      size_t size, struct gpace_message *response)
+{
+    const struct inbound *received = &client->call.response;
+    uint8_t hashes[REQUEST_PREFIX_SIZE];
+    char *path = must(strdup(name));
+
+    name_hashes(hashes, path, name_of_path(path, strlen(path)), "", 0);
+    free(path);
+    call_free(&client->call);
+    /* Timers that ran out since the last call go first: the tunnel may have grown too old. */
+    link_pump(&client->link, &(bool){false});
+    client_call(&client->link.client, &client->call, hashes, size ? request : "", size,
+                clock_now());
+    pump_until(&client->link, call_over);
+    link_take_ready(&client->link);
+    if (received->verdict != VERDICT_OK) {
+        failed(last_error(), "%s: %s", verdict_code(received->verdict),
+               verdict_text(received->verdict));
+        return -1;
+    }
+    *response = (struct gpace_message){.data = received->data, .size = inbound_size(received)};
+    return 0;
+}
