@@ -2,10 +2,9 @@
 
 import hashlib
 import io
-from typing import IO
 
 from evenwire_clustering.corpus import Corpus, read_corpus_stream
-from evenwire_clustering.progress import Progress
+from evenwire_clustering.export import write_corpus
 from evenwire_clustering.storage import dump_corpus, load_corpus
 from evenwire_control import chunks, models
 from evenwire_control.chunks import Part
@@ -15,38 +14,39 @@ from evenwire_control.specs import CorpusSpec
 from evenwire_control.work.attempt import Attempt, Product
 
 
-class _WatchedFile(io.FileIO):
-    """A file that reports how far it has been read."""
+class _Digester(io.StringIO):
+    """A file that keeps only the hash of what is written to it."""
 
-    def __init__(self, file: IO[bytes], size: int, progress: Progress) -> None:
-        super().__init__(file.fileno(), closefd=False)
-        self._size = size
-        self._progress = progress
+    def __init__(self) -> None:
+        super().__init__()
+        self.hash = hashlib.sha256()
 
-    def readinto(self, buffer: memoryview) -> int | None:  # type: ignore[override]
-        self._progress(self.tell() / self._size)
-        return super().readinto(buffer)
+    def write(self, text: str) -> int:
+        self.hash.update(text.encode())
+        return len(text)
 
 
 def make(attempt: Attempt) -> Product:
     spec = CorpusSpec.model_validate(attempt.job.spec)
-    size = attempt.size(attempt.job, Part.UPLOAD)
     with attempt.spooled_upload() as upload:
         corpus = read_corpus_stream(
-            io.BufferedReader(_WatchedFile(upload, size, attempt.stage("reading")))
+            upload, root=spec.root, manifests=spec.manifests, progress=attempt.stage("reading")
         )
     if corpus.total_bytes > LARGEST:
         raise ControlError(Code.TOO_LARGE, "The corpus adds up to over 8 PiB. Check its sizes.")
     attempt.stage("storing")
-    body = dump_corpus(corpus)
+    digester = _Digester()
+    write_corpus(corpus, digester)
     row = models.Corpus(
         name=spec.name,
-        kind="documents",
+        kind="videos" if corpus.titles else "documents",
         objects=len(corpus),
+        titles=len(corpus.titles),
         total_bytes=corpus.total_bytes,
-        digest=hashlib.sha256(body).hexdigest(),
+        digest=digester.hash.hexdigest(),
+        notes=[*corpus.notes],
     )
-    return Product(row, {Part.BODY: [*chunks.split(body)]})
+    return Product(row, {Part.BODY: [*chunks.split(dump_corpus(corpus))]})
 
 
 def load(attempt: Attempt, corpus_id: str) -> Corpus:
