@@ -7,7 +7,8 @@ from typing import Annotated, Unpack
 import typer
 
 from evenwire.commands.arguments import CsvFile, Id
-from evenwire.commands.listing import scan, upload
+from evenwire.commands.listing import Listing
+from evenwire.commands.local_options import CorpusPath, Manifests, Root, load_corpus
 from evenwire.commands.session import Session
 from evenwire.commands.verbs import Group
 from evenwire.errors import UsageError
@@ -28,13 +29,14 @@ def register(app: typer.Typer) -> None:
 @corpora.verb("upload", waits=True)
 def upload_corpus(
     session: Session,
-    path: Annotated[
-        Path, typer.Argument(allow_dash=True, help="Anything that `evenwire cluster` reads.")
-    ],
+    path: CorpusPath,
     name: Annotated[str | None, typer.Option(help="A label.")] = None,
+    root: Root = None,
+    manifests: Manifests = True,
 ) -> None:
     """Scan a corpus here, and upload its names and sizes. No content leaves this machine."""
-    session.show_job(upload(session, scan(path), name), session.client.corpora.get)
+    listing = Listing(load_corpus(path, root, manifests))
+    session.show_job(listing.upload(session.client, name), session.client.corpora.get)
 
 
 @corpora.verb("list")

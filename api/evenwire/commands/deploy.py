@@ -1,6 +1,5 @@
 """The `deploy` verb."""
 
-import math
 from pathlib import Path
 from typing import Annotated
 
@@ -8,6 +7,8 @@ import typer
 
 from evenwire import display
 from evenwire.commands.deployment import Deployment, Outcome, Wishes
+from evenwire.commands.listing import Listing
+from evenwire.commands.local_options import Manifests, Root, load_corpus, percentage
 from evenwire.commands.session import Session
 from evenwire.commands.verbs import command
 from evenwire.errors import UsageError
@@ -16,16 +17,6 @@ from evenwire.fields import Objective
 
 def register(app: typer.Typer) -> None:
     app.command("deploy")(command(deploy, waits=True, wait_by_default=True))
-
-
-def _overhead(text: str) -> float:
-    try:
-        fraction = float(text[:-1]) / 100 if text.endswith("%") else float(text)
-    except ValueError:
-        fraction = math.nan
-    if not fraction >= 0:
-        raise typer.BadParameter("write it as 5% or 0.05.")
-    return fraction
 
 
 def deploy(
@@ -43,7 +34,7 @@ def deploy(
     ] = None,
     max_overhead: Annotated[
         float | None,
-        typer.Option(parser=_overhead, metavar="5%", help="Stop if the mean overhead is higher."),
+        typer.Option(parser=percentage, metavar="5%", help="Stop if the mean overhead is higher."),
     ] = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Show what would change, and keep nothing.")
@@ -54,6 +45,8 @@ def deploy(
     rollback: Annotated[
         bool, typer.Option("--rollback", help="Put the previous schedule set back.")
     ] = False,
+    root: Root = None,
+    manifests: Manifests = True,
 ) -> None:
     """Scan, upload, cluster and roll out. Run it before publishing, and --finish after."""
     wishes = Wishes(min_size, objective, max_overhead, finish)
@@ -62,7 +55,8 @@ def deploy(
     if not (path or finish or rollback):
         raise UsageError("Name the content to deploy, or give --finish or --rollback.")
     deployment = Deployment(session, session.client.services.find(service), dry_run)
-    outcome = deployment.roll_back() if rollback else deployment.deploy(path, wishes)
+    listing = Listing(load_corpus(path, root, manifests)) if path else None
+    outcome = deployment.roll_back() if rollback else deployment.deploy(listing, wishes)
     if session.as_json:
         session.show(outcome)
     else:

@@ -3,13 +3,12 @@
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TypeVar, cast
 
 from evenwire import display
 from evenwire.client.collection import Collection
 from evenwire.client.models import Clustering, Corpus, Job, Model, Owned, ScheduleSet, Service
-from evenwire.commands.listing import scan, upload
+from evenwire.commands.listing import Listing
 from evenwire.commands.session import Session
 from evenwire.errors import EvenwireError, OverBudgetError
 from evenwire.fields import ClusteringFields, Objective, ScheduleSetFields
@@ -55,12 +54,12 @@ class Deployment:
         self._active = client.schedule_sets.get(set_id) if set_id else None
         self._current = client.clusterings.get(self._active.clustering_id) if self._active else None
 
-    def deploy(self, path: Path | None, wishes: Wishes) -> Outcome:
-        """Roll out schedules for the content at `path`, or for the content last deployed."""
+    def deploy(self, listing: Listing | None, wishes: Wishes) -> Outcome:
+        """Roll out schedules for the content in `listing`, or for the content last deployed."""
         if self._service.mode != "exchange":
             raise EvenwireError(f"{self._service.name} is in constant mode: it has no schedules.")
         try:
-            clustering = self._cluster(self._corpus_id(path), wishes)
+            clustering = self._cluster(self._corpus_id(listing), wishes)
             _check_budget(clustering, wishes.max_overhead)
             schedule_set = self._schedule(clustering, wishes.finish)
         except OverBudgetError:
@@ -77,21 +76,18 @@ class Deployment:
         previous = self._client.schedule_sets.get(self._service.previous_schedule_set_id)
         return self._activate(previous, self._client.clusterings.get(previous.clustering_id))
 
-    def _corpus_id(self, path: Path | None) -> str:
-        if path is None:
+    def _corpus_id(self, listing: Listing | None) -> str:
+        if listing is None:
             if self._current is None:
                 raise EvenwireError(f"{self._service.name} has no deploy to finish. Name a folder.")
             return self._current.corpus_id
-        corpus = scan(path)
-        digest = corpus.digest()
-        display.step(f"Scanned {len(corpus):,} objects")
-        if self._current and self._current.corpus_digest == digest:
+        if self._current and self._current.corpus_digest == listing.digest:
             return self._current.corpus_id
         stored: Corpus = self._reuse_or_make(
             self._client.corpora,
-            self._client.corpora.list(digest=digest),
+            self._client.corpora.list(digest=listing.digest),
             {},
-            lambda: upload(self._session, corpus, self._service.name),
+            lambda: listing.upload(self._client, self._service.name),
         )
         return stored.id
 

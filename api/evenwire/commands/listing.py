@@ -1,35 +1,43 @@
-"""Scanning a corpus on this machine, and uploading only its names and sizes."""
+"""What leaves a tenant's machine of its content: names and sizes."""
 
-import csv
 import gzip
-import sys
-import tempfile
-from pathlib import Path
+import hashlib
+import io
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from evenwire import display
+from evenwire.client import Client
 from evenwire.client.models import Job
-from evenwire.commands.session import Session
 
 if TYPE_CHECKING:
     from evenwire_clustering.corpus import Corpus
 
 
-def scan(path: Path) -> "Corpus":
-    from evenwire_clustering.corpus import read_corpus, read_corpus_stream
+class Listing:
+    """A corpus as gzipped CSV, which is far smaller than the corpus in memory."""
 
-    with display.progress("Scanning"):
-        return read_corpus_stream(sys.stdin.buffer) if str(path) == "-" else read_corpus(path)
+    def __init__(self, corpus: "Corpus") -> None:
+        from evenwire_clustering.export import write_corpus
 
+        packed = io.BytesIO()
+        with (
+            display.progress("Listing"),
+            gzip.open(packed, "wt", compresslevel=1, encoding="utf-8", newline="") as text,
+        ):
+            write_corpus(corpus, text)
+        self._packed = packed.getvalue()
 
-def upload(session: Session, corpus: "Corpus", name: str | None) -> Job:
-    with tempfile.TemporaryFile() as listing, display.progress("Uploading") as advance:
-        with gzip.open(listing, "wt", 1, encoding="utf-8", newline="") as text:
-            rows = csv.writer(text)
-            rows.writerow(["name", "size"])
-            rows.writerows(zip(corpus.names, corpus.sizes.tolist(), strict=True))
-        size = listing.tell()
-        listing.seek(0)
-        return session.client.corpora.upload(
-            listing, name=name, on_progress=lambda sent: advance(sent / size)
-        )
+    @cached_property
+    def digest(self) -> str:
+        """The digest that the API gives this corpus."""
+        with gzip.GzipFile(fileobj=io.BytesIO(self._packed)) as plain:
+            return hashlib.file_digest(plain, "sha256").hexdigest()
+
+    def upload(self, client: Client, name: str | None = None) -> Job:
+        with display.progress("Uploading") as advance:
+            return client.corpora.upload(
+                io.BytesIO(self._packed),
+                name=name,
+                on_progress=lambda sent: advance(sent / len(self._packed)),
+            )

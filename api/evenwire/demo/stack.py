@@ -8,7 +8,7 @@ from evenwire import display
 from evenwire.client import Client
 from evenwire.client.models import Clustering, ScheduleSet, Service
 from evenwire.commands.keys import new_private_file
-from evenwire.commands.listing import upload
+from evenwire.commands.listing import Listing
 from evenwire.commands.session import Session
 from evenwire.demo import site as sites
 from evenwire.demo.processes import Child, Processes
@@ -102,7 +102,9 @@ def _make_schedules(
     session: Session, corpus: Corpus, min_size: int
 ) -> tuple[Clustering, ScheduleSet]:
     client = session.client
-    corpus_id = session.finish(upload(session, corpus, "demo"), "Reading the corpus").resource_id
+    corpus_id = session.finish(
+        Listing(corpus).upload(client, "demo"), "Reading the corpus"
+    ).resource_id
     job = session.finish(client.clusterings.create(corpus_id, min_size=min_size), "Clustering")
     clustering = client.clusterings.get(job.resource_id)
     job = session.finish(client.schedule_sets.create(clustering.id), "Making schedules")

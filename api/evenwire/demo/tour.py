@@ -14,13 +14,13 @@ from urllib.parse import quote
 
 from evenwire import display
 from evenwire.client.models import Assignment, Cluster
-from evenwire.commands.listing import scan
 from evenwire.demo import fetches, report
 from evenwire.demo.processes import Processes
 from evenwire.demo.site import standard_library
 from evenwire.demo.stack import Stack, build, connect
 from evenwire.errors import EvenwireError
-from evenwire_clustering.corpus import Corpus
+from evenwire_clustering.corpus import Corpus, read_corpus
+from evenwire_clustering.spreadsheet import guard
 
 _ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
@@ -72,7 +72,7 @@ def _let_clean_up_finish() -> None:
 def _scan(site: Path, min_size: int) -> Corpus:
     if not site.is_dir():
         raise EvenwireError(f"There is no folder {site}. Give --site a folder of files to serve.")
-    corpus = scan(site.absolute())
+    corpus = read_corpus(site, manifests=False)
     if len(corpus) < min_size:
         raise EvenwireError(
             f"The site has {len(corpus):,} objects, too few for a cluster of {min_size:,}. "
@@ -116,7 +116,7 @@ def _write(folder: Path, assignments: Sequence[Assignment]) -> Path:
     with path.open("w", encoding="utf-8", newline="") as file:
         rows = csv.writer(file)
         rows.writerow(["name", "cluster"])
-        rows.writerows((each.name, each.cluster) for each in assignments)
+        rows.writerows((guard(each.name), each.cluster) for each in assignments)
     return path
 
 

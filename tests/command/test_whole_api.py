@@ -1,0 +1,227 @@
+"""The client and the command cover all that /openapi.json describes."""
+
+import csv
+import inspect
+import re
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import httpx
+import pytest
+import typer.main
+
+from evenwire import cli
+from evenwire.client import models
+from evenwire.errors import ExitCode
+from tests.support.control import Operator, unique
+
+# What the client supplies by itself, or wraps in something better.
+PAGING = {"cursor", "limit"}
+NOT_MODELLED = {"Problem", "IssuedKeys"}
+
+
+@pytest.fixture(scope="module")
+def openapi(server):
+    return server.client().get("/openapi.json").json()
+
+
+def operations(openapi):
+    """Every route under /v1 but the host agent's own."""
+    for path, methods in openapi["paths"].items():
+        if path.startswith("/v1/") and not path.startswith("/v1/agent/"):
+            yield from ((method.upper(), path, each) for method, each in methods.items())
+
+
+def schemas_within(openapi, value, found):
+    """Collect, by name, the schemas that `value` refers to, however deeply."""
+    for name in re.findall(r"#/components/schemas/([\w-]+)", str(value)):
+        if name not in found:
+            found[name] = openapi["components"]["schemas"][name]
+            schemas_within(openapi, found[name], found)
+    return found
+
+
+def test_each_answer_has_a_model_with_the_same_fields(openapi):
+    answers = schemas_within(openapi, [each["responses"] for *_, each in operations(openapi)], {})
+    described = {
+        schema["title"]: set(schema["properties"])
+        for name, schema in answers.items()
+        if "properties" in schema and not name.startswith("Page_") and name not in NOT_MODELLED
+    }
+    modelled = {
+        name: set(model.model_fields)
+        for name, model in inspect.getmembers(models, inspect.isclass)
+        if name in described
+    }
+    assert modelled == described
+
+
+def verbs(group, path=()):
+    for name, command in group.commands.items():
+        if hasattr(command, "commands"):
+            yield from verbs(command, (*path, name))
+        else:
+            yield (*path, name), command
+
+
+def test_each_field_of_a_request_has_an_option(openapi):
+    """An option of the verbs for that resource, named like the field, with or without `_id`."""
+    offered = {}
+    for path, command in verbs(typer.main.get_command(cli.build())):
+        offered.setdefault(path[0], set()).update(
+            p.name.removesuffix("_id") for p in command.params
+        )
+    # These are verbs of their own: `instances stop`, `hosts cordon`.
+    offered["instances"].add("power")
+    offered["hosts"].add("cordoned")
+    missing = []
+    for method, path, operation in operations(openapi):
+        group = "keys" if "/keys" in path else path.split("/")[2].removesuffix(".csv")
+        wanted = {each["name"] for each in operation.get("parameters", []) if each["in"] == "query"}
+        for schema in schemas_within(openapi, operation.get("requestBody"), {}).values():
+            fields = schema.get("properties", {})
+            wanted |= {name for name, field in fields.items() if "$ref" not in str(field)}
+        have = offered["hosts" if group == "join-tokens" else group] | PAGING
+        missing += [(method, path, n) for n in wanted if n.removesuffix("_id") not in have]
+    assert missing == []
+
+
+def test_the_verbs_reach_every_route(openapi, operator, tenant, cloud, site, monkeypatch):
+    send, succeeded = httpx.Client.send, set()
+
+    def recording(client, request, **options):
+        response = send(client, request, **options)
+        if response.is_success and client not in own_clients:
+            succeeded.add(f"{request.method} {request.url.path}")
+        return response
+
+    image = unique("image")
+    agent = cloud.host({image: cloud.web_server(site)})
+    with_a_stray = Operator(cloud.server).host()
+    own_clients = [with_a_stray.http]
+    monkeypatch.setattr(httpx.Client, "send", recording)
+    use_access(operator, tenant)
+    use_fleet(operator, agent, with_a_stray)
+    made = use_content(tenant)
+    use_service(tenant, made["schedule-sets"], image)
+    use_billing(operator, tenant)
+    for kind, resource_id in reversed(made.items()):
+        assert tenant(f"{kind} delete {resource_id}") == {"deleted": resource_id}
+    routes = [f"{method} {path}" for method, path, _ in operations(openapi)]
+    patterns = {route: re.compile(re.sub(r"{\w+}", "[^/]+", route)) for route in routes}
+    assert [route for route in routes if not any(map(patterns[route].fullmatch, succeeded))] == []
+
+
+def listed(command, line, resource):
+    """Check that a list has the resource, both as a table and as JSON."""
+    assert resource["id"] in [each["id"] for each in command(line)]
+    assert any(str(resource.get(key)) in command.text(line) for key in ("id", "name"))
+
+
+def shown(command, line, resource):
+    assert command(line)["id"] == resource["id"]
+    assert resource["id"] in command.text(line)
+
+
+def use_access(operator, tenant):
+    name = unique("tenant")
+    made = operator(f"tenants create {name} --services 3 --keystone-project {name}")
+    quotas = operator(f"tenants update {name} --instances 2")["quotas"]
+    assert (quotas["services"], quotas["instances"], made["keystone_project_id"]) == (3, 2, name)
+    listed(operator, "tenants list", made)
+    shown(operator, f"tenants show {made['id']}", made)
+    operator(f"tenants delete {name}")
+    token = tenant("tokens create --role deploy --name ci --expires-at 2999-01-01")
+    assert tenant.using(token["token"])("identity")["role"] == "deploy"
+    listed(tenant, "tokens list", token)
+    tenant(f"tokens revoke {token['id']}")
+    tenant.using(token["token"]).fails("identity", ExitCode.DENIED)
+    assert token["id"] in tenant.text("audit-log")
+
+
+def use_fleet(operator, agent, with_a_stray):
+    assert operator("hosts join-token --uses 2")["token"]
+    host = operator(f"hosts cordon {agent.name}")
+    assert (host["cordoned"], operator(f"hosts uncordon {agent.name}")["cordoned"]) == (True, False)
+    listed(operator, "hosts list", host)
+    shown(operator, f"hosts show {host['id']}", host)
+    with_a_stray.report(generation=0, instances=[{"id": "ins_stray", "state": "running"}])
+    operator(f"hosts remove-stray {with_a_stray.name} ins_stray")
+    assert with_a_stray.state()["remove"] == ["ins_stray"]
+    operator(f"hosts delete {with_a_stray.name}")
+    name = unique("domain")
+    domain = operator(
+        f"mitigation-domains create {name} --interval-us 9 --instructions-per-second 7"
+    )
+    listed(operator, "mitigation-domains list", domain)
+    shown(operator, f"mitigation-domains show {domain['id']}", domain)
+    operator(f"mitigation-domains delete {name}")
+
+
+def rows(path):
+    with Path(path).open(newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def use_content(tenant):
+    job = tenant("corpora upload site --name pages")
+    assert tenant(f"jobs show {job['id']} --wait")["state"] == "succeeded"
+    corpus = tenant(f"corpora show {job['resource_id']}")
+    clustering = tenant(f"clusterings create {corpus['id']} --min-size 8 --wait")
+    schedule_set = tenant(f"schedule-sets create {clustering['id']} --first-cell-us 90000 --wait")
+    made = {"corpora": corpus, "clusterings": clustering, "schedule-sets": schedule_set}
+    for kind, resource in made.items():
+        listed(tenant, f"{kind} list", resource)
+        shown(tenant, f"{kind} show {resource['id']}", resource)
+    for kind in ("clusterings", "schedule-sets"):
+        assignments = f"{kind} assignments {made[kind]['id']}"
+        tenant(f"{assignments} --csv {kind}.csv")
+        assert len(rows(f"{kind}.csv")) == len(tenant(assignments)) == 24
+        assert "2,500" in tenant.text(f"{assignments} --name page-01.html")
+    assert len(tenant.text(f"clusterings clusters {clustering['id']}").splitlines()) == 2 + 3
+    assert len(tenant.text(f"schedule-sets schedules {schedule_set['id']}").splitlines()) == 2 + 4
+    tenant(f"schedule-sets download {schedule_set['id']} schedules.db")
+    assert Path("schedules.db").read_bytes()[-32:].hex() == schedule_set["checksum"]
+    listed(tenant, "jobs list --state succeeded", job)
+    doomed = tenant("corpora upload site")
+    assert tenant(f"jobs cancel {doomed['id']}")["state"] in ("cancelled", "succeeded")
+    return {kind: resource["id"] for kind, resource in made.items()}
+
+
+def use_service(tenant, set_id, image):
+    assert image in tenant.text("images")
+    service = tenant(f"services create shop --schedule-set {set_id}")
+    instance = tenant(f"instances create shop --image {image} --wait")
+    assert instance["state"] == "running"
+    listed(tenant, "services list", service)
+    shown(tenant, f"services show {service['id']}", service)
+    listed(tenant, "instances list --service shop", instance)
+    shown(tenant, f"instances show {instance['id']}", instance)
+    for verb, state in (("stop", "stopped"), ("start", "running"), ("reboot", "running")):
+        assert tenant(f"instances {verb} {instance['id']} --wait")["state"] == state
+    assert tenant("services update shop --share 50 --version 1 --wait")["share"] == 50
+    tenant("deploy site --service shop --min-size 12")
+    assert tenant("services rollback shop --wait")["schedule_set_id"] == set_id
+    assert tenant("services rollout shop")["state"] == "complete"
+    use_keys(tenant)
+    assert "exchanges" in tenant.text("services ledger shop --start 2026-01-01")
+    tenant(f"instances delete {instance['id']} --wait")
+    tenant("services delete shop")
+
+
+def use_keys(tenant):
+    key = tenant("keys create shop --name alice --wait")
+    assert tenant("keys create-many shop --count 3 --output keys.jsonl")["keys"] == 3
+    listed(tenant, "keys list shop", key)
+    tenant(f"keys revoke shop {key['id']} --wait")
+    assert tenant(f"keys show shop {key['id']}")["revoked_at"]
+
+
+def use_billing(operator, tenant):
+    assert "wire bytes out" in tenant.text("usage --period day")
+    assert "wire_bytes_out" in tenant.text("usage --by tenant --csv -")
+    month = f"{datetime.now(UTC).replace(day=1) - timedelta(days=1):%Y-%m}"
+    assert operator(f"months close {month} --allow-missing")["closed_at"]
+    assert month in operator.text(f"months show {month}")
+    tenant(f"months usage {month} --csv month.csv")
+    assert rows("month.csv") == tenant(f"months usage {month}") == []

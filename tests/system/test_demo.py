@@ -1,0 +1,129 @@
+"""`evenwire demo`, as its users and their scripts run it."""
+
+import csv
+import json
+import signal
+import subprocess
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from evenwire.client import Client
+from evenwire.demo import site as sites
+from evenwire.demo.processes import Processes
+from evenwire_host import programs
+from tests.support.agents import alive, descendants
+from tests.support.cloud import make_site
+from tests.support.servers import EVENWIRE, PATIENCE_S, environment, evenwire, wait_until
+from tests.support.traffic import arrives, names
+
+AWKWARD = ["a $name; {with} [red]marks.html", "é☃ 100%.txt", 'say "hi", twice', "empty"]
+
+
+@pytest.fixture
+def site(tmp_path):
+    site = make_site(tmp_path / 'my "$site"; {x}')
+    for size, name in enumerate(reversed(AWKWARD)):
+        (site / name).write_bytes(b"x" * size)
+    site.chmod(0o700)
+    return site
+
+
+@pytest.fixture
+def scratch(tmp_path):
+    """The demo's TMPDIR, longer than a socket's address may be."""
+    folder = tmp_path / ("long" * 30)
+    folder.mkdir()
+    return folder
+
+
+@pytest.fixture
+def start(scratch):
+    started = []
+
+    def start(*options):
+        # A database that the caller has named is none of the demo's business.
+        env = environment({"TMPDIR": str(scratch), "EVENWIRE_DATABASE_URL": "nonsense"})
+        command = [EVENWIRE, "demo", *map(str, options)]
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        started.append(programs.spawn(command, env=env, **pipes))
+        return started[-1]
+
+    yield start
+    for demo in started:
+        programs.stop(demo)
+
+
+def test_the_default_demo_shows_clusters_the_wire_and_the_bill(start, scratch):
+    demo = start()
+    out, err = (stream.decode() for stream in demo.communicate(timeout=PATIENCE_S))
+    assert demo.returncode == 0, err
+    order = ["The clusters", "What an observer on the wire counted", "The bandwidth-overhead"]
+    assert sorted(order, key=out.index) == order
+    assert "held back" in out
+    assert "Shaped: all look the same" in out or "was resent" in out
+    assert list(scratch.iterdir()) == []
+
+
+def test_its_figures_agree_with_the_files_and_the_api(start, site):
+    demo = start("--site", site, "--min-size", 6, "--json")
+    result = json.loads(demo.communicate(timeout=PATIENCE_S)[0])
+    fetches = result["fetches"]
+    assert (result["clustering"]["objects"], result["clustering"]["min_size"]) == (28, 6)
+    assert len({each["direct_bytes_out"] for each in fetches}) == len(fetches) == 6
+    for each in fetches:
+        assert each["size"] == (site / each["name"]).stat().st_size
+        assert each["size"] < each["direct_bytes_out"] < each["shaped_bytes_out"]
+    billed = sum(row["wire_bytes_out"] + row["wire_bytes_in"] for row in result["usage"])
+    assert billed >= sum(each["shaped_wire_bytes"] for each in fetches)
+
+
+def test_with_keep_it_serves_until_sigterm_and_then_leaves_nothing(start, site, scratch):
+    demo = start("--site", site, "--keep", "--json")
+    ready = json.loads(programs.first_line(demo, PATIENCE_S))
+    for name in AWKWARD:
+        assert arrives(ready["shaped_url"], site, name)
+        assert arrives(ready["direct_url"], site, name)
+    with Path(ready["assignments"]).open(newline="", encoding="utf-8") as file:
+        clusters = {row["name"]: row["cluster"] for row in csv.DictReader(file)}
+    assert sorted(clusters) == names(site)
+    assert min(Counter(clusters.values()).values()) >= 8
+    for role in ("operator", "tenant"):
+        with Client(ready["api_url"], ready[f"{role}_token"]) as client:
+            assert client.identity().role == role
+    assert f"endpoint = {ready['endpoint']}" in Path(ready["client_config"]).read_text()
+    started = descendants(demo.pid)
+    assert {"nginx", "hypace", "gpace"} <= set(started.values())
+    demo.terminate()
+    assert (demo.communicate(timeout=PATIENCE_S)[0], demo.returncode) == (b"", 0)
+    assert (list(filter(alive, started)), list(scratch.iterdir())) == ([], [])
+
+
+def test_ctrl_c_during_start_up_leaves_nothing(start, site, scratch):
+    demo = start("--site", site)
+    wait_until(lambda: "nginx" in descendants(demo.pid).values(), "nginx")
+    started = descendants(demo.pid)
+    demo.send_signal(signal.SIGINT)
+    assert b"Traceback" not in demo.communicate(timeout=PATIENCE_S)[1]
+    assert demo.returncode == 130
+    assert (list(filter(alive, started)), list(scratch.iterdir())) == ([], [])
+
+
+def test_without_nginx_python_serves_the_site(site, tmp_path):
+    with Processes(tmp_path) as processes:
+        url = f"http://{sites.serve(processes, site, nginx=None)}"
+        assert all(arrives(url, site, name) for name in names(site))
+
+
+@pytest.mark.parametrize(
+    ("folder", "cause"),
+    [("missing", "There is no folder"), ("empty", "no objects"), ("small", "Lower --min-size")],
+)
+def test_a_site_that_cannot_be_served_gets_one_message(tmp_path, folder, cause):
+    (tmp_path / "empty").mkdir()
+    make_site(tmp_path / "small", pages=3)
+    result = evenwire("demo", "--site", tmp_path / folder)
+    (message,) = result.stderr.splitlines()
+    assert (result.returncode, result.stdout) == (1, "")
+    assert cause in message
