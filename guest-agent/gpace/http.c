@@ -90,8 +90,9 @@ size_t http_feed(struct http *http, const uint8_t *data, size_t size)
     if (http->done || http->failed)
         return 0;
     http->feeding = (const char *)data;
-    size_t parsed = MIN(http_parser_execute(&http->parser, &settings, http->feeding, size), size);
+    size_t parsed = http_parser_execute(&http->parser, &settings, http->feeding, size);
 
+    parsed = MIN(parsed, size); /* it answers 1 to an early end */
     http->size += parsed;
     http->failed = !http->done && (!size || parsed < size || http->parser.http_errno != HPE_OK);
     return parsed;

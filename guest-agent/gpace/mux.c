@@ -65,11 +65,11 @@ static bool send_control(struct mux *mux, enum kind kind, uint32_t id, size_t va
 
 static size_t readable(struct channel *channel)
 {
-    size_t room = MIN(channel->mux->room(channel->mux), FRAME_MAX);
+    size_t room = channel->mux->room(channel->mux);
 
     if (channel->open_owed || channel->read_ended || channel->mux->restart_owed || room < READ_MIN)
         return 0;
-    return MIN(room - FRAME_HEADER_SIZE, channel->credit);
+    return MIN(MIN(room, FRAME_MAX) - FRAME_HEADER_SIZE, channel->credit);
 }
 
 static void read_some(struct channel *channel)

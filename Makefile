@@ -1,0 +1,77 @@
+PYTHON ?= python3
+BIN := .venv/bin
+C_FOLDERS := bench clustering guest-agent hypervisor-core tests
+C_FILES := $(shell find $(C_FOLDERS) -name '*.[ch]')
+BUILD_FILES := CMakeLists.txt $(shell find $(C_FOLDERS) -name CMakeLists.txt)
+PYTEST := $(BIN)/pytest -q --durations=5
+
+.PHONY: help setup demo test test-c lint format static bench clean
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z%-]+:.*## / { printf "%-18s %s\n", $$1, $$2 }' Makefile
+
+setup: .venv/built ## Install what is missing, and build .venv with evenwire, hypace and gpace
+	@scripts/packages.sh demo
+
+.venv/packages: pyproject.toml requirements.lock
+	@scripts/packages.sh build
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and \
+		"Evenwire needs Python 3.11 or later. Name one: make setup PYTHON=python3.11")'
+	@$(PYTHON) -c 'import ensurepip' 2>/dev/null || scripts/packages.sh venv
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install -q --disable-pip-version-check --no-compile -r requirements.lock
+	@touch $@
+
+.venv/built: .venv/packages $(BUILD_FILES) $(filter-out bench/% tests/%,$(C_FILES))
+	$(BIN)/pip install -q --disable-pip-version-check --no-deps --no-build-isolation \
+		-C build-dir=build/wheel -e .
+	@touch $@
+
+demo: setup ## Cluster a site, and fetch it both directly and shaped
+	$(BIN)/evenwire demo
+
+test: setup test-c ## Run the tests that take minutes, not the system suites
+	EVENWIRE_TEST_PROGRAMS=build/check/bin $(PYTEST) -n 3 --dist worksteal \
+		$(addprefix tests/,clustering command control host system tunnel)
+
+build/check: $(BUILD_FILES)
+	@scripts/packages.sh build test
+	cmake -S . -B $@ -G Ninja -DCMAKE_BUILD_TYPE=RelWithDebInfo -DCMAKE_C_COMPILER=clang \
+		-DEVENWIRE_TESTS=ON >/dev/null
+	@touch $@
+
+test-c: build/check ## Run the C tests under ASan and UBSan
+	@scripts/packages.sh build test
+	cmake --build build/check
+	ctest --test-dir build/check --output-on-failure -j 2
+
+test-%: setup ## Run one system suite: guarantee, services or install
+	@scripts/packages.sh test $*
+	$(PYTEST) tests/$*
+
+lint: setup build/check ## Run every linter
+	@scripts/packages.sh lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	@clang-format --dry-run --Werror $(C_FILES)
+	@printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -n 8 -P 2 clang-tidy --quiet -p build/check
+
+format: setup ## Format the Python and the C
+	$(BIN)/ruff format .
+	@clang-format -i $(C_FILES)
+
+static: ## Build a static gpace, for guests and laptops, as build/static/bin/gpace
+	@scripts/packages.sh build
+	cmake -S . -B build/static -G Ninja -DCMAKE_BUILD_TYPE=Release -DEVENWIRE_STATIC=ON >/dev/null
+	cmake --build build/static --target gpace
+
+bench: bench-tunnel bench-wire bench-clustering bench-control ## Run every benchmark
+
+bench-%: setup ## Run one: tunnel, wire, clustering or control
+	@scripts/packages.sh test bench-$*
+	$(BIN)/python -m bench.$*
+
+clean: ## Remove everything that was built
+	rm -rf .venv build dist

@@ -1,0 +1,79 @@
+#!/bin/sh
+# Installs the system packages that the named groups need and this machine lacks.
+set -eu
+PATH=$PATH:/usr/sbin:/usr/local/sbin
+
+# Group, Debian package, and what shows that it is there: a command, a header or a path.
+needs() {
+    cat <<'TABLE'
+build        gcc                 cc
+build        libc6-dev           stdio.h
+build        cmake               cmake
+build        ninja-build         ninja
+build        libssl-dev          openssl/evp.h
+build        libhttp-parser-dev  http_parser.h
+venv         python3-venv        /usr/lib/python3*/ensurepip
+demo         nginx-light         nginx
+test         nginx-light         nginx
+test         clang               clang
+test         libclang-rt-dev     /usr/lib/llvm-*/lib/clang/*/lib/linux/libclang_rt.fuzzer-*
+test         curl                curl
+test         openssl             openssl
+test         memcached           memcached
+test         iproute2            ip
+test         postgresql          /usr/lib/postgresql/*/bin/initdb
+test         postgresql-doc      /usr/share/doc/postgresql-doc-*/html/index.html
+test         redis-server        redis-server
+test         tcpdump             tcpdump
+guarantee    chromium            chromium
+guarantee    ffmpeg              ffmpeg
+services     prometheus          promtool
+install      git                 git
+lint         clang-format        clang-format
+lint         clang-tidy          clang-tidy
+bench-tunnel golang-go           go
+bench-tunnel iperf3              iperf3
+bench-tunnel wrk                 wrk
+TABLE
+}
+
+present() {
+    case $1 in
+    /*) for path in $1; do [ -e "$path" ] && return; done; false ;;
+    *.h) echo "#include <$1>" | cc -E - >/dev/null 2>&1 ;;
+    *) command -v "$1" >/dev/null ;;
+    esac
+}
+
+missing() {
+    needs | while read -r group package evidence; do
+        case " $* " in *" $group "*) present "$evidence" || echo "$package" ;; esac
+    done | sort -u | xargs
+}
+
+install() {
+    command -v apt-get >/dev/null || return
+    sudo=
+    [ "$(id -u)" = 0 ] || sudo=sudo
+    [ -z "$sudo" ] || command -v sudo >/dev/null || return
+    echo "Installing: $*"
+    $sudo apt-get -qq -o DPkg::Lock::Timeout=300 update || true
+    # The tests start their own servers. Slim images leave out the manual that one of them serves.
+    $sudo env DEBIAN_FRONTEND=noninteractive RUNLEVEL=1 apt-get -qq -y --no-install-recommends \
+        -o DPkg::Lock::Timeout=300 -o 'DPkg::Options::=--path-include=/usr/share/doc/postgresql*' \
+        install "$@" >/dev/null
+}
+
+wanted=$(missing "$@")
+[ -n "$wanted" ] || exit 0
+# shellcheck disable=SC2086
+install $wanted || true
+wanted=$(missing "$@")
+[ -n "$wanted" ] || exit 0
+if [ "$*" = demo ]; then
+    echo "Could not install $wanted. The demo will use Python's HTTP server." >&2
+    exit 0
+fi
+echo "Could not install: $wanted" >&2
+echo "Those are Debian's names. Install them, or your system's like, and run make again." >&2
+exit 1

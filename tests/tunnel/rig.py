@@ -1,0 +1,243 @@
+"""HyPace, gpace and a server, driven by hand with no control plane."""
+
+import hashlib
+import http.client
+import json
+import os
+import signal
+import socket
+import struct
+import subprocess
+import time
+from collections import Counter
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from evenwire.demo.site import find_nginx
+from evenwire.observer import Observer, split_endpoint
+from evenwire_host import programs
+from evenwire_host.hypace import Control, new_ring
+
+CELL = 1232
+ROOM = CELL - 48
+REQUEST_CELLS = 7
+PATIENCE_S = 30
+
+
+def program(name):
+    """`make test` points EVENWIRE_TEST_PROGRAMS at builds with sanitizers."""
+    folder = os.environ.get("EVENWIRE_TEST_PROGRAMS")
+    return str(Path(folder, name).absolute()) if folder else programs.find_program(name)
+
+
+def eventually(condition, what):
+    deadline = time.monotonic() + PATIENCE_S
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.01)
+    return result
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as sock:
+        return sock.getsockname()[1]
+
+
+def await_port(port):
+    def accepts():
+        with socket.socket() as sock:
+            return sock.connect_ex(("127.0.0.1", port)) == 0
+
+    eventually(accepts, f"port {port}")
+
+
+def schedule(cells, first_ms=150, spacing_ns=20_000):
+    return [(int(first_ms * 1000), cells, spacing_ns)]
+
+
+def database(schedules, names=None, cell_size=CELL):
+    """Written from docs/formats.md alone. Sids count from 1, and the first is the default."""
+    runs = [run for each in schedules for run in each]
+    table = sorted(
+        (hashlib.sha256(name.encode()).digest()[:12], sid - 1)
+        for name, sid in (names or {}).items()
+    )
+    body = struct.pack("<8s6I", b"EVWSCHED", 1, cell_size, len(schedules), len(runs), len(table), 0)
+    first = 0
+    for sid, each in enumerate(schedules, 1):
+        body += struct.pack("<Q4I", sid, first, len(each), 0xFFFFFFFF, 0)
+        first += len(each)
+    body += b"".join(struct.pack("<QII", *run) for run in runs)
+    body += b"".join(struct.pack("<12sI", *entry) for entry in table)
+    return body + hashlib.sha256(body).digest()
+
+
+def new_key():
+    return os.urandom(16), os.urandom(32)
+
+
+def cells(packets, cell_size=CELL):
+    """The cells towards the host, and from it."""
+    counts = Counter(packet.direction for packet in packets if packet.size == cell_size)
+    return counts["in"], counts["out"]
+
+
+@dataclass
+class Service:
+    name: str
+    database: bytes | None
+    settings: dict
+    keys: list = field(default_factory=lambda: [new_key()])
+    ring: int = field(default_factory=new_ring)
+
+    @property
+    def ring_path(self):
+        return f"/proc/self/fd/{self.ring}"
+
+
+@dataclass
+class Client:
+    process: subprocess.Popen
+    address: tuple[str, int]
+    observer: Observer | None
+
+    @property
+    def url(self):
+        return "http://{}:{}".format(*self.address)
+
+    def connection(self):
+        return http.client.HTTPConnection(*self.address, timeout=PATIENCE_S)
+
+    def fetch(self, target, method="GET", body=None, headers=None):
+        connection = self.connection()
+        try:
+            connection.request(method, target, body, headers or {})
+            response = connection.getresponse()
+            response.body = response.read()
+            return response
+        finally:
+            connection.close()
+
+    def socket(self):
+        return socket.create_connection(self.address, timeout=PATIENCE_S)
+
+    def cells(self):
+        return cells(self.observer.take(quiet=0.03))
+
+
+class Rig(ExitStack):
+    def __init__(self, folder):
+        super().__init__()
+        self.folder = folder
+        self.services = []
+        self.hypace = None
+        self._files = 0
+
+    def spawn(self, *command, checked=True, **options):
+        """A checked program must exit with 0, which also proves that no sanitizer objected."""
+        process = programs.spawn(list(map(str, command)), stdout=subprocess.PIPE, **options)
+        self.callback(self._stop, process, checked)
+        return process
+
+    @staticmethod
+    def _stop(process, checked):
+        was_running = process.poll() is None
+        process.send_signal(signal.SIGCONT)
+        programs.stop(process)
+        if checked and (was_running or process.returncode != -signal.SIGKILL):
+            assert process.returncode == 0, process.args
+
+    def file(self, content):
+        self._files += 1
+        path = self.folder / f"file-{self._files}"
+        path.write_bytes(content)
+        return path
+
+    def start_hypace(self, *options, listen="127.0.0.1:0"):
+        self.hypace = self.spawn(
+            *(program("hypace"), "run", "--listen", listen, "--control", "control", *options),
+            cwd=self.folder,
+        )
+        self.endpoint = json.loads(programs.first_line(self.hypace, PATIENCE_S))["endpoint"]
+        self.control = self.enter_context(Control(self.folder / "control"))
+        for service in self.services:
+            self._install(service)
+
+    def kill_hypace(self):
+        self.hypace.kill()
+        self.hypace.wait()
+
+    def _install(self, service):
+        self.control.set_service(service.name, **service.settings)
+        if service.database:
+            self.control.set_schedules(service.name, self.file(service.database))
+        self.control.attach_ring(service.name, service.ring)
+        self.control.set_keys(service.name, service.keys)
+
+    def service(self, database=None, upstream=None, **settings):
+        if not self.hypace:
+            self.start_hypace()
+        service = Service(f"service-{len(self.services)}", database, settings)
+        self.callback(os.close, service.ring)
+        self.services.append(service)
+        self._install(service)
+        if upstream:
+            service.guest = self.guest(service, upstream)
+        return service
+
+    def guest(self, service, upstream):
+        process = self.spawn(
+            *(program("gpace"), "serve", "--ring", service.ring_path, "--upstream", upstream),
+            pass_fds=[service.ring],
+        )
+        eventually(lambda: self.control.usage(service.name)["guest_seen"], "the guest")
+        return process
+
+    def config(self, service, key=None, endpoint=None):
+        key_id, secret = key or service.keys[0]
+        return self.file(
+            f"version = 1\nendpoint = {endpoint or self.endpoint}\n"
+            f"cell_size = {service.settings.get('cell_size', CELL)}\n"
+            f"key_id = {key_id.hex()}\nkey = {secret.hex()}\n".encode()
+        )
+
+    def observer(self):
+        return self.enter_context(Observer(self.endpoint))
+
+    def connect(self, service, *options, key=None, endpoint=None, observed=False):
+        observer = self.observer() if observed else None
+        config = self.config(service, key, observer.endpoint if observer else endpoint)
+        process = self.spawn(
+            program("gpace"), "connect", "--config", config, "--listen", "127.0.0.1:0", *options
+        )
+        line = programs.first_line(process, PATIENCE_S)
+        assert line.startswith("listening on ")
+        if observer and service.database:
+            self._await_ping(observer)
+        return Client(process, split_endpoint(line.split()[-1]), observer)
+
+    @staticmethod
+    def _await_ping(observer):
+        eventually(lambda: any(p.size == 128 for p in observer.take()), "the ping's answer")
+
+    def counters(self, service):
+        return self.control.usage(service.name)["counters"]
+
+    def nginx(self, root, server="", main=""):
+        port = free_port()
+        prefix = self.folder / f"nginx-{port}"
+        prefix.mkdir()
+        temporary = "".join(
+            f"{kind}_temp_path {kind};"
+            for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
+        )
+        (prefix / "nginx.conf").write_text(
+            f"daemon off; master_process off; pid pid; error_log stderr crit; {main}"
+            f"events {{ worker_connections 4096; }} http {{ access_log off; {temporary}"
+            "types { text/html html; text/css css; text/javascript js; image/svg+xml svg; }"
+            f"sendfile on; server {{ listen 127.0.0.1:{port}; root {root}; {server} }} }}"
+        )
+        self.spawn(find_nginx(), "-p", prefix, "-c", "nginx.conf", "-e", "stderr", checked=False)
+        await_port(port)
+        return f"127.0.0.1:{port}"
