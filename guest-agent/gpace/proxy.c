@@ -238,18 +238,17 @@ void proxy_accept(struct proxy *proxy, int fd)
 void proxy_answer(struct call *call)
 {
     struct connection *connection = call->owner;
-    size_t size = inbound_size(&call->response);
     struct http response;
 
-    if (call->response.verdict != VERDICT_OK) {
-        refuse_with(connection, call->response.verdict);
+    if (call->verdict != VERDICT_OK) {
+        refuse_with(connection, call->verdict);
         return;
     }
     http_init(&response, HTTP_RESPONSE);
     response.answers_head = connection->is_head;
-    http_feed(&response, call->response.data, MIN(size, HEAD_SEARCH));
+    http_feed(&response, call->body, MIN(call->body_size, HEAD_SEARCH));
     connection->keep_alive &= response.keep_alive;
-    respond(connection, call->response.data, size);
+    respond(connection, call->body, call->body_size);
 }
 
 void proxy_close(struct proxy *proxy)

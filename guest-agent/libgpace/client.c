@@ -72,7 +72,7 @@ void gpace_client_close(struct gpace_client *client)
 int gpace_client_call(struct gpace_client *client, const char *name, const void *request,
                       size_t size, struct gpace_message *response)
 {
-    const struct inbound *received = &client->call.response;
+    const struct call *call = &client->call;
     uint8_t hashes[REQUEST_PREFIX_SIZE];
     char *path = must(strdup(name));
 
@@ -85,11 +85,10 @@ int gpace_client_call(struct gpace_client *client, const char *name, const void 
                 clock_now());
     pump_until(&client->link, call_over);
     link_take_ready(&client->link);
-    if (received->verdict != VERDICT_OK) {
-        failed(last_error(), "%s: %s", verdict_code(received->verdict),
-               verdict_text(received->verdict));
+    if (call->verdict != VERDICT_OK) {
+        failed(last_error(), "%s: %s", verdict_code(call->verdict), verdict_text(call->verdict));
         return -1;
     }
-    *response = (struct gpace_message){.data = received->data, .size = inbound_size(received)};
+    *response = (struct gpace_message){.data = call->body, .size = call->body_size};
     return 0;
 }

@@ -56,7 +56,20 @@ static void finish(struct client *client, struct call_list *from, struct call *c
     TAILQ_REMOVE(from, call, link);
     TAILQ_INSERT_TAIL(&client->done, call, link);
     client->running_count -= from == &client->running;
-    call->response.verdict = verdict;
+    call->verdict = verdict;
+}
+
+static void read_response(struct call *call)
+{
+    const struct inbound *response = &call->response;
+    size_t size = inbound_size(response);
+
+    if (response->verdict == VERDICT_NO_ROOM || size < RESPONSE_PREFIX_SIZE)
+        return;
+    call->next_sid = load_le(response->data, 8);
+    call->period_us = load32(response->data + 8);
+    call->body = response->data + RESPONSE_PREFIX_SIZE;
+    call->body_size = size - RESPONSE_PREFIX_SIZE;
 }
 
 static void fail_all(struct client *client, struct call_list *calls, enum verdict verdict)
@@ -83,7 +96,8 @@ static void send_message(struct client *client, uint32_t exchange, const uint8_t
     outbound_init(message, exchange, size);
     outbound_write(message, data, size);
     outbound_end(message, VERDICT_OK);
-    outbound_schedule(message, &(struct schedule){0, &run, 1, run.count}, anchor);
+    outbound_schedule(message, &(struct schedule){.runs = &run, .run_count = 1, .cells = run.count},
+                      anchor);
     tunnel_send(&client->tunnel, message);
 }
 
@@ -116,7 +130,7 @@ void client_call(struct client *client, struct call *call,
                  const uint8_t hashes[REQUEST_PREFIX_SIZE], const void *request, size_t size,
                  nanos now)
 {
-    call->request_size = REQUEST_PREFIX_SIZE + size;
+    *call = (struct call){.owner = call->owner, .request_size = REQUEST_PREFIX_SIZE + size};
     call->request = must(malloc(call->request_size));
     memcpy(call->request, hashes, REQUEST_PREFIX_SIZE);
     memcpy(call->request + REQUEST_PREFIX_SIZE, request, size);
@@ -125,6 +139,14 @@ void client_call(struct client *client, struct call *call,
         client->waiting_since = now;
     TAILQ_INSERT_TAIL(&client->waiting, call, link);
     start_calls(client, now);
+}
+
+void client_cover(struct client *client, struct call *call, uint64_t sid, nanos now)
+{
+    uint8_t hashes[REQUEST_PREFIX_SIZE] = {0};
+
+    store_le(hashes + NAME_HASH_SIZE, 8, sid);
+    client_call(client, call, hashes, "", 0, now);
 }
 
 struct call *client_take_done(struct client *client)
@@ -242,6 +264,7 @@ static enum intake take_cell(struct client *client, const struct cell *cell, nan
     enum intake intake = inbound_accept(&call->response, cell, room);
 
     if (inbound_complete(&call->response)) {
+        read_response(call);
         finish(client, &client->running, call, call->response.verdict);
         start_calls(client, now);
     }

@@ -22,7 +22,14 @@ struct call {
     size_t request_size;
     uint32_t exchange;
     nanos anchor;
-    struct inbound response; /* its verdict is the call's */
+    struct inbound response;
+
+    /* When it is done. */
+    enum verdict verdict;
+    const uint8_t *body;
+    size_t body_size;
+    uint64_t next_sid; /* as in struct schedule, and known even after an overrun */
+    uint32_t period_us;
 };
 
 TAILQ_HEAD(call_list, call);
@@ -73,6 +80,8 @@ void client_fill(struct client *client, struct batch *batch);
 void client_call(struct client *client, struct call *call,
                  const uint8_t hashes[REQUEST_PREFIX_SIZE], const void *request, size_t size,
                  nanos now);
+/* Draws the schedule `sid` and an empty response. It looks like any call, and no guest sees it. */
+void client_cover(struct client *client, struct call *call, uint64_t sid, nanos now);
 /* A call whose last cell has arrived, or that has failed. */
 struct call *client_take_done(struct client *client);
 void call_free(struct call *call);

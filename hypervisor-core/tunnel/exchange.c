@@ -108,6 +108,13 @@ void exchange_close(struct exchange *exchange)
     free(exchange);
 }
 
+/* A cover request has zeros for its first hash, and a sid in place of the second. */
+static bool is_cover(const struct exchange *exchange)
+{
+    return inbound_size(&exchange->request) == REQUEST_PREFIX_SIZE &&
+           memcmp(exchange->request.data, (uint8_t[NAME_HASH_SIZE]){0}, NAME_HASH_SIZE) == 0;
+}
+
 /* Both names are always looked up, so the work does not show which one was found. */
 static const struct schedule *look_up(const struct exchange *exchange)
 {
@@ -116,6 +123,8 @@ static const struct schedule *look_up(const struct exchange *exchange)
 
     if (inbound_size(&exchange->request) < REQUEST_PREFIX_SIZE)
         return NULL;
+    if (is_cover(exchange))
+        return schedule_db_by_sid(db, load_le(hashes + NAME_HASH_SIZE, 8));
     const struct schedule *by_range = schedule_db_by_name(db, hashes);
     const struct schedule *by_name = schedule_db_by_name(db, hashes + NAME_HASH_SIZE);
 
@@ -130,6 +139,8 @@ static void start(struct exchange *exchange, const struct schedule *schedule, na
         schedule = service->db.fallback;
         service->meter.default_schedules++;
     }
+    store_le(exchange->response.data, 8, schedule->next_sid);
+    store_le(exchange->response.data + 8, 8, schedule->period_us);
     outbound_schedule(&exchange->response, schedule,
                       later(exchange->anchor, not_before - schedule->runs[0].offset));
     exchange->response.extensions_left = service->settings.extend ? EXTENSIONS_MAX : 0;
@@ -150,11 +161,16 @@ static bool admit(struct exchange *exchange, nanos anchor)
     TAILQ_REMOVE(&service->waiting, exchange, staged);
     reserve(exchange, capacity_of(service, cells));
     outbound_init(&exchange->response, exchange->number, exchange->reserved);
+    outbound_append(&exchange->response, RESPONSE_PREFIX_SIZE);
     exchange->anchor = anchor;
-    if (service->has_guest)
+    if (is_cover(exchange)) {
+        exchange_name_sid(exchange, load_le(exchange->request.data + NAME_HASH_SIZE, 8));
+        outbound_end(&exchange->response, VERDICT_OK);
+    } else if (service->has_guest) {
         offer_to_guest(exchange);
-    else
+    } else {
         outbound_end(&exchange->response, VERDICT_NO_GUEST);
+    }
     if (guest_names) {
         exchange->stage = STAGE_UNNAMED;
         TAILQ_INSERT_TAIL(&service->unnamed, exchange, staged);

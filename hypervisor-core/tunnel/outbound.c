@@ -97,7 +97,7 @@ static void conclude(struct outbound *message, size_t room, nanos now, struct me
 
 struct piece outbound_take(struct outbound *message, size_t room, nanos now, struct meter *meter)
 {
-    uint64_t ready = message->verdict == VERDICT_OK ? message->written - message->sent : 0;
+    uint64_t ready = message->written - message->sent;
     struct piece piece = {
         .message = message,
         .offset = message->sent,

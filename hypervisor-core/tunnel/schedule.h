@@ -14,6 +14,9 @@ struct schedule {
     const struct run *runs;
     uint32_t run_count;
     uint32_t cells;
+    /* For a video segment; both are 0 for a document, and `next_sid` for a cluster's last. */
+    uint64_t next_sid;
+    uint32_t period_us;
 };
 
 /* It has its own copy of the runs, so that it outlives a swap of the schedule database. */

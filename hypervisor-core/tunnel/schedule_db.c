@@ -71,7 +71,7 @@ static const char *read_runs(struct schedule_db *db, struct schedule *schedule, 
 
 static const char *read_schedules(struct schedule_db *db)
 {
-    const uint8_t *record = db->file + FILE_HEADER_SIZE;
+    const uint8_t *records = db->file + FILE_HEADER_SIZE, *record = records;
     uint32_t first_run = 0;
 
     db->schedules = must(calloc(db->schedule_count, sizeof(struct schedule)));
@@ -90,6 +90,9 @@ static const char *read_schedules(struct schedule_db *db)
             return "a schedule's runs are out of place";
         if (next != NO_SCHEDULE && next >= db->schedule_count)
             return "a video segment is followed by a schedule that is not there";
+        if (next != NO_SCHEDULE)
+            schedule->next_sid = load_le(records + (size_t)next * SCHEDULE_SIZE, 8);
+        schedule->period_us = load32(record + 20);
         const char *error = read_runs(db, schedule, first_run);
         if (error)
             return error;

@@ -25,6 +25,8 @@ enum {
     /* A request opens with two hashes: of its name with its byte range, and of its name. */
     REQUEST_PREFIX_SIZE = 2 * NAME_HASH_SIZE,
     REQUEST_BYTES_MAX = 1 << 20,
+    /* A response opens with the next video segment's sid (u64) and its own duration in µs (u32). */
+    RESPONSE_PREFIX_SIZE = 16,
 
     /* Exchange 0 is a ping: one dummy, acknowledged and forgotten. */
     EXCHANGE_PING = 0,
