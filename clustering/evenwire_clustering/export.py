@@ -4,7 +4,7 @@ import csv
 from collections.abc import Iterator
 from itertools import chain, islice
 from pathlib import Path
-from typing import IO
+from typing import IO, TYPE_CHECKING
 
 import numpy as np
 
@@ -17,17 +17,23 @@ from evenwire_clustering.readers.numbers import parse_whole
 from evenwire_clustering.readers.table import HEADER_LINES, find_header, table_rows
 from evenwire_clustering.spreadsheet import guard, unguard
 
-_VIDEO_COLUMNS = ("title", "rendition", "track", "segment", "duration")
+if TYPE_CHECKING:
+    from _typeshed import SupportsWrite
 
 
-def write_corpus(corpus: Corpus, file: IO[str]) -> None:
-    """Write a CSV that reads back as the same corpus: names, sizes and structure, never content."""
-    weighted = corpus.weights is not None
-    writer = csv.writer(file)
-    writer.writerow(["name", "size", *["weight"] * weighted, *_VIDEO_COLUMNS * bool(corpus.titles)])
+def write_corpus(corpus: Corpus, file: "SupportsWrite[str]") -> None:
+    """Write a CSV that reads back as the same corpus: names, sizes and titles, never content."""
+    columns = ["name", "size"] if corpus.weights is None else ["name", "size", "weight"]
+    if corpus.titles:
+        columns += ["title", "track", "segment", "duration"]
+    if corpus.titles and not corpus.titles[0].listed:
+        columns.append("rendition")
+    writer = csv.DictWriter(file, columns, extrasaction="ignore")
+    writer.writeheader()
     for at, place in _places(corpus):
-        weight = [] if corpus.weights is None else [corpus.weights[at]]
-        writer.writerow([guard(corpus.names[at]), corpus.sizes[at], *weight, *place])
+        weight = None if corpus.weights is None else corpus.weights[at]
+        own = {"name": guard(corpus.names[at]), "size": corpus.sizes[at], "weight": weight}
+        writer.writerow(own | place)
 
 
 def assigned_names(corpus: Corpus) -> Iterator[tuple[str, int]]:
@@ -62,16 +68,16 @@ def read_assignments(path: Path, corpus: Corpus) -> Indices:
     return labels
 
 
-def _places(corpus: Corpus) -> Iterator[tuple[int, list[object]]]:
+def _places(corpus: Corpus) -> Iterator[tuple[int, dict[str, object]]]:
     for title in corpus.titles:
-        for at in title.extras.tolist():
-            yield at, [guard(title.name), "", "", "", ""]
+        yield from ((at, {"title": guard(title.name)}) for at in title.extras.tolist())
         for each in title.renditions:
+            names = "name" if title.listed else "rendition"
+            shared = {"title": guard(title.name), names: guard(each.name), "track": each.track}
             for index, at in enumerate(each.segments.tolist()):
                 seconds = f"{each.durations_us[index] / 1e6:.6f}"
-                yield at, [guard(title.name), guard(each.name), each.track, index, seconds]
-    blank: list[object] = ["" for _ in _VIDEO_COLUMNS if corpus.titles]
-    yield from ((int(at), blank) for at in corpus.documents)
+                yield at, {**shared, "segment": index, "duration": seconds}
+    yield from ((int(at), {}) for at in corpus.documents)
 
 
 def _read_clusters(text: IO[str], objects: int) -> dict[str, int]:

@@ -1,5 +1,6 @@
 """The verbs that cluster with no server. They load NumPy only when they run."""
 
+import codecs
 import sys
 from dataclasses import asdict
 from pathlib import Path
@@ -79,7 +80,7 @@ def scan(
     check_output(output, path)
     corpus = load_corpus(path, root, manifests)
     if output is None:
-        write_corpus(corpus, sys.stdout)
+        write_corpus(corpus, codecs.getwriter("utf-8")(sys.stdout.buffer))
         return
     with output.open("w", encoding="utf-8", newline="") as file:
         write_corpus(corpus, file)

@@ -125,18 +125,19 @@ class _Site:
 
     def load(self, page: str) -> tuple[set[str], set[str]]:
         """Return the URLs that a page loads through the tunnel, and those it loads around it."""
-        own: set[str] = set()
+        own: dict[tuple[str, str], str] = {}
         others: set[str] = set()
         pending = list(self._references(page).loads)
         while pending:
             url = pending.pop()
+            request = canonical_target(url), urlsplit(url).query
             if not self._is_own(url):
                 others.add(url)
-            elif url not in own and canonical_target(url) != page:
-                own.add(url)
+            elif request not in own and request != (page, ""):
+                own[request] = url
                 if (at := self.find_url(url)) is not None:
                     pending += self._references(canonical_name(self._corpus.names[at])).loads
-        return own, others
+        return set(own.values()), others
 
     def links(self, page: str) -> Iterator[str]:
         return filter(self._is_own, self._references(page).links)

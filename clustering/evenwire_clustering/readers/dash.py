@@ -43,6 +43,7 @@ class _Representation:
     levels: Sequence[Any]
     """The representation, its adaptation set and its period."""
     period_seconds: Fraction | None
+    in_last_period: bool
 
     def elements(self, kind: str) -> list[Any]:
         return [found[0] for level in self.levels if (found := getattr(level, kind))]
@@ -74,9 +75,8 @@ def read_dash(tree: Tree, name: str) -> Manifest:
         for adaptation in period.adaptation_sets or []:
             for element in adaptation.representations or []:
                 base_url = _base_url(url_of(name), (mpd, period, adaptation, element))
-                representation = _Representation(
-                    tree, base_url, (element, adaptation, period), seconds
-                )
+                levels, last = (element, adaptation, period), period is mpd.periods[-1]
+                representation = _Representation(tree, base_url, levels, seconds, last)
                 streams += _read_representation(representation, extras)
                 if len(streams) > limits.MAX_RENDITIONS:
                     raise CorpusError(f"it has over {limits.MAX_RENDITIONS} renditions")
@@ -192,7 +192,7 @@ def _indexed(representation: _Representation) -> Iterator[_Timed]:
 def _times(representation: _Representation) -> Iterator[tuple[int, float, bool]]:
     """Yield each segment's time, its seconds, and whether it may not exist.
 
-    Packagers round a period's length, so a count worked out from it can be one too many.
+    Packagers round a period's length, so a count worked out from it can be one out, either way.
     """
     timescale = representation.inherited("timescale") or 1
     time = representation.inherited("presentation_time_offset") or 0
@@ -203,8 +203,9 @@ def _times(representation: _Representation) -> Iterator[tuple[int, float, bool]]
         if not ticks or ticks < 0 or (repeats < 0 and until is None):
             raise CorpusError("it does not give the length of its segments and of their period")
         count = repeats + 1 if repeats >= 0 else math.ceil((until - time) / ticks)
-        for index in range(count):
-            yield time, ticks / timescale, repeats < 0 and 0 < index == count - 1
+        spare = repeats < 0 and until is end and representation.in_last_period
+        for index in range(count + spare):
+            yield time, ticks / timescale, repeats < 0 and index >= max(1, count - 1)
             time += ticks
 
 

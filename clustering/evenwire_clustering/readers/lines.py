@@ -16,8 +16,8 @@ def decode(stream: IO[bytes]) -> IO[str]:
 
 
 def split_lines(head: str, rest: IO[str]) -> Iterator[str]:
-    """Yield lines without their ends. If `head` holds a NUL, then NULs end the lines."""
-    end = "\0" if "\0" in head else "\n"
+    """Yield lines without their ends. NULs end them, if `head` has more of those than newlines."""
+    end = "\0" if head.count("\0") > head.count("\n") else "\n"
     count = characters = 0
     chunk, unfinished = head, ""
     while chunk:

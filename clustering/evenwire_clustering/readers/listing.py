@@ -16,15 +16,17 @@ from evenwire_clustering.readers.numbers import UNIT, parse_whole
 _SIZE = rf"(?P<size>\d+(?:[.,]\d+)?(?:{UNIT}|B| [KMGTP]iB(?= )| Bytes(?= ))?)"
 _S3 = re.compile(rf"\d{{4}}-\d\d-\d\d \d\d:\d\d:\d\d +{_SIZE} (?P<name>.+)", re.DOTALL)
 _SIZE_FIRST = re.compile(rf" *{_SIZE}[ \t](?P<name>.*)", re.DOTALL)
-_SIZE_LAST = re.compile(rf"(?P<name>.*)[ \t]{_SIZE} *", re.DOTALL)
+_SIZE_LAST = re.compile(rf"(?P<name>.*)[ \t]{_SIZE}\s*", re.DOTALL)
 _LAYOUTS = (
     _S3,
     _SIZE_FIRST,
     _SIZE_LAST,
-    re.compile(r"(?P<size>\d+),(?P<name>[^,\"]*)"),
-    re.compile(r"(?P<name>[^,\"]*),(?P<size>\d+)"),
+    re.compile(r"(?P<size>\d+),(?P<name>[^,\"\t]*)"),
+    re.compile(r"(?P<name>[^,\"\t]*),(?P<size>\d+)"),
 )
 _S3_SUMMARY = re.compile(r" *Total (Objects|Size): ")
+_REMARK = re.compile(r"# |\$ |```")
+_TITLE = re.compile(r"[^\d./]+")
 _S3_FOLDER = re.compile(r" +PRE .*/")
 # What an empty folder measures, in `du` and `find`, on the usual file systems.
 _EMPTY_FOLDER_SIZES = {0, 4096}
@@ -37,7 +39,7 @@ class _Line(NamedTuple):
 
 def find_layout(first_lines: Sequence[str]) -> re.Pattern[str] | None:
     """Find the layout that the most lines fit."""
-    lines = [line for line in first_lines if line.strip()]
+    lines = [line for line in first_lines if line.strip() and not _REMARK.match(line)]
     fits = {layout: sum(map(bool, map(layout.fullmatch, lines))) for layout in _LAYOUTS}
     if fits[_S3] or any(map(_S3_FOLDER.fullmatch, lines)):
         return _S3
@@ -68,7 +70,7 @@ def read_listing(
 def _parse(lines: Iterable[str], layout: re.Pattern[str]) -> dict[str, _Line]:
     listed: dict[str, _Line] = {}
     for number, line in enumerate(lines, 1):
-        if not line.strip() or (layout is _S3 and _S3_SUMMARY.match(line)):
+        if _is_no_entry(line, layout, leading=not listed):
             continue
         try:
             path, size = _parse_line(line, layout)
@@ -85,6 +87,13 @@ def _parse(lines: Iterable[str], layout: re.Pattern[str]) -> dict[str, _Line]:
     return listed
 
 
+def _is_no_entry(line: str, layout: re.Pattern[str], *, leading: bool) -> bool:
+    if not line.strip() or (layout is _S3 and _S3_SUMMARY.match(line)):
+        return True
+    decoration = _REMARK.match(line) or (leading and _TITLE.fullmatch(line))
+    return bool(decoration) and not (layout.fullmatch(line) or _S3_FOLDER.fullmatch(line))
+
+
 def _parse_line(line: str, layout: re.Pattern[str]) -> tuple[str, int]:
     if _S3_FOLDER.fullmatch(line):
         raise ValueError("this is a folder whose files are not listed. Add --recursive.")
@@ -92,7 +101,7 @@ def _parse_line(line: str, layout: re.Pattern[str]) -> tuple[str, int]:
     if not fields:
         raise ValueError(f"{quoted(line)} is not a name and a size, laid out like the other lines.")
     try:
-        return fields["name"], parse_whole(fields["size"], separator="\t")
+        return fields["name"].rstrip(), parse_whole(fields["size"], separator="\t")
     except ValueError as error:
         raise ValueError(f"the size {error}") from None
 

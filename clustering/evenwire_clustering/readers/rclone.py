@@ -23,7 +23,7 @@ def read_rclone(head: str, rest: IO[str]) -> Iterator[Entry]:
         if item is _FOLDER:
             continue
         if not isinstance(item, Entry):
-            raise CorpusError(f"Item {number} of the JSON has no Path and Size, as rclone's have.")
+            raise CorpusError(f"Item {number} of the JSON lacks a Path or a whole-number Size.")
         if item.size < 0:
             raise CorpusError(
                 f"Item {number}: rclone does not know the size of {quoted(item.name)}."

@@ -86,7 +86,7 @@ def table_rows(lines: Iterable[str], header: Header) -> Iterator[tuple[int, list
                     f"there are {len(row)} cells under {width} headings. "
                     f"Put quotes around a value that holds {header.separator!r}.",
                 )
-            comment = len(row) == 1 and row[0].startswith("#")
+            comment = len(row) == 1 and row[0].startswith(("#", "```"))
             if "".join(row).strip() and row != header.cells and not comment:
                 yield line, row + [""] * (width - len(row))
             line = header.line + rows.line_num + 1
@@ -99,6 +99,8 @@ def read_table(lines: Iterable[str], header: Header, reading: Reading) -> Iterat
     _note_unknown_columns(header, reading)
     total = count = 0
     for line, row in table_rows(lines, header):
+        if not count and header.text(row, "size").lower().strip("()[]") in ("b", "bytes"):
+            continue
         try:
             size = header.parse(row, "size", parse_whole)
             if size == total and count > 1 and header.text(row, "name").lower() in _TOTALS:

@@ -79,8 +79,22 @@ class TitleBuilder:
         """Make the titles, in order of name. `order` lists the rows as the corpus holds them."""
         if not self._segments:
             return ()
+        self._check_numbering()
         positions = np.argsort(order)
         return tuple(self._title(name, positions) for name in sorted(self._segments))
+
+    def _check_numbering(self) -> None:
+        """Among videos that count from 0, one that starts at 1 has lost a row or is misspelt."""
+        starts = {
+            min(fields[::3]): name
+            for renditions in self._segments.values()
+            for (name, _), fields in renditions.items()
+        }
+        if 0 in starts and 1 in starts:
+            raise CorpusError(
+                f"{quoted(starts[1])} has no segment 0, but {quoted(starts[0])} has one. "
+                "Check the names' spelling, and number all segments from 0."
+            )
 
     def _title(self, name: str, positions: Integers) -> Title:
         if not self._segments[name]:
