@@ -17,6 +17,7 @@ from evenwire_api.metrics import Metrics
 from evenwire_api.routes import (
     access,
     agent,
+    analyses,
     corpora,
     health,
     hosts,
@@ -30,7 +31,7 @@ from evenwire_control.plane import ControlPlane
 from evenwire_control.sweep import sweep
 
 # Routes are tried in order, so the busiest come first.
-_V1 = (agent, services, jobs, instances, corpora, schedule_sets, usage, hosts, access)
+_V1 = (agent, services, jobs, instances, corpora, schedule_sets, usage, hosts, access, analyses)
 
 log = logging.getLogger(__name__)
 

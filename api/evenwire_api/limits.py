@@ -11,10 +11,11 @@ from evenwire_control.tokens import Caller, Role
 
 MIB = 1 << 20
 UPLOAD_BYTES = 2048 * MIB
-TRACES_BYTES = 64 * MIB
+HOST_BYTES = 64 * MIB
 JSON_BYTES = 1 * MIB
 HOST_REQUESTS_PER_MINUTE = 60_000
 
+_UPLOADS = ("/v1/corpora", "/v1/profiles/upload", "/v1/audits/upload")
 _MAY_UPLOAD = (Role.OPERATOR, Role.TENANT, Role.DEPLOY)
 
 
@@ -46,10 +47,9 @@ class RateLimiter:
 
 def largest_body(caller: Caller, method: str, path: str) -> int:
     if caller.role is Role.HOST:
-        return TRACES_BYTES
-    if method == "POST" and caller.role in _MAY_UPLOAD:
-        return {"/v1/corpora": UPLOAD_BYTES, "/v1/profiles": TRACES_BYTES}.get(path, JSON_BYTES)
-    return JSON_BYTES
+        return HOST_BYTES
+    uploading = method == "POST" and path in _UPLOADS and caller.role in _MAY_UPLOAD
+    return UPLOAD_BYTES if uploading else JSON_BYTES
 
 
 def bounded(receive: Receive, declared: str | None, limit: int) -> Receive:

@@ -4,17 +4,24 @@ import csv
 import hashlib
 import io
 import tempfile
-from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
-from contextlib import asynccontextmanager
-from typing import IO, Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from math import ceil
+from typing import Any, TypeVar
 
 from fastapi.responses import StreamingResponse
 from starlette.concurrency import run_in_threadpool
 
 from evenwire_api.call import Call
-from evenwire_control import chunks
+from evenwire_api.schemas.common import Job
+from evenwire_control import chunks, content, models
 from evenwire_control.chunks import Part
 from evenwire_control.errors import Code, ControlError
+from evenwire_control.scope import Scope, check_quota
+
+Streamed = TypeVar("Streamed", bound=StreamingResponse)
+
+_FILE = {"schema": {"type": "string", "format": "binary"}}
+FILE_BODY = {"requestBody": {"required": True, "content": {"application/octet-stream": _FILE}}}
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n", "'")
 
@@ -27,33 +34,49 @@ class BinaryResponse(StreamingResponse):
     media_type = "application/octet-stream"
 
 
-@asynccontextmanager
-async def spooled_body(call: Call) -> AsyncIterator[tuple[IO[bytes], int]]:
-    """Yield the body as a file, and its size. So a slow sender holds no transaction open."""
+class SvgResponse(StreamingResponse):
+    media_type = "image/svg+xml"
+
+
+class JsonResponse(StreamingResponse):
+    media_type = "application/json"
+
+
+async def submit_upload(call: Call, submit: Callable[[Scope], models.Job]) -> Job:
+    """Submit a job with the request's body. It is spooled, so a slow sender holds no lock."""
+    # A refusal that is certain comes before the upload, not after it.
+    await run_in_threadpool(_check_room, call)
     digest = hashlib.sha256()
     with tempfile.TemporaryFile() as spool:
         async for piece in call.request.stream():
             digest.update(piece)
             await run_in_threadpool(spool.write, piece)
-        size = spool.tell()
+        size, call.body_digest = spool.tell(), digest.digest()
         if size == 0:
             raise ControlError(Code.INVALID, "The body is empty. Send the file itself as the body.")
         spool.seek(0)
-        call.body_digest = digest.digest()
-        yield spool, size
+
+        def act(scope: Scope) -> models.Job:
+            return content.attach_upload(scope, submit(scope), spool, size)
+
+        return await run_in_threadpool(lambda: call.change(Job, act))
 
 
-def stored(call: Call, owner_id: str, part: Part, media_type: str | None = None) -> BinaryResponse:
+def stored(call: Call, owner_id: str, part: Part, response: type[Streamed]) -> Streamed:
     database = call.plane.database
     with database.read() as db:
         length = {"Content-Length": str(chunks.size(db, owner_id, part))}
-    return BinaryResponse(
-        chunks.stream(database, owner_id, part), headers=length, media_type=media_type
-    )
+    return response(chunks.stream(database, owner_id, part), headers=length)
 
 
 def as_csv(header: Iterable[str], pages: Iterable[Iterable[Sequence[Any]]]) -> CsvResponse:
     return CsvResponse(_csv_pieces(header, pages))
+
+
+def _check_room(call: Call) -> None:
+    declared_mb = ceil(int(call.request.headers.get("content-length", 0)) / 2**20)
+    with call.reading() as scope:
+        check_quota(scope.tenant(), "storage_mb", declared_mb)
 
 
 def _csv_pieces(header: Iterable[str], pages: Iterable[Iterable[Sequence[Any]]]) -> Iterator[str]:

@@ -22,6 +22,7 @@ class Part(StrEnum):
     CRAWL_ORDER = "crawl-order"
     CRAWL_RESULT = "crawl-result"
     BODY = "body"
+    CORPUS = "corpus"
     DATABASE = "database"
     PLOT = "plot"
     ASSIGNMENTS = "assignments"

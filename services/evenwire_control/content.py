@@ -2,12 +2,24 @@
 
 from typing import IO
 
-from evenwire_control import chunks, jobs
+from evenwire_control import chunks, crawls, jobs
 from evenwire_control.errors import Code, ControlError
 from evenwire_control.jobs import Kind
 from evenwire_control.models import Clustering, Corpus, Job, Owned, Profile, ScheduleSet, Service
 from evenwire_control.scope import Scope
-from evenwire_control.specs import ClusteringSpec, CorpusSpec, ScheduleSetSpec
+from evenwire_control.specs import (
+    AuditRecord,
+    AuditSpec,
+    AuditUpload,
+    ClusteringSpec,
+    ComparisonSpec,
+    CorpusSpec,
+    PlanSpec,
+    ProfileRecord,
+    ProfileSpec,
+    ProfileUpload,
+    ScheduleSetSpec,
+)
 
 _USERS: dict[type[Owned], tuple[type[Owned], str]] = {
     Corpus: (Clustering, "corpus_id"),
@@ -16,8 +28,12 @@ _USERS: dict[type[Owned], tuple[type[Owned], str]] = {
 }
 
 
-def submit_corpus(scope: Scope, spec: CorpusSpec, upload: IO[bytes], size: int) -> Job:
-    job = jobs.submit(scope, Kind.CORPUS, spec, size)
+def submit_corpus(scope: Scope, spec: CorpusSpec) -> Job:
+    return jobs.submit(scope, Kind.CORPUS, spec)
+
+
+def attach_upload(scope: Scope, job: Job, upload: IO[bytes], size: int) -> Job:
+    chunks.check_storage(scope, scope.tenant(), size)
     chunks.write(scope.db, job.tenant_id, job.id, chunks.Part.UPLOAD, chunks.split(upload))
     return job
 
@@ -35,6 +51,37 @@ def submit_schedule_set(scope: Scope, spec: ScheduleSetSpec) -> Job:
     return jobs.submit(scope, Kind.SCHEDULE_SET, spec)
 
 
+def submit_plan(scope: Scope, spec: PlanSpec) -> Job:
+    _require(scope, Corpus, spec.corpus_id)
+    return jobs.submit(scope, Kind.PLAN, spec)
+
+
+def submit_comparison(scope: Scope, spec: ComparisonSpec) -> Job:
+    _require(scope, Corpus, spec.corpus_id)
+    return jobs.submit(scope, Kind.COMPARISON, spec)
+
+
+def submit_profile(scope: Scope, spec: ProfileSpec) -> Job:
+    _, active = _crawl_target(scope, spec.crawl.service_id)
+    return jobs.submit(scope, Kind.PROFILE, ProfileRecord(**dict(spec), schedule_set_id=active))
+
+
+def submit_profile_upload(scope: Scope, spec: ProfileUpload) -> Job:
+    _require(scope, ScheduleSet, spec.schedule_set_id)
+    return jobs.submit(scope, Kind.PROFILE, spec)
+
+
+def submit_audit(scope: Scope, spec: AuditSpec) -> Job:
+    service, active = _crawl_target(scope, spec.crawl.service_id)
+    details = {**dict(spec), "schedule_set_id": active, "overrun": service.overrun}
+    return jobs.submit(scope, Kind.AUDIT, AuditRecord.model_validate(details))
+
+
+def submit_audit_upload(scope: Scope, spec: AuditUpload) -> Job:
+    _require(scope, ScheduleSet, spec.schedule_set_id)
+    return jobs.submit(scope, Kind.AUDIT, spec)
+
+
 def delete(scope: Scope, model: type[Owned], identifier: str) -> Owned:
     row = scope.get(model, identifier)
     if model in _USERS:
@@ -46,6 +93,13 @@ def delete(scope: Scope, model: type[Owned], identifier: str) -> Owned:
     scope.db.delete(row)
     chunks.remove(scope.db, identifier)
     return row
+
+
+def _crawl_target(scope: Scope, service_id: str) -> tuple[Service, str]:
+    service = scope.get(Service, crawls.crawlable(scope, service_id).service_id)
+    if service.schedule_set_id is None:
+        raise ControlError(Code.CONFLICT, f"Give service {service.name} a schedule set first.")
+    return service, service.schedule_set_id
 
 
 def _require(scope: Scope, model: type[Owned], identifier: str | None) -> None:

@@ -46,7 +46,7 @@ def waiting_job(scope: Scope, host_id: str, crawl_id: str, *, lock: bool = False
 def deliver(scope: Scope, host_id: str, crawl_id: str, result: CrawlResult) -> None:
     job = waiting_job(scope, host_id, crawl_id, lock=True)
     if result.error is not None:
-        jobs.fail(scope, job, ControlError(Code.CRAWL_FAILED, f"The crawl failed: {result.error}"))
+        jobs.fail(scope, job, ControlError(Code.CRAWL_FAILED, result.error))
         return
     body = chunks.split(result.model_dump_json().encode())
     chunks.write(scope.db, job.tenant_id, job.id, Part.CRAWL_RESULT, body)

@@ -52,10 +52,10 @@ def topic(job_id: str) -> str:
     return f"job:{job_id}"
 
 
-def submit(scope: Scope, kind: Kind, spec: BaseModel, upload_bytes: int = 0) -> Job:
+def submit(scope: Scope, kind: Kind, spec: BaseModel) -> Job:
     tenant = scope.tenant(lock=True)
     check_quota(tenant, "unfinished_jobs", scope.count(scope.select(Job).where(UNFINISHED)) + 1)
-    chunks.check_storage(scope, tenant, upload_bytes)
+    chunks.check_storage(scope, tenant)
     prefix, collection = _PREFIX_AND_COLLECTION[kind]
     resource_id = clock.new_id(prefix)
     job = Job(

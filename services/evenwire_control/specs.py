@@ -17,22 +17,31 @@ Megabytes = Annotated[int, Field(ge=1, le=16_777_216)]
 SidDeadline = Annotated[int, Field(ge=0, le=10_000_000)]
 Duration = Annotated[int, Field(ge=1, le=604_800)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
+Budget = Annotated[float, Field(ge=0, le=1e6)]
+Effort = Annotated[float, Field(gt=0, le=20)]
+ByteRate = Annotated[float, Field(ge=1000, le=1e12)]
 
 
 class CorpusSpec(Strict):
     name: Label = ""
+    root: Label | None = None
+    """The served folder, if a listing or an archive holds more than that."""
+    manifests: bool = True
+    """Read an archive's DASH and HLS manifests, to find its titles."""
 
 
 class ClusteringSpec(Strict):
     corpus_id: Id
     min_size: MinSize | None = None
-    overhead_budget: float | None = Field(default=None, ge=0, le=1e6)
+    overhead_budget: Budget | None = None
     """In place of `min_size`: take the largest one whose overhead is within this. 0.05 is 5%."""
     objective: Objective = "relative"
     previous_id: Id | None = None
-    """A clustering of an earlier corpus, whose clusters unchanged objects keep where they can."""
+    """A clustering of an earlier corpus, whose clusters objects keep where they can."""
+    slack: Budget = 0.25
+    """With `previous_id`: how far a document may outgrow its old ceiling and stay."""
     seed: Seed = 0
-    effort: float = Field(default=1.0, gt=0, le=20)
+    effort: Effort = 1.0
     """Scales the search, for videos."""
 
     @model_validator(mode="after")
@@ -42,25 +51,97 @@ class ClusteringSpec(Strict):
         return self
 
 
-class ScheduleSetSpec(Strict):
-    clustering_id: Id
+class PlanSpec(Strict):
+    corpus_id: Id
+    min_sizes: list[MinSize] = Field(default=[], max_length=64)
+    """By default, the powers of two."""
+    overhead_budget: Budget | None = None
+    objective: Objective = "relative"
+    seed: Seed = 0
+    effort: Effort = 0.1
+
+
+class ComparisonSpec(Strict):
+    corpus_id: Id
+    min_size: MinSize
+    objective: Objective = "relative"
+    seed: Seed = 0
+    effort: Effort = 1.0
+
+
+class ScheduleOptions(Strict):
     cell_size: CellSize = 1232
     first_cell_us: int = Field(default=150_000, ge=1000, le=60_000_000)
     default_bytes: int = Field(default=262_144, ge=1, le=2**30)
-    """The largest response that the default schedule, for unknown names, can carry."""
+    """The largest object with an unknown name that the default schedule can carry."""
+    header_bytes: int = Field(default=2048, ge=0, le=2**20)
+    growth: float = Field(default=0.03, ge=0, le=100)
+    """Room for an object to grow, as a fraction of its ceiling."""
+    guest_rate: ByteRate = 50e6
+    """Bytes a second that the guest can keep up."""
+
+
+class ScheduleSetSpec(ScheduleOptions):
+    clustering_id: Id
     also_fits_clustering_id: Id | None = None
     """The clustering of the content being replaced. Each name then fits its old and new size."""
     profile_id: Id | None = None
-    """Take the timing from this profile in place of the safe defaults."""
+    """Time the schedules by this profile's traces and rule, in place of the safe defaults."""
 
 
 class CrawlSpec(Strict):
     service_id: Id
-    """A running service. Its host crawls the objects of its active schedule set."""
-    requests: int = Field(default=2000, ge=10, le=100_000)
-    concurrency: int = Field(default=6, ge=1, le=64)
+    """A running service. Its host crawls objects of its active schedule set."""
+    concurrency: int = Field(default=6, ge=1, le=60)
     host_header: Name = "localhost"
+
+
+class ProfileCrawl(CrawlSpec):
+    requests: int = Field(default=8000, ge=20, le=100_000)
+
+
+class ProfileRule(Strict):
+    rule: Literal["envelope", "paper"] = "envelope"
+    overrun_rate: float = Field(default=0.001, gt=0, le=0.5)
+    client_rate: ByteRate = 1.25e9
+    """The most wire bytes a second that one exchange may send."""
+    margin_us: int = Field(default=2000, ge=0, le=60_000_000)
+    """What a live exchange takes beyond a crawl."""
     seed: Seed = 0
+
+
+class ProfileSpec(ProfileRule):
+    crawl: ProfileCrawl
+
+
+class ProfileUpload(ProfileRule):
+    schedule_set_id: Id
+
+
+class ProfileRecord(ProfileUpload):
+    crawl: ProfileCrawl | None = None
+
+
+class AuditCrawl(CrawlSpec):
+    clusters: int = Field(default=8, ge=1, le=32)
+    objects_per_cluster: int = Field(default=8, ge=2, le=64)
+    rounds: int = Field(default=10, ge=4, le=40)
+
+
+class AuditSpec(Strict):
+    crawl: AuditCrawl
+    seed: Seed = 0
+
+
+class AuditUpload(Strict):
+    schedule_set_id: Id
+    seed: Seed = 0
+
+
+class AuditRecord(AuditUpload):
+    crawl: AuditCrawl | None = None
+    overrun: Overrun | None = None
+    """The crawled service's policy."""
 
 
 class ServiceSettings(Strict):

@@ -5,6 +5,8 @@ Tests share a server, and keep apart by each having its own tenants and hosts.
 
 import pytest
 
+from evenwire_control.config import Config
+from evenwire_control.plane import ControlPlane
 from tests.support.control import Operator
 from tests.support.servers import ControlServer, Postgres
 
@@ -34,6 +36,13 @@ def server(new_settings, tmp_path_factory):
     with ControlServer(state, new_settings(), ["--log-level", "debug"]) as running:
         yield running
     assert '"level": "error"' not in running.log.read_text()
+
+
+@pytest.fixture(scope="session")
+def plane(server):
+    """The server's database, for looking at what is stored and for moving rows back in time."""
+    url = server.env.get("EVENWIRE_DATABASE_URL")
+    return ControlPlane(Config(state=server.state, database_url=url))
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ from starlette.concurrency import run_in_threadpool
 
 from evenwire_api import transfers
 from evenwire_api.call import HostCall, JoinCall
-from evenwire_api.transfers import BinaryResponse
+from evenwire_api.transfers import BinaryResponse, JsonResponse
 from evenwire_api.watch import WatchResponse, events
 from evenwire_control import client_keys, crawls, hosts, metering, rollout
 from evenwire_control.chunks import Part
@@ -55,7 +55,7 @@ async def watch(call: HostCall, generation: Count = 0) -> WatchResponse:
 def fetch_schedules(call: HostCall, checksum: Checksum) -> BinaryResponse:
     with call.reading() as scope:
         schedule_set = rollout.schedule_set_on_host(scope, call.host_id, checksum)
-    return transfers.stored(call, schedule_set.id, Part.DATABASE)
+    return transfers.stored(call, schedule_set.id, Part.DATABASE, BinaryResponse)
 
 
 @router.get("/services/{service_id}/keys")
@@ -74,10 +74,10 @@ def report_usage(call: HostCall, report: UsageReport) -> UsageReceipt:
 
 
 @router.get("/crawls/{crawl_id}", response_model=CrawlOrder)
-def fetch_crawl(call: HostCall, crawl_id: Id) -> BinaryResponse:
+def fetch_crawl(call: HostCall, crawl_id: Id) -> JsonResponse:
     with call.reading() as scope:
         job = crawls.waiting_job(scope, call.host_id, crawl_id)
-    return transfers.stored(call, job.id, Part.CRAWL_ORDER, "application/json")
+    return transfers.stored(call, job.id, Part.CRAWL_ORDER, JsonResponse)
 
 
 @router.put("/crawls/{crawl_id}", status_code=204)

@@ -1,14 +1,15 @@
 """Corpora and their clusterings."""
 
-from fastapi import APIRouter
-from starlette.concurrency import run_in_threadpool
+from typing import Annotated
+
+from fastapi import APIRouter, Query
 
 from evenwire_api import transfers
 from evenwire_api.call import DeployCall, UploadCall
 from evenwire_api.paging import Paging, list_all, list_table
 from evenwire_api.schemas.common import Job, Page
 from evenwire_api.schemas.corpora import Assignment, Cluster, Clustering, Corpus
-from evenwire_api.transfers import CsvResponse
+from evenwire_api.transfers import FILE_BODY, CsvResponse
 from evenwire_control import content, models, tables
 from evenwire_control.chunks import Part
 from evenwire_control.fields import Checksum, Id, Label, ObjectName
@@ -16,18 +17,11 @@ from evenwire_control.specs import ClusteringSpec, CorpusSpec
 
 router = APIRouter(tags=["corpora"])
 
-_FILE = {"schema": {"type": "string", "format": "binary"}}
-_UPLOAD = {"requestBody": {"required": True, "content": {"application/octet-stream": _FILE}}}
 
-
-@router.post("/corpora", status_code=202, openapi_extra=_UPLOAD)
-async def create_corpus(call: UploadCall, name: Label = "") -> Job:
+@router.post("/corpora", status_code=202, openapi_extra=FILE_BODY)
+async def create_corpus(call: UploadCall, spec: Annotated[CorpusSpec, Query()]) -> Job:
     """Upload a corpus: the body is the file itself, in any form that `evenwire cluster` reads."""
-    async with transfers.spooled_body(call) as (upload, size):
-        spec = CorpusSpec(name=name)
-        return await run_in_threadpool(
-            lambda: call.change(Job, content.submit_corpus, spec, upload, size)
-        )
+    return await transfers.submit_upload(call, lambda scope: content.submit_corpus(scope, spec))
 
 
 @router.get("/corpora")

@@ -61,4 +61,4 @@ def download_schedule_assignments(call: DeployCall, schedule_set_id: Id) -> CsvR
 @router.get("/{schedule_set_id}/database", response_class=BinaryResponse)
 def download_schedule_database(call: DeployCall, schedule_set_id: Id) -> BinaryResponse:
     call.get(ScheduleSet, models.ScheduleSet, schedule_set_id)
-    return transfers.stored(call, schedule_set_id, Part.DATABASE)
+    return transfers.stored(call, schedule_set_id, Part.DATABASE, BinaryResponse)

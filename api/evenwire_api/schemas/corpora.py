@@ -11,9 +11,12 @@ class Corpus(Owned):
     name: str
     kind: Literal["documents", "videos"]
     objects: int
+    titles: int
     total_bytes: int
     digest: str
     """Equal for equal names, sizes and weights, whatever the upload's form or order."""
+    notes: list[str]
+    """What to know about how the upload was read."""
 
 
 class Clustering(Owned):
@@ -30,8 +33,15 @@ class Clustering(Owned):
     byte_overhead: float
     """All padding over all objects' own bytes."""
     max_overhead: float
+    added: int | None
+    removed: int | None
+    moved: int | None
+    """With `previous_id`: how many had to leave the rest of their old cluster."""
     smallest_intersection: int | None
     """With `previous_id`: the fewest objects that share both an old and a new cluster."""
+    exposed: int | None
+    """With `previous_id`: how many have an intersection under `min_size`."""
+    most_exposed: list[str]
 
 
 class Cluster(Open):
@@ -53,6 +63,9 @@ class ScheduleSet(Owned):
     cell_size: int
     first_cell_us: int
     default_bytes: int
+    header_bytes: int
+    growth: float
+    guest_rate: float
     schedules: int
     default_sid: int
     checksum: str

@@ -51,13 +51,16 @@ class Corpus(Owned):
     name: Mapped[str]
     kind: Mapped[str]
     objects: Mapped[int]
+    titles: Mapped[int]
     total_bytes: Mapped[int]
     digest: Mapped[str]
+    notes: Mapped[list[str]]
 
 
 class Clustering(Owned):
     __tablename__ = "clusterings"
     noun = "clustering"
+    MOST_NAMED = 100
 
     corpus_id: Mapped[str] = mapped_column(ForeignKey("corpora.id"), index=True)
     corpus_digest: Mapped[str]
@@ -70,7 +73,12 @@ class Clustering(Owned):
     mean_overhead: Mapped[float]
     byte_overhead: Mapped[float]
     max_overhead: Mapped[float]
+    added: Mapped[int | None]
+    removed: Mapped[int | None]
+    moved: Mapped[int | None]
     smallest_intersection: Mapped[int | None]
+    exposed: Mapped[int | None]
+    most_exposed: Mapped[list[str]] = mapped_column(default=list)
 
 
 class ScheduleSet(Owned):
@@ -83,6 +91,9 @@ class ScheduleSet(Owned):
     cell_size: Mapped[int]
     first_cell_us: Mapped[int]
     default_bytes: Mapped[int]
+    header_bytes: Mapped[int]
+    growth: Mapped[float]
+    guest_rate: Mapped[float]
     schedules: Mapped[int]
     default_sid: Mapped[int]
     checksum: Mapped[str] = mapped_column(index=True)

@@ -25,6 +25,8 @@ class Product:
 
     resource: Owned
     parts: Mapping[Part, Sequence[Piece]] = field(default_factory=dict)
+    companion: "Product | None" = None
+    """A second resource, which has its ID already."""
 
 
 class Attempt:

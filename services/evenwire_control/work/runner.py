@@ -16,15 +16,27 @@ from evenwire_control.models import Job
 from evenwire_control.plane import ControlPlane
 from evenwire_control.protocol import CrawlOrder
 from evenwire_control.scope import Scope
-from evenwire_control.work import clusterings, corpora, schedule_sets
+from evenwire_control.work import clusterings, corpora, profiles, schedule_sets
 from evenwire_control.work.attempt import Abandoned, Attempt, Product
 
 Outcome = Product | CrawlOrder | ControlError
+
+
+def _audit(attempt: Attempt) -> Product | CrawlOrder:
+    # scikit-learn takes seconds to load, which no other job should wait for.
+    from evenwire_control.work import audits
+
+    return audits.make(attempt)
+
 
 _BODIES: dict[Kind, Callable[[Attempt], Product | CrawlOrder]] = {
     Kind.CORPUS: corpora.make,
     Kind.CLUSTERING: clusterings.make,
     Kind.SCHEDULE_SET: schedule_sets.make,
+    Kind.PLAN: clusterings.make_plan,
+    Kind.COMPARISON: clusterings.make_comparison,
+    Kind.PROFILE: profiles.make,
+    Kind.AUDIT: _audit,
 }
 _CODES: dict[type[errors.ClusteringError], Code] = {
     errors.CorpusError: Code.BAD_CORPUS,
@@ -70,7 +82,9 @@ class Runner:
             if job is None:
                 return
             if isinstance(outcome, Product):
-                _keep(scope, job, outcome)
+                outcome.resource.id = job.resource_id
+                _keep(scope, job.tenant_id, outcome)
+                jobs.succeed(scope, job)
             elif isinstance(outcome, CrawlOrder):
                 crawls.place_order(scope, job, outcome)
             else:
@@ -106,12 +120,13 @@ class Runner:
             log.debug("Could not renew the lease of job %s.", attempt.job.id)
 
 
-def _keep(scope: Scope, job: Job, product: Product) -> None:
-    product.resource.id, product.resource.tenant_id = job.resource_id, job.tenant_id
+def _keep(scope: Scope, tenant_id: str, product: Product) -> None:
+    product.resource.tenant_id = tenant_id
     scope.add(product.resource)
     for part, pieces in product.parts.items():
-        chunks.write(scope.db, job.tenant_id, job.resource_id, part, pieces)
-    jobs.succeed(scope, job)
+        chunks.write(scope.db, tenant_id, product.resource.id, part, pieces)
+    if product.companion is not None:
+        _keep(scope, tenant_id, product.companion)
 
 
 def _explain(job: Job, error: Exception) -> ControlError:

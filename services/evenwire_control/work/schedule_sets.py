@@ -1,9 +1,13 @@
 """From a clustering to a schedule set."""
 
-from collections.abc import Iterator
+import io
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
 
+from evenwire_clustering.corpus import Corpus
+from evenwire_clustering.profpace.profile import Profile, ProfileSettings, Rule, profile
+from evenwire_clustering.profpace.traces import Trace, read_traces
 from evenwire_clustering.schedule_db import write_schedule_db
 from evenwire_clustering.schedules import (
     ScheduleSet,
@@ -11,10 +15,16 @@ from evenwire_clustering.schedules import (
     first_schedule_set,
     predict_overhead,
 )
+from evenwire_clustering.storage import (
+    dump_corpus,
+    dump_schedule_set,
+    load_corpus,
+    load_schedule_set,
+)
 from evenwire_control import chunks, models, settings, tables
 from evenwire_control.chunks import Part
-from evenwire_control.specs import ScheduleSetSpec
-from evenwire_control.work import clusterings
+from evenwire_control.specs import ProfileRule, ScheduleOptions, ScheduleSetSpec
+from evenwire_control.work import clusterings, corpora, transition
 from evenwire_control.work.attempt import Attempt, Product
 
 _CHECKSUM_BYTES = 32
@@ -23,8 +33,37 @@ _CHECKSUM_BYTES = 32
 def make(attempt: Attempt) -> Product:
     spec = ScheduleSetSpec.model_validate(attempt.job.spec)
     corpus, clustering = clusterings.load(attempt, spec.clustering_id)
+    if spec.also_fits_clustering_id is not None:
+        old = clusterings.load(attempt, spec.also_fits_clustering_id)
+        corpus, clustering = transition.fitting_both(old, (corpus, clustering))
     attempt.stage("scheduling")
-    schedule_set = first_schedule_set(corpus, clustering, _settings(spec))
+    options = ScheduleSettings(**spec.model_dump(include={*ScheduleOptions.model_fields}))
+    schedule_set = first_schedule_set(corpus, clustering, options)
+    if spec.profile_id is not None:
+        kept = attempt.get(models.Profile, spec.profile_id)
+        traces = read_traces(io.BytesIO(attempt.load(kept)))
+        rule = ProfileRule.model_validate(kept.spec, extra="ignore")
+        schedule_set = retime(attempt, corpus, schedule_set, traces, rule).schedule_set
+    return package(attempt, spec, corpus, schedule_set)
+
+
+def retime(
+    attempt: Attempt,
+    corpus: Corpus,
+    original: ScheduleSet,
+    traces: Sequence[Trace],
+    how: ProfileRule,
+) -> Profile:
+    chosen = ProfileSettings(
+        Rule(how.rule), how.overrun_rate, how.client_rate, how.margin_us, how.seed
+    )
+    return profile(corpus, original, traces, chosen, attempt.stage("profiling"))
+
+
+def package(
+    attempt: Attempt, spec: ScheduleSetSpec, corpus: Corpus, schedule_set: ScheduleSet
+) -> Product:
+    """Give a set its `sid`s, its database for HyPace and its tables for the API."""
     sids = _take_sids(attempt, len(schedule_set.schedules))
     database = write_schedule_db(schedule_set, corpus.names, sids)
     row = models.ScheduleSet(
@@ -32,7 +71,7 @@ def make(attempt: Attempt) -> Product:
         schedules=len(sids),
         default_sid=sids[-1],
         checksum=database[-_CHECKSUM_BYTES:].hex(),
-        predicted_overhead=clustering.mean_overhead,
+        predicted_overhead=attempt.get(models.Clustering, spec.clustering_id).mean_overhead,
         predicted_wire_overhead=predict_overhead(corpus, schedule_set).mean_overhead,
     )
     of_object = schedule_set.of_object
@@ -41,14 +80,19 @@ def make(attempt: Attempt) -> Product:
         Part.ASSIGNMENTS: clusterings.assignments(attempt, corpus, *columns),
         Part.SCHEDULES: tables.paginate(_schedule_rows(schedule_set, sids)),
         Part.DATABASE: [*chunks.split(database)],
+        Part.BODY: [*chunks.split(dump_schedule_set(schedule_set))],
     }
+    if spec.also_fits_clustering_id is not None:
+        parts[Part.CORPUS] = [*chunks.split(dump_corpus(corpus))]
     return Product(row, parts)
 
 
-def _settings(spec: ScheduleSetSpec) -> ScheduleSettings:
-    return ScheduleSettings(
-        cell_size=spec.cell_size, first_cell_us=spec.first_cell_us, default_bytes=spec.default_bytes
-    )
+def load(attempt: Attempt, row: models.ScheduleSet) -> tuple[Corpus, ScheduleSet]:
+    if row.also_fits_clustering_id is None:
+        corpus = corpora.load(attempt, attempt.get(models.Clustering, row.clustering_id).corpus_id)
+    else:
+        corpus = load_corpus(attempt.load(row, Part.CORPUS))
+    return corpus, load_schedule_set(attempt.load(row))
 
 
 def _take_sids(attempt: Attempt, count: int) -> range:

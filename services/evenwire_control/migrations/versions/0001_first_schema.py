@@ -150,8 +150,10 @@ def upgrade() -> None:
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("kind", sa.Text(), nullable=False),
         sa.Column("objects", sa.BigInteger(), nullable=False),
+        sa.Column("titles", sa.BigInteger(), nullable=False),
         sa.Column("total_bytes", sa.BigInteger(), nullable=False),
         sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column("notes", sa.JSON(), nullable=False),
         sa.ForeignKeyConstraint(["tenant_id"], ["tenants.id"], name=op.f("fk_corpora_tenant_id")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_corpora")),
     )
@@ -252,7 +254,12 @@ def upgrade() -> None:
         sa.Column("mean_overhead", sa.Double(), nullable=False),
         sa.Column("byte_overhead", sa.Double(), nullable=False),
         sa.Column("max_overhead", sa.Double(), nullable=False),
+        sa.Column("added", sa.BigInteger(), nullable=True),
+        sa.Column("removed", sa.BigInteger(), nullable=True),
+        sa.Column("moved", sa.BigInteger(), nullable=True),
         sa.Column("smallest_intersection", sa.BigInteger(), nullable=True),
+        sa.Column("exposed", sa.BigInteger(), nullable=True),
+        sa.Column("most_exposed", sa.JSON(), nullable=False),
         sa.ForeignKeyConstraint(
             ["corpus_id"], ["corpora.id"], name=op.f("fk_clusterings_corpus_id")
         ),
@@ -294,6 +301,9 @@ def upgrade() -> None:
         sa.Column("cell_size", sa.BigInteger(), nullable=False),
         sa.Column("first_cell_us", sa.BigInteger(), nullable=False),
         sa.Column("default_bytes", sa.BigInteger(), nullable=False),
+        sa.Column("header_bytes", sa.BigInteger(), nullable=False),
+        sa.Column("growth", sa.Double(), nullable=False),
+        sa.Column("guest_rate", sa.Double(), nullable=False),
         sa.Column("schedules", sa.BigInteger(), nullable=False),
         sa.Column("default_sid", sa.BigInteger(), nullable=False),
         sa.Column("checksum", sa.Text(), nullable=False),

@@ -1,0 +1,128 @@
+"""The audit as a job: can classifiers tell apart the objects that share a schedule?"""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cache
+from math import ceil
+
+import numpy as np
+
+from evenwire_clustering.arrays import Integers
+from evenwire_clustering.audit.attack import MIN_RECORDINGS, Attack, attack, clusters_by_name
+from evenwire_clustering.audit.findings import overrun_findings
+from evenwire_clustering.audit.plot import plot_attacks
+from evenwire_clustering.audit.recordings import Recording, read_recordings
+from evenwire_clustering.corpus import Corpus
+from evenwire_clustering.profpace.traces import Trace, lateness_us
+from evenwire_clustering.schedules import Schedule, ScheduleSet, cell_payload
+from evenwire_control import chunks, findings, models
+from evenwire_control.chunks import Part
+from evenwire_control.protocol import CrawlOrder
+from evenwire_control.specs import AuditCrawl, AuditRecord
+from evenwire_control.work import crawling, schedule_sets
+from evenwire_control.work.attempt import Attempt, Product
+
+_MOST_REPEATS = 16
+
+
+def make(attempt: Attempt) -> Product | CrawlOrder:
+    spec = AuditRecord.model_validate(attempt.job.spec)
+    row = attempt.get(models.ScheduleSet, spec.schedule_set_id)
+    corpus, schedule_set = schedule_sets.load(attempt, row)
+    if spec.crawl is None:
+        return _product(attempt, {"recorded": _attack_upload(attempt, spec, corpus, schedule_set)})
+    crawled = crawling.result(attempt)
+    if crawled is None:
+        return _order(attempt, spec.crawl, spec.seed, corpus, schedule_set)
+    return _product(
+        attempt,
+        _attack_crawl(attempt, spec, corpus, schedule_set, crawled.traces),
+        overruns=overrun_findings(corpus, schedule_set, crawled.traces)[: findings.MOST_LISTED],
+        unserved=crawled.unserved[: findings.MOST_LISTED],
+    )
+
+
+def _order(
+    attempt: Attempt, crawl: AuditCrawl, seed: int, corpus: Corpus, schedule_set: ScheduleSet
+) -> CrawlOrder:
+    """Sample schedules evenly from the smallest to the largest, and some objects of each."""
+    shared = np.flatnonzero(np.bincount(schedule_set.of_object) > 1)
+    picks = np.linspace(0, len(shared) - 1, min(crawl.clusters, len(shared))).astype(int)
+    sampled = np.isin(schedule_set.of_object, shared[picks])
+    sampled &= crawling.shuffled_ranks(schedule_set, seed) < crawl.objects_per_cluster
+    return crawling.order(attempt, crawl, corpus.names[sampled].tolist(), crawl.rounds, seed)
+
+
+def _attack_upload(
+    attempt: Attempt, spec: AuditRecord, corpus: Corpus, schedule_set: ScheduleSet
+) -> Attack:
+    with attempt.spooled_upload() as upload:
+        recordings = read_recordings(upload)
+    clusters = clusters_by_name(corpus, schedule_set.clusters[schedule_set.of_object], recordings)
+    return attack(recordings, clusters, seed=spec.seed, progress=attempt.stage("classifying"))
+
+
+def _attack_crawl(
+    attempt: Attempt,
+    spec: AuditRecord,
+    corpus: Corpus,
+    schedule_set: ScheduleSet,
+    traces: Sequence[Trace],
+) -> dict[str, Attack]:
+    fetches = Counter(trace.name for trace in traces)
+    traces = [trace for trace in traces if fetches[trace.name] >= MIN_RECORDINGS]
+    direct = [
+        Recording(one.name, one.times_us * 1000, np.diff(one.totals, prepend=0)) for one in traces
+    ]
+    # One crawled video segment hides among those of its schedule, not among its whole cluster's.
+    schedule_of = clusters_by_name(corpus, schedule_set.of_object, direct)
+    replayed = _replay(schedule_set, schedule_of, traces, extend=spec.overrun == "extend")
+    attacks = {}
+    for label, recordings in {"direct": direct, "replayed": replayed}.items():
+        progress = attempt.stage(f"classifying {label}")
+        found = attack(recordings, schedule_of, seed=spec.seed, progress=progress)
+        leaking = {int(schedule_set.clusters[at]) for at in found.leaking_clusters}
+        attacks[label] = replace(found, leaking_clusters=tuple(sorted(leaking)))
+    return attacks
+
+
+def _replay(
+    schedule_set: ScheduleSet, schedule_of: Mapping[str, int], traces: Sequence[Trace], extend: bool
+) -> list[Recording]:
+    """Work out the cells that each trace would draw from a host that is never late."""
+
+    @cache
+    def cells(at: int, repeats: int) -> tuple[Integers, Integers]:
+        once = _due_ns(schedule_set.schedules[at])
+        times_ns = np.concatenate([once + turn * once[-1] for turn in range(repeats)])
+        return times_ns - once[0], np.full(len(times_ns), schedule_set.cell_size)
+
+    payload, recordings = cell_payload(schedule_set.cell_size), []
+    for trace in traces:
+        at = schedule_of.get(trace.name, -1)
+        repeats = _repeats(trace, schedule_set.schedules[at], payload) if extend else 1
+        recordings.append(Recording(trace.name, *cells(at, repeats)))
+    return recordings
+
+
+def _repeats(trace: Trace, schedule: Schedule, payload: int) -> int:
+    """Count how often `extend` runs a schedule, up to what any classifier would notice."""
+    if lateness_us(trace, schedule, payload) <= 0:
+        return 1
+    for_size = ceil(trace.size / (schedule.cells * payload))
+    for_time = ceil(int(trace.times_us[-1]) * 1000 / max(schedule.last_cell_ns, 1))
+    return min(max(2, for_size, for_time), _MOST_REPEATS)
+
+
+def _due_ns(schedule: Schedule) -> Integers:
+    return np.concatenate(
+        [run.offset_us * 1000 + np.arange(run.count) * run.spacing_ns for run in schedule.runs]
+    )
+
+
+def _product(attempt: Attempt, attacks: Mapping[str, Attack], **lists: object) -> Product:
+    found = {"schedule_set_id": attempt.job.spec["schedule_set_id"], **attacks, **lists}
+    result = findings.AuditResult.model_validate(found)
+    row = models.Audit(spec=attempt.job.spec, result=result.model_dump())
+    return Product(row, {Part.PLOT: [*chunks.split(plot_attacks(attacks).encode())]})

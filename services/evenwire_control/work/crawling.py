@@ -1,0 +1,73 @@
+"""A job's side of a crawl: the order that it places, and the traces that come back."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+from urllib.parse import quote
+
+import numpy as np
+
+from evenwire_clustering.arrays import Integers
+from evenwire_clustering.audit.recordings import fetch_order
+from evenwire_clustering.names import canonical_name
+from evenwire_clustering.profpace.traces import Trace
+from evenwire_clustering.schedules import ScheduleSet
+from evenwire_control.chunks import Part
+from evenwire_control.errors import Code, ControlError
+from evenwire_control.protocol import CrawlOrder, CrawlRequest, CrawlResult
+from evenwire_control.specs import CrawlSpec
+from evenwire_control.work.attempt import Attempt
+
+_RANGED = re.compile(r"(.*)#(bytes=[0-9]+-[0-9]+)", re.DOTALL)
+_SERVED = (200, 206)
+
+
+class Crawled(NamedTuple):
+    traces: list[Trace]
+    unserved: list[str]
+
+
+def order(
+    attempt: Attempt, spec: CrawlSpec, names: Sequence[str], rounds: int, seed: int
+) -> CrawlOrder:
+    return CrawlOrder(
+        id=attempt.job.id,
+        service_id=spec.service_id,
+        host_header=spec.host_header,
+        concurrency=spec.concurrency,
+        requests=[_request(name) for name in fetch_order(names, rounds, seed)],
+    )
+
+
+def result(attempt: Attempt) -> Crawled | None:
+    """Return what the host sent back, or None if the crawl is yet to be ordered."""
+    if not attempt.size(attempt.job, Part.CRAWL_RESULT):
+        return None
+    traces, unserved = [], set()
+    for one in CrawlResult.model_validate_json(attempt.load(attempt.job, Part.CRAWL_RESULT)).traces:
+        if one.outcome == "ok" and one.status in _SERVED:
+            traces.append(Trace.from_ready(one.name, one.ready))
+        else:
+            unserved.add(one.name)
+    if not traces:
+        raise ControlError(
+            Code.CRAWL_FAILED,
+            "The guest served none of the crawled names. Check the corpus's names and host_header.",
+        )
+    return Crawled(traces, sorted(unserved))
+
+
+def shuffled_ranks(schedule_set: ScheduleSet, seed: int) -> Integers:
+    """Number each schedule's objects from 0, at random, so low ranks cover every schedule."""
+    of_object = schedule_set.of_object
+    grouped = np.lexsort((np.random.default_rng(seed).random(len(of_object)), of_object))
+    starts = np.searchsorted(of_object[grouped], of_object[grouped])
+    ranks = np.empty(len(of_object), np.int64)
+    ranks[grouped] = np.arange(len(of_object)) - starts
+    return ranks
+
+
+def _request(name: str) -> CrawlRequest:
+    ranged = _RANGED.fullmatch(name)
+    path, byte_range = ranged.groups() if ranged else (name, None)
+    return CrawlRequest(name=name, target="/" + quote(canonical_name(path)), range=byte_range)

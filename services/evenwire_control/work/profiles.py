@@ -1,0 +1,63 @@
+"""ProfPace: from traces, crawled or uploaded, to a tighter schedule set."""
+
+import io
+from collections.abc import Sequence
+
+import numpy as np
+
+from evenwire_clustering.corpus import Corpus
+from evenwire_clustering.profpace.traces import Trace, read_traces, write_traces
+from evenwire_clustering.schedules import ScheduleSet
+from evenwire_control import chunks, clock, findings, models
+from evenwire_control.chunks import Part
+from evenwire_control.protocol import CrawlOrder
+from evenwire_control.specs import ProfileCrawl, ProfileRecord, ScheduleSetSpec
+from evenwire_control.work import crawling, schedule_sets
+from evenwire_control.work.attempt import Attempt, Product
+
+# A profile deals each object's traces into four hands.
+_FEWEST_ROUNDS = 4
+
+
+def make(attempt: Attempt) -> Product | CrawlOrder:
+    spec = ProfileRecord.model_validate(attempt.job.spec)
+    base = attempt.get(models.ScheduleSet, spec.schedule_set_id)
+    corpus, original = schedule_sets.load(attempt, base)
+    notes = []
+    if spec.crawl is None:
+        with attempt.spooled_upload() as upload:
+            traces = read_traces(upload)
+    elif crawled := crawling.result(attempt):
+        traces = crawled.traces
+        if crawled.unserved:
+            notes.append(f"The guest did not serve {len(crawled.unserved):,} of the names.")
+    else:
+        return _order(attempt, spec.crawl, spec.seed, corpus, original)
+    found = schedule_sets.retime(attempt, corpus, original, traces, spec)
+    tighter = schedule_sets.package(attempt, _spec_of(base, attempt), corpus, found.schedule_set)
+    tighter.resource.id = clock.new_id("set")
+    result = findings.ProfileResult.model_validate(
+        vars(found) | {"schedule_set_id": tighter.resource.id, "notes": [*notes, *found.notes]}
+    )
+    row = models.Profile(spec=attempt.job.spec, result=result.model_dump())
+    return Product(row, {Part.BODY: [*chunks.split(_encode(traces))]}, companion=tighter)
+
+
+def _order(
+    attempt: Attempt, crawl: ProfileCrawl, seed: int, corpus: Corpus, schedule_set: ScheduleSet
+) -> CrawlOrder:
+    ranks = crawling.shuffled_ranks(schedule_set, seed)
+    chosen = np.argsort(ranks, kind="stable")[: crawl.requests // _FEWEST_ROUNDS]
+    names = corpus.names[chosen].tolist()
+    return crawling.order(attempt, crawl, names, crawl.requests // len(names), seed)
+
+
+def _spec_of(base: models.ScheduleSet, attempt: Attempt) -> ScheduleSetSpec:
+    spec = ScheduleSetSpec.model_validate(base, from_attributes=True)
+    return spec.model_copy(update={"profile_id": attempt.job.resource_id})
+
+
+def _encode(traces: Sequence[Trace]) -> bytes:
+    encoded = io.BytesIO()
+    write_traces(traces, encoded)
+    return encoded.getvalue()

@@ -1,0 +1,72 @@
+"""Shapes for the time of a deploy, when each name may hold its old content or its new."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from evenwire_clustering.arrays import Indices, Integers
+from evenwire_clustering.clustering import Clustering, Shapes
+from evenwire_clustering.corpus import Corpus, canonical_names
+
+_NONE = -1
+
+
+def fitting_both(
+    old: tuple[Corpus, Clustering], new: tuple[Corpus, Clustering]
+) -> tuple[Corpus, Clustering]:
+    """Widen the new clustering to every name of either corpus, at the larger of its sizes.
+
+    A name that is going away stays with the rest of its old cluster. A schedule of its own would
+    single it out.
+    """
+    (old_corpus, old_clustering), (new_corpus, new_clustering) = old, new
+    old_keys, new_keys = canonical_names(old_corpus.names), canonical_names(new_corpus.names)
+    _, olds, news = np.intersect1d(old_keys, new_keys, assume_unique=True, return_indices=True)
+    leaving = np.setdiff1d(np.arange(len(old_corpus)), olds, assume_unique=True)
+    before = old_clustering.shapes
+    heirs, shapes = _inherit(before, new_clustering.shapes, olds, news)
+
+    order = np.argsort(np.concatenate([new_keys, old_keys[leaving]]), kind="stable")
+    sizes = np.concatenate([new_corpus.sizes, old_corpus.sizes[leaving]])
+    sizes[news] = np.maximum(sizes[news], old_corpus.sizes[olds])
+    of_object = np.concatenate([shapes.of_object, heirs[before.of_object[leaving]]])
+    np.maximum.at(shapes.ceilings, of_object, sizes)
+
+    names = np.concatenate([new_corpus.names, old_corpus.names[leaving]])
+    shapes = replace(shapes, of_object=of_object[order])
+    labels = shapes.clusters[shapes.of_object]
+    return Corpus(names[order], sizes[order]), replace(
+        new_clustering, labels=labels, video_shapes=shapes
+    )
+
+
+def _inherit(
+    before: Shapes, after: Shapes, olds: Integers, news: Integers
+) -> tuple[Indices, Shapes]:
+    """Return each old shape's heir, and the new shapes followed by the old ones that have none."""
+    heirs = _where_most_went(before, after, olds, news)
+    orphans = np.flatnonzero(heirs == _NONE)
+    heirs[orphans] = len(after.ceilings) + np.arange(len(orphans))
+    following = before.following[orphans]
+    own_clusters = np.unique(before.clusters[orphans], return_inverse=True)[1].astype(np.int32)
+    return heirs, Shapes(
+        of_object=after.of_object,
+        ceilings=np.concatenate([after.ceilings, before.ceilings[orphans]]),
+        clusters=np.concatenate([after.clusters, own_clusters + after.clusters.max() + 1]),
+        following=np.concatenate(
+            [after.following, np.where(following == _NONE, following, heirs[following])]
+        ),
+        durations_us=np.concatenate([after.durations_us, before.durations_us[orphans]]),
+    )
+
+
+def _where_most_went(before: Shapes, after: Shapes, olds: Integers, news: Integers) -> Indices:
+    sources, targets = before.of_object[olds], after.of_object[news]
+    same_rhythm = before.durations_us[sources] == after.durations_us[targets]
+    moves = sources[same_rhythm].astype(np.int64) << 32 | targets[same_rhythm]
+    distinct, counts = np.unique(moves, return_counts=True)
+    commonest_first = distinct[np.argsort(-counts, kind="stable")]
+    with_survivors, first = np.unique(commonest_first >> 32, return_index=True)
+    heirs = np.full(len(before.ceilings), _NONE, np.int32)
+    heirs[with_survivors] = commonest_first[first] & 0xFFFFFFFF
+    return heirs

@@ -1,0 +1,190 @@
+"""Strangers, roles and other tenants, against each operation in `/openapi.json`."""
+
+import json
+import re
+
+import pytest
+
+from tests.support.control import SITE, Operator, Party, listing, ok, refusal
+
+OPERATOR_ONLY = (
+    r"/v1/(tenants|audit-log|join-tokens|hosts|mitigation-domains|months/[^/]+(/close)?$)"
+)
+USAGE = r"/v1/(usage|months/[^/]+/usage)"
+CONTENT = r"/v1/(corpora|clusterings|schedule-sets|jobs|plans|comparisons|profiles|audits)"
+DEPLOY_ON_SERVICES = {
+    "list_services",
+    "get_service",
+    "update_service",
+    "roll_back_service",
+    "get_rollout",
+}
+
+
+def roles_for(path, name):
+    if name == "get_identity":
+        return {"operator", "tenant", "deploy", "billing", "host", "join"}
+    if path.startswith("/v1/agent/"):
+        return {"join" if name == "enrol_host" else "host"}
+    if re.match(USAGE, path):
+        return {"operator", "tenant", "billing"}
+    if re.match(OPERATOR_ONLY, path):
+        return {"operator"}
+    if re.match(CONTENT, path) or name in DEPLOY_ON_SERVICES:
+        return {"operator", "tenant", "deploy"}
+    return {"operator", "tenant"}
+
+
+@pytest.fixture(scope="module")
+def operations(server):
+    paths = Operator(server).get("/openapi.json")["paths"]
+    return [
+        (method.upper(), path, operation["operationId"])
+        for path, methods in paths.items()
+        for method, operation in methods.items()
+        if path.startswith("/v1/")
+    ]
+
+
+@pytest.fixture(scope="module")
+def victim(server):
+    """A tenant with one of everything, and the value of each path parameter that names it."""
+    operator = Operator(server)
+    tenant, host = operator.tenant(), operator.host()
+    sizes = dict([*SITE.items()][:8])
+    schedule_set = tenant.schedule_set(sizes)
+    corpus_id = tenant.all("/v1/corpora")[0]["id"]
+    service, instance = tenant.run(host, schedule_set_id=schedule_set["id"])
+    host.meter(service, {"2024-01-01T00:00:00Z": {"exchanges": 1}})
+    samples = [{"name": name, "ready": [[9, 9]], "packets": [[0, 9]]} for name in [*sizes] * 4]
+    content, spec = "\n".join(map(json.dumps, samples)), {"schedule_set_id": schedule_set["id"]}
+    profile, audit = (
+        tenant.result(ok(tenant.http.post(f"/v1/{kind}/upload", params=spec, content=content)))
+        for kind in ("profiles", "audits")
+    )
+    return tenant, {
+        "tenant_id": tenant.id,
+        "token_id": tenant.all("/v1/tokens")[0]["id"],
+        "corpus_id": corpus_id,
+        "clustering_id": schedule_set["clustering_id"],
+        "schedule_set_id": schedule_set["id"],
+        "job_id": tenant.all("/v1/jobs")[0]["id"],
+        "service_id": service["id"],
+        "instance_id": instance["id"],
+        "key_id": tenant.post(f"/v1/services/{service['id']}/keys")["id"],
+        "plan_id": tenant.make("plans", corpus_id=corpus_id)["id"],
+        "comparison_id": tenant.make("comparisons", corpus_id=corpus_id, min_size=2)["id"],
+        "profile_id": profile["id"],
+        "audit_id": audit["id"],
+    }
+
+
+def with_any_ids(path):
+    return re.sub(r"\{\w+\}", "x", path)
+
+
+@pytest.mark.parametrize("authorization", [None, "Basic eDp5", "Bearer evw_guess", "Bearer guess"])
+def test_a_stranger_gets_401_before_anything_is_read(server, operations, authorization):
+    with server.client() as http:
+        del http.headers["Authorization"]
+        http.headers.update({"Authorization": authorization} if authorization else {})
+        for method, path, name in [*operations, ("GET", "/v1/no-such-route", "none")]:
+            answer = http.request(method, with_any_ids(path), content=b"{broken")
+            assert refusal(answer) == (401, "unauthenticated"), name
+            assert answer.headers["WWW-Authenticate"] == "Bearer"
+
+
+@pytest.mark.parametrize("role", ["tenant", "deploy", "billing", "host", "join"])
+def test_a_role_reaches_only_its_routes(server, operator, tenant, host, operations, role):
+    tokens = {"host": host.token, "join": operator.post("/v1/join-tokens")["token"]}
+    party = Party(server, tokens.get(role) or tenant.post("/v1/tokens", role=role)["token"])
+    for method, path, name in operations:
+        # A generation that is refused keeps the stream from opening.
+        answer = party.http.request(method, with_any_ids(path), params={"generation": -1})
+        assert (answer.status_code == 403) == (role not in roles_for(path, name)), name
+
+
+def test_another_tenant_can_neither_see_nor_touch_anything(tenant, operations, victim):
+    owner, ids = victim
+    lists = [
+        path for method, path, name in operations if name.startswith("list_") and "{" not in path
+    ]
+    before = [owner.http.get(path).text for path in lists]
+    bodies = {
+        "update_service": {},
+        "update_instance": {"power": "stopped"},
+        "create_keys": {"count": 1},
+    }
+    for method, path, name in operations:
+        if "tenant" not in roles_for(path, name) or (method != "GET" and "{" not in path):
+            continue
+        url = path.format(**ids, month="2024-01")
+        answer = tenant.http.request(method, url, json=bodies.get(name))
+        if "_id}" in path:
+            assert refusal(answer) == (404, "not_found"), name
+            assert method != "GET" or owner.http.get(url).status_code == 200, name
+        else:
+            assert not [one for one in ids.values() if one in answer.text], name
+        borrowed = tenant.http.request(method, url, headers={"Evenwire-Tenant": owner.id})
+        assert refusal(borrowed) == (404, "not_found"), name
+    assert [owner.http.get(path).text for path in lists] == before
+
+
+def test_another_tenants_ids_are_refused_in_every_body(tenant, operations, victim):
+    _, ids = victim
+    own = tenant.clustering()
+
+    def theirs(name):
+        return {name: ids[name]}
+
+    attempts = [
+        ("create_token", theirs("tenant_id")),
+        ("create_clustering", theirs("corpus_id") | {"min_size": 2}),
+        (
+            "create_clustering",
+            {"corpus_id": own["corpus_id"], "min_size": 2, "previous_id": ids["clustering_id"]},
+        ),
+        ("create_schedule_set", theirs("clustering_id")),
+        ("create_schedule_set", {"clustering_id": own["id"]} | theirs("profile_id")),
+        (
+            "create_schedule_set",
+            {"clustering_id": own["id"], "also_fits_clustering_id": ids["clustering_id"]},
+        ),
+        ("create_service", {"name": "s"} | theirs("schedule_set_id")),
+        ("create_instance", {"image": "any"} | theirs("service_id")),
+        ("create_plan", theirs("corpus_id")),
+        ("create_comparison", theirs("corpus_id") | {"min_size": 2}),
+        ("create_profile", {"crawl": theirs("service_id")}),
+        ("create_audit", {"crawl": theirs("service_id")}),
+        ("upload_profile", theirs("schedule_set_id")),
+        ("upload_audit", theirs("schedule_set_id")),
+    ]
+    creations = {
+        name: path
+        for method, path, name in operations
+        if method == "POST" and "{" not in path and "tenant" in roles_for(path, name)
+    }
+    assert {name for name, _ in attempts} == creations.keys() - {"create_corpus"}
+    for name, body in attempts:
+        query = body if name.startswith("upload") else {}
+        answer = tenant.http.post(creations[name], json=body, params=query)
+        assert refusal(answer) == (404, "not_found"), body
+    service = f"/v1/services/{tenant.service()['id']}"
+    assert refusal(tenant.http.patch(service, json=theirs("schedule_set_id"))) == (404, "not_found")
+    assert refusal(tenant.http.delete(f"{service}/keys/{ids['key_id']}")) == (404, "not_found")
+    assert tenant.all("/v1/usage", **theirs("service_id")) == []
+
+
+def test_an_operator_names_the_tenant_and_cannot_mix_two(operator, tenant, victim):
+    _, ids = victim
+    assert refusal(operator.http.post("/v1/corpora", content=listing(SITE))) == (
+        400,
+        "tenant_required",
+    )
+    acting = operator.http.post(
+        "/v1/services", json={"name": "s"}, headers={"Evenwire-Tenant": tenant.id}
+    )
+    assert tenant.all("/v1/services") == [ok(acting)]
+    change = {"schedule_set_id": ids["schedule_set_id"]}
+    mixing = operator.http.patch(f"/v1/services/{ok(acting)['id']}", json=change)
+    assert refusal(mixing) == (404, "not_found")
