@@ -17,6 +17,7 @@ _MODULES = (
     "demo",
     "deploy",
     "corpora",
+    "analyses",
     "jobs",
     "services",
     "keys",

@@ -14,6 +14,7 @@ from rich.text import Text
 from evenwire.terminal import percent, printable
 
 _UNLIMITED_WIDTH = 10_000
+_SHARES = ("overhead", "progress", "accuracy", "growth", "overrun_rate", "overrun_bound")
 
 
 class Advance(Protocol):
@@ -50,8 +51,9 @@ def text(name: str, value: object) -> str:
         case int():
             return str(value) if name.endswith(("sid", "cluster", "seed")) else f"{value:,}"
         case float():
-            is_share = any(word in name for word in ("overhead", "progress", "accuracy", "rate"))
-            return percent(value) if is_share else f"{value:,.4g}"
+            if any(word in name for word in _SHARES):
+                return percent(value)
+            return f"{value:,.0f}" if value >= 1000 else f"{value:.4g}"
         case datetime():
             return value.astimezone(UTC).strftime("%Y-%m-%d %H:%M:%SZ")
         case list() | tuple():

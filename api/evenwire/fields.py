@@ -6,6 +6,7 @@ A field that is left out takes the API's default, or keeps its value in an updat
 from datetime import datetime
 from typing import Annotated, Literal, TypedDict
 
+Share = Annotated[float, "0.05 in Python and in the API, and 5% on the command line"]
 Objective = Literal["relative", "bytes"]
 Mode = Literal["exchange", "constant"]
 Overrun = Literal["fail", "extend"]
@@ -31,21 +32,64 @@ class TokenFields(TypedDict, total=False):
     expires_at: Annotated[datetime, "When it stops working; never by default."]
 
 
-class ClusteringFields(TypedDict, total=False):
-    min_size: Annotated[int, "The fewest objects in a cluster."]
-    overhead_budget: Annotated[float, "Take the largest min-size within this overhead, as 0.05."]
+class CorpusFields(TypedDict, total=False):
+    name: Annotated[str, "A label."]
+    root: Annotated[str, "The served folder, if a listing or an archive holds more than that."]
+    manifests: Annotated[bool, "Read an archive's DASH and HLS manifests, to find its titles."]
+
+
+class SeedField(TypedDict, total=False):
+    seed: Annotated[int, "One seed gives one result."]
+
+
+class ComparisonFields(SeedField, total=False):
     objective: Annotated[Objective, "What to minimise; relative by default."]
-    previous_id: Annotated[str, "A clustering whose clusters unchanged objects should keep."]
-    seed: Annotated[int, "Seeds the search, for videos."]
     effort: Annotated[float, "Scales the search, for videos."]
+
+
+class PlanFields(ComparisonFields, total=False):
+    min_sizes: Annotated[list[int], "Try this min-size. Repeatable; powers of two by default."]
+    overhead_budget: Annotated[Share, "Find the largest min-size within this overhead."]
+
+
+class ClusteringFields(ComparisonFields, total=False):
+    min_size: Annotated[int, "The fewest objects in a cluster."]
+    overhead_budget: Annotated[Share, "Take the largest min-size within this overhead."]
+    previous_id: Annotated[str, "A clustering whose clusters unchanged objects should keep."]
+    slack: Annotated[Share, "How far a document may outgrow its old ceiling and stay."]
 
 
 class ScheduleSetFields(TypedDict, total=False):
     cell_size: Annotated[int, "Bytes in a cell. It must equal the service's."]
     first_cell_us: Annotated[int, "The time from a request to its first cell."]
     default_bytes: Annotated[int, "The largest response for a name outside the corpus."]
+    header_bytes: Annotated[int, "Room for a response's head."]
+    growth: Annotated[Share, "Room for an object to grow past its ceiling."]
+    guest_rate: Annotated[float, "Bytes a second that the guest can keep up."]
     also_fits_clustering_id: Annotated[str, "The clustering of the content being replaced."]
     profile_id: Annotated[str, "Take the timing from this profile."]
+
+
+class CrawlFields(TypedDict, total=False):
+    concurrency: Annotated[int, "Requests that the crawl makes at once."]
+    host_header: Annotated[str, "The Host of the crawl's requests."]
+
+
+class ProfileFields(SeedField, total=False):
+    rule: Annotated[Literal["envelope", "paper"], "How traces become timing; envelope by default."]
+    overrun_rate: Annotated[Share, "The responses that may miss their schedule."]
+    client_rate: Annotated[float, "The most wire bytes a second that one exchange may send."]
+    margin_us: Annotated[int, "What a live exchange takes beyond a crawl."]
+
+
+class ProfileCrawlFields(ProfileFields, CrawlFields, total=False):
+    requests: Annotated[int, "Requests in the crawl."]
+
+
+class AuditCrawlFields(SeedField, CrawlFields, total=False):
+    clusters: Annotated[int, "Clusters to attack."]
+    objects_per_cluster: Annotated[int, "Objects to fetch from each."]
+    rounds: Annotated[int, "Times that each is fetched."]
 
 
 class ServiceFields(TypedDict, total=False):

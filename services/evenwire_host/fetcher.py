@@ -15,7 +15,7 @@ from evenwire_host.protocol import DesiredState, Service
 from evenwire_host.uplink import UnavailableError, Uplink, UplinkError
 from evenwire_host.waiting import Backoff, Bell
 
-_RECHECK_S = 5.0
+_RECHECK_S = 2.0
 # A brief outage should not fail a rollout, and a lasting one should not hold up the others.
 _PATIENT_TRIES = 7
 
@@ -37,7 +37,7 @@ class Fetcher:
         self._on_change = on_change
         self._saved = SavedPlan(state)
         self._bell = Bell()
-        self._backoff = Backoff(longest=_RECHECK_S)
+        self._backoff = Backoff(longest=5.0)
         self._state: DesiredState | None = None
         self.plan = self._saved.load()
 

@@ -2,6 +2,7 @@
 
 import csv
 import inspect
+import json
 import re
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -11,12 +12,13 @@ import pytest
 import typer.main
 
 from evenwire import cli
-from evenwire.client import models
+from evenwire.client import findings, models
 from evenwire.errors import ExitCode
 from tests.support.control import Operator, unique
 
 # What the client supplies by itself, or wraps in something better.
 PAGING = {"cursor", "limit"}
+ECHOED_REQUESTS = {"PlanSpec", "ComparisonSpec", "ProfileRecord", "AuditRecord"}
 NOT_MODELLED = {"Problem", "IssuedKeys"}
 
 
@@ -32,17 +34,18 @@ def operations(openapi):
             yield from ((method.upper(), path, each) for method, each in methods.items())
 
 
-def schemas_within(openapi, value, found):
+def schemas_within(openapi, value, found, leave_out=()):
     """Collect, by name, the schemas that `value` refers to, however deeply."""
     for name in re.findall(r"#/components/schemas/([\w-]+)", str(value)):
-        if name not in found:
+        if name not in found and name not in leave_out:
             found[name] = openapi["components"]["schemas"][name]
-            schemas_within(openapi, found[name], found)
+            schemas_within(openapi, found[name], found, leave_out)
     return found
 
 
 def test_each_answer_has_a_model_with_the_same_fields(openapi):
-    answers = schemas_within(openapi, [each["responses"] for *_, each in operations(openapi)], {})
+    responses = [each["responses"] for *_, each in operations(openapi)]
+    answers = schemas_within(openapi, responses, {}, leave_out=ECHOED_REQUESTS)
     described = {
         schema["title"]: set(schema["properties"])
         for name, schema in answers.items()
@@ -50,7 +53,8 @@ def test_each_answer_has_a_model_with_the_same_fields(openapi):
     }
     modelled = {
         name: set(model.model_fields)
-        for name, model in inspect.getmembers(models, inspect.isclass)
+        for module in (models, findings)
+        for name, model in inspect.getmembers(module, inspect.isclass)
         if name in described
     }
     assert modelled == described
@@ -103,6 +107,7 @@ def test_the_verbs_reach_every_route(openapi, operator, tenant, cloud, site, mon
     use_access(operator, tenant)
     use_fleet(operator, agent, with_a_stray)
     made = use_content(tenant)
+    use_corpus_analyses(tenant, made["corpora"])
     use_service(tenant, made["schedule-sets"], image)
     use_billing(operator, tenant)
     for kind, resource_id in reversed(made.items()):
@@ -136,7 +141,8 @@ def use_access(operator, tenant):
     listed(tenant, "tokens list", token)
     tenant(f"tokens revoke {token['id']}")
     tenant.using(token["token"]).fails("identity", ExitCode.DENIED)
-    assert token["id"] in tenant.text("audit-log")
+    assert token["id"] in operator.text("audit-log")
+    assert tenant("quotas")["services"] == 100
 
 
 def use_fleet(operator, agent, with_a_stray):
@@ -145,6 +151,7 @@ def use_fleet(operator, agent, with_a_stray):
     assert (host["cordoned"], operator(f"hosts uncordon {agent.name}")["cordoned"]) == (True, False)
     listed(operator, "hosts list", host)
     shown(operator, f"hosts show {host['id']}", host)
+    assert operator(f"hosts ledger {agent.name}") == {"hours": []}
     with_a_stray.report(generation=0, instances=[{"id": "ins_stray", "state": "running"}])
     operator(f"hosts remove-stray {with_a_stray.name} ins_stray")
     assert with_a_stray.state()["remove"] == ["ins_stray"]
@@ -183,8 +190,6 @@ def use_content(tenant):
     tenant(f"schedule-sets download {schedule_set['id']} schedules.db")
     assert Path("schedules.db").read_bytes()[-32:].hex() == schedule_set["checksum"]
     listed(tenant, "jobs list --state succeeded", job)
-    doomed = tenant("corpora upload site")
-    assert tenant(f"jobs cancel {doomed['id']}")["state"] in ("cancelled", "succeeded")
     return {kind: resource["id"] for kind, resource in made.items()}
 
 
@@ -204,7 +209,9 @@ def use_service(tenant, set_id, image):
     assert tenant("services rollback shop --wait")["schedule_set_id"] == set_id
     assert tenant("services rollout shop")["state"] == "complete"
     use_keys(tenant)
-    assert "exchanges" in tenant.text("services ledger shop --start 2026-01-01")
+    use_profiles(tenant, set_id)
+    use_audits(tenant, set_id)
+    assert "exchanges" in tenant.text(f"services ledger shop --start {datetime.now(UTC):%F}")
     tenant(f"instances delete {instance['id']} --wait")
     tenant("services delete shop")
 
@@ -215,6 +222,56 @@ def use_keys(tenant):
     listed(tenant, "keys list shop", key)
     tenant(f"keys revoke shop {key['id']} --wait")
     assert tenant(f"keys show shop {key['id']}")["revoked_at"]
+
+
+def use_analysis(tenant, kind, line, expected_text):
+    """Make one, look at it in each way, and return it."""
+    made = tenant(f"{kind} {line} --wait")
+    listed(tenant, f"{kind} list", made)
+    assert expected_text in tenant.text(f"{kind} show {made['id']}")
+    return made
+
+
+def use_corpus_analyses(tenant, corpus_id):
+    line = f"create {corpus_id} --min-sizes 2 --min-sizes 4 --overhead-budget 50%"
+    plan = use_analysis(tenant, "plans", line, "The budget buys")
+    assert (plan["spec"]["min_sizes"], plan["spec"]["overhead_budget"]) == ([2, 4], 0.5)
+    comparison = use_analysis(tenant, "comparisons", f"create {corpus_id} --min-size 4", "alone")
+    tenant(f"plans delete {plan['id']}")
+    tenant(f"comparisons delete {comparison['id']}")
+
+
+def write_lines(path, field, value):
+    """Ten lines for each page, each with `value(size)` in `field`."""
+    pages = [{"name": f"page-{n:02}.html", field: value(1000 + 1500 * n)} for n in range(24)]
+    Path(path).write_text("".join(f"{json.dumps(page)}\n" for page in pages * 10))
+
+
+def use_profiles(tenant, set_id):
+    endless = tenant("profiles create shop --requests 100000 --concurrency 1")
+    assert tenant(f"jobs cancel {endless['id']}")["state"] == "cancelled"
+    assert "cancelled" in tenant.fails(f"jobs show {endless['id']} --wait", ExitCode.WORK_FAILED)
+    write_lines("traces.jsonl", "ready", lambda size: [[500, size]])
+    for line in ("create shop --requests 240", f"upload {set_id} traces.jsonl"):
+        profile = use_analysis(tenant, "profiles", f"{line} --overrun-rate 5%", "unprofiled")
+        result = profile["result"]
+        assert result["held_out"]["traces"] > 0
+        assert result["held_out"]["mean_cells"] <= result["unprofiled"]["mean_cells"]
+        tenant(f"schedule-sets delete {result['schedule_set_id']}")
+        tenant(f"profiles delete {profile['id']}")
+
+
+def use_audits(tenant, set_id):
+    crawled = use_analysis(tenant, "audits", "create shop --clusters 1", "replayed")
+    result = crawled["result"]
+    assert (result["direct"]["leaks"], result["replayed"]["leaks"]) == (True, False)
+    assert result["unserved"] == []
+    assert "<svg" in tenant.text(f"audits plot {crawled['id']} -")
+    write_lines("wire.jsonl", "packets", lambda size: [[0, -80], [500, size]])
+    recorded = use_analysis(tenant, "audits", f"upload {set_id} wire.jsonl", "recorded")
+    assert recorded["result"]["recorded"]["leaks"]
+    for audit in (crawled, recorded):
+        tenant(f"audits delete {audit['id']}")
 
 
 def use_billing(operator, tenant):

@@ -65,6 +65,17 @@ def test_a_new_cell_size_comes_into_force_with_its_schedules(shared_cloud, shop)
     assert arrives(shared_cloud.connect(shop), shop.site)
 
 
+def test_a_constant_service_needs_no_schedules(shared_cloud, shop):
+    tenant = shared_cloud.tenant
+    service = tenant.services.create("stream", mode="constant", rate=200)
+    instance = tenant.instances.create(service.id, shop.instance.image)
+    _, config = shared_cloud.key(service)
+    assert arrives(shared_cloud.connect(shop, config=config), shop.site)
+    assert shop.agent.usage(service.id)["schedules"] is None
+    tenant.instances.delete(instance.id)
+    tenant.instances.wait_until_gone(instance.id, timeout=60)
+
+
 def test_no_secret_or_object_name_is_in_a_log_or_a_childs_environment(shared_cloud, shop):
     assert arrives(shared_cloud.connect(shop), shop.site)
     key = shop.config.read_text().partition("\nkey = ")[2][:64]

@@ -3,6 +3,7 @@
 import queue
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 
 import pytest
 
@@ -72,11 +73,14 @@ def members(shared_cloud, manual):
 
 
 def test_every_file_arrives_with_six_requests_in_parallel(shared_cloud, manual):
-    url, files = shared_cloud.connect(manual), names(MANUAL)
-    with ThreadPoolExecutor(6) as pool:
-        arrived = list(pool.map(lambda name: arrives(url, MANUAL, name), files))
-    assert len(files) > 1100
-    assert [name for name, whole in zip(files, arrived, strict=True) if not whole] == []
+    files, fetches = names(MANUAL), {}
+    with ExitStack() as pools:
+        # Three clients share the files, so that this takes a third of the time.
+        for share in range(3):
+            url, pool = shared_cloud.connect(manual), pools.enter_context(ThreadPoolExecutor(6))
+            fetches |= {name: pool.submit(arrives, url, MANUAL, name) for name in files[share::3]}
+    assert len(fetches) == len(files) > 1100
+    assert [name for name, fetch in fetches.items() if not fetch.result()] == []
 
 
 def test_every_file_arrives_alone_and_looks_like_the_rest_of_its_cluster(

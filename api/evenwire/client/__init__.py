@@ -12,11 +12,12 @@ from pathlib import Path
 from typing import Self
 
 from evenwire.client.access import Tenants, Tokens
+from evenwire.client.analyses import Audits, Comparisons, Plans, Profiles
 from evenwire.client.billing import Months, Usage
 from evenwire.client.corpora import Clusterings, Corpora, ScheduleSets
 from evenwire.client.fleet import Hosts, MitigationDomains
 from evenwire.client.jobs import Jobs
-from evenwire.client.models import AuditEntry, Identity, Image
+from evenwire.client.models import AuditEntry, Identity, Image, Quotas
 from evenwire.client.services import Instances, Keys, Services
 from evenwire.client.transport import Transport
 
@@ -44,6 +45,10 @@ class Client:
         self.corpora = Corpora(api)
         self.clusterings = Clusterings(api)
         self.schedule_sets = ScheduleSets(api)
+        self.plans = Plans(api)
+        self.comparisons = Comparisons(api)
+        self.profiles = Profiles(api)
+        self.audits = Audits(api)
         self.jobs = Jobs(api)
         self.services = Services(api)
         self.keys = Keys(api)
@@ -68,6 +73,9 @@ class Client:
 
     def identity(self) -> Identity:
         return self._api.get(Identity, "identity")
+
+    def quotas(self) -> Quotas:
+        return self._api.get(Quotas, "quotas")
 
     def images(self) -> Iterator[Image]:
         """What hosts offer to run."""

@@ -15,7 +15,7 @@ from evenwire.client.models import (
     ScheduleSet,
 )
 from evenwire.client.transport import content_of
-from evenwire.fields import ClusteringFields, ScheduleSetFields
+from evenwire.fields import ClusteringFields, CorpusFields, ScheduleSetFields
 
 
 class Corpora(Collection[Corpus]):
@@ -26,11 +26,11 @@ class Corpora(Collection[Corpus]):
         self,
         listing: IO[bytes],
         *,
-        name: str | None = None,
         on_progress: Callable[[int], None] | None = None,
+        **fields: Unpack[CorpusFields],
     ) -> Job:
         """Stream a seekable file of names and sizes. `on_progress` gets the bytes sent so far."""
-        return self._api.upload(Job, self._path, content_of(listing, on_progress), name=name)
+        return self._api.upload(Job, self._path, content_of(listing, on_progress), **fields)
 
     def list(self, *, name: str | None = None, digest: str | None = None) -> Iterator[Corpus]:
         return self._list(name=name, digest=digest)

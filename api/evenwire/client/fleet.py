@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from typing import Unpack
 
 from evenwire.client.collection import Named
-from evenwire.client.models import Host, JoinToken, MitigationDomain
-from evenwire.fields import JoinTokenFields
+from evenwire.client.models import Host, HostLedger, JoinToken, MitigationDomain
+from evenwire.fields import JoinTokenFields, TimeRange
 
 
 class Hosts(Named[Host]):
@@ -21,6 +21,9 @@ class Hosts(Named[Host]):
 
     def set_cordoned(self, host_id: str, cordoned: bool) -> Host:
         return self._api.patch(Host, self._at(host_id), {"cordoned": cordoned})
+
+    def ledger(self, host_id: str, **hours: Unpack[TimeRange]) -> HostLedger:
+        return self._api.get(HostLedger, self._at(host_id, "ledger"), **hours)
 
     def remove_stray(self, host_id: str, instance_id: str) -> None:
         """Destroy a guest that the host runs and the database does not know."""

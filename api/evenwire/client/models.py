@@ -82,7 +82,9 @@ class Corpus(Owned):
     name: str
     kind: str
     objects: int
+    titles: int
     total_bytes: int
+    notes: list[str]
     digest: str
 
 
@@ -99,6 +101,11 @@ class Clustering(Owned):
     byte_overhead: float
     max_overhead: float
     smallest_intersection: int | None
+    added: int | None
+    removed: int | None
+    moved: int | None
+    exposed: int | None
+    most_exposed: list[str]
 
 
 class Cluster(Model):
@@ -120,6 +127,9 @@ class ScheduleSet(Owned):
     cell_size: int
     first_cell_us: int
     default_bytes: int
+    header_bytes: int
+    growth: float
+    guest_rate: float
     schedules: int
     default_sid: int
     checksum: str
@@ -240,6 +250,14 @@ class DailyGrade(Model):
 class ServiceLedger(Model):
     hours: list[LedgerHour]
     days: list[DailyGrade]
+
+
+class HostLedgerHour(LedgerHour):
+    late_batches: int
+
+
+class HostLedger(Model):
+    hours: list[HostLedgerHour]
 
 
 class MissingHours(Model):

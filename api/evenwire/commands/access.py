@@ -21,6 +21,7 @@ def register(app: typer.Typer) -> None:
     tenants.register(app)
     tokens.register(app)
     app.command("identity", rich_help_panel="The API")(command(identity))
+    app.command("quotas", rich_help_panel="The API")(command(show_quotas))
     app.command("audit-log", rich_help_panel="The API")(command(audit_log))
 
 
@@ -29,8 +30,13 @@ def identity(session: Session) -> None:
     session.show(session.client.identity())
 
 
+def show_quotas(session: Session) -> None:
+    """Show the tenant's quotas."""
+    session.show(session.client.quotas())
+
+
 def audit_log(session: Session) -> None:
-    """List who changed what."""
+    """List who changed what, for operators."""
     session.show_all(session.client.audit_log(), "created_at actor role tenant_id action target")
 
 

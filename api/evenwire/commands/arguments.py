@@ -8,6 +8,7 @@ import typer
 Id = Annotated[str, typer.Argument(metavar="ID", help="Its ID.")]
 Ref = Annotated[str, typer.Argument(metavar="NAME", help="Its name or ID.")]
 NewName = Annotated[str, typer.Argument(help="Letters, digits, dots, dashes and underscores.")]
+CorpusId = Annotated[str, typer.Argument(metavar="CORPUS", help="The corpus's ID.")]
 ServiceRef = Annotated[str, typer.Argument(metavar="SERVICE", help="The service's name or ID.")]
 CsvFile = Annotated[
     Path | None,

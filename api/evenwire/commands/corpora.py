@@ -6,7 +6,7 @@ from typing import Annotated, Unpack
 
 import typer
 
-from evenwire.commands.arguments import CsvFile, Id
+from evenwire.commands.arguments import CorpusId, CsvFile, Id
 from evenwire.commands.listing import Listing
 from evenwire.commands.local_options import CorpusPath, Manifests, Root, load_corpus
 from evenwire.commands.session import Session
@@ -30,7 +30,7 @@ def register(app: typer.Typer) -> None:
 def upload_corpus(
     session: Session,
     path: CorpusPath,
-    name: Annotated[str | None, typer.Option(help="A label.")] = None,
+    name: Annotated[str, typer.Option(help="A label.")] = "",
     root: Root = None,
     manifests: Manifests = True,
 ) -> None:
@@ -47,7 +47,7 @@ def list_corpora(
 ) -> None:
     """List corpora."""
     found = session.client.corpora.list(name=name, digest=digest)
-    session.show_all(found, "id name kind objects total_bytes created_at")
+    session.show_all(found, "id name kind objects titles total_bytes created_at")
 
 
 @corpora.verb("show")
@@ -66,7 +66,7 @@ def delete_corpus(session: Session, corpus_id: Id) -> None:
 @clusterings.verb("create", waits=True)
 def create_clustering(
     session: Session,
-    corpus_id: Annotated[str, typer.Argument(metavar="CORPUS", help="The corpus's ID.")],
+    corpus_id: CorpusId,
     **fields: Unpack[ClusteringFields],
 ) -> None:
     """Cluster a corpus. Give --min-size or --overhead-budget."""

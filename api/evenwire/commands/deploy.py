@@ -73,9 +73,9 @@ def _advice(outcome: Outcome) -> list[str]:
         advice.append("The service has no instance yet. Add one with `evenwire instances create`.")
     if outcome.fits_old_sizes:
         advice.append("Old and new sizes both fit. Publish, then run this again with --finish.")
-    if (outcome.smallest_intersection or outcome.min_size) < outcome.min_size:
+    if outcome.changed and outcome.exposed:
         advice.append(
-            "Someone who watches an object before and after this deploy can narrow it down to "
-            f"one of {outcome.smallest_intersection}."
+            f"{outcome.exposed:,} objects hide among fewer than {outcome.min_size} from someone "
+            f"who watches before and after: `evenwire clusterings show {outcome.clustering_id}`."
         )
     return advice

@@ -31,12 +31,15 @@ class Outcome(Model):
     service_id: str
     changed: bool
     dry_run: bool
+    clustering_id: str | None
     schedule_set_id: str | None
-    """None after a dry run that would change the service."""
+    """Both IDs are None after a dry run that would change the service."""
     fits_old_sizes: bool
     objects: int
     clusters: int
     min_size: int
+    moved: int | None
+    exposed: int | None
     smallest_intersection: int | None
     mean_overhead: float
     predicted_wire_overhead: float
@@ -129,6 +132,9 @@ class Deployment:
         if active := self._active:
             fields["first_cell_us"] = active.first_cell_us
             fields["default_bytes"] = active.default_bytes
+            fields["header_bytes"] = active.header_bytes
+            fields["growth"] = active.growth
+            fields["guest_rate"] = active.guest_rate
             if active.profile_id:
                 fields["profile_id"] = active.profile_id
         return fields
@@ -171,11 +177,14 @@ class Deployment:
             service_id=service.id,
             changed=changed,
             dry_run=self._dry_run,
+            clustering_id=None if changed and self._dry_run else clustering.id,
             schedule_set_id=None if changed and self._dry_run else schedule_set.id,
             fits_old_sizes=schedule_set.also_fits_clustering_id is not None,
             objects=clustering.objects,
             clusters=clustering.clusters,
             min_size=clustering.min_size,
+            moved=clustering.moved,
+            exposed=clustering.exposed,
             smallest_intersection=clustering.smallest_intersection,
             mean_overhead=clustering.mean_overhead,
             predicted_wire_overhead=schedule_set.predicted_wire_overhead,

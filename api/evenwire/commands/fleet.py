@@ -5,9 +5,10 @@ from typing import Annotated, Unpack
 import typer
 
 from evenwire.commands.arguments import NewName, Ref
+from evenwire.commands.services import show_ledger_hours
 from evenwire.commands.session import Session
 from evenwire.commands.verbs import Group
-from evenwire.fields import JoinTokenFields
+from evenwire.fields import JoinTokenFields, TimeRange
 
 hosts = Group("hosts", "The fleet, for operators.")
 domains = Group("mitigation-domains", "Intervals and virtual CPU speeds, for operators.")
@@ -41,6 +42,16 @@ def list_hosts(
 def show_host(session: Session, name: Ref) -> None:
     """Show a host, its probe and its rollout status."""
     session.show(session.client.hosts.find(name))
+
+
+@hosts.verb()
+def ledger(session: Session, name: Ref, **hours: Unpack[TimeRange]) -> None:
+    """Show, by the hour, a host's late batches and every other event that could have leaked."""
+    found = session.client.hosts.ledger(session.client.hosts.find(name).id, **hours)
+    if session.as_json:
+        session.show(found)
+    else:
+        show_ledger_hours(session, found.hours)
 
 
 @hosts.verb()

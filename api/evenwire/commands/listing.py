@@ -34,7 +34,7 @@ class Listing:
         with gzip.GzipFile(fileobj=io.BytesIO(self._packed)) as plain:
             return hashlib.file_digest(plain, "sha256").hexdigest()
 
-    def upload(self, client: Client, name: str | None = None) -> Job:
+    def upload(self, client: Client, name: str = "") -> Job:
         with display.progress("Uploading") as advance:
             return client.corpora.upload(
                 io.BytesIO(self._packed),

@@ -1,5 +1,6 @@
 """Verbs for services."""
 
+from collections.abc import Sequence
 from typing import Annotated, Unpack
 
 import typer
@@ -70,9 +71,7 @@ def ledger(session: Session, name: Ref, **hours: Unpack[TimeRange]) -> None:
     if session.as_json:
         session.show(found)
         return
-    counted = [n for n in LedgerHour.model_fields if any(vars(hour)[n] for hour in found.hours)]
-    session.show_all(found.hours, " ".join(counted or ["hour", "exchanges"]))
-    display.say("A counter that is not shown is 0 in every hour.")
+    show_ledger_hours(session, found.hours)
     if found.days:
         session.show_all(found.days, "day grade")
 
@@ -83,6 +82,12 @@ def delete(session: Session, name: Ref) -> None:
     service = session.client.services.find(name)
     session.client.services.delete(service.id)
     session.deleted(service.id)
+
+
+def show_ledger_hours(session: Session, hours: Sequence[LedgerHour]) -> None:
+    counted = {name: None for hour in hours for name, value in hour if value}
+    session.show_all(hours, " ".join({"hour": None, "exchanges": None, **counted}))
+    display.say("A counter that is not shown is 0 in every hour.")
 
 
 def _show_changed(session: Session, service: Service) -> None:

@@ -16,8 +16,10 @@ from typing import Annotated, Any, TypeVar, get_args, get_type_hints
 import typer
 
 from evenwire.client import Client
+from evenwire.commands.local_options import percentage
 from evenwire.commands.session import Session
 from evenwire.errors import NoTokenError
+from evenwire.fields import Share
 
 Verb = TypeVar("Verb", bound=Callable[..., None])
 
@@ -128,10 +130,12 @@ def _takes_fields(parameters: list[inspect.Parameter]) -> bool:
 def _field_options(unpacked: object) -> Iterator[inspect.Parameter]:
     (fields,) = get_args(unpacked)
     for name, hint in get_type_hints(fields, include_extras=True).items():
-        kind, summary = get_args(hint)
+        kind, *units, summary = get_args(hint)
         flag = f"--{_dashed(name.removesuffix('_id'))}"
         if kind is datetime:
             option = typer.Option(flag, help=summary, parser=moment, metavar="TIME")
+        elif units == [*get_args(Share)[1:]]:
+            option = typer.Option(flag, help=summary, parser=percentage, metavar="PERCENT")
         else:
             option = typer.Option(flag, help=summary)
         yield inspect.Parameter(

@@ -23,6 +23,12 @@ def publish(build, live, chosen):
         (live / "draft").replace(live / name)
 
 
+def cells_for_all(cloud, outcome):
+    api, set_id = cloud.tenant.schedule_sets, outcome["schedule_set_id"]
+    cells = {schedule.sid: schedule.cells for schedule in api.schedules(set_id)}
+    return sum(cells[each.sid] for each in api.assignments(set_id))
+
+
 def test_a_deploy_under_load_fails_no_request(cloud, tmp_path):
     live, build = (shutil.copytree(MANUAL, tmp_path / name) for name in ("live", "build"))
     shop = cloud.shop(live)
@@ -54,5 +60,5 @@ def test_a_deploy_under_load_fails_no_request(cloud, tmp_path):
     assert load.failures == []
     assert all(arrives(url, build, name) for name in (chosen[0], chosen[1], "new.html"))
     assert (both["fits_old_sizes"], tight["fits_old_sizes"]) == (True, False)
-    assert tight["predicted_wire_overhead"] < both["predicted_wire_overhead"]
+    assert cells_for_all(cloud, tight) < cells_for_all(cloud, both)
     assert back["schedule_set_id"] == both["schedule_set_id"]

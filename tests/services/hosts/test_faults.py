@@ -13,8 +13,11 @@ from tests.support.servers import wait_until
 from tests.support.traffic import arrives, await_service, load_on
 
 # A disk of 1 MB that only the agent sees, mounted over the state folder that follows these words.
+# The agent is then no longer root, since this namespace has no `nobody` for HyPace to become.
 SMALL_DISK = ["unshare", "--map-root-user", "--mount", "sh", "-c"]
-SMALL_DISK += ['mount -t tmpfs -o size=1m none "$0" && exec "$@"']
+SMALL_DISK += [
+    'mount -t tmpfs -o size=1m none "$0" && exec unshare --map-user=1 --map-group=1 "$@"'
+]
 
 
 @pytest.fixture
@@ -117,13 +120,19 @@ def test_a_host_that_is_cut_off_keeps_shaping_and_catches_up(cloud, cable):
     await_bill(cloud, shop, 5)
 
 
-def test_the_api_is_killed_under_load(cloud):
+@pytest.mark.parametrize("part", ["api", "database"])
+def test_the_control_plane_goes_down_under_load(cloud, database, part):
     shop = cloud.shop()
+    down, up = (
+        (cloud.server.kill, cloud.server.start)
+        if part == "api"
+        else (database.stop, database.start)
+    )
     with load_on(cloud.connect(shop), shop.site) as load:
         load.await_a_round()
-        cloud.server.kill()
+        down()
         load.await_a_round()
-        cloud.server.start()
+        up()
         newer = start_rollout(cloud, shop)
         cloud.settle(shop.service)
     assert (load.failures, in_force(shop)) == ([], newer.checksum)
@@ -166,11 +175,11 @@ def test_the_disk_fills(cloud):
         cloud.tenant.services.wait(shop.service.id)
     assert str(shop.agent.state) not in str(failure.value)
     assert "No space left" in cloud.operator.hosts.get(shop.agent.host_id).error
-    cloud.tenant.keys.revoke(shop.service.id, doomed)
-    wait_until(lambda: shop.agent.usage(shop.service.id)["keys"] == 1, "the revocation")
     fetch(url, shop, 3)
     await_bill(cloud, shop, 3)
     assert in_force(shop) == shop.schedule_set.checksum
+    cloud.tenant.keys.revoke(shop.service.id, doomed)
+    wait_until(lambda: shop.agent.usage(shop.service.id)["keys"] == 1, "the revocation")
     filler.unlink()
     cloud.settle(shop.service)
     assert in_force(shop) == newer.checksum

@@ -1,0 +1,202 @@
+"""Verbs for plans, comparisons, profiles and audits."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Generic, Unpack
+
+import typer
+
+from evenwire import display
+from evenwire.client import Client
+from evenwire.client.analyses import Analyses
+from evenwire.client.findings import Attack, Audit, Comparison, Plan, Profile
+from evenwire.client.models import Job
+from evenwire.client.transport import M
+from evenwire.commands.arguments import CorpusId, Id, ServiceRef
+from evenwire.commands.session import Session
+from evenwire.commands.verbs import Group
+from evenwire.fields import (
+    AuditCrawlFields,
+    ComparisonFields,
+    PlanFields,
+    ProfileCrawlFields,
+    ProfileFields,
+    SeedField,
+)
+
+SetId = Annotated[str, typer.Argument(metavar="SCHEDULE_SET", help="The schedule set's ID.")]
+
+
+class AnalysisGroup(Group, Generic[M]):
+    """Has `list`, `show` and `delete` already. `describe` prints a result for people."""
+
+    def __init__(
+        self,
+        name: str,
+        summary: str,
+        api: Callable[[Client], Analyses[M]],
+        describe: Callable[[Session, M], None],
+    ) -> None:
+        super().__init__(name, summary)
+        self._api = api
+        self._describe = describe
+        self.verb("list")(self._list)
+        self.verb("show")(self._show)
+        self.verb("delete")(self._delete)
+
+    def show_job(self, session: Session, job: Job) -> None:
+        if session.wait:
+            self._show(session, session.finish(job).resource_id)
+        else:
+            session.show(job)
+
+    def _list(self, session: Session) -> None:
+        """List them."""
+        session.show_all(self._api(session.client).list(), "id created_at")
+
+    def _show(self, session: Session, analysis_id: Id) -> None:
+        """Show what one found."""
+        found = self._api(session.client).get(analysis_id)
+        if session.as_json:
+            session.show(found)
+        else:
+            display.console().print(analysis_id, style="bold")
+            self._describe(session, found)
+
+    def _delete(self, session: Session, analysis_id: Id) -> None:
+        """Delete one."""
+        self._api(session.client).delete(analysis_id)
+        session.deleted(analysis_id)
+
+
+def _describe_plan(session: Session, plan: Plan) -> None:
+    session.show_all(plan.result.rows, "min_size clusters mean_overhead byte_overhead")
+    if best := plan.result.within_budget:
+        print(f"The budget buys a min-size of {best.min_size:,}.")
+
+
+def _describe_comparison(session: Session, comparison: Comparison) -> None:
+    columns = "method mean_overhead max_overhead padding_bytes clusters smallest_cluster alone"
+    session.show_all(comparison.result.methods, columns)
+
+
+def _describe_profile(session: Session, profile: Profile) -> None:
+    result = profile.result
+    scores = {"unprofiled": result.unprofiled, "profiled": result.held_out}
+    rows = [{"schedules": name, **score.model_dump()} for name, score in scores.items()]
+    display.console().print(display.table(list(rows[0]), rows))
+    for note in result.notes:
+        display.say(note)
+    display.say(f"To use it: evenwire services update NAME --schedule-set {result.schedule_set_id}")
+
+
+def _describe_audit(session: Session, audit: Audit) -> None:
+    result = audit.result
+    attacks = {"direct": result.direct, "replayed": result.replayed, "recorded": result.recorded}
+    rows = [_attack_row(name, attack) for name, attack in attacks.items() if attack]
+    if rows:
+        display.console().print(display.table(list(rows[0]), rows))
+    if result.overruns:
+        session.show_all(result.overruns, "name too_large too_slow fetches")
+    if result.unserved:
+        display.console().print(display.details({"not served": result.unserved}))
+
+
+def _attack_row(name: str, attack: Attack) -> dict[str, object]:
+    return {
+        "traffic": name,
+        "best_accuracy": max(each.accuracy for each in attack.accuracies),
+        "accuracy_by_chance": attack.chance,
+        "p_value": attack.p_value,
+        "leaks": attack.leaks,
+    }
+
+
+plans = AnalysisGroup("plans", "What each min-size costs.", lambda c: c.plans, _describe_plan)
+comparisons = AnalysisGroup(
+    "comparisons",
+    "Clustering beside other ways to pad.",
+    lambda c: c.comparisons,
+    _describe_comparison,
+)
+profiles = AnalysisGroup(
+    "profiles", "Tighter timing, from a crawl (ProfPace).", lambda c: c.profiles, _describe_profile
+)
+audits = AnalysisGroup(
+    "audits", "Attempts to tell a cluster's objects apart.", lambda c: c.audits, _describe_audit
+)
+
+
+def register(app: typer.Typer) -> None:
+    for group in (plans, comparisons, profiles, audits):
+        group.register(app)
+
+
+@plans.verb("create", waits=True)
+def create_plan(session: Session, corpus_id: CorpusId, **fields: Unpack[PlanFields]) -> None:
+    """Find the overhead of each min-size."""
+    plans.show_job(session, session.client.plans.create(corpus_id, **fields))
+
+
+@comparisons.verb("create", waits=True)
+def create_comparison(
+    session: Session,
+    corpus_id: CorpusId,
+    min_size: Annotated[int, typer.Option(help="The fewest objects in a cluster.")],
+    **fields: Unpack[ComparisonFields],
+) -> None:
+    """Pad a corpus by Evenwire's method and by others."""
+    comparisons.show_job(session, session.client.comparisons.create(corpus_id, min_size, **fields))
+
+
+@profiles.verb("create", waits=True)
+def create_profile(
+    session: Session, service: ServiceRef, **fields: Unpack[ProfileCrawlFields]
+) -> None:
+    """Have a service's host crawl its guest, and make a tighter schedule set."""
+    service_id = session.client.services.find(service).id
+    profiles.show_job(session, session.client.profiles.create(service_id, **fields))
+
+
+@profiles.verb("upload", waits=True)
+def upload_profile(
+    session: Session,
+    schedule_set_id: SetId,
+    traces: Annotated[Path, typer.Argument(help="JSON Lines of name and ready.")],
+    **fields: Unpack[ProfileFields],
+) -> None:
+    """Make a tighter schedule set from traces of your own."""
+    with traces.open("rb") as file, display.progress("Uploading"):
+        job = session.client.profiles.upload(schedule_set_id, file, **fields)
+    profiles.show_job(session, job)
+
+
+@audits.verb("create", waits=True)
+def create_audit(session: Session, service: ServiceRef, **fields: Unpack[AuditCrawlFields]) -> None:
+    """Have a service's host crawl its guest, and attack the traces."""
+    service_id = session.client.services.find(service).id
+    audits.show_job(session, session.client.audits.create(service_id, **fields))
+
+
+@audits.verb("upload", waits=True)
+def upload_audit(
+    session: Session,
+    schedule_set_id: SetId,
+    recordings: Annotated[Path, typer.Argument(help="JSON Lines of name and packets.")],
+    **fields: Unpack[SeedField],
+) -> None:
+    """Attack recordings of the wire."""
+    with recordings.open("rb") as file, display.progress("Uploading"):
+        job = session.client.audits.upload(schedule_set_id, file, **fields)
+    audits.show_job(session, job)
+
+
+@audits.verb()
+def plot(
+    session: Session,
+    audit_id: Id,
+    file: Annotated[Path, typer.Argument(allow_dash=True, help="Where to write the SVG.")],
+) -> None:
+    """Download an audit's plot."""
+    session.save(file, partial(session.client.audits.download_plot, audit_id))
