@@ -149,6 +149,19 @@ void client_cover(struct client *client, struct call *call, uint64_t sid, nanos 
     client_call(client, call, hashes, "", 0, now);
 }
 
+void client_cover_with(struct client *client, struct call *call, uint64_t sid,
+                       const uint8_t hashes[REQUEST_PREFIX_SIZE], const void *request, size_t size,
+                       nanos now)
+{
+    uint8_t outer[REQUEST_PREFIX_SIZE] = {0}, *inner = must(malloc(REQUEST_PREFIX_SIZE + size));
+
+    store_le(outer + NAME_HASH_SIZE, 8, sid);
+    memcpy(inner, hashes, REQUEST_PREFIX_SIZE);
+    memcpy(inner + REQUEST_PREFIX_SIZE, request, size);
+    client_call(client, call, outer, inner, REQUEST_PREFIX_SIZE + size, now);
+    free(inner);
+}
+
 struct call *client_take_done(struct client *client)
 {
     struct call *call = TAILQ_FIRST(&client->done);

@@ -82,6 +82,10 @@ void client_call(struct client *client, struct call *call,
                  nanos now);
 /* Draws the schedule `sid` and an empty response. It looks like any call, and no guest sees it. */
 void client_cover(struct client *client, struct call *call, uint64_t sid, nanos now);
+/* The same, with a request inside. The guest gets it, unless its name has another schedule. */
+void client_cover_with(struct client *client, struct call *call, uint64_t sid,
+                       const uint8_t hashes[REQUEST_PREFIX_SIZE], const void *request, size_t size,
+                       nanos now);
 /* A call whose last cell has arrived, or that has failed. */
 struct call *client_take_done(struct client *client);
 void call_free(struct call *call);

@@ -108,14 +108,23 @@ void exchange_close(struct exchange *exchange)
     free(exchange);
 }
 
-/* A cover request has zeros for its first hash, and a sid in place of the second. */
+/* A cover request has zeros for its first hash, and a sid in place of the second. An ordinary
+ * request, with its own hashes, may follow. */
 static bool is_cover(const struct exchange *exchange)
 {
-    return inbound_size(&exchange->request) == REQUEST_PREFIX_SIZE &&
+    return inbound_size(&exchange->request) >= REQUEST_PREFIX_SIZE &&
            memcmp(exchange->request.data, (uint8_t[NAME_HASH_SIZE]){0}, NAME_HASH_SIZE) == 0;
 }
 
 /* Both names are always looked up, so the work does not show which one was found. */
+static const struct schedule *by_names(const struct schedule_db *db, const uint8_t *hashes)
+{
+    const struct schedule *by_range = schedule_db_by_name(db, hashes);
+    const struct schedule *by_name = schedule_db_by_name(db, hashes + NAME_HASH_SIZE);
+
+    return by_range ? by_range : by_name;
+}
+
 static const struct schedule *look_up(const struct exchange *exchange)
 {
     const struct schedule_db *db = &service_of(exchange)->db;
@@ -125,10 +134,21 @@ static const struct schedule *look_up(const struct exchange *exchange)
         return NULL;
     if (is_cover(exchange))
         return schedule_db_by_sid(db, load_le(hashes + NAME_HASH_SIZE, 8));
-    const struct schedule *by_range = schedule_db_by_name(db, hashes);
-    const struct schedule *by_name = schedule_db_by_name(db, hashes + NAME_HASH_SIZE);
+    return by_names(db, hashes);
+}
 
-    return by_range ? by_range : by_name;
+/* A request inside a cover is served only on its name's own schedule, if the name has one. */
+static bool is_for_guest(const struct exchange *exchange)
+{
+    if (!is_cover(exchange))
+        return true;
+    if (inbound_size(&exchange->request) < 2 * REQUEST_PREFIX_SIZE)
+        return false;
+    const struct schedule *drawn = look_up(exchange);
+    const struct schedule *own =
+        by_names(&service_of(exchange)->db, exchange->request.data + REQUEST_PREFIX_SIZE);
+
+    return drawn && (!own || own == drawn);
 }
 
 static void start(struct exchange *exchange, const struct schedule *schedule, nanos not_before)
@@ -163,8 +183,9 @@ static bool admit(struct exchange *exchange, nanos anchor)
     outbound_init(&exchange->response, exchange->number, exchange->reserved);
     outbound_append(&exchange->response, RESPONSE_PREFIX_SIZE);
     exchange->anchor = anchor;
-    if (is_cover(exchange)) {
+    if (is_cover(exchange))
         exchange_name_sid(exchange, load_le(exchange->request.data + NAME_HASH_SIZE, 8));
+    if (!is_for_guest(exchange)) {
         outbound_end(&exchange->response, VERDICT_OK);
     } else if (service->has_guest) {
         offer_to_guest(exchange);
@@ -245,8 +266,10 @@ struct exchange *service_exchange(const struct service *service, uint64_t id)
 
 const uint8_t *exchange_request(const struct exchange *exchange, size_t *size)
 {
-    *size = MAX(inbound_size(&exchange->request), REQUEST_PREFIX_SIZE) - REQUEST_PREFIX_SIZE;
-    return exchange->request.data + REQUEST_PREFIX_SIZE;
+    size_t prefixes = is_cover(exchange) ? 2 * REQUEST_PREFIX_SIZE : REQUEST_PREFIX_SIZE;
+
+    *size = MAX(inbound_size(&exchange->request), prefixes) - prefixes;
+    return exchange->request.data + prefixes;
 }
 
 void exchange_handed(struct exchange *exchange)
