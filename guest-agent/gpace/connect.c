@@ -102,7 +102,8 @@ static void hand_over(struct connector *connector)
     size_t size;
 
     for (struct call *call; (call = link_take_ready(&connector->link));)
-        proxy_answer(call);
+        proxy_call_done(&connector->proxy, call);
+    proxy_answer(&connector->proxy);
     while (in_session(client) && stream_take(&client->in, frame, &size))
         mux_receive(&connector->mux, frame, size);
     mux_pump(&connector->mux);
@@ -127,6 +128,8 @@ static bool run(struct connector *connector, bool wait, struct error *error)
 
     while (!connector->loop.stopped) {
         bool await_datagram = false;
+
+        proxy_send_due(&connector->proxy);
         nanos deadline = link_pump(&connector->link, &await_datagram);
 
         if (!wait && !client->tunnels && (client->failures || link_hopeless(&connector->link))) {
@@ -140,7 +143,7 @@ static bool run(struct connector *connector, bool wait, struct error *error)
         follow_tunnel(connector);
         hand_over(connector);
         choose_watches(connector, await_datagram);
-        loop_turn(&connector->loop, deadline);
+        loop_turn(&connector->loop, earlier(deadline, video_deadline(&connector->proxy.clock)));
     }
     return true;
 }
@@ -160,6 +163,7 @@ bool connect_run(const struct connect_options *options, struct error *error)
     if (connector.listener.fd < 0 || !link_open(&connector.link, &options->link, error))
         return false;
     loop_init(&connector.loop);
+    video_init(&connector.proxy.clock, options->no_video_clock);
     bool ran = run(&connector, options->wait, error);
 
     link_close(&connector.link);

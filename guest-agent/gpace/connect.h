@@ -7,6 +7,7 @@ struct connect_options {
     struct link_options link;
     const char *listen;
     bool wait; /* keep trying the first handshake */
+    bool no_video_clock;
 };
 
 /* Runs until it is told to stop, or a constant-mode session ends. */

@@ -12,16 +12,22 @@ static const char usage[] =
     "  --wait                 keep trying the first handshake\n"
     "  --duration SECONDS     constant mode: a shorter session than the service's\n"
     "  --no-gso               send each cell as its own message\n"
+    "  --no-video-clock       let a player set the pace. This leaks a title's length\n"
     "\n"
     "gpace serve --ring FILE --upstream HOST:PORT|unix:PATH\n";
 
 static bool run_connect(int argc, char **argv, struct error *error)
 {
     static const struct option known[] = {
-        {"config", required_argument, NULL, 'c'},   {"listen", required_argument, NULL, 'l'},
-        {"endpoint", required_argument, NULL, 'e'}, {"duration", required_argument, NULL, 'd'},
-        {"wait", no_argument, NULL, 'w'},           {"no-gso", no_argument, NULL, 'G'},
-        {"help", no_argument, NULL, 'h'},           {0},
+        {"config", required_argument, NULL, 'c'},
+        {"listen", required_argument, NULL, 'l'},
+        {"endpoint", required_argument, NULL, 'e'},
+        {"duration", required_argument, NULL, 'd'},
+        {"wait", no_argument, NULL, 'w'},
+        {"no-gso", no_argument, NULL, 'G'},
+        {"no-video-clock", no_argument, NULL, 'V'},
+        {"help", no_argument, NULL, 'h'},
+        {0},
     };
     struct connect_options options = {.link.gso = true};
 
@@ -36,6 +42,8 @@ static bool run_connect(int argc, char **argv, struct error *error)
             options.link.duration_s = option_number("--duration", optarg, 1, UINT32_MAX);
         else if (option == 'w')
             options.wait = true;
+        else if (option == 'V')
+            options.no_video_clock = true;
         else
             options.link.gso = false;
     }

@@ -1,7 +1,6 @@
 #include "gpace/proxy.h"
 
 #include "gpace/http.h"
-#include "gpace/name.h"
 #include "gpace/tcp.h"
 #include "io/clock.h"
 
@@ -32,7 +31,7 @@ struct connection {
     struct http request;
     bool continued, is_head, keep_alive;
 
-    struct call call;
+    struct fetch *fetch;
     char *refusal;
     const uint8_t *unwritten;
     size_t unwritten_size;
@@ -40,7 +39,9 @@ struct connection {
 
 static void forget_response(struct connection *connection)
 {
-    call_free(&connection->call);
+    if (connection->fetch)
+        fetch_free(connection->fetch);
+    connection->fetch = NULL;
     free(connection->refusal);
     connection->refusal = NULL;
 }
@@ -94,24 +95,15 @@ static void refuse_with(struct connection *connection, enum verdict verdict)
            verdict_code(verdict), verdict_text(verdict));
 }
 
-static void call(struct connection *connection)
+static void ask(struct connection *connection)
 {
-    const struct http *request = &connection->request;
-    const uint8_t *message = buffer_data(&connection->input);
-    const struct field *field = http_field(request, message, "range");
-    struct span range = field ? field->value : (struct span){0};
-    char *name = duplicate(message + request->target.at, request->target.size);
-    uint8_t hashes[REQUEST_PREFIX_SIZE];
+    struct request request;
 
-    name_hashes(hashes, name, name_of_target(name, request->target.size),
-                (const char *)message + range.at, range.size);
-    free(name);
-    connection->keep_alive = request->keep_alive;
-    connection->call.owner = connection;
-    client_call(connection->proxy->client, &connection->call, hashes, message, request->size,
-                clock_now());
-    buffer_consume(&connection->input, request->size);
+    request_init(&request, &connection->request, buffer_data(&connection->input));
+    connection->keep_alive = connection->request.keep_alive;
+    buffer_consume(&connection->input, request.size);
     enter(connection, PHASE_CALLING);
+    video_ask(&connection->proxy->clock, &request, connection, clock_now());
 }
 
 static bool too_large(const struct connection *connection)
@@ -166,7 +158,7 @@ static void parse_input(struct connection *connection)
         refuse(connection, HTTP_STATUS_NOT_IMPLEMENTED, "needs-constant-mode",
                "WebSocket, event streams and CONNECT need a service in constant mode.");
     else if (request->done)
-        call(connection);
+        ask(connection);
     else if (request->head_done)
         invite_body(connection);
 }
@@ -235,24 +227,74 @@ void proxy_accept(struct proxy *proxy, int fd)
     await_request(connection);
 }
 
-void proxy_answer(struct call *call)
+static void read_head(struct http *response, const struct call *call, bool answers_head)
 {
-    struct connection *connection = call->owner;
+    http_init(response, HTTP_RESPONSE);
+    response->answers_head = answers_head;
+    if (call->body_size)
+        http_feed(response, call->body, MIN(call->body_size, HEAD_SEARCH));
+}
+
+static void answer(struct fetch *fetch)
+{
+    struct connection *connection = fetch->reader;
+    const struct call *call = &fetch->call;
     struct http response;
 
+    connection->fetch = fetch;
     if (call->verdict != VERDICT_OK) {
         refuse_with(connection, call->verdict);
         return;
     }
-    http_init(&response, HTTP_RESPONSE);
-    response.answers_head = connection->is_head;
-    http_feed(&response, call->body, MIN(call->body_size, HEAD_SEARCH));
+    read_head(&response, call, connection->is_head);
     connection->keep_alive &= response.keep_alive;
     respond(connection, call->body, call->body_size);
 }
 
+static void send_fetch(struct client *client, struct fetch *fetch, nanos now)
+{
+    const struct request *request = &fetch->request;
+    struct call *call = &fetch->call;
+
+    call->owner = fetch;
+    if (!fetch->sid)
+        client_call(client, call, request->hashes, request->message, request->size, now);
+    else if (request->size && request->size + REQUEST_PREFIX_SIZE <= client->terms.request_bytes)
+        client_cover_with(client, call, fetch->sid, request->hashes, request->message,
+                          request->size, now);
+    else
+        client_cover(client, call, fetch->sid, now);
+}
+
+void proxy_call_done(struct proxy *proxy, struct call *call)
+{
+    struct fetch *fetch = call->owner;
+    struct http response;
+
+    if (fetch->sid && call->verdict == VERDICT_OK) {
+        read_head(&response, call, false);
+        fetch->refused = response.parser.status_code >= HTTP_STATUS_BAD_REQUEST;
+    }
+    video_arrived(&proxy->clock, fetch, clock_now());
+}
+
+void proxy_send_due(struct proxy *proxy)
+{
+    nanos now = clock_now();
+
+    for (struct fetch *fetch; (fetch = video_take_due(&proxy->clock, now));)
+        send_fetch(proxy->client, fetch, now);
+}
+
+void proxy_answer(struct proxy *proxy)
+{
+    for (struct fetch *fetch; (fetch = video_take_answer(&proxy->clock));)
+        answer(fetch);
+}
+
 void proxy_close(struct proxy *proxy)
 {
+    video_free(&proxy->clock);
     for (struct connection *each = LIST_FIRST(&proxy->connections), *next; each; each = next) {
         next = LIST_NEXT(each, link);
         hang_up(each);

@@ -1,9 +1,10 @@
-/* `gpace connect` in exchange mode: each local HTTP request becomes one call. Opens, closes and
- * aborts stay on this side, and a call that has begun always runs to its end. */
+/* `gpace connect` in exchange mode: each local HTTP request becomes one call, when the session
+ * clock says. Opens, closes and aborts stay on this side, and a call that has begun always runs to
+ * its end. */
 #pragma once
 
 #include "gpace/loop.h"
-#include "tunnel/client.h"
+#include "gpace/video.h"
 
 enum {
     PROXY_CONNECTIONS_MAX = 4096,
@@ -12,12 +13,16 @@ enum {
 struct proxy {
     struct loop *loop;
     struct client *client;
+    struct video_clock clock;
     LIST_HEAD(, connection) connections;
     size_t count;
 };
 
 void proxy_accept(struct proxy *proxy, int fd);
-/* Hands over the response of a call that the proxy made. */
-void proxy_answer(struct call *call);
-/* Every call must have been answered. */
+/* Makes the calls that are due. The next is at the clock's deadline. */
+void proxy_send_due(struct proxy *proxy);
+void proxy_call_done(struct proxy *proxy, struct call *call);
+/* Starts to write each response that has a reader. */
+void proxy_answer(struct proxy *proxy);
+/* Every call must be done. */
 void proxy_close(struct proxy *proxy);

@@ -1,0 +1,64 @@
+/* The session clock: it decides when each local request leaves, so that the exchanges of a video
+ * follow from its cluster and not from its title. It does no I/O and reads no clock.
+ * docs/video.md gives the reasons.
+ *
+ * Its timers:
+ *   step    in the opening that a manifest starts, requests leave on a coarse grid
+ *   slot    a track draws its next segment's schedule: a burst at first, then one per period
+ *   linger  a track that has no more slots keeps its unread segments for a while
+ */
+#pragma once
+
+#include "gpace/request.h"
+#include "tunnel/client.h"
+
+#define VIDEO_STEP (100 * MILLISECOND)
+#define VIDEO_OPENING (10 * SECOND)
+
+enum {
+    /* Segments that follow a track's first at once. They are the player's buffer. */
+    VIDEO_BURST = 2,
+    /* A player that leaves this many segments unread has paused or quit. */
+    VIDEO_SHELF_MAX = 16,
+    VIDEO_TRACKS_MAX = 32,
+};
+
+/* One exchange, from before it leaves until its response has been read. */
+struct fetch {
+    TAILQ_ENTRY(fetch) link;
+    void *reader;           /* who waits for it, if anyone */
+    struct request request; /* empty in a cover request */
+    uint64_t sid;           /* the schedule to draw, or 0 for the name's own */
+    nanos leaves;
+    struct track *track;
+
+    /* The caller fills these in. */
+    struct call call;
+    bool refused; /* the server answered with an error status */
+};
+
+TAILQ_HEAD(fetch_list, fetch);
+
+struct video_clock {
+    bool off;
+    nanos opening_ends, next_step;
+    nanos position; /* the most play time that the player has asked of any track */
+    TAILQ_HEAD(, track) tracks;
+    size_t track_count;
+    struct fetch_list leaving, answered;
+};
+
+/* A clock that is `off` lets every request leave at once, and sends none of its own. */
+void video_init(struct video_clock *clock, bool off);
+/* Every fetch that left must have arrived. Readers that still wait get no answer. */
+void video_free(struct video_clock *clock);
+
+/* Takes over `request`. One answer for `reader` follows. */
+void video_ask(struct video_clock *clock, const struct request *request, void *reader, nanos now);
+nanos video_deadline(const struct video_clock *clock);
+/* A fetch to make a call for. Give it to `video_arrived` when the call is done. */
+struct fetch *video_take_due(struct video_clock *clock, nanos now);
+void video_arrived(struct video_clock *clock, struct fetch *fetch, nanos now);
+/* A fetch for its reader, who then frees it. */
+struct fetch *video_take_answer(struct video_clock *clock);
+void fetch_free(struct fetch *fetch);
