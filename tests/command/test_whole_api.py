@@ -152,6 +152,7 @@ def use_fleet(operator, agent, with_a_stray):
     listed(operator, "hosts list", host)
     shown(operator, f"hosts show {host['id']}", host)
     assert operator(f"hosts ledger {agent.name}") == {"hours": []}
+    assert operator(f"hosts instances {agent.name}") == []
     with_a_stray.report(generation=0, instances=[{"id": "ins_stray", "state": "running"}])
     operator(f"hosts remove-stray {with_a_stray.name} ins_stray")
     assert with_a_stray.state()["remove"] == ["ins_stray"]
@@ -205,7 +206,7 @@ def use_service(tenant, set_id, image):
     for verb, state in (("stop", "stopped"), ("start", "running"), ("reboot", "running")):
         assert tenant(f"instances {verb} {instance['id']} --wait")["state"] == state
     assert tenant("services update shop --share 50 --version 1 --wait")["share"] == 50
-    tenant("deploy site --service shop --min-size 12")
+    deployed = tenant("deploy site --service shop --min-size 12")
     assert tenant("services rollback shop --wait")["schedule_set_id"] == set_id
     assert tenant("services rollout shop")["state"] == "complete"
     use_keys(tenant)
@@ -214,6 +215,8 @@ def use_service(tenant, set_id, image):
     assert "exchanges" in tenant.text(f"services ledger shop --start {datetime.now(UTC):%F}")
     tenant(f"instances delete {instance['id']} --wait")
     tenant("services delete shop")
+    tenant(f"schedule-sets delete {deployed['schedule_set_id']}")
+    tenant(f"clusterings delete {deployed['clustering_id']}")
 
 
 def use_keys(tenant):

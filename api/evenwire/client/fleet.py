@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Unpack
 
 from evenwire.client.collection import Named
-from evenwire.client.models import Host, HostLedger, JoinToken, MitigationDomain
+from evenwire.client.models import Host, HostLedger, Instance, JoinToken, MitigationDomain
 from evenwire.fields import JoinTokenFields, TimeRange
 
 
@@ -21,6 +21,9 @@ class Hosts(Named[Host]):
 
     def set_cordoned(self, host_id: str, cordoned: bool) -> Host:
         return self._api.patch(Host, self._at(host_id), {"cordoned": cordoned})
+
+    def instances(self, host_id: str) -> Iterator[Instance]:
+        return self._api.pages(Instance, self._at(host_id, "instances"))
 
     def ledger(self, host_id: str, **hours: Unpack[TimeRange]) -> HostLedger:
         return self._api.get(HostLedger, self._at(host_id, "ledger"), **hours)

@@ -45,6 +45,13 @@ def show_host(session: Session, name: Ref) -> None:
 
 
 @hosts.verb()
+def instances(session: Session, name: Ref) -> None:
+    """List the instances on a host."""
+    found = session.client.hosts.instances(session.client.hosts.find(name).id)
+    session.show_all(found, "id tenant_id service_id image state error")
+
+
+@hosts.verb()
 def ledger(session: Session, name: Ref, **hours: Unpack[TimeRange]) -> None:
     """Show, by the hour, a host's late batches and every other event that could have leaked."""
     found = session.client.hosts.ledger(session.client.hosts.find(name).id, **hours)

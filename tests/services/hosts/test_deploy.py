@@ -32,8 +32,8 @@ def cells_for_all(cloud, outcome):
 def test_a_deploy_under_load_fails_no_request(cloud, tmp_path):
     live, build = (shutil.copytree(MANUAL, tmp_path / name) for name in ("live", "build"))
     shop = cloud.shop(live)
-    files = names(live)
-    chosen = random.Random(0).sample(files, len(files) // 50 + 1)
+    *files, largest = sorted(names(live), key=lambda name: (live / name).stat().st_size)
+    chosen = [largest, *random.Random(0).sample(files, len(files) // 50)]
     change(build, chosen)
     token = cloud.tenant.tokens.create(role="deploy").token
 
