@@ -20,7 +20,7 @@ from evenwire_clustering.readers.folder import read_folder
 from evenwire_clustering.readers.stream import read_stream
 from evenwire_clustering.videos.titles import Title, TitleBuilder
 
-_BATCH = 1 << 16
+_BATCH = 1 << 12
 
 
 @dataclass(frozen=True, eq=False)

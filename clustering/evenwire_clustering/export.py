@@ -1,7 +1,7 @@
 """A corpus and its assignments as CSV."""
 
 import csv
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import chain, islice
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
@@ -33,7 +33,7 @@ def write_corpus(corpus: Corpus, file: "SupportsWrite[str]") -> None:
     for at, place in _places(corpus):
         weight = None if corpus.weights is None else corpus.weights[at]
         own = {"name": guard(corpus.names[at]), "size": corpus.sizes[at], "weight": weight}
-        writer.writerow(own | place)
+        writer.writerow({**own, **place})
 
 
 def assigned_names(corpus: Corpus) -> Iterator[tuple[str, int]]:
@@ -68,7 +68,7 @@ def read_assignments(path: Path, corpus: Corpus) -> Indices:
     return labels
 
 
-def _places(corpus: Corpus) -> Iterator[tuple[int, dict[str, object]]]:
+def _places(corpus: Corpus) -> Iterator[tuple[int, Mapping[str, object]]]:
     for title in corpus.titles:
         yield from ((at, {"title": guard(title.name)}) for at in title.extras.tolist())
         for each in title.renditions:

@@ -38,6 +38,9 @@ struct search {
     int64_t work;
 };
 
+/* The analyzer cannot know that every label names a cluster that run() has set up. */
+/* NOLINTBEGIN(clang-analyzer-core.NullDereference) */
+
 /* SplitMix64. */
 static uint64_t draw(struct search *search)
 {
@@ -227,6 +230,8 @@ static void step(struct search *search, int32_t video)
     }
     join(search, video, to);
 }
+
+/* NOLINTEND(clang-analyzer-core.NullDereference) */
 
 /* Similar videos sit in nearby rows, so taking them in turn keeps their clusters in the cache. */
 static void sweep(struct search *search)

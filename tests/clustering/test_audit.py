@@ -64,6 +64,14 @@ def test_shaped_fetches_stay_at_chance_although_clusters_differ(seed):
     assert all(each.low <= found.chance <= each.high for each in found.accuracies)
 
 
+def test_a_title_is_named_by_its_run_of_replies_although_totals_are_equal():
+    def session(name):
+        return [size for k in range(4) for size in (-80, 5000 + 100 * (k == int(name[1])))]
+
+    by_classifier = {a.classifier: a.accuracy for a in attack(record(session), CLUSTERS).accuracies}
+    assert (by_classifier["bytes"], by_classifier["sizes and counts"]) == (0.25, 1)
+
+
 def test_a_timing_leak_in_one_cluster_is_caught():
     found = attack(record(shaped, lambda name: 10**6 * int(name[1]) * CLUSTERS[name]), CLUSTERS)
     by_classifier = {each.classifier: each for each in found.accuracies}

@@ -3,8 +3,9 @@ import subprocess
 
 import pytest
 
+from evenwire_clustering import limits
 from evenwire_clustering.corpus import read_corpus
-from evenwire_clustering.errors import CorpusError
+from evenwire_clustering.errors import CorpusError, LimitError
 from evenwire_clustering.export import write_corpus
 from evenwire_clustering.storage import dump_corpus, load_corpus
 from tests.clustering.makers import read, write_tree
@@ -12,10 +13,11 @@ from tests.clustering.makers import read, write_tree
 DASH = "-f dash -seg_duration 1 -adaptation_sets 'id=0,streams=v id=1,streams=a'"
 HLS = "-f hls -hls_time 1 -hls_playlist_type vod -master_pl_name master.m3u8"
 LADDER = "-var_stream_map 'v:0,agroup:a v:1,agroup:a a:0,agroup:a'"
+BY_TIME = "'s-$RepresentationID$-$Time$.m4s'"
 PACKAGINGS = {
     "timeline": f"{DASH} title.mpd",
     "numbers": f"{DASH} -use_timeline 0 title.mpd",
-    "times": f"-avoid_negative_ts make_zero {DASH} -media_seg_name 's-$RepresentationID$-$Time$.m4s' title.mpd",
+    "times": f"-avoid_negative_ts make_zero {DASH} -media_seg_name {BY_TIME} title.mpd",
     "list": f"{DASH} -use_template 0 title.mpd",
     "ranges": f"{DASH} -single_file 1 title.mpd",
     "dash and hls": f"{DASH} -hls_playlist 1 title.mpd",
@@ -186,4 +188,12 @@ def test_a_bad_manifest_is_named_with_its_cause(tmp_path, name, manifest, messag
 def test_a_segment_cannot_have_two_schedules(tmp_path):
     manifests = {"a.m3u8": media("1.m4s", "2.m4s"), "b.m3u8": media("1.m4s", "3.m4s")}
     with pytest.raises(CorpusError, match="a name gets one schedule"):
+        read_corpus(write_tree(tmp_path, SEGMENTS | manifests))
+
+
+def test_a_playlist_cannot_be_read_without_end(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_MANIFEST_BYTES", 100_000)
+    variants = [f"#EXT-X-STREAM-INF:BANDWIDTH=1\nv.m3u8?{n}" for n in range(100)]
+    manifests = {"a.m3u8": playlist(*variants), "v.m3u8": media("1.m4s") + "\n" * 50_000}
+    with pytest.raises(LimitError, match="too many times"):
         read_corpus(write_tree(tmp_path, SEGMENTS | manifests))

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,9 @@ MIN_HELD_OUT = 16
 MAX_OBJECTS_PER_CLUSTER = 256
 SIGNIFICANCE = 0.01
 
-_PERMUTATIONS = 9999
+_SHUFFLES_PER_BATCH = 500
+_MIN_BATCHES = 20
+_MAX_BATCHES = 400
 
 
 def _nearest(seed: int) -> Any:
@@ -103,10 +106,16 @@ def attack(
     """
     grouped = _by_cluster(recordings, clusters)
     random = np.random.default_rng(seed)
-    hits, held_out, lucky = [], 0, 0.0
+    # The more clusters share the allowed error, the smaller the p-value that must be resolved.
+    batches = min(max(_MIN_BATCHES, len(grouped)), _MAX_BATCHES)
+    overall = np.zeros((1 + batches * _SHUFFLES_PER_BATCH, len(_CLASSIFIERS)), np.int64)
+    each_p, held_out, lucky = [], 0, 0.0
     for step, objects in enumerate(grouped.values(), 1):
         truth, guesses = _guess(objects, seed)
-        hits.append(_hits(truth, guesses, random))
+        hits = _hits(truth, guesses, batches, random)
+        overall += hits
+        # Half of the allowed error goes to the overall test, and the clusters share the rest.
+        each_p.append(_p_value(hits) * 2 * len(grouped))
         held_out += len(truth)
         lucky += len(truth) / len(objects)
         progress(step / len(grouped))
@@ -115,9 +124,6 @@ def attack(
             f"Only {held_out} recordings can be held out, too few to show a leak. "
             f"Record at least {2 * MIN_HELD_OUT}."
         )
-    overall = np.sum(hits, axis=0)
-    # Half of the allowed error goes to the overall test, and half is shared among the clusters.
-    each_p = [_p_value(own) * 2 * len(hits) for own in hits]
     return Attack(
         tuple(_accuracy(*pair, held_out) for pair in zip(_CLASSIFIERS, overall[0], strict=True)),
         chance=lucky / held_out,
@@ -165,10 +171,13 @@ def _guess(objects: list[list[Recording]], seed: int) -> tuple[Integers, Integer
     return labels[cut:], np.array(guesses)
 
 
-def _hits(truth: Integers, guesses: Integers, random: np.random.Generator) -> Integers:
+def _hits(
+    truth: Integers, guesses: Integers, batches: int, random: np.random.Generator
+) -> Integers:
     """Count each classifier's right guesses: first as they were, then for each shuffle."""
-    shuffles = (random.permutation(truth) for _ in range(_PERMUTATIONS))
-    return np.array([(guesses == labels).sum(axis=1) for labels in (truth, *shuffles)])
+    copies = np.tile(truth, (_SHUFFLES_PER_BATCH, 1))
+    labellings = chain([truth[None]], (random.permuted(copies, axis=1) for _ in range(batches)))
+    return np.concatenate([(guesses == labels[:, None]).sum(axis=2) for labels in labellings])
 
 
 def _p_value(hits: Integers) -> float:

@@ -7,7 +7,7 @@ from evenwire_clustering.errors import quoted
 
 UNIT = r"(?i:[kmgtp](?:i?b)?)"
 
-_MAX_DIGITS = 30
+_MAX_CHARACTERS = 30
 _WITH_UNIT = re.compile(rf"[\d.,]+\s*{UNIT}")
 _BYTES_SUFFIX = re.compile(r"\s*(?:b|bytes?)$", re.IGNORECASE)
 _SPACED_GROUPS = re.compile(r"(?<=\d)[ '\u2019\u00a0\u202f](?=\d{3}(?!\d))")
@@ -17,8 +17,10 @@ _DECIMAL = re.compile(r"\+?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d{1,3})?", re.ASCII)
 
 def parse_whole(text: str, separator: str) -> int:
     """Read an exact whole number, such as a size in bytes."""
-    if text.isascii() and text.isdigit() and len(text) <= _MAX_DIGITS:
+    if text.isascii() and text.isdigit() and len(text) <= _MAX_CHARACTERS:
         return int(text)
+    if len(text) > _MAX_CHARACTERS:
+        raise ValueError(f"{quoted(text)} is not a number.")
     if _WITH_UNIT.fullmatch(text):
         raise ValueError(f"{quoted(text)} is rounded. Give exact bytes.")
     bare = _BYTES_SUFFIX.sub("", text)
@@ -41,7 +43,7 @@ def parse_real(text: str, separator: str) -> float:
 
 def _parse_decimal(text: str, separator: str) -> Decimal:
     plain = _without_groups(_SPACED_GROUPS.sub("", text), separator).replace(",", ".")
-    if len(plain) > _MAX_DIGITS or not _DECIMAL.fullmatch(plain):
+    if len(plain) > _MAX_CHARACTERS or not _DECIMAL.fullmatch(plain):
         raise ValueError(f"{quoted(text)} is not a number of 0 or more.")
     return Decimal(plain)
 

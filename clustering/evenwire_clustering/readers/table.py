@@ -17,6 +17,7 @@ from evenwire_clustering.spreadsheet import unguard
 HEADER_LINES = 50
 """How far down a header may be."""
 
+_MAX_COLUMNS = 1000
 _SEPARATORS = ",;\t|"
 _HEADINGS = {
     "name": "name|path|key|file|object|video|(file|object|video) ?(name|path)",
@@ -63,6 +64,8 @@ def find_header(first_lines: Sequence[str], needed: str = "size") -> Header | No
     for number, line in enumerate(first_lines, 1):
         for separator in _SEPARATORS:
             cells = next(csv.reader([line.replace("\n", " ")], delimiter=separator), [])
+            if not 1 < len(cells) <= _MAX_COLUMNS:
+                continue
             words = [" ".join(re.findall(r"[^\W_]+", cell.lower())) for cell in cells]
             columns = {column: _positions(words, column) for column in _HEADINGS}
             if columns["name"] and columns[needed]:

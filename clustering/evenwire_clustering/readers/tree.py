@@ -9,6 +9,8 @@ from evenwire_clustering.errors import CorpusError, LimitError, quoted
 from evenwire_clustering.names import canonical_target, range_name
 from evenwire_clustering.readers.entry import Track
 
+_REREADS = 16
+
 
 @dataclass(frozen=True, slots=True)
 class Piece:
@@ -35,14 +37,24 @@ class Manifest:
     """Whatever else a player fetches: playlists, init segments, indexes, keys and subtitles."""
 
 
-@dataclass(frozen=True)
 class Tree:
-    sizes: dict[str, int]
-    read: Callable[[str, int, int], bytes]
-    """Returns a file's bytes, given its name, an offset and a length."""
+    """`read` returns a file's bytes, given its name, an offset and a length.
+
+    Small manifests can refer to the same large ones many times over, so their work is metered.
+    """
+
+    def __init__(self, sizes: dict[str, int], read: Callable[[str, int, int], bytes]) -> None:
+        self.sizes = sizes
+        self.read = read
+        manifest_bytes = sum(size for name, size in sizes.items() if is_manifest(name))
+        self._bytes_left = _REREADS * manifest_bytes + limits.MAX_MANIFEST_BYTES
+        self._pieces_left = 2 * limits.MAX_OBJECTS
 
     def manifest_bytes(self, name: str) -> bytes:
         check_manifest_size(name, self.sizes[name])
+        self._bytes_left -= self.sizes[name]
+        if self._bytes_left < 0:
+            raise LimitError(f"Manifests refer to playlists such as {quoted(name)} too many times.")
         return self.read(name, 0, self.sizes[name])
 
     def has(self, url: str) -> bool:
@@ -50,6 +62,9 @@ class Tree:
 
     def piece(self, url: str, span: tuple[int, int] | None = None) -> Piece:
         """Measure what a URL names, or the `span` from its first to its last byte."""
+        self._pieces_left -= 1
+        if self._pieces_left < 0:
+            raise LimitError(f"Manifests list over {2 * limits.MAX_OBJECTS:,} segments.")
         file = canonical_target(url)
         if file not in self.sizes:
             raise CorpusError(f"it refers to {quoted(file)}, which is not among the files")
