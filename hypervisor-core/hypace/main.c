@@ -5,6 +5,7 @@
 #include "hypace/probe.h"
 #include "io/program.h"
 
+#include <openssl/crypto.h>
 #include <unistd.h>
 
 static const char usage[] =
@@ -116,6 +117,8 @@ static void run(int argc, char **argv)
     struct error error;
     int stop = stop_signals(), listener = -1;
 
+    /* A control thread may still be using libcrypto when the process ends. */
+    OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, NULL);
     memory_init();
     if (!address_resolve(&options.daemon.listen, options.listen, 0, &error) ||
         !daemon_open(&daemon, &options.daemon, &error) ||

@@ -97,7 +97,8 @@ def test_a_guest_reaches_memcached_in_another_guest(rig, site, memcached):
     page = random.Random(2).randbytes(20_000)
     store(back.address, b"/page", page)
     front = rig.nginx(
-        site, "location / {{ set $memcached_key $uri; memcached_pass {}:{}; }}".format(*back.address)
+        site,
+        "location / {{ set $memcached_key $uri; memcached_pass {}:{}; }}".format(*back.address),
     )
     client = rig.connect(rig.service(database([schedule(30, first_ms=500)]), front))
     assert client.fetch("/page").body == page

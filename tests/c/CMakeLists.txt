@@ -1,0 +1,27 @@
+include_directories(.)
+
+file(GLOB unit_tests CONFIGURE_DEPENDS test_*.c)
+foreach(source ${unit_tests})
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE agent daemon)
+  add_test(NAME ${name} COMMAND ${name})
+endforeach()
+
+file(GLOB simulation_sources CONFIGURE_DEPENDS simulation/*.c)
+add_executable(simulate ${simulation_sources})
+target_link_libraries(simulate PRIVATE core)
+add_test(NAME simulation COMMAND simulate 0 3000)
+
+# Without libFuzzer the targets are still compiled, so that they cannot rot.
+file(GLOB fuzz_targets CONFIGURE_DEPENDS fuzz/*.c)
+foreach(source ${fuzz_targets})
+  get_filename_component(name ${source} NAME_WE)
+  if(EVENWIRE_FUZZ)
+    add_executable(fuzz_${name} ${source})
+    target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+  else()
+    add_library(fuzz_${name} OBJECT ${source})
+  endif()
+  target_link_libraries(fuzz_${name} PRIVATE agent daemon)
+endforeach()

@@ -1,0 +1,89 @@
+/* Datagrams at both ends of a live tunnel: raw ones from a stranger, and ones that a hostile peer
+ * has sealed with the right key, which reach the code behind the cipher.
+ *
+ * After a byte of settings, each step is a byte of flags, a length, and the start of a datagram. */
+#include "pair.h"
+
+enum {
+    TO_HOST = 1,
+    SEALED = 2,
+    IS_ACK = 4,
+    OTHER_PORT = 8,
+    WAIT_SHIFT = 5,
+};
+
+/* A hostile host can make a client reserve 1.25 GiB, which the fuzzer would call a leak. */
+static void *small_spool(void *data, size_t size)
+{
+    return size > MIB ? NULL : heap_resize(data, size);
+}
+
+static void seal_as(struct tunnel *sender, uint8_t flags, uint8_t *datagram, size_t size)
+{
+    struct header header = {flags & IS_ACK ? TYPE_ACK : TYPE_CELL, sender->counter++,
+                            sender->index};
+
+    memmove(datagram + HEADER_SIZE, datagram, size - HEADER_SIZE);
+    header_write(datagram, &header);
+    cipher_seal(&sender->sealing, header.counter, datagram, size);
+}
+
+static void inject(struct pair *pair, uint8_t flags, const uint8_t *data, size_t length)
+{
+    struct caller *caller = TAILQ_FIRST(&pair->service.live);
+    size_t size = flags & IS_ACK ? ACK_SIZE : CELL_SIZE_MIN;
+    uint8_t *datagram = must(calloc(1, size));
+
+    memcpy(datagram, data, MIN(length, size));
+    if (flags & SEALED && caller && pair->client.connected)
+        seal_as(flags & TO_HOST ? &pair->client.tunnel : &caller->tunnel, flags, datagram, size);
+    if (flags & TO_HOST)
+        pair_to_host(pair, datagram, size, flags & OTHER_PORT);
+    else
+        client_receive(&pair->client, &(struct datagram){datagram, size, {}, pair->now});
+    free(datagram);
+}
+
+static void read_everything(struct pair *pair)
+{
+    static uint8_t frame[FRAME_MAX];
+    struct exchange *exchange;
+    size_t size;
+
+    TAILQ_FOREACH (exchange, &pair->service.to_hand, handing) {
+        if (exchange->request.is_stream) {
+            stream_take(&exchange->request, frame, &size);
+        } else {
+            const uint8_t *request = exchange_request(exchange, &size);
+
+            memcpy(frame, request, size);
+        }
+    }
+    if (pair->client.connected && pair->client.in.is_stream)
+        stream_take(&pair->client.in, frame, &size);
+    for (struct call *call; (call = client_take_done(&pair->client));)
+        if (call->body_size)
+            frame[0] = call->body[call->body_size - 1];
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    struct settings settings = pair_settings(size ? data[0] : 0);
+    struct call calls[2] = {0};
+    struct pair pair;
+
+    pair_open(&pair, &settings);
+    pair.service.has_guest = true;
+    pair.client.options.spool = small_spool;
+    for (size_t i = 0; i < COUNT_OF(calls); i++)
+        pair_call(&pair, &calls[i]);
+    for (size_t at = 1; at + 2 <= size; at += 2 + (size_t)data[at + 1]) {
+        inject(&pair, data[at], data + at + 2, MIN(data[at + 1], size - at - 2));
+        pair_run(&pair, data[at] >> WAIT_SHIFT);
+        read_everything(&pair);
+    }
+    pair_close(&pair);
+    for (size_t i = 0; i < COUNT_OF(calls); i++)
+        call_free(&calls[i]);
+    return 0;
+}

@@ -1,0 +1,77 @@
+/* A hostile guest writes anything anywhere in its ring while schedules run. HyPace must stay sound,
+ * and unless the service asked for `extend`, must send exactly what it sends for a silent guest.
+ *
+ * After a byte of settings, each step is a byte of action, a length, and that many bytes. */
+#include "hypace/guest.h"
+#include "pair.h"
+
+enum {
+    STEPS = 40,
+};
+
+static void misbehave(struct ring *ring, uint64_t first_id, uint8_t action, const uint8_t *data,
+                      size_t size)
+{
+    static const uint8_t zeros[RECORD_MAX];
+    uint64_t id = first_id + (action >> 6);
+    uint8_t *indices[] = {(uint8_t *)&ring->header->to_host.head, (uint8_t *)ring->header,
+                          (uint8_t *)&ring->header->to_guest.tail, (uint8_t *)&ring->header->bell};
+
+    if (action % 4 == 0)
+        ring_put(ring, action >> 2 & 15, id, data, size);
+    else if (action % 4 == 1)
+        ring_put(ring, action >> 2 & 15, id, zeros, size * 128);
+    else if (action % 4 == 2)
+        memcpy(indices[action >> 6], data, MIN(size, 16));
+    else
+        circular_write(ring->out.data, ring->queue_size, ring->out.own - (action & 0xf0), data,
+                       size);
+}
+
+/* Returns a digest of when datagrams left. */
+static uint64_t play(const struct settings *settings, const uint8_t *data, size_t size)
+{
+    static _Alignas(4096) uint8_t memory[RING_SIZE_MIN];
+    struct call calls[2] = {0};
+    struct guest guest;
+    struct ring ring;
+    struct pair pair;
+    uint64_t digest = 0;
+
+    memset(memory, 0, RING_HEADER_SIZE);
+    pair_open(&pair, settings);
+    guest_init(&guest, &pair.service);
+    guest_attach(&guest, memory, sizeof memory);
+    CHECK(ring_open_guest(&ring, memory, sizeof memory) == RING_OPEN);
+    uint64_t first_id = pair.service.next_id - pair.service.exchanges.count;
+
+    for (size_t i = 0; i < COUNT_OF(calls); i++)
+        pair_call(&pair, &calls[i]);
+    for (size_t step = 0, at = 0; step < STEPS; step++) {
+        for (int burst = 0; burst < 3 && at + 2 <= size; burst++, at += 2 + (size_t)data[at + 1])
+            misbehave(&ring, first_id, data[at], data + at + 2, MIN(data[at + 1], size - at - 2));
+        guest_exchange(&guest, 64 * KIB, pair.now);
+        pair_run(&pair, 1);
+        digest = digest * 1000003 + pair.from_host * 1009 + pair.to_host;
+    }
+    guest_attach(&guest, NULL, 0);
+    pair_close(&pair);
+    for (size_t i = 0; i < COUNT_OF(calls); i++)
+        call_free(&calls[i]);
+    return digest;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    static uint64_t silent[16];
+
+    if (!size)
+        return 0;
+    struct settings settings = pair_settings(data[0]);
+    uint64_t *expected = &silent[data[0] % COUNT_OF(silent)];
+
+    if (!*expected)
+        *expected = play(&settings, data, 0);
+    CHECK(play(&settings, data + 1, size - 1) == *expected || settings.extend);
+    return 0;
+}

@@ -1,0 +1,116 @@
+/* A host and one client, joined by a network that loses nothing. */
+#pragma once
+
+#include "check.h"
+#include "database.h"
+#include "tunnel/client.h"
+#include "tunnel/server.h"
+
+enum {
+    PAIR_CELLS = 6,
+};
+
+struct pair {
+    nanos now;
+    struct server server;
+    struct service service;
+    struct client client;
+    struct client_key key;
+    struct batch batch;
+    size_t to_host, from_host; /* datagrams */
+};
+
+static inline void pair_to_host(struct pair *pair, uint8_t *data, size_t size, uint32_t port)
+{
+    struct datagram datagram = {data, size, {.port = port}, pair->now};
+    enum reception reception = server_receive(&pair->server, &datagram);
+    struct greeting greeting;
+
+    if (reception != RECEPTION_DONE &&
+        greeting_prepare(&greeting, &pair->service, &pair->key, &datagram,
+                         reception == RECEPTION_KNOCK_AGAIN))
+        service_greet(&pair->service, &greeting);
+}
+
+static inline void pair_deliver(struct pair *pair, bool to_host)
+{
+    const struct batch *batch = &pair->batch;
+
+    for (const struct train *train = batch->trains; train < batch->trains + batch->train_count;
+         train++) {
+        *(to_host ? &pair->to_host : &pair->from_host) += train->count;
+        for (size_t i = 0; i < train->count; i++) {
+            uint8_t *data = train->data + i * train->size;
+
+            if (to_host)
+                pair_to_host(pair, data, train->size, 0);
+            else
+                client_receive(&pair->client, &(struct datagram){data, train->size, {}, pair->now});
+        }
+    }
+}
+
+static inline void pair_run(struct pair *pair, int milliseconds)
+{
+    for (; milliseconds; milliseconds--) {
+        pair->now += MILLISECOND;
+        batch_reset(&pair->batch, pair->now);
+        client_fill(&pair->client, &pair->batch);
+        pair_deliver(pair, true);
+        batch_reset(&pair->batch, pair->now);
+        server_fill(&pair->server, &pair->batch);
+        pair_deliver(pair, false);
+    }
+}
+
+/* Its one schedule sends PAIR_CELLS, a millisecond apart, from 5 ms after the anchor. */
+static inline void pair_open(struct pair *pair, const struct settings *settings)
+{
+    struct run run = {5 * MILLISECOND, PAIR_CELLS, MILLISECOND};
+    struct client_options options = {
+        .cell_size = settings->cell_size,
+        .socket_bytes = MIB,
+        .spool = heap_resize,
+    };
+    size_t size;
+    uint8_t *file = database_write(&(struct schedule){.runs = &run, .run_count = 1}, 1,
+                                   settings->cell_size, &size);
+
+    *pair = (struct pair){0};
+    server_init(&pair->server, 0, MILLISECOND, 0, MIB);
+    service_init(&pair->service, &pair->server, settings, 0);
+    CHECK(schedule_db_init(&pair->service.db, file, size) == NULL);
+    batch_init(&pair->batch, 64);
+    client_init(&pair->client, &options, 0);
+    pair_run(pair, 15);
+    CHECK(pair->client.connected && pair->service.live_count == 1);
+}
+
+static inline void pair_call(struct pair *pair, struct call *call)
+{
+    client_call(&pair->client, call, (uint8_t[REQUEST_PREFIX_SIZE]){1}, "request", 7, pair->now);
+}
+
+static inline void pair_close(struct pair *pair)
+{
+    client_stop(&pair->client);
+    service_free(&pair->service);
+    CHECK(pair->service.reserved == 0 && pair->server.busy_callers == 0);
+    schedule_db_free(&pair->service.db);
+    server_free(&pair->server);
+    batch_free(&pair->batch);
+}
+
+/* Small cells and requests, and each policy that the low bits of `choice` ask for. */
+static inline struct settings pair_settings(uint8_t choice)
+{
+    struct settings settings = default_settings;
+
+    settings.cell_size = CELL_SIZE_MIN;
+    settings.request_bytes = 256;
+    settings.mode = choice & 1;
+    settings.extend = choice >> 1 & 1;
+    settings.sid_deadline_us = choice & 4 ? 3000 : 0;
+    settings.memory_mb = choice & 8 && settings.mode == MODE_EXCHANGE ? 0 : 1;
+    return settings;
+}

@@ -1,0 +1,48 @@
+/* simulate FIRST COUNT: plays each seeded plan twice, with different secrets. */
+#include "world.h"
+
+#include <inttypes.h>
+
+static bool same(const struct observation *a, const struct observation *b)
+{
+    return a->time == b->time && a->port == b->port && a->what == b->what && a->size == b->size;
+}
+
+static void compare(struct world *a, const struct world *b)
+{
+    for (size_t i = 0; i < MIN(a->trace.count, b->trace.count); i++) {
+        const struct observation *observation = fifo_at(&a->trace, i);
+
+        a->now = observation->time;
+        expect(a, same(observation, fifo_at(&b->trace, i)), "the traces are identical");
+    }
+    expect(a, a->trace.count == b->trace.count, "the traces are identical");
+}
+
+int main(int argc, char **argv)
+{
+    static struct world worlds[2];
+    size_t observations = 0, responses = 0, frames = 0;
+    struct plan plan;
+
+    CHECK(argc == 3);
+    uint64_t first = strtoull(argv[1], NULL, 10), count = strtoull(argv[2], NULL, 10);
+
+    for (uint64_t seed = first; seed < first + count; seed++) {
+        uint64_t secrets = seed ^ 0x5ec7e75ec7e7U;
+
+        plan_draw(&plan, seed);
+        for (size_t i = 0; i < 2; i++)
+            world_play(&worlds[i], &plan, draw(&secrets));
+        compare(&worlds[0], &worlds[1]);
+        for (size_t i = 0; i < 2; i++) {
+            observations += worlds[i].trace.count;
+            responses += worlds[i].intact_responses;
+            frames += worlds[i].intact_frames;
+            fifo_clear(&worlds[i].trace);
+        }
+    }
+    printf("%" PRIu64 " cases agree: %zu observations, %zu intact responses, %zu intact frames\n",
+           count, observations, responses, frames);
+    return EXIT_SUCCESS;
+}

@@ -1,0 +1,87 @@
+/* The network's choices come from the plan's seed, in the order in which datagrams are sent. So
+ * both worlds drop, delay, reorder and duplicate the same ones, for as long as their traces agree.
+ */
+#include "world.h"
+
+static uint32_t port_of(const struct world *world, const struct party *party)
+{
+    size_t i = (size_t)(party - world->parties);
+
+    return (uint32_t)i + (world->now >= world->plan->parties[i].rebind_at ? PORT_REBOUND : 0);
+}
+
+struct party *network_addressee(struct world *world, const struct datagram *datagram)
+{
+    for (size_t i = 0; i < world->plan->party_count; i++)
+        if (port_of(world, &world->parties[i]) == datagram->peer.port)
+            return &world->parties[i];
+    return NULL;
+}
+
+static uint8_t *launch(struct world *world, const uint8_t *data, size_t size, uint32_t port,
+                       bool to_host, nanos delay)
+{
+    struct flight *flight = must(malloc(sizeof *flight + size));
+    nanos stamp = world->now + delay;
+
+    *flight = (struct flight){
+        .datagram = {.data = flight->data, .size = size, .peer.port = port, .stamp = stamp},
+        .to_host = to_host,
+    };
+    memcpy(flight->data, data, size);
+    timers_set(&world->flights, &flight->timer,
+               to_host ? on_grid(server_effect(&world->server, stamp), world->plan->epoch)
+                       : on_grid(stamp + ACK_GRID, ACK_GRID));
+    return flight->data;
+}
+
+static nanos draw_delay(struct world *world)
+{
+    const struct plan *plan = world->plan;
+    nanos delay = plan->latency + between(&world->fates, 0, (uint64_t)plan->jitter);
+
+    return delay +
+           (one_in(&world->fates, plan->hold_odds) ? between(&world->fates, 0, 400000000) : 0);
+}
+
+/* A copy from the attacker's own address, racing the original, and a stranger's forgery. */
+static void attack(struct world *world, const uint8_t *data, size_t size)
+{
+    nanos delay = one_in(&world->fates, 2) ? 1 : draw_delay(world);
+
+    launch(world, data, size, PORT_ATTACKER, true, delay);
+    world->attacker_sent += size;
+    launch(world, data, size, PORT_STRANGER, true, delay)[between(&world->fates, 0, 7)] ^= 0x40;
+    launch(world, data, size, PORT_STRANGER, true, delay)[size - 1] ^= 1;
+}
+
+static void carry(struct world *world, const uint8_t *data, size_t size, uint32_t port,
+                  bool to_host)
+{
+    const struct plan *plan = world->plan;
+    bool in_outage = world->now >= plan->outage_from && world->now < plan->outage_until;
+
+    world_observe(world,
+                  (struct observation){world->now, port, to_host ? TO_HOST : FROM_HOST, size});
+    world->host_sent += to_host ? 0 : size;
+    world->attacker_got += port == PORT_ATTACKER ? size : 0;
+    expect(world, port != PORT_STRANGER, "a stranger gets silence");
+    expect(world, world->attacker_got <= world->attacker_sent,
+           "a replay draws no more than itself");
+    if (to_host && one_in(&world->fates, plan->attack_odds))
+        attack(world, data, size);
+    if (in_outage || one_in(&world->fates, plan->drop_odds))
+        return;
+    do
+        launch(world, data, size, port, to_host, draw_delay(world));
+    while (one_in(&world->fates, plan->copy_odds));
+}
+
+void network_send(struct world *world, const struct batch *batch, const struct party *from)
+{
+    for (const struct train *train = batch->trains; train < batch->trains + batch->train_count;
+         train++)
+        for (size_t i = 0; i < train->count; i++)
+            carry(world, train->data + i * train->size, train->size,
+                  from ? port_of(world, from) : train->peer.port, from != NULL);
+}

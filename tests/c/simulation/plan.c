@@ -1,0 +1,95 @@
+#include "world.h"
+
+static nanos some_time(uint64_t *state, nanos most)
+{
+    return between(state, 0, (uint64_t)(most / MICROSECOND)) * MICROSECOND;
+}
+
+static void draw_schedule(struct schedule *schedule, struct run *runs, uint64_t *state)
+{
+    nanos offset = some_time(state, 30 * MILLISECOND);
+
+    *schedule = (struct schedule){.runs = runs, .run_count = between(state, 1, RUNS_MAX)};
+    for (uint32_t i = 0; i < schedule->run_count; i++) {
+        uint32_t slowest = one_in(state, 12) ? 300000000 : 1000000;
+
+        runs[i] = (struct run){
+            .offset = offset,
+            .count = between(state, 1, one_in(state, 20) ? 120 : 12),
+            .spacing_ns = one_in(state, 3) ? 0 : between(state, 1, slowest),
+        };
+        schedule->cells += runs[i].count;
+        offset += on_grid((nanos)runs[i].count * runs[i].spacing_ns, MICROSECOND);
+        offset += some_time(state, 10 * MILLISECOND);
+    }
+}
+
+static struct settings draw_settings(uint64_t *state)
+{
+    struct settings settings = default_settings;
+
+    settings.mode = one_in(state, 8) ? MODE_CONSTANT : MODE_EXCHANGE;
+    settings.cell_size = one_in(state, 4) ? between(state, CELL_SIZE_MIN, 1500) : CELL_SIZE_MIN;
+    settings.request_bytes = between(state, 256, 900);
+    settings.share = between(state, 1, 2000);
+    /* With no memory to spare, one exchange runs at a time and the rest wait. */
+    settings.memory_mb = settings.mode == MODE_EXCHANGE && one_in(state, 4) ? 0 : 512;
+    settings.sid_deadline_us = one_in(state, 6) ? between(state, 3000, 40000) : 0;
+    settings.rate = between(state, 10, 60);
+    settings.duration_s = 1;
+    /* Enough cells to fill a stream's buffer. */
+    if (settings.mode == MODE_CONSTANT && one_in(state, 4))
+        settings.cell_size = between(state, 4000, CELL_SIZE_MAX);
+    return settings;
+}
+
+static void draw_party(struct party_plan *party, size_t services, uint64_t *state)
+{
+    nanos at = 0;
+
+    party->service = between(state, 0, services - 1);
+    party->call_count = between(state, 1, one_in(state, 3) ? CALLS_MAX : 2);
+    for (size_t i = 0; i < party->call_count; i++) {
+        at += some_time(state, one_in(state, 60) ? 150 * SECOND : 40 * MILLISECOND);
+        party->calls[i].at = at;
+        party->calls[i].name = (uint8_t)between(state, 0, SCHEDULES + 1);
+    }
+    party->rebind_at = one_in(state, 10) ? some_time(state, 200 * MILLISECOND) : NEVER;
+}
+
+static void draw_network(struct plan *plan, uint64_t *state)
+{
+    bool hostile = !one_in(state, 4);
+
+    plan->latency = 1 + some_time(state, one_in(state, 2) ? MILLISECOND : 40 * MILLISECOND);
+    plan->jitter = hostile && one_in(state, 2) ? some_time(state, 3 * MILLISECOND) : 0;
+    plan->drop_odds = hostile ? between(state, 4, 40) : 0;
+    plan->copy_odds = hostile ? between(state, 3, 60) : 0;
+    plan->hold_odds = hostile ? between(state, 5, 60) : 0;
+    plan->attack_odds = hostile && one_in(state, 4) ? between(state, 2, 20) : 0;
+    if (hostile && one_in(state, 12)) {
+        plan->outage_from = some_time(state, 300 * MILLISECOND);
+        plan->outage_until =
+            plan->outage_from + some_time(state, one_in(state, 4) ? 50 * SECOND : 2 * SECOND);
+    }
+}
+
+void plan_draw(struct plan *plan, uint64_t seed)
+{
+    uint64_t state = seed;
+
+    *plan = (struct plan){.seed = seed};
+    plan->epoch = between(&state, 50, 1000) * MICROSECOND;
+    plan->input_delay = plan->epoch + some_time(&state, MILLISECOND);
+    plan->batch = one_in(&state, 2) ? between(&state, 3, 12) : 128;
+    plan->socket_bytes = one_in(&state, 4) ? between(&state, 1000, 20000) : MIB;
+    plan->party_count = one_in(&state, 8) ? between(&state, 2, PARTIES_MAX) : 1;
+    plan->service_count = between(&state, 1, MIN(plan->party_count, SERVICES_MAX));
+    for (size_t i = 0; i < plan->service_count; i++)
+        plan->settings[i] = draw_settings(&state);
+    for (size_t i = 0; i < SCHEDULES; i++)
+        draw_schedule(&plan->schedules[i], plan->runs[i], &state);
+    for (size_t i = 0; i < plan->party_count; i++)
+        draw_party(&plan->parties[i], plan->service_count, &state);
+    draw_network(plan, &state);
+}

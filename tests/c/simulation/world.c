@@ -1,0 +1,171 @@
+/* Drives the core as HyPace and gpace do. Secrets add wake-ups at both ends, as they do there. */
+#include "world.h"
+
+#include "database.h"
+
+#include <inttypes.h>
+
+enum {
+    STEPS_MAX = 1000000,
+};
+
+void expect(const struct world *world, bool holds, const char *claim)
+{
+    if (holds)
+        return;
+    printf("case %" PRIu64 ", at %" PRId64 " ns: it is not true that %s\n", world->plan->seed,
+           world->now, claim);
+    fflush(stdout);
+    _Exit(EXIT_FAILURE);
+}
+
+void world_observe(struct world *world, struct observation observation)
+{
+    *(struct observation *)fifo_push(&world->trace) = observation;
+}
+
+static void open_service(struct world *world, size_t i)
+{
+    const struct settings *settings = &world->plan->settings[i];
+    struct service *service = &world->services[i];
+    size_t size;
+    uint8_t *file = database_write(world->plan->schedules, SCHEDULES, settings->cell_size, &size);
+
+    service_init(service, &world->server, settings, 0);
+    service->has_guest = true;
+    CHECK(schedule_db_init(&service->db, file, size) == NULL);
+}
+
+static void open_party(struct world *world, size_t i)
+{
+    struct party *party = &world->parties[i];
+    struct client_options options = {
+        .key.id = {(uint8_t)i},
+        .cell_size = world->plan->settings[world->plan->parties[i].service].cell_size,
+        .socket_bytes = world->plan->socket_bytes,
+        .input_delay = ACK_GRID,
+        .spool = heap_resize,
+    };
+
+    store_le(options.key.secret, 8, draw(&world->secrets));
+    party->key = options.key;
+    client_init(&party->client, &options, 0);
+}
+
+static void host_receive(struct world *world, const struct datagram *datagram)
+{
+    enum reception reception = server_receive(&world->server, datagram);
+    size_t i = *knock_key_id(datagram->data);
+    struct greeting greeting;
+
+    if (reception == RECEPTION_DONE || i >= world->plan->party_count)
+        return;
+    struct service *service = &world->services[world->plan->parties[i].service];
+
+    if (greeting_prepare(&greeting, service, &world->parties[i].key, datagram,
+                         reception == RECEPTION_KNOCK_AGAIN))
+        service_greet(service, &greeting);
+}
+
+static void land_flights(struct world *world)
+{
+    for (struct timer *timer; (timer = timers_due(&world->flights, world->now));) {
+        struct flight *flight = CONTAINER_OF(timer, struct flight, timer);
+        struct party *party = network_addressee(world, &flight->datagram);
+
+        timers_cancel(&world->flights, timer);
+        if (flight->to_host) {
+            host_receive(world, &flight->datagram);
+        } else if (party) {
+            flight->datagram.peer = (struct peer){0};
+            client_receive(&party->client, &flight->datagram);
+        }
+        free(flight);
+    }
+}
+
+/* Each step returns when its end next wants to run. */
+static nanos step_host(struct world *world)
+{
+    nanos epoch = world->plan->epoch;
+    nanos guests_due = guests_act(world);
+
+    if (world->now % epoch == 0) {
+        batch_reset(&world->host_batch, world->now);
+        server_fill(&world->server, &world->host_batch);
+        network_send(world, &world->host_batch, NULL);
+    }
+    return on_grid(later(earlier(guests_due, server_deadline(&world->server)), world->now + 1),
+                   epoch);
+}
+
+static nanos step_party(struct world *world, struct party *party)
+{
+    if (world->now % ACK_GRID == 0) {
+        party_act(world, party);
+        batch_reset(&world->client_batch, world->now);
+        client_fill(&party->client, &world->client_batch);
+        network_send(world, &world->client_batch, party);
+    }
+    nanos due = world->now % ACK_GRID == 0 ? party_act(world, party) : world->now;
+
+    return on_grid(later(earlier(due, client_deadline(&party->client)), world->now + 1), ACK_GRID);
+}
+
+static void close_world(struct world *world)
+{
+    uint64_t billed = 0;
+
+    for (size_t i = 0; i < world->plan->party_count; i++) {
+        client_stop(&world->parties[i].client);
+        for (struct errand *errand = world->parties[i].errands;
+             errand < world->parties[i].errands + CALLS_MAX; errand++) {
+            expect(world, errand->made == errand->done, "every call ends");
+            call_free(&errand->call);
+        }
+    }
+    for (size_t i = 0; i < world->plan->service_count; i++) {
+        struct service *service = &world->services[i];
+
+        expect(world, !service->reserved && !service->live_count && !service->pending_count,
+               "an idle host holds nothing");
+        billed += traffic_wire(&service->meter.out);
+        service_free(service);
+        schedule_db_free(&service->db);
+    }
+    expect(world, billed == world->host_sent, "the bill is what was sent");
+    server_free(&world->server);
+    timers_free(&world->flights);
+    batch_free(&world->host_batch);
+    batch_free(&world->client_batch);
+}
+
+void world_play(struct world *world, const struct plan *plan, uint64_t secret)
+{
+    *world = (struct world){
+        .plan = plan,
+        .secret = secret,
+        .secrets = secret,
+        .fates = ~plan->seed,
+        .trace = FIFO_OF(struct observation),
+    };
+    server_init(&world->server, 0, plan->epoch, plan->input_delay, plan->socket_bytes);
+    batch_init(&world->host_batch, plan->batch);
+    batch_init(&world->client_batch, 64);
+    for (size_t i = 0; i < plan->service_count; i++)
+        open_service(world, i);
+    for (size_t i = 0; i < plan->party_count; i++)
+        open_party(world, i);
+    secrets_draw(world);
+
+    for (size_t steps = 0; world->now != NEVER; steps++) {
+        land_flights(world);
+        nanos next = step_host(world);
+
+        for (size_t i = 0; i < plan->party_count; i++)
+            next = earlier(next, step_party(world, &world->parties[i]));
+        expect(world, steps < STEPS_MAX, "the world comes to rest");
+        world->now = earlier(next, timers_next(&world->flights));
+    }
+    close_world(world);
+}

@@ -1,0 +1,127 @@
+/* Both ends of the real core, on a simulated clock and a hostile network.
+ *
+ * A plan holds all that is public. A world plays a plan with secrets drawn from another seed, and
+ * records a trace. Two worlds with one plan must record the same trace. */
+#pragma once
+
+#include "check.h"
+#include "tunnel/client.h"
+#include "tunnel/server.h"
+
+enum {
+    PARTIES_MAX = 3,
+    CALLS_MAX = 6,
+    SCHEDULES = 3,
+    RUNS_MAX = 3,
+    SERVICES_MAX = 2,
+    /* Ports below this are the parties'. */
+    PORT_REBOUND = 100,
+    PORT_ATTACKER = 200,
+    PORT_STRANGER = 300,
+};
+
+struct plan {
+    uint64_t seed;
+    nanos epoch, input_delay;
+    size_t batch, socket_bytes;
+    struct settings settings[SERVICES_MAX];
+    size_t service_count;
+    struct run runs[SCHEDULES][RUNS_MAX];
+    struct schedule schedules[SCHEDULES];
+
+    struct party_plan {
+        size_t service, call_count;
+        struct {
+            nanos at;
+            uint8_t name; /* a sid; 0 and SCHEDULES + 1 are none */
+        } calls[CALLS_MAX];
+        nanos rebind_at; /* its NAT changes its port */
+    } parties[PARTIES_MAX];
+    size_t party_count;
+
+    nanos latency, jitter;
+    uint32_t drop_odds, copy_odds, hold_odds, attack_odds;
+    nanos outage_from, outage_until;
+};
+
+void plan_draw(struct plan *plan, uint64_t seed);
+
+/* A datagram's release, or the moment when a call was done. */
+struct observation {
+    nanos time;
+    uint32_t port;
+    enum {
+        TO_HOST,
+        FROM_HOST,
+        HANDED_OVER
+    } what;
+    size_t size;
+};
+
+struct flight {
+    struct timer timer; /* due when it takes effect */
+    struct datagram datagram;
+    bool to_host;
+    uint8_t data[];
+};
+
+/* The secrets of one call, and what has become of it. */
+struct errand {
+    struct call call;
+    size_t request_size, response_size;
+    enum {
+        GUEST_PROMPT,
+        GUEST_SLOW,
+        GUEST_DEAD,
+        GUEST_FAILS
+    } conduct;
+    bool made, reached_guest, done;
+    uint64_t id;
+    size_t written;
+    nanos guest_due;
+};
+
+/* One direction of a session's frames. */
+struct flow {
+    uint64_t written, read;
+    nanos write_due, read_due;
+};
+
+struct party {
+    struct client client;
+    struct client_key key;
+    struct errand errands[CALLS_MAX];
+    uint32_t tunnel; /* the one that the flows belong to */
+    struct flow up, down;
+};
+
+struct world {
+    const struct plan *plan;
+    uint64_t secret, secrets; /* the seed, and the generator that runs from it */
+    nanos now;
+    struct server server;
+    struct service services[SERVICES_MAX];
+    struct party parties[PARTIES_MAX];
+    struct batch host_batch, client_batch;
+    nanos guest_wakes; /* it may be deaf until then */
+
+    uint64_t fates;
+    struct timers flights;
+    size_t attacker_sent, attacker_got, host_sent;
+    struct fifo trace;
+    size_t intact_responses, intact_frames;
+};
+
+/* Leaves only `trace` and the counts. */
+void world_play(struct world *world, const struct plan *plan, uint64_t secret);
+void world_observe(struct world *world, struct observation observation);
+void expect(const struct world *world, bool holds, const char *claim);
+
+void network_send(struct world *world, const struct batch *batch, const struct party *from);
+/* The party that a datagram from the host reaches, or NULL. */
+struct party *network_addressee(struct world *world, const struct datagram *datagram);
+
+void secrets_draw(struct world *world);
+/* Each returns when it next has something to do. */
+nanos guests_act(struct world *world);
+nanos party_act(struct world *world, struct party *party);

@@ -1,0 +1,3 @@
+from tests.tunnel.conftest import rig, site
+
+__all__ = ["rig", "site"]

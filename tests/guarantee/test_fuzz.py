@@ -1,0 +1,54 @@
+"""Runs each libFuzzer target briefly. For a long run, set EVENWIRE_FUZZ_SECONDS."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from tests.tunnel.rig import database, schedule
+
+ROOT = Path(__file__).parents[2]
+BUILD = ROOT / "build/fuzz"
+SECONDS = int(os.environ.get("EVENWIRE_FUZZ_SECONDS", "10"))
+DATABASE = database([schedule(3), [(0, 2, 10), (5, 1, 0)]], {"a": 1, "b": 2})
+CELL = bytes([3, 0, 0, 0, 0, 0, 0, 0, 2, 0, 0, 0, 0, 0, 0, 0, 30, 0, 0, 0])
+SEEDS = {
+    "schedule_db": [DATABASE[:-32]],
+    "datagram": [bytes([mode, 0xE3, len(CELL)]) + CELL + b"\xe6\x00\xe2\x00" for mode in range(16)],
+    "ring": [bytes([mode]) + b"\x00\x00" * 18 + b"\x04\x02hi\x08\x00" for mode in range(16)],
+    "control": [
+        b"service a mode=exchange overrun=extend cell_size=1232 share=5 sid_deadline_us=9\f"
+        b"schedules a\t" + DATABASE + b"\fkeys a\t" + bytes(48) + b"\fcrawl a\tGET\f"
+        b"ring a\t\fusage a\flist\fstatus\fremove a"
+    ],
+    "gpace": [
+        b"\x09version = 1\nendpoint = [::1]:1\ncell_size = 1232\nkey_id = %s\nkey = %s"
+        % (b"0" * 32, b"0" * 64),
+        b"\x09GET http://a/b/../%41?x HTTP/1.1\r\nHost: a:1\r\nContent-Length: 1\r\n\r\nx",
+        b"\x30HTTP/1.1 301 Moved\r\nLocation: http://up//a\r\nX-Evenwire-Sid: 7\r\n\r\n",
+    ],
+}
+
+
+@pytest.fixture(scope="module")
+def programs():
+    options = ["-DCMAKE_C_COMPILER=clang", "-DCMAKE_C_FLAGS=-O1", "-DEVENWIRE_TESTS=ON"]
+    configure = ["cmake", "-S", ROOT, "-B", BUILD, "-G", "Ninja", "-DEVENWIRE_FUZZ=ON", *options]
+    subprocess.run(configure, check=True)
+    targets = [f"fuzz_{name}" for name in SEEDS]
+    subprocess.run(["cmake", "--build", BUILD, "--target", *targets], check=True)
+    return BUILD / "bin"
+
+
+@pytest.mark.timeout(SECONDS + 300)
+@pytest.mark.parametrize("target", sorted(p.stem for p in ROOT.glob("tests/c/fuzz/*.c")))
+def test_the_fuzzer_finds_nothing(programs, tmp_path, target):
+    for number, seed in enumerate(SEEDS[target]):
+        (tmp_path / f"seed-{number}").write_bytes(seed)
+    options = [f"-max_total_time={SECONDS}", "-seed=1", f"-artifact_prefix={BUILD}/{target}-"]
+    result = subprocess.run(
+        [programs / f"fuzz_{target}", tmp_path, *options], capture_output=True, text=True
+    )
+    print(result.stderr[-5000:])
+    assert result.returncode == 0

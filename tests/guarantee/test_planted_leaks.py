@@ -1,0 +1,180 @@
+"""The simulation must fail when a rule is broken. Each leak is planted in a copy of the core."""
+
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+CORE = ROOT / "hypervisor-core"
+CASES = 3000
+TRACES = "the traces are identical"
+
+# Name: the file, the text that a rule rests on, what replaces it, and the claim that then fails.
+LEAKS = {
+    "1-payload-leaves-before-its-slot": (
+        "outbound.c",
+        "    return message->data + message->written - size;",
+        """message->cursor.anchor -= (nanos)size * 1000;
+        return message->data + message->written - size;""",
+        TRACES,
+    ),
+    "1-an-error-sends-a-datagram": (
+        "tunnel.c",
+        "            count_first_copy(&tunnel->meter->out,",
+        """if (message->verdict && tunnel->received.count) owe_ack(tunnel, now + 1);
+        count_first_copy(&tunnel->meter->out,""",
+        TRACES,
+    ),
+    "2-only-real-cells-are-acknowledged-at-once": (
+        "tunnel.c",
+        "arrival->datagram, now);\n    owe_ack(tunnel, now);",
+        "arrival->datagram, now); owe_ack(tunnel, now + (arrival->cell.length ? 0 : ACK_GRID));",
+        TRACES,
+    ),
+    "2-a-dummy-is-another-size": (
+        "tunnel.c",
+        "    piece_write(piece, datagram, tunnel->cell_size);",
+        """piece_write(piece, datagram, tunnel->cell_size);
+        if (!piece->length && piece->number == 2 && batch->trains[batch->train_count - 1].count == 1)
+            batch->trains[batch->train_count - 1].size--;""",
+        TRACES + "|the bill",
+    ),
+    "3-a-lost-dummy-is-resent-later": (
+        "recovery.c",
+        "        resend(recovery, sent);\n        congestion_lost(",
+        """if (!sent->piece.length && sent->time + 2 * delay > now) {
+            recovery->loss_time = sent->time + 2 * delay;
+            return;
+        }
+        resend(recovery, sent); congestion_lost(""",
+        TRACES,
+    ),
+    "3-a-request-is-complete-without-its-dummies": (
+        "exchange.c",
+        "intake == INTAKE_NEW && inbound_complete(&exchange->request)",
+        """intake == INTAKE_NEW && exchange->stage == STAGE_RECEIVING &&
+        (inbound_complete(&exchange->request) ||
+         (!cell->length && ranges_prefix(&exchange->request.numbers).end > cell->number))""",
+        TRACES,
+    ),
+    "4-dummies-do-not-fill-the-window": (
+        "recovery.c",
+        "        congestion_acked(&recovery->congestion, sent->time, flight);",
+        "congestion_acked(&recovery->congestion, sent->time, sent->piece.length ? flight : 0);",
+        TRACES,
+    ),
+    "4-a-full-receiver-pauses-a-session": (
+        "outbound.c",
+        "    message->sent += piece.length;",
+        """message->sent += piece.length;
+        if (message->consumed && outbound_room(message) < 2000) message->cursor.anchor += SECOND;""",
+        TRACES,
+    ),
+    "5-the-anchor-waits-for-the-guest": (
+        "outbound.c",
+        "    message->sent += piece.length;",
+        """message->sent += piece.length;
+        if (!message->ended && !message->consumed) message->cursor.anchor += MILLISECOND;""",
+        TRACES,
+    ),
+    "6-the-response-picks-the-schedule": (
+        "exchange.c",
+        "start(exchange, schedule, deadline);",
+        "start(exchange, exchange->response.verdict ? NULL : schedule, deadline);",
+        TRACES + "|a prompt guest",
+    ),
+    "7-a-dummy-takes-less-of-a-batch": (
+        "tunnel.c",
+        "    piece_write(piece, datagram, tunnel->cell_size);",
+        """piece_write(piece, datagram, tunnel->cell_size);
+        batch->cost += piece->length;""",
+        TRACES,
+    ),
+    "8-an-overrun-extends-unasked": (
+        "exchange.c",
+        "service->settings.extend ? EXTENSIONS_MAX : 0;",
+        "1;",
+        TRACES,
+    ),
+    "9-a-request-leaves-at-a-pace-that-follows-its-size": (
+        "client.c",
+        "struct run run = {.count = exchange == EXCHANGE_PING ? 1 : cells};",
+        "struct run run = {.count = exchange == EXCHANGE_PING ? 1 : cells, "
+        ".spacing_ns = (uint32_t)size * 1000};",
+        TRACES,
+    ),
+    "9-a-response-is-handed-over-at-its-first-error": (
+        "client.c",
+        "    if (inbound_complete(&call->response)) {",
+        "if (inbound_complete(&call->response) || call->response.verdict) {",
+        TRACES,
+    ),
+    "10-capacity-is-freed-when-the-guest-has-the-request": (
+        "exchange.c",
+        "    exchange->to_hand = false;",
+        """exchange->to_hand = false;
+        service_of(exchange)->reserved -= exchange->reserved;
+        exchange->reserved = 0;""",
+        TRACES,
+    ),
+    "10-a-timer-counts-payload": (
+        "tunnel.c",
+        "    tunnel->heard = later(tunnel->heard, datagram->stamp);",
+        """if (!is_cell || datagram->data[HEADER_SIZE + 16])
+            tunnel->heard = later(tunnel->heard, datagram->stamp);""",
+        TRACES,
+    ),
+    "11-a-late-copy-reaches-the-guest": (
+        "caller.c",
+        "    if (ranges_has(&caller->opened, number))\n        return INTAKE_REPEAT;",
+        "ranges_free(&caller->opened);",
+        "a request reaches the guest once|an idle host|" + TRACES,
+    ),
+    "11-a-new-address-is-not-validated": (
+        "tunnel.c",
+        "    path->challenge_owed = true;",
+        "path->peer = *from;",
+        "a replay draws no more than itself",
+    ),
+    "11-a-forgery-is-believed": (
+        "cipher.c",
+        "text + size, &written) == 1;",
+        "text + size, &written) >= 0;",
+        "a stranger gets silence",
+    ),
+}
+
+
+def compile_c(*arguments, cwd):
+    includes = [f"-I{CORE}", f"-I{ROOT / 'tests/c'}"]
+    subprocess.run(["cc", "-O1", "-w", "-D_GNU_SOURCE", *includes, *arguments], check=True, cwd=cwd)
+
+
+@pytest.fixture(scope="module")
+def objects(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("objects")
+    sources = [*CORE.glob("tunnel/*.c"), *ROOT.glob("tests/c/simulation/*.c")]
+    compile_c("-c", *sources, cwd=folder)
+    return list(folder.glob("*.o"))
+
+
+def simulate(inputs, folder):
+    compile_c(*inputs, "-lcrypto", "-o", "simulate", cwd=folder)
+    return subprocess.run([folder / "simulate", "0", str(CASES)], capture_output=True, text=True)
+
+
+def test_the_same_build_passes_with_no_leak(objects, tmp_path):
+    assert simulate(objects, tmp_path).stdout.startswith(f"{CASES} cases agree")
+
+
+@pytest.mark.parametrize("leak", LEAKS)
+def test_a_planted_leak_is_caught(objects, tmp_path, leak):
+    file, sound, leaky, claims = LEAKS[leak]
+    source = (CORE / "tunnel" / file).read_text()
+    assert source.count(sound) == 1
+    (tmp_path / file).write_text(source.replace(sound, leaky))
+    others = [path for path in objects if path.stem != Path(file).stem]
+    result = simulate([file, *others], tmp_path)
+    assert result.returncode == 1
+    assert any(f"it is not true that {claim}" in result.stdout for claim in claims.split("|"))
