@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <openssl/crypto.h>
+#include <poll.h>
 
 enum {
     BATCH_CELLS = 256,
@@ -134,6 +135,13 @@ nanos link_pump(struct link *link, bool *await_datagram)
     }
     publish(link);
     return next_boundary(link, await_datagram) - STEP;
+}
+
+void link_wait(const struct link *link, nanos deadline, bool await_datagram)
+{
+    struct timespec timeout = to_timespec(later(deadline - clock_now(), 0));
+
+    ppoll(&(struct pollfd){link->udp.fd, POLLIN, 0}, await_datagram, &timeout, NULL);
 }
 
 bool link_hopeless(const struct link *link)

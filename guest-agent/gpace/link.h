@@ -34,6 +34,8 @@ bool link_open(struct link *link, const struct link_options *options, struct err
 void link_close(struct link *link);
 /* Does what is due. Returns when to call it again, and whether a datagram should bring that on. */
 nanos link_pump(struct link *link, bool *await_datagram);
+/* For a program with nothing else to wait on. */
+void link_wait(const struct link *link, nanos deadline, bool await_datagram);
 struct call *link_take_ready(struct link *link);
 /* Whether more knocks are pointless: the name does not resolve, or a cell does not fit the path. */
 bool link_hopeless(const struct link *link);

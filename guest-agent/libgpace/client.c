@@ -4,8 +4,6 @@
 #include "libgpace/error.h"
 #include "libgpace/gpace.h"
 
-#include <poll.h>
-
 struct gpace_client {
     struct link link;
     struct call call;
@@ -20,9 +18,7 @@ static void pump_until(struct link *link, bool (*finished)(const struct link *li
 
         if (finished(link) && !link->batch.train_count)
             return;
-        struct timespec timeout = to_timespec(later(deadline - clock_now(), 0));
-
-        ppoll(&(struct pollfd){link->udp.fd, POLLIN, 0}, await_datagram, &timeout, NULL);
+        link_wait(link, deadline, await_datagram);
     }
 }
 

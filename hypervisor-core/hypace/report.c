@@ -16,7 +16,7 @@ static void print_flag(FILE *json, const char *name, bool flag)
 
 struct totals {
     struct margins margins; /* the widest in force */
-    struct histogram errors;
+    struct histogram errors, work;
     uint64_t tunnels, batches, late_batches, late_inputs, refused;
     bool gso;
 };
@@ -31,6 +31,7 @@ static void add_worker(struct worker *worker, void *argument)
     if (worker->release.margins.lead > totals->margins.lead)
         totals->margins = worker->release.margins;
     histogram_merge(&totals->errors, &worker->release.errors);
+    histogram_merge(&totals->work, &worker->work);
     totals->batches += worker->release.batches;
     totals->late_batches += worker->release.late_batches;
     totals->late_inputs += worker->late_inputs;
@@ -67,6 +68,8 @@ void report_status(struct daemon *daemon, FILE *json)
     print_number(json, "refused_datagrams", totals.refused);
     fputs(",\"release_error_ns\":", json);
     histogram_print(&totals.errors, json);
+    fputs(",\"work_ns\":", json);
+    histogram_print(&totals.work, json);
 }
 
 struct reading {

@@ -106,8 +106,10 @@ static void run_epoch(struct worker *worker, nanos wanted, nanos now)
     poll_guests(worker, now);
     batch_reset(&worker->batch, boundary);
     server_fill(&worker->server, &worker->batch);
-    if (worker->batch.train_count)
+    if (worker->batch.train_count) {
+        histogram_add(&worker->work, clock_now() - now);
         boundary = release_batch(&worker->release, &worker->udp, &worker->batch, wanted);
+    }
     if (boundary > wanted)
         server_note_late(&worker->server);
     worker->last_boundary = boundary;

@@ -38,8 +38,9 @@ struct worker {
     struct release release;
     nanos last_boundary;
     uint64_t late_inputs;
-    nanos trim_at; /* when to give freed memory back, if nothing has run since */
-    int knocks;    /* the greeter's socket */
+    struct histogram work; /* from the start of an epoch's work until its batch is sealed */
+    nanos trim_at;         /* when to give freed memory back, if nothing has run since */
+    int knocks;            /* the greeter's socket */
 
     int wake;
     _Atomic(job_fn *) job;

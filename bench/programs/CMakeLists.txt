@@ -1,0 +1,5 @@
+foreach(name callers limit source)
+  add_executable(${name} ${name}.c)
+  target_link_libraries(${name} PRIVATE agent)
+endforeach()
+target_link_libraries(source PRIVATE libgpace)

@@ -1,0 +1,99 @@
+/* Clients with no HTTP around them.
+ *
+ *   callers load CONFIG CALLS SECONDS   keeps CALLS calls running; prints the bytes of whole
+ *                                       responses and the number of failures
+ *   callers idle CONFIG TUNNELS         makes that many tunnels, and leaves them to the host
+ */
+#include "gpace/link.h"
+#include "io/clock.h"
+#include "io/program.h"
+
+#include <inttypes.h>
+#include <malloc.h>
+#include <stdio.h>
+
+enum {
+    GROUP = 64,
+};
+
+/* Time for the window to open and the buffers to be touched. */
+#define WARM_UP SECOND
+
+static void open_link(struct link *link, const char *config)
+{
+    struct error error;
+
+    if (!link_open(link, &(struct link_options){.config = config, .gso = true}, &error))
+        die("%s", error.text);
+}
+
+static void begin(struct link *link, struct call *call)
+{
+    call_free(call);
+    client_call(&link->client, call, (uint8_t[REQUEST_PREFIX_SIZE]){1}, "", 0, clock_now());
+}
+
+static void load(const char *config, uint32_t count, nanos length)
+{
+    static struct call calls[CLIENT_EXCHANGES_MAX];
+    static struct link link;
+    nanos start = clock_now() + WARM_UP;
+    uint64_t bytes = 0, failures = 0;
+
+    open_link(&link, config);
+    for (uint32_t i = 0; i < count; i++)
+        begin(&link, &calls[i]);
+    for (nanos now; (now = clock_now()) < start + length;) {
+        bool await_datagram = false;
+        nanos deadline = link_pump(&link, &await_datagram);
+
+        for (struct call *call; (call = link_take_ready(&link)); begin(&link, call)) {
+            bytes += now >= start && call->verdict == VERDICT_OK ? call->body_size : 0;
+            failures += now >= start && call->verdict != VERDICT_OK;
+            deadline = now;
+        }
+        link_wait(&link, deadline, await_datagram);
+    }
+    printf("%" PRIu64 " %" PRIu64 "\n", bytes, failures);
+}
+
+static void connect_group(struct link *links, uint32_t count)
+{
+    for (uint32_t settled = 0; settled < count; sleep_until(clock_now() + ACK_GRID)) {
+        settled = 0;
+        for (struct link *link = links; link < links + count; link++) {
+            link_pump(link, &(bool){false});
+            if (link->client.failures)
+                die("%s", verdict_text(VERDICT_UNREACHABLE));
+            settled += link->client.connected && TAILQ_EMPTY(&link->client.tunnel.sending);
+        }
+    }
+}
+
+static void idle(const char *config, uint32_t count)
+{
+    static struct link links[GROUP];
+
+    for (uint32_t group; (group = MIN(count, GROUP)); count -= group) {
+        for (uint32_t i = 0; i < group; i++)
+            open_link(&links[i], config);
+        connect_group(links, group);
+        for (uint32_t i = 0; i < group; i++)
+            link_close(&links[i]);
+    }
+}
+
+int main(int argc, char **argv)
+{
+    /* As in gpace connect. */
+    mallopt(M_MMAP_THRESHOLD, 32 * MIB);
+    mallopt(M_TRIM_THRESHOLD, 128 * MIB);
+    if (argc == 5 && strcmp(argv[1], "load") == 0)
+        load(argv[2], option_number("CALLS", argv[3], 1, CLIENT_EXCHANGES_MAX),
+             option_number("SECONDS", argv[4], 1, 600) * SECOND);
+    else if (argc == 4 && strcmp(argv[1], "idle") == 0)
+        idle(argv[2], option_number("TUNNELS", argv[3], 0, 65536));
+    else
+        die("say load CONFIG CALLS SECONDS, or idle CONFIG TUNNELS");
+    return EXIT_SUCCESS;
+}
