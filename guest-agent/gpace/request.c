@@ -80,7 +80,7 @@ static struct span digits_of(const struct request *request, int counter)
         while (at < end && isdigit(message[at]))
             at++;
         if (at == from)
-            at += message[at] == '%' ? sizeof "%20" - 1 : 1;
+            at += message[at] == '%' ? 3 : 1; /* the digits of an escape are no number */
         else if (counter-- == 0)
             return (struct span){from, at - from};
     }

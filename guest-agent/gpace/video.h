@@ -9,35 +9,13 @@
  */
 #pragma once
 
-#include "gpace/request.h"
-#include "tunnel/client.h"
+#include "gpace/track.h"
 
-#define VIDEO_STEP (100 * MILLISECOND)
 #define VIDEO_OPENING (10 * SECOND)
 
 enum {
-    /* Segments that follow a track's first at once. They are the player's buffer. */
-    VIDEO_BURST = 2,
-    /* A player that leaves this many segments unread has paused or quit. */
-    VIDEO_SHELF_MAX = 16,
     VIDEO_TRACKS_MAX = 32,
 };
-
-/* One exchange, from before it leaves until its response has been read. */
-struct fetch {
-    TAILQ_ENTRY(fetch) link;
-    void *reader;           /* who waits for it, if anyone */
-    struct request request; /* empty in a cover request */
-    uint64_t sid;           /* the schedule to draw, or 0 for the name's own */
-    nanos leaves;
-    struct track *track;
-
-    /* The caller fills these in. */
-    struct call call;
-    bool refused; /* the server answered with an error status */
-};
-
-TAILQ_HEAD(fetch_list, fetch);
 
 struct video_clock {
     bool off;
@@ -61,4 +39,3 @@ struct fetch *video_take_due(struct video_clock *clock, nanos now);
 void video_arrived(struct video_clock *clock, struct fetch *fetch, nanos now);
 /* A fetch for its reader, who then frees it. */
 struct fetch *video_take_answer(struct video_clock *clock);
-void fetch_free(struct fetch *fetch);
