@@ -1,11 +1,13 @@
 """Tables and progress bars. Every value is shown as text, never as markup."""
 
+import textwrap
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import Protocol
 
 from rich import box
+from rich.cells import cell_len
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 from rich.table import Column, Table
@@ -78,6 +80,24 @@ def table(columns: Sequence[str], rows: Iterable[Mapping[str, object]], title: s
             if type(row[name]) in (int, float):
                 column.justify = "right"
     return result
+
+
+def print_fitted(columns: Sequence[str], rows: Sequence[Mapping[str, object]]) -> None:
+    """Print a table, or one row after another if the terminal would fold an ID or a figure."""
+    output = console()
+    grid = table(columns, rows)
+    if not output.is_terminal or not rows:
+        output.print(grid)
+        return
+    for column, name in zip(grid.columns, columns, strict=True):
+        longest = max((cell_len(text(name, row[name])) for row in rows), default=0)
+        column.header = textwrap.fill(name.replace("_", " "), max(longest, 10))
+    unlimited = output.options.update_width(_UNLIMITED_WIDTH)
+    if output.measure(grid, options=unlimited).maximum <= output.width:
+        output.print(grid)
+    else:
+        for row in rows:
+            output.print(details({name: row[name] for name in columns}), "")
 
 
 def details(fields: Mapping[str, object]) -> Table:

@@ -6,6 +6,7 @@ It has a thread of its own, so a slow network never delays the restart of HyPace
 from collections.abc import Callable, Collection
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeVarTuple
 
 from evenwire_host.databases import CorruptDatabaseError, Databases
 from evenwire_host.keys import Keyring
@@ -14,6 +15,8 @@ from evenwire_host.problems import Problems
 from evenwire_host.protocol import DesiredState, Service
 from evenwire_host.uplink import UnavailableError, Uplink, UplinkError
 from evenwire_host.waiting import Backoff, Bell
+
+Given = TypeVarTuple("Given")
 
 _RECHECK_S = 2.0
 # A brief outage should not fail a rollout, and a lasting one should not hold up the others.
@@ -57,7 +60,7 @@ class Fetcher:
             return False
         plan = self.plan.updated(state)
         wanted = [each["schedules"] for each in (*self.plan.services.values(), *state["services"])]
-        self._databases.keep_only({*wanted, *in_force()})
+        self._on_disk("Removing databases", self._databases.keep_only, {*wanted, *in_force()})
         failures = self._fetch(state["services"])
         passing = any(isinstance(failure, UnavailableError) for failure in failures.values())
         if passing and self._backoff.failures < _PATIENT_TRIES:
@@ -76,7 +79,7 @@ class Fetcher:
                     fetch(service)
                 except (UplinkError, CorruptDatabaseError, OSError) as error:
                     failures[service["id"]] = error
-            self._save("Saving client keys", self._keyring.save)
+            self._on_disk("Saving client keys", self._keyring.save)
         for service_id, failure in list(failures.items())[:1]:
             self._problems.note("Fetching", f"{service_id}: {failure}")
         if not failures:
@@ -93,15 +96,15 @@ class Fetcher:
             self._databases.add(service["schedules"], self._uplink.download_schedules)
 
     def _publish(self, plan: Plan) -> None:
-        self._save("Saving the plan", lambda: self._saved.save(plan))
+        self._on_disk("Saving the plan", self._saved.save, plan)
         self.plan = plan
-        self._keyring.keep_only(plan.services)
+        self._on_disk("Removing client keys", self._keyring.keep_only, plan.services)
         self._on_change()
 
-    def _save(self, subject: str, save: Callable[[], None]) -> None:
-        """A full disk is reported, and stops nothing that can go on from memory."""
+    def _on_disk(self, subject: str, change: Callable[[*Given], None], *arguments: *Given) -> None:
+        """A full or failing disk is reported, and stops nothing that can go on from memory."""
         try:
-            save()
+            change(*arguments)
             self._problems.clear(subject)
         except OSError as error:
             self._problems.note(subject, error)

@@ -98,6 +98,14 @@ def test_rollback_returns_to_the_previous_set(deploy, tenant, site):
     assert deploy("deploy --service shop --rollback")["schedule_set_id"] == active(tenant) == first
 
 
+def test_content_that_comes_back_gets_its_old_schedules_back(deploy, site):
+    first = deploy(DEPLOY)
+    (site / "new.html").write_bytes(bytes(50_000))
+    assert deploy(f"{DEPLOY} --finish")["clustering_id"] != first["clustering_id"]
+    (site / "new.html").unlink()
+    assert deploy(f"{DEPLOY} --finish") == first
+
+
 def test_a_deploy_keeps_the_timing_that_the_tenant_chose(deploy, tenant, cloud, site):
     chosen = cloud.schedule_set(site, first_cell_us=40_000, default_bytes=9000)
     tenant(f"services update shop --schedule-set {chosen.id}")

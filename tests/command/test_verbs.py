@@ -23,6 +23,18 @@ def test_a_table_has_a_row_for_each_item_and_json_has_every_page(tenant):
     assert "first 1,000" in table.err
 
 
+def test_a_narrow_terminal_folds_no_id(tenant, monkeypatch):
+    service = tenant("services create shop --endpoint a-long-name.shop.example.com:4790")
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    monkeypatch.setenv("TERM", "xterm")
+    for width, lines_with_both in ((60, 0), (120, 1)):
+        monkeypatch.setenv("COLUMNS", str(width))
+        lines = [
+            line for line in tenant.text("services list").splitlines() if service["id"] in line
+        ]
+        assert (len(lines), sum("shop" in line for line in lines)) == (1, lines_with_both)
+
+
 def test_an_empty_list_is_still_json(tenant):
     assert tenant("services list") == []
 

@@ -47,7 +47,7 @@ def list_corpora(
 ) -> None:
     """List corpora."""
     found = session.client.corpora.list(name=name, digest=digest)
-    session.show_all(found, "id name kind objects titles total_bytes created_at")
+    session.show_all(found, "id name kind objects total_bytes")
 
 
 @corpora.verb("show")
@@ -81,7 +81,7 @@ def list_clusterings(
 ) -> None:
     """List clusterings."""
     found = session.client.clusterings.list(corpus_id=corpus)
-    session.show_all(found, "id corpus_id min_size objects clusters mean_overhead")
+    session.show_all(found, "id min_size objects clusters mean_overhead")
 
 
 @clusterings.verb("show")
@@ -135,7 +135,7 @@ def list_sets(
 ) -> None:
     """List schedule sets."""
     found = session.client.schedule_sets.list(clustering_id=clustering)
-    session.show_all(found, "id clustering_id schedules cell_size predicted_wire_overhead")
+    session.show_all(found, "id schedules cell_size predicted_wire_overhead")
 
 
 @schedule_sets.verb("show")

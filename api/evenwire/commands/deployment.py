@@ -95,22 +95,24 @@ class Deployment:
         return stored.id
 
     def _cluster(self, corpus_id: str, wishes: Wishes) -> Clustering:
-        current = self._current
-        fields = ClusteringFields(
-            min_size=wishes.min_size or (current.min_size if current else _FIRST_MIN_SIZE),
-            objective=wishes.objective
-            or cast(Objective, current.objective if current else "relative"),
-        )
-        if current and current.corpus_id == corpus_id and _has(current, fields):
-            return current
+        api, current, fields = self._client.clusterings, self._current, self._goal(wishes)
+        stored = [each for each in api.list(corpus_id=corpus_id) if _has(each, fields)]
         if current and _has(current, fields):
+            # Content that comes back gets its old clusters back, which shows nothing new.
+            for each in stored:
+                if each.id in (current.id, current.previous_id):
+                    return each
             fields["previous_id"] = current.id
-        api = self._client.clusterings
-        return self._reuse_or_make(
-            api,
-            api.list(corpus_id=corpus_id),
-            {"previous_id": None, **fields},
-            lambda: api.create(corpus_id, **fields),
+        wanted = {"previous_id": fields.get("previous_id")}
+        return self._reuse_or_make(api, stored, wanted, lambda: api.create(corpus_id, **fields))
+
+    def _goal(self, wishes: Wishes) -> ClusteringFields:
+        min_size, objective = _FIRST_MIN_SIZE, "relative"
+        if self._current:
+            min_size, objective = self._current.min_size, self._current.objective
+        return ClusteringFields(
+            min_size=wishes.min_size or min_size,
+            objective=wishes.objective or cast(Objective, objective),
         )
 
     def _schedule(self, clustering: Clustering, finish: bool) -> ScheduleSet:

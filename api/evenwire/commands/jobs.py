@@ -20,7 +20,7 @@ def list_jobs(
 ) -> None:
     """List jobs."""
     found = session.client.jobs.list(state=state)
-    session.show_all(found, "id kind state progress resource_id created_at")
+    session.show_all(found, "id kind state progress created_at")
 
 
 @jobs.verb(waits=True)

@@ -46,8 +46,8 @@ class Session:
             _print_array(resources)
             return
         first = list(islice(resources, _TABLE_ROWS + 1))
-        rows = (display.flattened(each.model_dump()) for each in first[:_TABLE_ROWS])
-        display.console().print(display.table(columns.split(), rows))
+        rows = [display.flattened(each.model_dump()) for each in first[:_TABLE_ROWS]]
+        display.print_fitted(columns.split(), rows)
         if len(first) > _TABLE_ROWS:
             display.say(f"These are the first {_TABLE_ROWS:,}. Use --json for all of them.")
 
