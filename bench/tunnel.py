@@ -35,8 +35,12 @@ def build() -> None:
 
 @contextmanager
 def host(margins: list[str]) -> Iterator[Rig]:
+    """As on a real host, HyPace has one core, and all that is started meanwhile has the rest."""
+    *others, own = sorted(os.sched_getaffinity(0))
     with tempfile.TemporaryDirectory() as folder, Rig(Path(folder)) as rig:
-        rig.start_hypace(*margins)
+        rig.start_hypace(*margins, "--cpus", str(own))
+        rig.callback(os.sched_setaffinity, 0, [*others, own])
+        os.sched_setaffinity(0, others)
         yield rig
 
 
@@ -59,14 +63,18 @@ def framed_service(rig: Rig, size: int, first_ms: float) -> Path:
 def shaped(margins: list[str], seconds: int) -> dict[str, Any]:
     """Counts only the real cells of responses that arrived whole."""
     with host(margins) as rig:
-        config = framed_service(rig, LARGE, first_ms=10)
+        config = framed_service(rig, LARGE, first_ms=20)
         delivered, failures = map(
-            int, run(PROGRAMS / "callers", "load", config, 4, seconds).split()
+            int, run(PROGRAMS / "callers", "load", config, 8, seconds).split()
         )
-        status = rig.control.status()
+        status = rig.control.command("status")
+        sent = rig.counters(rig.services[0])
     return {
         "gbps": delivered / ROOM * CELL * 8 / seconds / 1e9,
         "overruns": failures,
+        "cells_a_batch": sent["wire_bytes_out"] / CELL / status["batches"],
+        "resent_share": sent["resent_bytes_out"] / sent["wire_bytes_out"],
+        "work_ns": status["work_ns"],
         "late_share": status["late_batches"] / status["batches"],
         "release_error_ns": status["release_error_ns"],
     }
@@ -91,9 +99,9 @@ def website(margins: list[str], size: int, first_ms: float) -> Iterator[tuple[st
 
 
 def goodput(margins: list[str], seconds: int) -> dict[str, Any]:
-    with website(margins, LARGE, first_ms=30) as (_, url):
-        wrk(url, 8, 1)
-        rate, failures = wrk(url, 8, seconds)
+    with website(margins, LARGE, first_ms=60) as (_, url):
+        wrk(url, 16, 1)
+        rate, failures = wrk(url, 16, seconds)
     return {"gbps": rate * LARGE * 8 / 1e9, "overruns": failures}
 
 

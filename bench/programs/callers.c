@@ -18,6 +18,7 @@ enum {
 
 /* Time for the window to open and the buffers to be touched. */
 #define WARM_UP SECOND
+#define STAGGER (37 * MILLISECOND)
 
 static void open_link(struct link *link, const char *config)
 {
@@ -39,12 +40,15 @@ static void load(const char *config, uint32_t count, nanos length)
     static struct link link;
     nanos start = clock_now() + WARM_UP;
     uint64_t bytes = 0, failures = 0;
+    uint32_t begun = 0;
 
     open_link(&link, config);
-    for (uint32_t i = 0; i < count; i++)
-        begin(&link, &calls[i]);
     for (nanos now; (now = clock_now()) < start + length;) {
         bool await_datagram = false;
+
+        /* Calls that began together would end together, and leave the tunnel idle between. */
+        if (begun < count && now >= start - WARM_UP + begun * STAGGER)
+            begin(&link, &calls[begun++]);
         nanos deadline = link_pump(&link, &await_datagram);
 
         for (struct call *call; (call = link_take_ready(&link)); begin(&link, call)) {

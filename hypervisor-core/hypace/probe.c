@@ -14,8 +14,9 @@ enum {
     SAMPLE_CELLS = 104,
     BATCH_MIN = 16,
     BATCH_MAX = 1024,
-    /* Sealing and sending get this much of an epoch. The rest is for guests, inputs and jitter. */
-    BUSY_PERCENT = 68,
+    /* Sealing and sending from warm memory get this much of an epoch. Copying from the guest and
+     * taking inputs add about half as much again, and the rest is for jitter. */
+    BUSY_PERCENT = 52,
     /* A schedule's batches come in runs, with a sleep and a wake-up before each. */
     RUN_EPOCHS = 16,
 };

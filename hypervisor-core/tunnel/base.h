@@ -83,6 +83,16 @@ static inline void circular_read(const uint8_t *buffer, size_t capacity, uint64_
         memcpy((uint8_t *)to + before_wrap, buffer, size - before_wrap);
 }
 
+/* Starts loading the next cell's part of a buffer, which is cold, while this cell is in the cipher.
+ */
+static inline void prefetch(const uint8_t *buffer, size_t capacity, uint64_t position, size_t size)
+{
+    size_t at = position % capacity;
+
+    for (size_t end = MIN(at + size, capacity); at < end; at += 64)
+        __builtin_prefetch(buffer + at);
+}
+
 /* Every allocation is bounded by a stated limit. If one fails all the same, stopping is the only
  * answer that cannot leak: nothing leaves a stopped process. */
 static inline void *must(void *allocation)

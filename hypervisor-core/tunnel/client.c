@@ -136,7 +136,7 @@ void client_call(struct client *client, struct call *call,
     memcpy(call->request + REQUEST_PREFIX_SIZE, request, size);
     inbound_init(&call->response, client->options.spool);
     if (TAILQ_EMPTY(&client->waiting))
-        client->waiting_since = now;
+        client->waiting_since = on_grid(now, REQUEST_TICK);
     TAILQ_INSERT_TAIL(&client->waiting, call, link);
     start_calls(client, now);
 }

@@ -69,6 +69,7 @@ enum intake inbound_accept(struct inbound *message, const struct cell *cell, siz
     if (message->verdict == VERDICT_NO_ROOM)
         return INTAKE_NEW;
     circular_write(message->data, message->capacity, offset, cell->payload, cell->length);
+    prefetch(message->data, message->capacity, offset + cell->length, room);
     if (cell->verdict != VERDICT_OK)
         message->verdict = cell->verdict;
     return INTAKE_NEW;

@@ -127,5 +127,6 @@ void piece_write(const struct piece *piece, uint8_t *datagram, size_t size)
 
     cell_write(datagram, &cell);
     circular_read(message->data, message->capacity, piece->offset, payload, piece->length);
+    prefetch(message->data, message->capacity, piece->offset + piece->length, size);
     memset(payload + piece->length, 0, size - CELL_OVERHEAD - piece->length);
 }
