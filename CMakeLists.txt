@@ -4,6 +4,7 @@ project(evenwire VERSION 0.1.0 LANGUAGES C)
 option(EVENWIRE_TESTS "Build the C tests, under ASan and UBSan" OFF)
 option(EVENWIRE_FUZZ "Build the libFuzzer targets too; needs clang" OFF)
 option(EVENWIRE_BENCH "Build the benchmarks' programs" OFF)
+option(EVENWIRE_WERROR "Treat warnings as errors" ON)
 option(EVENWIRE_STATIC "Link gpace statically, for guests and laptops" OFF)
 
 set(CMAKE_C_STANDARD 11)
@@ -11,8 +12,11 @@ set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bin)
-add_compile_options(-Wall -Wextra -Wconversion -Wshadow -Wno-missing-field-initializers -Werror
+add_compile_options(-Wall -Wextra -Wconversion -Wshadow -Wno-missing-field-initializers
                     -fstack-protector-strong)
+if(EVENWIRE_WERROR)
+  add_compile_options(-Werror)
+endif()
 add_link_options(-Wl,-z,relro,-z,now)
 
 if(SKBUILD)

@@ -24,7 +24,7 @@ setup: .venv/built ## Install what is missing, and build .venv with evenwire, hy
 
 .venv/built: .venv/packages $(BUILD_FILES) $(filter-out bench/% tests/%,$(C_FILES))
 	$(BIN)/pip install -q --disable-pip-version-check --no-deps --no-build-isolation \
-		-C build-dir=build/wheel -e .
+		-C build-dir=build/wheel -C cmake.define.EVENWIRE_WERROR=ON -e .
 	@touch $@
 
 demo: setup ## Cluster a site, and fetch it both directly and shaped
@@ -45,7 +45,7 @@ test-c: build/check ## Run the C tests under ASan and UBSan
 	cmake --build build/check
 	ctest --test-dir build/check --output-on-failure -j 2
 
-test-%: setup ## Run one system suite: guarantee, services or install
+test-%: setup ## Run one system suite: guarantee, evidence, services or install
 	@scripts/packages.sh test $*
 	$(PYTEST) tests/$*
 
@@ -67,9 +67,9 @@ static: ## Build a static gpace, for guests and laptops, as build/static/bin/gpa
 	cmake -S . -B build/static -G Ninja -DCMAKE_BUILD_TYPE=Release -DEVENWIRE_STATIC=ON >/dev/null
 	cmake --build build/static --target gpace
 
-bench: bench-tunnel bench-wire bench-clustering bench-control ## Run every benchmark
+bench: bench-tunnel bench-wire bench-clustering bench-profpace bench-control ## Run every benchmark
 
-bench-%: setup ## Run one: tunnel, wire, clustering or control
+bench-%: setup ## Run one: tunnel, wire, clustering, profpace or control
 	@scripts/packages.sh test bench-$*
 	$(BIN)/python -m bench.$*
 

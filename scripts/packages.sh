@@ -26,7 +26,7 @@ test         postgresql-doc      /usr/share/doc/postgresql-doc-*/html/index.html
 test         redis-server        redis-server
 test         tcpdump             tcpdump
 guarantee    chromium            chromium
-guarantee    ffmpeg              ffmpeg
+evidence     ffmpeg              ffmpeg
 services     prometheus          promtool
 install      git                 git
 lint         clang-format        clang-format
@@ -34,6 +34,7 @@ lint         clang-tidy          clang-tidy
 bench-tunnel golang-go           go
 bench-tunnel iperf3              iperf3
 bench-tunnel wrk                 wrk
+bench-wire   wrk                 wrk
 TABLE
 }
 
