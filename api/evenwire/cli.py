@@ -34,7 +34,7 @@ def build(verb: str | None = None) -> typer.Typer:
     app.callback()(_root)
     for module in _MODULES:
         import_module(f"evenwire.commands.{module}").register(app)
-        if verb in _verbs(app):
+        if verb in {"--version", *_verbs(app)}:
             break
     return app
 

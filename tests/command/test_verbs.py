@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
@@ -114,6 +115,10 @@ def test_a_bad_token_is_refused_and_not_repeated(tenant):
 def test_an_api_that_is_not_there_is_worth_trying_later(capsys):
     url = f"http://127.0.0.1:{free_port()}"
     assert url in Command(capsys, url, "token").fails("identity", ExitCode.TRY_LATER)
+
+
+def test_the_version_is_that_of_the_installed_package(tenant):
+    assert tenant.text("--version") == f"evenwire {version('evenwire')}\n"
 
 
 def test_a_verb_loads_no_server_and_no_numpy():
