@@ -174,7 +174,7 @@ def main() -> None:
     options = parser.parse_args()
     wanted = options.only or names
 
-    methods = "`min_size` | Evenwire | Greedy | Power of two (alone) | Padmé (alone) | CPU s"
+    methods = "`min_size` | Evenwire | Greedy | Power of two (alone) | Padmé (alone) | CPU s, all"
     for name, cases in (("documents", DOCUMENTS), ("videos", VIDEOS)):
         if name in wanted and options.corpora:
             rows = real_rows(options.corpora, cases)
