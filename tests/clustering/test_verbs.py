@@ -69,6 +69,7 @@ def test_a_video_table_is_assigned_by_video(run, tmp_path):
         ("cluster site/a.html --min-size 1", "Line 1"),
         ("cluster site --min-size 2 --assignments no/out.csv", "folder that exists"),
         ("cluster site/b.html --min-size 1 --assignments site/b.html", "destroy an input"),
+        ("audit-site site --min-size 1 --traces /dev/null", "no traces"),
         ("audit-site site/a.html --min-size 1", "not a folder"),
     ],
 )

@@ -139,7 +139,10 @@ def _load_traces(path: Path) -> list["Trace"]:
     from evenwire_clustering.profpace.traces import read_traces
 
     with path.open("rb") as stream:
-        return read_traces(stream)
+        traces = read_traces(stream)
+    if not traces:
+        raise EvenwireError(f"{path} has no traces of a response that succeeded. Crawl again.")
+    return traces
 
 
 def _first_schedules(
