@@ -18,7 +18,8 @@ from tests.support.agents import Agent
 from tests.support.control import unique
 from tests.support.servers import PATIENCE_S, ControlServer, wait_until
 
-MANUAL = Path("/usr/share/doc/postgresql-doc-15/html")
+_DOCS = Path("/usr/share/doc")
+MANUAL = max(_DOCS.glob("postgresql-doc-*/html"), default=_DOCS / "postgresql-doc-15" / "html")
 
 
 def make_site(folder: Path, pages: int = 24) -> Path:
