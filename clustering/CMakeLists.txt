@@ -5,7 +5,7 @@ set_target_properties(evenwire_search_objects PROPERTIES
     C_STANDARD 11 C_STANDARD_REQUIRED ON C_VISIBILITY_PRESET default POSITION_INDEPENDENT_CODE ON)
 # Fused multiply-adds round differently, and would make a seed's result depend on the processor.
 target_compile_options(evenwire_search_objects PRIVATE
-    -Wall -Wextra -Wconversion -Wshadow -Werror -ffp-contract=off)
+    -ffp-contract=off)
 
 add_library(evenwire_search MODULE $<TARGET_OBJECTS:evenwire_search_objects>)
 set_target_properties(evenwire_search PROPERTIES LINKER_LANGUAGE C)

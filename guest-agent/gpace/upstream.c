@@ -21,6 +21,8 @@ struct relay {
     size_t written;
     bool is_head;
     bool may_repeat; /* on a kept-alive connection that has not answered yet */
+    bool redialled;
+    unsigned choice; /* of the upstream's addresses, when it dialled */
 
     struct http response;
     bool head_passed, stalled;
@@ -102,6 +104,7 @@ static void dial(struct relay *relay, bool may_repeat)
     relay->may_repeat = may_repeat && upstream->idle_count;
     relay->watch.fd =
         relay->may_repeat ? upstream->idle[--upstream->idle_count] : tcp_dial(&upstream->address);
+    relay->choice = upstream->choice;
     relay->written = 0;
     await_response(relay);
     if (relay->watch.fd < 0)
@@ -110,9 +113,24 @@ static void dial(struct relay *relay, bool may_repeat)
         loop_want(upstream->loop, &relay->watch, EPOLLOUT);
 }
 
+/* The server's name may have several addresses, or a new one. */
+static bool find_other_address(struct relay *relay)
+{
+    struct upstream *upstream = relay->upstream;
+    struct address next;
+
+    if (relay->redialled || !upstream->host[0])
+        return false;
+    relay->redialled = true;
+    if (relay->choice == upstream->choice &&
+        address_resolve(&next, upstream->text, ++upstream->choice, &(struct error){0}))
+        upstream->address = next;
+    return true;
+}
+
 static void broke(struct relay *relay)
 {
-    if (relay->may_repeat)
+    if (relay->may_repeat || (!relay->written && find_other_address(relay)))
         dial(relay, false);
     else
         fail(relay, relay->written ? VERDICT_UPSTREAM_BROKE : VERDICT_UPSTREAM_UNREACHABLE);
@@ -275,7 +293,7 @@ void upstream_resume(struct upstream *upstream)
 bool upstream_init(struct upstream *upstream, struct loop *loop, struct port *port,
                    const char *text, struct error *error)
 {
-    *upstream = (struct upstream){.loop = loop, .port = port};
+    *upstream = (struct upstream){.loop = loop, .port = port, .text = text};
     TAILQ_INIT(&upstream->relays);
     TAILQ_INIT(&upstream->stalled);
     if (strncmp(text, "unix:", strlen("unix:")) == 0)

@@ -14,8 +14,10 @@ enum {
 struct upstream {
     struct loop *loop;
     struct port *port;
+    const char *text;
+    char host[HOST_MAX]; /* empty for a Unix socket */
     struct address address;
-    char host[HOST_MAX];
+    unsigned choice;
 
     struct table by_id;
     TAILQ_HEAD(, relay) relays, stalled; /* the stalled ones wait for room in the ring */

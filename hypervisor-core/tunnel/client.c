@@ -204,11 +204,13 @@ static void disconnect(struct client *client)
 
 /* A request is sent again only if it cannot have reached a guest: the service was started after
  * the old tunnel was made, and before the request first left. Its method is secret, and is never
- * asked. */
-static void requeue_unseen(struct client *client, nanos service_born)
+ * asked. The uptime was read at some time between the first knock and now. */
+static void requeue_unseen(struct client *client, nanos uptime, nanos now)
 {
+    bool restarted = client->knock_began - uptime > client->connected_at;
+
     for (struct call *call; (call = TAILQ_LAST(&client->running, call_list));) {
-        if (service_born <= client->connected_at || call->anchor < service_born) {
+        if (!restarted || call->anchor < now - uptime) {
             finish(client, &client->running, call, VERDICT_TUNNEL_LOST);
             continue;
         }
@@ -223,7 +225,7 @@ static void connect_tunnel(struct client *client, const struct noise *noise,
 {
     struct tunnel *tunnel = &client->tunnel;
 
-    requeue_unseen(client, now - terms->uptime);
+    requeue_unseen(client, terms->uptime, now);
     disconnect(client);
     tunnel_init(tunnel, terms->index, client->options.cell_size, terms->window, &client->meter);
     noise_split(noise, &tunnel->sealing, &tunnel->opening);

@@ -1,4 +1,4 @@
-"""Networks that need a namespace of their own: IPv6, no IPv6, a small MTU, and a moving name.
+"""Networks that need a namespace of their own, and so need root.
 
 Each test runs this file again, as a script, in new network and mount namespaces.
 """
@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.tunnel.rig import Rig, database, eventually, program, schedule
+from tests.tunnel.rig import Rig, await_port, database, eventually, program, schedule
+from tests.tunnel.test_constant import store
 
 DATABASE = database([schedule(10)])
 
@@ -56,7 +57,57 @@ def a_name_that_moves(rig):
     eventually(lambda: client.fetch("/").body == b"shaped", "the new address")
 
 
-SCENES = [both_families_and_a_second_address, ipv6_turned_off, a_small_mtu, a_name_that_moves]
+def an_upstream_with_two_addresses(rig):
+    hosts = rig.file(b"::1 server.test\n127.0.0.1 server.test\n")
+    subprocess.run(["mount", "--bind", hosts, "/etc/hosts"], check=True)
+    upstream = rig.nginx(rig.folder, "return 200 shaped;").replace("127.0.0.1", "server.test")
+    assert rig.connect(rig.service(DATABASE, upstream)).fetch("/").body == b"shaped"
+
+
+def a_guest_calls_memcached_over_the_one_path_that_it_has(rig):
+    """The front guest's network is a namespace that holds nothing, and then one link."""
+    rig.start_hypace(listen="0.0.0.0:4790")
+    rig.spawn("memcached", "-l", "127.0.0.1", "-u", "root", "-t", 1, checked=False)
+    await_port(11211)
+    store(("127.0.0.1", 11211), b"/page", b"from the back guest")
+    back = rig.service(None, "127.0.0.1:11211", mode="constant")
+    front = rig.service(database([schedule(10, first_ms=500)]))
+    client = rig.connect(front, endpoint="127.0.0.1:4790")
+
+    guest = rig.spawn("unshare", "--net", "sh", "-c", "echo; exec sleep 300", checked=False)
+    guest.stdout.readline()
+    rig.prefix = ["nsenter", f"--net=/proc/{guest.pid}/ns/net"]
+    subprocess.run([*rig.prefix, "ip", "link", "set", "lo", "up"], check=True)
+    config = rig.config(back, endpoint="10.9.0.1:4790")
+    connect = rig.spawn(
+        program("gpace"), "connect", "--config", config, "--listen", "127.0.0.1:11211", "--wait"
+    )
+    socket_path = rig.folder / "front.sock"
+    pages = "location / { set $memcached_key $uri; memcached_pass 127.0.0.1:11211; }"
+    rig.nginx(rig.folder, f"listen unix:{socket_path}; {pages}", wait=False)
+    eventually(socket_path.exists, "nginx")
+    rig.guest(front, f"unix:{socket_path}")
+    assert client.fetch("/page").status == 502
+
+    ip("link", "add", "host", "type", "veth", "peer", "name", "guest", "netns", str(guest.pid))
+    for prefix, device, address in (
+        ([], "host", "10.9.0.1/24"),
+        (rig.prefix, "guest", "10.9.0.2/24"),
+    ):
+        subprocess.run([*prefix, "ip", "address", "add", address, "dev", device], check=True)
+        subprocess.run([*prefix, "ip", "link", "set", device, "up"], check=True)
+    assert connect.stdout.readline().startswith(b"listening on")
+    assert client.fetch("/page").body == b"from the back guest"
+
+
+SCENES = [
+    both_families_and_a_second_address,
+    ipv6_turned_off,
+    a_small_mtu,
+    a_name_that_moves,
+    an_upstream_with_two_addresses,
+    a_guest_calls_memcached_over_the_one_path_that_it_has,
+]
 
 
 @pytest.mark.parametrize("scene", [scene.__name__ for scene in SCENES])

@@ -36,8 +36,8 @@ LEAKS = {
         "tunnel.c",
         "    piece_write(piece, datagram, tunnel->cell_size);",
         """piece_write(piece, datagram, tunnel->cell_size);
-        if (!piece->length && piece->number == 2 && batch->trains[batch->train_count - 1].count == 1)
-            batch->trains[batch->train_count - 1].size--;""",
+        struct train *train = &batch->trains[batch->train_count - 1];
+        if (!piece->length && piece->number == 2 && train->count == 1) train->size--;""",
         TRACES + "|the bill",
     ),
     "3-a-lost-dummy-is-resent-later": (
@@ -68,7 +68,8 @@ LEAKS = {
         "outbound.c",
         "    message->sent += piece.length;",
         """message->sent += piece.length;
-        if (message->consumed && outbound_room(message) < 2000) message->cursor.anchor += SECOND;""",
+        if (message->consumed && outbound_room(message) < 2000)
+            message->cursor.anchor += SECOND;""",
         TRACES,
     ),
     "5-the-anchor-waits-for-the-guest": (

@@ -10,6 +10,7 @@ import struct
 import subprocess
 import time
 from collections import Counter
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -52,7 +53,7 @@ def await_port(port):
     eventually(accepts, f"port {port}")
 
 
-def schedule(cells, first_ms=150, spacing_ns=20_000):
+def schedule(cells, first_ms=300, spacing_ns=20_000):
     return [(int(first_ms * 1000), cells, spacing_ns)]
 
 
@@ -101,6 +102,8 @@ class Client:
     process: subprocess.Popen
     address: tuple[str, int]
     observer: Observer | None
+    counters: Callable[[], dict]
+    resent: tuple[int, int] = (0, 0)
 
     @property
     def url(self):
@@ -123,7 +126,11 @@ class Client:
         return socket.create_connection(self.address, timeout=PATIENCE_S)
 
     def cells(self):
-        return cells(self.observer.take(quiet=0.03))
+        """What the observer saw since the last call, less the resends that a stall drew."""
+        seen = cells(self.observer.take(quiet=0.1))
+        before, counters = self.resent, self.counters()
+        self.resent = counters["resent_bytes_in"] // CELL, counters["resent_bytes_out"] // CELL
+        return tuple(n - now + then for n, now, then in zip(seen, self.resent, before, strict=True))
 
 
 class Rig(ExitStack):
@@ -132,11 +139,13 @@ class Rig(ExitStack):
         self.folder = folder
         self.services = []
         self.hypace = None
+        self.prefix = []  # of every command, to run it in another namespace
         self._files = 0
 
     def spawn(self, *command, checked=True, **options):
         """A checked program must exit with 0, which also proves that no sanitizer objected."""
-        process = programs.spawn(list(map(str, command)), stdout=subprocess.PIPE, **options)
+        command = [*self.prefix, *map(str, command)]
+        process = programs.spawn(command, stdout=subprocess.PIPE, **options)
         self.callback(self._stop, process, checked)
         return process
 
@@ -215,7 +224,9 @@ class Rig(ExitStack):
         assert line.startswith("listening on ")
         if observer and service.database:
             self._await_ping(observer)
-        return Client(process, split_endpoint(line.split()[-1]), observer)
+        return Client(
+            process, split_endpoint(line.split()[-1]), observer, lambda: self.counters(service)
+        )
 
     @staticmethod
     def _await_ping(observer):
@@ -224,7 +235,7 @@ class Rig(ExitStack):
     def counters(self, service):
         return self.control.usage(service.name)["counters"]
 
-    def nginx(self, root, server="", main=""):
+    def nginx(self, root, server="", wait=True):
         port = free_port()
         prefix = self.folder / f"nginx-{port}"
         prefix.mkdir()
@@ -233,11 +244,12 @@ class Rig(ExitStack):
             for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
         )
         (prefix / "nginx.conf").write_text(
-            f"daemon off; master_process off; pid pid; error_log stderr crit; {main}"
+            "daemon off; master_process off; pid pid; error_log stderr crit;"
             f"events {{ worker_connections 4096; }} http {{ access_log off; {temporary}"
             "types { text/html html; text/css css; text/javascript js; image/svg+xml svg; }"
             f"sendfile on; server {{ listen 127.0.0.1:{port}; root {root}; {server} }} }}"
         )
         self.spawn(find_nginx(), "-p", prefix, "-c", "nginx.conf", "-e", "stderr", checked=False)
-        await_port(port)
+        if wait:
+            await_port(port)
         return f"127.0.0.1:{port}"

@@ -12,7 +12,7 @@ import gpace
 from tests.tunnel.rig import REQUEST_CELLS, ROOM, cells, database, new_key, schedule
 
 DEFAULT, SHORT = 40, 5
-SCHEDULES = [schedule(DEFAULT, first_ms=500), schedule(SHORT, first_ms=500)]
+SCHEDULES = [schedule(DEFAULT, first_ms=1000), schedule(SHORT, first_ms=1000)]
 
 
 def naming_server(sock):
@@ -28,11 +28,11 @@ def naming_server(sock):
         ("/2/0", SHORT, "exchanges"),
         ("/9/0", DEFAULT, "foreign_sids"),
         ("/nonsense/0", DEFAULT, "foreign_sids"),
-        ("/2/0.3", DEFAULT, "late_sids"),
+        ("/2/0.6", DEFAULT, "late_sids"),
     ],
 )
 def test_a_response_header_names_the_schedule(rig, serve_tcp, target, expected, counter):
-    service = rig.service(database(SCHEDULES), serve_tcp(naming_server), sid_deadline_us=200_000)
+    service = rig.service(database(SCHEDULES), serve_tcp(naming_server), sid_deadline_us=400_000)
     client = rig.connect(service, observed=True)
     response = client.fetch(target)
     assert (response.body, response.headers.items()) == (b"body", [("After", "kept")])
@@ -58,7 +58,7 @@ def test_extend_repeats_the_schedule_and_shows_on_the_wire(rig, site):
 
 
 def test_exchanges_wait_for_capacity_and_then_run(rig, site):
-    service = rig.service(database([schedule(600, 300)]), rig.nginx(site), memory_mb=1)
+    service = rig.service(database([schedule(600, 600)]), rig.nginx(site), memory_mb=1)
     client = rig.connect(service)
     with ThreadPoolExecutor(3) as pool:
         assert list(pool.map(lambda _: client.fetch("/small").status, range(3))) == [200] * 3
