@@ -5,7 +5,7 @@ C_FILES := $(shell find $(C_FOLDERS) -name '*.[ch]')
 BUILD_FILES := CMakeLists.txt $(shell find $(C_FOLDERS) -name CMakeLists.txt)
 PYTEST := $(BIN)/pytest -q --durations=5
 
-.PHONY: help setup demo test test-c lint format static bench clean
+.PHONY: help setup demo test test-c lint format static bench lock clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z%-]+:.*## / { printf "%-18s %s\n", $$1, $$2 }' Makefile
@@ -19,7 +19,7 @@ setup: .venv/built ## Install what is missing, and build .venv with evenwire, hy
 		"Evenwire needs Python 3.11 or later. Name one: make setup PYTHON=python3.11")'
 	@$(PYTHON) -c 'import ensurepip' 2>/dev/null || scripts/packages.sh venv
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install -q --disable-pip-version-check --no-compile -r requirements.lock
+	$(BIN)/pip install -q --disable-pip-version-check -r requirements.lock
 	@touch $@
 
 .venv/built: .venv/packages $(BUILD_FILES) $(filter-out bench/% tests/%,$(C_FILES))
@@ -72,6 +72,11 @@ bench: bench-tunnel bench-wire bench-clustering bench-profpace bench-control ## 
 bench-%: setup ## Run one: tunnel, wire, clustering, profpace or control
 	@scripts/packages.sh test bench-$*
 	$(BIN)/python -m bench.$*
+
+lock: ## Pin the newest versions of what pyproject.toml asks for
+	$(PYTHON) -m venv --clear build/lock
+	build/lock/bin/pip install -q --no-compile '.[dev]'
+	build/lock/bin/pip list --format freeze --exclude evenwire --exclude pip > requirements.lock
 
 clean: ## Remove everything that was built
 	rm -rf .venv build dist

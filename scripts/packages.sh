@@ -26,7 +26,7 @@ test         postgresql-doc      /usr/share/doc/postgresql-doc-*/html/index.html
 test         redis-server        redis-server
 test         tcpdump             tcpdump
 guarantee    chromium            chromium
-evidence     ffmpeg              ffmpeg
+test         ffmpeg              ffmpeg
 services     prometheus          promtool
 install      git                 git
 lint         clang-format        clang-format
