@@ -50,8 +50,10 @@ static bool is_within(const struct request *from, int counter, int steps,
 
 void track_take_over(struct track *track, const struct track *old, nanos left)
 {
-    if (track->counter != NO_COUNTER)
-        track->counter = request_counter_between(&old->last, &track->last);
+    int differing = request_counter_between(&old->last, &track->last);
+
+    if (track->counter != NO_COUNTER && differing != NO_COUNTER)
+        track->counter = differing;
     track->cargo =
         is_within(&old->last, track->counter, 1, &track->last) ? CARGO_GUESS : CARGO_PLAYER;
     /* A player that was late would only be late for a burst too. */
