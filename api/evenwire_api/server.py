@@ -1,5 +1,7 @@
 """One API process, from its listening socket to its shutdown."""
 
+import asyncio
+import gc
 import re
 import socket
 from collections.abc import Callable
@@ -15,6 +17,7 @@ from evenwire_control.plane import ControlPlane
 _ADDRESS = re.compile(r"(?:\[([0-9A-Fa-f:.]+)\]|([A-Za-z0-9._-]+)):([0-9]{1,5})")
 _BACKLOG = 4096
 _GRACE_S = 10
+_LINGER_S = 0.5
 # Longer than the minute for which load balancers usually keep an idle connection.
 _KEEP_ALIVE_S = 75
 # A host that is cut off sends no goodbye. Its stream ends when a heartbeat goes unacknowledged.
@@ -29,11 +32,24 @@ class _Server(uvicorn.Server):
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
+        # What start-up made lives for good, and scanning it would pause every request.
+        gc.freeze()
         self._on_ready()
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         self._hub.close()
+        sweeper = asyncio.create_task(self._drop_lingering())
         await super().shutdown(sockets)
+        sweeper.cancel()
+
+    async def _drop_lingering(self) -> None:
+        """Closing TLS waits for the peer's goodbye, which an idle client does not send."""
+        while True:
+            await asyncio.sleep(_LINGER_S)
+            for connection in [*self.server_state.connections]:
+                transport = connection.transport
+                if transport.is_closing() and not transport.get_write_buffer_size():
+                    transport.abort()
 
 
 def bind(address: str) -> socket.socket:

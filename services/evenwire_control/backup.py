@@ -21,6 +21,8 @@ _CHUNKS_PER_BATCH = 8
 
 def back_up(database: Database, path: Path) -> None:
     """Copy one moment of a live database. Secrets stay encrypted, and their key is not copied."""
+    if path.exists():
+        raise SetupError(f"{path} exists, and a backup replaces nothing. Choose a new name.")
     with replacing(path) as draft:
         copy = Database(sqlite_url(draft))
         migrate(copy)

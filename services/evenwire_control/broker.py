@@ -1,6 +1,8 @@
 """Celery, which carries job IDs to workers and nothing else."""
 
 import logging
+import threading
+from queue import Empty
 
 from celery import Celery
 from kombu.exceptions import OperationalError
@@ -13,13 +15,32 @@ from evenwire_control.errors import SetupError
 
 TASK = "evenwire.run_job"
 
+_IDLE_POLL_S = 2
+
 log = logging.getLogger(__name__)
 
 
-class PromptTransport(sqlalchemy.Transport):
-    """The SQL transport passes its options on to SQLAlchemy, so this cannot be one of them."""
+class _PromptChannel(sqlalchemy.Channel):
+    """Embedded, sender and worker share a process, so a message can end the worker's pause."""
 
-    polling_interval = 0.1
+    _sent = threading.Event()
+
+    def _put(self, queue: str, payload: object, **kwargs: object) -> None:  # type: ignore[override]
+        super()._put(queue, payload, **kwargs)
+        self._sent.set()
+
+    def _get(self, queue: str, timeout: float | None = None) -> object:
+        try:
+            return super()._get(queue)
+        except Empty:
+            self._sent.wait(_IDLE_POLL_S)
+            self._sent.clear()
+            raise
+
+
+class PromptTransport(sqlalchemy.Transport):
+    Channel = _PromptChannel
+    polling_interval = 0
 
 
 TRANSPORT_ALIASES["evenwire"] = f"{__name__}:{PromptTransport.__name__}"

@@ -7,8 +7,8 @@ from typing import NamedTuple
 from sqlalchemy import func, select
 
 from evenwire_control import clock
-from evenwire_control.models import ApiProcess, Host, Instance, Job
-from evenwire_control.models.fleet import PROCESS_SILENCE
+from evenwire_control.models import Host, Instance, Job
+from evenwire_control.models.fleet import is_online
 from evenwire_control.scope import Scope
 
 _USAGE_OVERDUE = timedelta(hours=3)
@@ -23,13 +23,12 @@ class Count(NamedTuple):
 def take(scope: Scope) -> Iterator[Count]:
     now = clock.now()
     hosts = scope.select(Host)
-    offline = ~Host.process.has(ApiProcess.seen_at > now - PROCESS_SILENCE)
     lagging = Host.generation > Host.generation_in_force
     overdue = Host.usage_complete_before < now - _USAGE_OVERDUE
     failed = (Instance.guest_state == "failed") | Instance.service_error.is_not(None)
     for name, meaning, query in (
         ("hosts", "Enrolled hosts.", hosts),
-        ("hosts_offline", "Hosts with no open stream.", hosts.where(offline)),
+        ("hosts_offline", "Hosts with no open stream.", hosts.where(~is_online())),
         ("hosts_lagging", "Hosts behind their generation.", hosts.where(lagging)),
         ("hosts_usage_overdue", "Hosts whose usage is 3 hours old.", hosts.where(overdue)),
         ("instances_failed", "Instances that report an error.", select(Instance).where(failed)),

@@ -8,7 +8,7 @@ from sqlalchemy.orm import joinedload
 
 from evenwire_control import clock, generations, tokens
 from evenwire_control.errors import Code, ControlError, not_found
-from evenwire_control.models import Host, Instance, Token
+from evenwire_control.models import Host, Instance, Offer, Token
 from evenwire_control.protocol import Enrolment, HostCredential, HostFacts
 from evenwire_control.scope import Scope
 from evenwire_control.specs import JoinTokenSpec
@@ -40,12 +40,8 @@ def enrol(scope: Scope, join_token_id: str, enrolment: Enrolment) -> HostCredent
         # Whoever held the old credential must lose its stream too.
         host.stream_id = host.process_id = None
         scope.db.notify(generations.host_topic(host.id))
-    host.join_token_id, host.facts, host.seen_at = (
-        join.id,
-        enrolment.facts.model_dump(),
-        clock.now(),
-    )
-    scope.add(host)
+    host.join_token_id = join.id
+    _record_facts(scope, host, enrolment.facts)
     return HostCredential(host_id=host.id, token=tokens.mint(scope, Role.HOST, host_id=host.id)[1])
 
 
@@ -57,8 +53,7 @@ def rotate_credential(scope: Scope, host_id: str) -> HostCredential:
 
 
 def report_facts(scope: Scope, host_id: str, facts: HostFacts) -> None:
-    host = scope.get(Host, host_id, lock=True)
-    host.facts, host.seen_at = facts.model_dump(), clock.now()
+    _record_facts(scope, scope.get(Host, host_id, lock=True), facts)
 
 
 def listed(scope: Scope, name: str | None, lagging: bool | None) -> Select[Host]:
@@ -92,6 +87,16 @@ def delete(scope: Scope, host_id: str) -> Host:
     host.deleted_at, host.stream_id, host.process_id = clock.now(), None, None
     scope.db.notify(generations.host_topic(host_id))
     return host
+
+
+def _record_facts(scope: Scope, host: Host, facts: HostFacts) -> None:
+    host.facts, host.grade, host.seen_at = facts.model_dump(), facts.probe.grade, clock.now()
+    host.cpus, host.memory_mb = facts.cpus, facts.memory_mb
+    host.cells_per_second = facts.cells_per_second
+    scope.add(host)
+    scope.db.execute(delete_rows(Offer).filter_by(host_id=host.id))
+    for kind, names in {"image": facts.images, "capability": facts.capabilities}.items():
+        scope.db.add_all(Offer(kind=kind, name=name, host_id=host.id) for name in set(names))
 
 
 def _spend(join: Token, existing: Host | None) -> None:

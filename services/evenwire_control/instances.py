@@ -21,15 +21,15 @@ def create(scope: Scope, spec: InstanceSpec) -> Instance:
     domain = spec.mitigation_domain
     if domain and not scope.exists(scope.select(MitigationDomain, name=domain)):
         raise not_found(MitigationDomain.noun, domain)
-    host = placement.place(scope, spec, service)
-    scope.db.add_unless_present(Residence, host_id=host.id, service_id=service.id)
+    host_id = placement.place(scope, spec, service)
+    scope.db.add_unless_present(Residence, host_id=host_id, service_id=service.id)
     scope.db.notify(generations.rollout_topic(service.id))
     return scope.add(
         Instance(
             id=clock.new_id("ins"),
             tenant_id=tenant.id,
-            host_id=host.id,
-            generation=generations.advance(scope, host.id),
+            host_id=host_id,
+            generation=generations.advance(scope, host_id),
             **spec.model_dump(),
         )
     )

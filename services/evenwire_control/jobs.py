@@ -141,7 +141,7 @@ def recover(scope: Scope) -> None:
 
 
 def take_back_all(scope: Scope) -> None:
-    """Queue everything afresh. For when no worker can be running: at a start, or a restore."""
+    """Queue everything afresh. For an embedded start, when no worker can be running."""
     for job in scope.db.scalars(select(Job).where(UNFINISHED).order_by(Job.id)).all():
         if job.state == "running":
             _take_back(scope, job)

@@ -66,6 +66,8 @@ def test_a_restore_refuses_what_would_lose_data(plane, tmp_path):
     damaged.write_bytes(file.read_bytes()[:-8192])
     fresh = ControlPlane(Config(state=tmp_path / "fresh"))
 
+    with pytest.raises(SetupError, match="exists"):
+        backup.back_up(plane.database, file)
     with pytest.raises(SetupError, match="already has"):
         backup.restore(plane, file)
     with pytest.raises(SetupError, match="damaged"):

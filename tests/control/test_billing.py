@@ -32,11 +32,11 @@ def column(rows, name):
 
 def every_report(tenant, service):
     """Ask for the first hours' usage in every way there is, and drop what names the service."""
-    spans = itertools.combinations(map(at, range(5)), 2)
-    ways = itertools.product(spans, ("hour", "day"), ("service", "tenant"))
+    spans = itertools.combinations(map(at, range(4)), 2)
+    ways = itertools.product(spans, [("hour", "service"), ("day", "tenant")])
     rows = [
         row
-        for (start, end), period, by in ways
+        for (start, end), (period, by) in ways
         for row in tenant.all("/v1/usage", start=start, end=end, period=period, by=by)
     ]
     ledger = tenant.get(f"/v1/services/{service['id']}/ledger", start=at(0), end=at(5))

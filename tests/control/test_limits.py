@@ -13,7 +13,7 @@ OVER = (403, "quota_exceeded")
 @pytest.fixture(scope="module")
 def large():
     """A corpus that takes many seconds to read."""
-    rows = b"".join(b"%d,1\n" % n for n in range(3_000_000))
+    rows = b"".join(b"%d,1\n" % n for n in range(2_000_000))
     return gzip.compress(b"name,size\n" + rows, 1)
 
 

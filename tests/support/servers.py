@@ -76,7 +76,9 @@ class _Process:
 
     def kill(self) -> None:
         self.process.kill()
-        self.process.communicate()
+        self.process.wait()
+        if self.process.stdout:
+            self.process.stdout.close()
 
     def restart(self) -> None:
         self.stop()

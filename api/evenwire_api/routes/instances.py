@@ -16,7 +16,7 @@ router = APIRouter(tags=["instances"])
 @router.get("/images")
 def list_images(call: TenantCall, window: Paging) -> Page[Image]:
     with call.reading() as scope:
-        names = [name for name in placement.images(scope) if name > (window.cursor or "")]
+        names = placement.images(scope, window.cursor or "", window.limit + 1)
     return window.page([Image(name=name) for name in names], lambda last: last.name)
 
 

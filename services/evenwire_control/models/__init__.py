@@ -28,6 +28,7 @@ from evenwire_control.models.fleet import (
     Host,
     Instance,
     MitigationDomain,
+    Offer,
     Residence,
     Service,
 )
@@ -49,6 +50,7 @@ __all__ = [
     "Instance",
     "Job",
     "MitigationDomain",
+    "Offer",
     "Owned",
     "Plan",
     "Profile",

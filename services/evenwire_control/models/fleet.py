@@ -7,7 +7,7 @@ job, host, instance.
 from datetime import datetime, timedelta
 from typing import Any
 
-from sqlalchemy import ForeignKey, UniqueConstraint
+from sqlalchemy import ColumnElement, ForeignKey, Index, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from evenwire_control import clock
@@ -45,13 +45,16 @@ class Service(Retained, Owned):
 
 class ClientKey(Sealed, Resource):
     __tablename__ = "client_keys"
-    __table_args__ = (UniqueConstraint("service_id", "revision"),)
+    __table_args__ = (
+        UniqueConstraint("service_id", "revision"),
+        Index("ix_client_keys_expiring", "revoked_at", "expires_at"),
+    )
     noun = "key"
 
     service_id: Mapped[str] = mapped_column(ForeignKey("services.id"))
     revision: Mapped[int]
     name: Mapped[str]
-    expires_at: Mapped[datetime | None] = mapped_column(index=True)
+    expires_at: Mapped[datetime | None]
     revoked_at: Mapped[datetime | None]
 
 
@@ -71,6 +74,11 @@ class Host(Retained, Resource):
 
     name: Mapped[str]
     facts: Mapped[dict[str, Any]]
+    """As reported. Placement reads the copies below, and the host's offers."""
+    grade: Mapped[str]
+    cpus: Mapped[int]
+    memory_mb: Mapped[int]
+    cells_per_second: Mapped[int]
     join_token_id: Mapped[str]
     cordoned: Mapped[bool] = mapped_column(default=False)
     generation: Mapped[int] = mapped_column(default=1)
@@ -93,6 +101,21 @@ class Host(Retained, Resource):
     @property
     def generation_lag(self) -> int:
         return self.generation - self.generation_in_force
+
+
+def is_online() -> ColumnElement[bool]:
+    """`Host.online`, as a condition."""
+    return Host.process.has(ApiProcess.seen_at > clock.now() - PROCESS_SILENCE)
+
+
+class Offer(Base):
+    """An image or a capability that a host advertises."""
+
+    __tablename__ = "offers"
+
+    kind: Mapped[str] = mapped_column(primary_key=True)
+    name: Mapped[str] = mapped_column(primary_key=True)
+    host_id: Mapped[str] = mapped_column(ForeignKey("hosts.id"), primary_key=True, index=True)
 
 
 class MitigationDomain(Resource):

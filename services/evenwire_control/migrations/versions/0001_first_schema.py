@@ -164,6 +164,10 @@ def upgrade() -> None:
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("facts", sa.JSON(), nullable=False),
+        sa.Column("grade", sa.Text(), nullable=False),
+        sa.Column("cpus", sa.BigInteger(), nullable=False),
+        sa.Column("memory_mb", sa.BigInteger(), nullable=False),
+        sa.Column("cells_per_second", sa.BigInteger(), nullable=False),
         sa.Column("join_token_id", sa.Text(), nullable=False),
         sa.Column("cordoned", sa.Boolean(), nullable=False),
         sa.Column("generation", sa.BigInteger(), nullable=False),
@@ -270,6 +274,15 @@ def upgrade() -> None:
     )
     op.create_index(op.f("ix_clusterings_corpus_id"), "clusterings", ["corpus_id"], unique=False)
     op.create_index(op.f("ix_clusterings_tenant_id"), "clusterings", ["tenant_id"], unique=False)
+    op.create_table(
+        "offers",
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("host_id", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["host_id"], ["hosts.id"], name=op.f("fk_offers_host_id")),
+        sa.PrimaryKeyConstraint("kind", "name", "host_id", name=op.f("pk_offers")),
+    )
+    op.create_index(op.f("ix_offers_host_id"), "offers", ["host_id"], unique=False)
     op.create_table(
         "tokens",
         sa.Column("id", sa.Text(), nullable=False),
@@ -393,7 +406,9 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name=op.f("pk_client_keys")),
         sa.UniqueConstraint("service_id", "revision", name=op.f("uq_client_keys_service_id")),
     )
-    op.create_index(op.f("ix_client_keys_expires_at"), "client_keys", ["expires_at"], unique=False)
+    op.create_index(
+        "ix_client_keys_expiring", "client_keys", ["revoked_at", "expires_at"], unique=False
+    )
     op.create_index(
         op.f("ix_client_keys_sealed_with"), "client_keys", ["sealed_with"], unique=False
     )
