@@ -16,6 +16,7 @@ _MODULES = (
     "host",
     "demo",
     "deploy",
+    "audit",
     "corpora",
     "analyses",
     "jobs",
