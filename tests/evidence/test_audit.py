@@ -1,0 +1,106 @@
+"""`evenwire audit` against a real service: sound ones pass, and leaky controls are caught."""
+
+import json
+from xml.etree import ElementTree
+
+import pytest
+
+from tests.evidence.titles import make_title
+from tests.support.cloud import make_site
+from tests.support.control import unique
+
+# One sound audit in a hundred reaches the command's own verdict of a leak, and one in a thousand
+# reaches this.
+SURELY_A_LEAK = 0.001
+
+
+class Audited:
+    def __init__(self, cloud, evenwire, site, min_size):
+        self.evenwire, image = evenwire, unique("image")
+        self.upstream = cloud.web_server(site)
+        self.shop = cloud.shop_on(cloud.host({image: self.upstream}), image, site, min_size)
+
+    def line(self, options=""):
+        shop = self.shop
+        return (
+            f"audit {shop.site} --service {shop.service.name} --config {shop.config} "
+            f"--direct http://{self.upstream} {options}"
+        )
+
+    def report(self, options):
+        result = self.evenwire.run(self.line(f"{options} --json"))
+        assert result.out, result.err
+        report = json.loads(result.out)
+        assert result.code == any(both["shaped"]["leaks"] for both in report["attacks"].values())
+        return report
+
+
+def assert_named_directly_and_hidden_shaped(attacks):
+    assert attacks["direct"]["accuracy"] > 0.95
+    assert attacks["direct"]["leaks"]
+    assert attacks["shaped"]["p_value"] > SURELY_A_LEAK
+
+
+@pytest.fixture
+def pages(cloud, evenwire, tmp_path):
+    site = make_site(tmp_path / "site", pages=16)
+    (site / "gallery.html").write_text(
+        '<img src="page-01.html"><img src="missing.png"><script src="https://cdn.example/a.js">'
+    )
+    return Audited(cloud, evenwire, site, min_size=8)
+
+
+def test_pages_are_hidden_and_findings_listed(pages, tmp_path):
+    (pages.shop.site / "new.txt").write_text("not deployed")
+    report = pages.report(f"--objects 4 --plot {tmp_path / 'audit.svg'}")
+    assert list(report["attacks"]) == ["pages"]
+    assert_named_directly_and_hidden_shaped(report["attacks"]["pages"])
+    assert report["attacks"]["pages"]["shaped"]["chance"] == 1 / 4
+    findings = report["findings"]
+    assert [each["url"] for each in findings["default_schedule"]] == ["/missing.png"]
+    assert [each["url"] for each in findings["other_sites"]] == ["https://cdn.example/a.js"]
+    assert findings["telling_loads"][0] == {"page": "gallery.html", "resources": 2, "shared_by": 1}
+    assert (report["unlisted"], report["outgrown"]) == (["new.txt"], [])
+    assert "pages, shaped" in "".join(
+        ElementTree.parse(tmp_path / "audit.svg").getroot().itertext()
+    )
+
+
+def test_a_grown_page_overruns_unseen_and_leaks_under_extend(pages, cloud):
+    (pages.shop.site / "page-00.html").write_bytes(bytes(100_000))
+    report = pages.report("--objects 2 --rounds 24")
+    assert_named_directly_and_hidden_shaped(report["attacks"]["pages"])
+    assert report["outgrown"] == ["page-00.html"]
+    grown = {"name": "page-00.html", "too_large": 24, "too_slow": 0, "fetches": 24}
+    assert grown in report["overruns"]
+
+    cloud.tenant.services.update(pages.shop.service.id, overrun="extend")
+    cloud.settle(pages.shop.service)
+    result = pages.evenwire.run(pages.line("--objects 2 --rounds 24 --parallel 16"))
+    assert result.code == 1
+    assert "The shaped pages of a cluster can be told apart." in result.err
+    assert "has outgrown its schedule" in result.out
+
+
+def test_titles_are_hidden_and_leak_without_the_clock(cloud, evenwire, tmp_path):
+    for seconds in (2, 3, 4, 5):
+        make_title(tmp_path / "site" / f"film-{seconds}", "dash", seconds, kilobits=100)
+    library = Audited(cloud, evenwire, tmp_path / "site", min_size=4)
+    report = library.report("--parallel 8")
+    assert list(report["attacks"]) == ["videos"]
+    assert_named_directly_and_hidden_shaped(report["attacks"]["videos"])
+    control = library.report("--parallel 16 --no-video-clock")["attacks"]["videos"]["shaped"]
+    assert control["leaks"]
+    assert control["accuracy"] > 0.9
+
+
+def test_bad_input_is_named(pages, tmp_path):
+    fails, site, config = pages.evenwire.fails, pages.shop.site, pages.shop.config
+    assert "http://" in fails(pages.line("--direct localhost"), code=2)
+    assert "is not a folder" in fails(pages.line().replace(str(site), str(config), 1))
+    assert "got 404" in fails(pages.line(f"--direct http://{pages.upstream}/elsewhere"))
+    assert "nothing to attack" in fails(pages.line("--clusters 0"))
+    (tmp_path / "broken.conf").write_text("a secret on a line of its own")
+    message = fails(pages.line(f"--config {tmp_path / 'broken.conf'}"))
+    assert "not a client config" in message
+    assert "secret" not in message
