@@ -2,6 +2,7 @@
 
 import csv
 import gzip
+import hashlib
 import io
 import json
 import subprocess
@@ -96,6 +97,7 @@ def test_the_digest_follows_the_content_and_not_its_form(tenant):
     assert digest(iter([gzip.compress(listing(dict(reversed(SITE.items()))))])) == plain
     assert digest(listing(SITE | {"page-00.html": 1})) != plain
     assert len(tenant.all("/v1/corpora", digest=plain)) == 2
+    assert plain == hashlib.sha256(listing(SITE).replace(b"\n", b"\r\n")).hexdigest()
 
 
 @pytest.mark.parametrize(

@@ -95,6 +95,13 @@ def test_a_restart_ends_streams_and_keeps_tokens_and_the_ca(secured):
     assert host.state()["generation"] == 1
 
 
+def test_a_lost_operator_token_can_be_replaced(secured):
+    lost = secured.operator_token
+    result = evenwire("operator-token", "--state", secured.state)
+    assert secured.operator_token not in (lost + result.stdout + result.stderr)
+    assert Operator(secured).get("/v1/identity")["role"] == "operator"
+
+
 def test_a_busy_port_is_one_message(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as busy:
         address = f"127.0.0.1:{busy.getsockname()[1]}"
