@@ -26,21 +26,25 @@ static bool part_is(const char *url, const struct http_parser_url *parts,
 }
 
 /* The scheme and authority of a URL that points back at the upstream, or nothing. */
-static struct span own_authority(const uint8_t *message, struct span value,
-                                 const struct origin *origin)
+static struct span own_authority(uint8_t *message, struct span value, const struct origin *origin)
 {
-    const char *url = (const char *)message + value.at;
+    char *url = (char *)message + value.at;
     struct http_parser_url parts = {0};
 
     if (!value.size || value.size > UINT16_MAX ||
         http_parser_parse_url(url, value.size, 0, &parts) != 0 ||
-        !part_is(url, &parts, UF_SCHEMA, "http") || !(parts.field_set & 1 << UF_PATH) ||
+        !part_is(url, &parts, UF_SCHEMA, "http") ||
         (parts.port ? parts.port : 80) != origin->upstream_port ||
         (!part_is(url, &parts, UF_HOST, origin->host) &&
          !part_is(url, &parts, UF_HOST, origin->upstream_host)))
         return (struct span){0};
-    uint32_t size = parts.field_data[UF_PATH].off;
+    uint32_t size = parts.field_data[UF_HOST].off;
 
+    while (size < value.size && url[size] != '/' && url[size] != '?')
+        size++;
+    /* With no path, the authority's last byte becomes one. */
+    if (size == value.size || url[size] == '?')
+        url[--size] = '/';
     /* Left with two slashes, the path would name another host. */
     while (size + 1 < value.size && (url[size + 1] == '/' || url[size + 1] == '\\'))
         size++;
@@ -54,6 +58,14 @@ static struct span whole_line(const struct buffer *message, const struct field *
     const uint8_t *end = memchr(data + from, '\n', message->size - from);
 
     return (struct span){field->name.at, end ? (uint32_t)(end + 1 - data) - field->name.at : 0};
+}
+
+void head_decline_upgrade(const struct http *request, struct buffer *message)
+{
+    const struct field *field = http_field(request, buffer_data(message), "upgrade");
+    struct span line = field ? whole_line(message, field) : (struct span){0};
+
+    buffer_cut(message, line.at, line.size);
 }
 
 static uint64_t parse_sid(const uint8_t *message, struct span value)
@@ -70,7 +82,7 @@ static uint64_t parse_sid(const uint8_t *message, struct span value)
 uint64_t head_rewrite(const struct http *response, struct buffer *message,
                       const struct origin *origin)
 {
-    const uint8_t *data = buffer_data(message);
+    uint8_t *data = buffer_data(message);
     const struct field *named = http_field(response, data, "x-evenwire-sid");
     const struct field *location = http_field(response, data, "location");
     uint64_t sid = named ? parse_sid(data, named->value) : 0;

@@ -1,4 +1,4 @@
-/* The two changes that `gpace serve` makes to the head of a response. */
+/* The few changes that `gpace serve` makes to the heads of messages. */
 #pragma once
 
 #include "gpace/http.h"
@@ -12,6 +12,9 @@ struct origin {
 };
 
 void origin_of_request(struct origin *origin, const struct http *request, const uint8_t *message);
+
+/* Removes Upgrade, such as an offer of HTTP/2: an exchange cannot switch protocols. */
+void head_decline_upgrade(const struct http *request, struct buffer *message);
 
 /* Removes X-Evenwire-Sid, and returns its value or 0. Makes a Location on the upstream's own port
  * relative: the client would otherwise follow it around the tunnel. */

@@ -25,6 +25,8 @@ struct channel {
     struct mux *mux;
     struct watch watch;
     uint32_t id;
+    struct attempt attempt;
+    bool dialling;
     bool open_owed, end_owed, abort_owed;
     bool read_ended, peer_ended, write_ended;
     size_t credit;      /* bytes that the other end will still take */
@@ -72,6 +74,19 @@ static size_t readable(struct channel *channel)
     return MIN(MIN(room, FRAME_MAX) - FRAME_HEADER_SIZE, channel->credit);
 }
 
+/* When room is short, the channels are woken in the list's order, and the first takes it all. */
+static void go_last(struct channel *channel)
+{
+    struct channel *last = channel;
+
+    while (LIST_NEXT(last, link))
+        last = LIST_NEXT(last, link);
+    if (last == channel)
+        return;
+    LIST_REMOVE(channel, link);
+    LIST_INSERT_AFTER(last, channel, link);
+}
+
 static void read_some(struct channel *channel)
 {
     uint8_t frame[FRAME_MAX];
@@ -86,6 +101,7 @@ static void read_some(struct channel *channel)
     write_header(frame, KIND_DATA, channel->id);
     channel->credit -= (size_t)size;
     channel->mux->send(channel->mux, frame, FRAME_HEADER_SIZE + (size_t)size);
+    go_last(channel);
 }
 
 static void write_some(struct channel *channel)
@@ -105,10 +121,27 @@ static void write_some(struct channel *channel)
     }
 }
 
+static void dial(struct channel *channel)
+{
+    loop_close(channel->mux->loop, &channel->watch);
+    channel->watch.fd = target_dial(channel->mux->upstream, &channel->attempt);
+    channel->dialling = true;
+    channel->abort_owed = channel->watch.fd < 0;
+}
+
+static void finish_dialling(struct channel *channel)
+{
+    channel->dialling = false;
+    if (tcp_write(channel->watch.fd, "", 0) < 0)
+        dial(channel);
+}
+
 static void ready(struct watch *watch)
 {
     struct channel *channel = CONTAINER_OF(watch, struct channel, watch);
 
+    if (channel->dialling)
+        finish_dialling(channel);
     if (watch->events & EPOLLOUT)
         write_some(channel);
     if (watch->events & EPOLLIN)
@@ -123,7 +156,6 @@ static struct channel *channel_new(struct mux *mux, uint32_t id, int fd)
         .mux = mux,
         .watch = {.fd = fd, .ready = ready},
         .id = id,
-        .abort_owed = fd < 0,
         .credit = WINDOW,
     };
     LIST_INSERT_HEAD(&mux->channels, channel, link);
@@ -167,7 +199,7 @@ void mux_receive(struct mux *mux, const uint8_t *frame, size_t size)
     }
     /* The client may count a channel as closed a little before this end does. */
     if (frame[0] == KIND_OPEN && mux->upstream && mux->count < (size_t)2 * MUX_CHANNELS_MAX)
-        channel_new(mux, load32(frame + 1), tcp_dial(mux->upstream));
+        dial(channel_new(mux, load32(frame + 1), -1));
 }
 
 /* Returns whether the channel is finished. */
@@ -193,6 +225,8 @@ static uint32_t wanted_events(struct channel *channel)
 
     if (channel->abort_owed)
         return 0;
+    if (channel->dialling)
+        return EPOLLOUT;
     return (readable(channel) ? EPOLLIN : 0U) | (writing ? EPOLLOUT : 0U);
 }
 

@@ -5,7 +5,7 @@
 
 #include "gpace/buffer.h"
 #include "gpace/loop.h"
-#include "io/address.h"
+#include "gpace/target.h"
 
 enum {
     MUX_CHANNELS_MAX = 256,
@@ -13,7 +13,7 @@ enum {
 
 struct mux {
     struct loop *loop;
-    const struct address *upstream; /* where the guest's end dials; NULL at the client */
+    struct target *upstream; /* where the guest's end dials; NULL at the client */
     /* The largest frame that can be sent now, and the sending of one that fits. */
     size_t (*room)(struct mux *mux);
     void (*send)(struct mux *mux, const uint8_t *frame, size_t size);

@@ -65,32 +65,48 @@ void port_close(struct port *port)
     munmap(port->memory, port->size);
 }
 
-static struct buffer *request_so_far(struct port *port, uint64_t id)
+static void begin_request(struct port *port, uint64_t id)
+{
+    struct partial *partial = NEW(struct partial);
+
+    partial->id = id;
+    LIST_INSERT_HEAD(&port->partials, partial, link);
+}
+
+static void take_into(struct port *port, const struct record *record, struct buffer *to)
+{
+    ring_take(&port->ring, record, buffer_reserve(to, record->size));
+    to->size += record->size;
+}
+
+/* Returns whether the request is now whole, in `payload`. The rest of one that began before this
+ * guest did is dropped. */
+static bool take_part(struct port *port, const struct record *record)
 {
     struct partial *partial;
 
     LIST_FOREACH (partial, &port->partials, link)
-        if (partial->id == id)
-            return &partial->bytes;
-    partial = NEW(struct partial);
-    partial->id = id;
-    LIST_INSERT_HEAD(&port->partials, partial, link);
-    return &partial->bytes;
+        if (partial->id == record->id)
+            break;
+    take_into(port, record, partial ? &partial->bytes : &port->payload);
+    if (!partial || record->kind != RECORD_END)
+        return false;
+    buffer_free(&port->payload);
+    port->payload = partial->bytes;
+    partial->bytes = (struct buffer){0};
+    return true;
 }
 
-static void take_payload(struct port *port, const struct record *record)
+/* Returns whether the record makes an event. */
+static bool take_record(struct port *port, const struct record *record)
 {
-    bool is_request = record->kind == RECORD_DATA || record->kind == RECORD_END;
-    struct buffer *to = is_request ? request_so_far(port, record->id) : &port->payload;
-
     buffer_consume(&port->payload, port->payload.size);
-    ring_take(&port->ring, record, buffer_reserve(to, record->size));
-    to->size += record->size;
-    if (record->kind == RECORD_END) {
-        buffer_free(&port->payload);
-        port->payload = *to;
-        *to = (struct buffer){0};
-    }
+    if (record->kind == RECORD_DATA || record->kind == RECORD_END)
+        return take_part(port, record);
+    take_into(port, record, &port->payload);
+    if (record->kind == RECORD_BEGIN)
+        begin_request(port, record->id);
+    return record->kind != RECORD_BEGIN;
 }
 
 bool port_next(struct port *port, struct event *event)
@@ -98,8 +114,7 @@ bool port_next(struct port *port, struct event *event)
     struct record record;
 
     while (ring_peek(&port->ring, &record) == PEEKED_RECORD) {
-        take_payload(port, &record);
-        if (record.kind == RECORD_DATA)
+        if (!take_record(port, &record))
             continue;
         forget_partials(port, record.kind == RECORD_RESET ? NULL : &record.id);
         *event =

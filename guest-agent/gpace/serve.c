@@ -65,7 +65,7 @@ static void take_credit(struct guest *guest, struct session *session, const stru
             .port = &guest->port,
             .written = load_le(event->data, 8),
             .mux = {.loop = &guest->loop,
-                    .upstream = &guest->upstream.address,
+                    .upstream = &guest->upstream.target,
                     .room = frame_room,
                     .send = send_frame,
                     .restart_owed = load_le(event->data + 16, 8) != 0},

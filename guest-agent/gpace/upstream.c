@@ -21,8 +21,7 @@ struct relay {
     size_t written;
     bool is_head;
     bool may_repeat; /* on a kept-alive connection that has not answered yet */
-    bool redialled;
-    unsigned choice; /* of the upstream's addresses, when it dialled */
+    struct attempt attempt;
 
     struct http response;
     bool head_passed, stalled;
@@ -94,17 +93,30 @@ static void await_response(struct relay *relay)
     relay->response.answers_head = relay->is_head;
 }
 
-/* The server may have closed an idle connection at any time, so only a request that is safe to
- * repeat takes one. */
+/* An idle connection with anything to read has been closed, or holds bytes that answer nobody. */
+static int take_idle(struct upstream *upstream)
+{
+    while (upstream->idle_count) {
+        int fd = upstream->idle[--upstream->idle_count];
+
+        if (tcp_read(fd, &(uint8_t){0}, 1) == 0)
+            return fd;
+        close(fd);
+    }
+    return -1;
+}
+
+/* The server may close an idle connection at any time, so only a request that is safe to repeat
+ * takes one. */
 static void dial(struct relay *relay, bool may_repeat)
 {
     struct upstream *upstream = relay->upstream;
 
     loop_close(upstream->loop, &relay->watch);
-    relay->may_repeat = may_repeat && upstream->idle_count;
-    relay->watch.fd =
-        relay->may_repeat ? upstream->idle[--upstream->idle_count] : tcp_dial(&upstream->address);
-    relay->choice = upstream->choice;
+    relay->watch.fd = may_repeat ? take_idle(upstream) : -1;
+    relay->may_repeat = relay->watch.fd >= 0;
+    if (!relay->may_repeat)
+        relay->watch.fd = target_dial(&upstream->target, &relay->attempt);
     relay->written = 0;
     await_response(relay);
     if (relay->watch.fd < 0)
@@ -113,27 +125,12 @@ static void dial(struct relay *relay, bool may_repeat)
         loop_want(upstream->loop, &relay->watch, EPOLLOUT);
 }
 
-/* The server's name may have several addresses, or a new one. */
-static bool find_other_address(struct relay *relay)
-{
-    struct upstream *upstream = relay->upstream;
-    struct address next;
-
-    if (relay->redialled || !upstream->host[0])
-        return false;
-    relay->redialled = true;
-    if (relay->choice == upstream->choice &&
-        address_resolve(&next, upstream->text, ++upstream->choice, &(struct error){0}))
-        upstream->address = next;
-    return true;
-}
-
 static void broke(struct relay *relay)
 {
-    if (relay->may_repeat || (!relay->written && find_other_address(relay)))
+    if (relay->may_repeat || !relay->written)
         dial(relay, false);
     else
-        fail(relay, relay->written ? VERDICT_UPSTREAM_BROKE : VERDICT_UPSTREAM_UNREACHABLE);
+        fail(relay, VERDICT_UPSTREAM_BROKE);
 }
 
 static void write_request(struct relay *relay)
@@ -199,8 +196,9 @@ static void take_response(struct relay *relay, const uint8_t *data, size_t size)
         fail(relay, VERDICT_UPSTREAM_BROKE);
         return;
     }
+    /* Some servers send a body after the answer to a HEAD. */
     if (response->done)
-        release_connection(relay, size && head + body == size);
+        release_connection(relay, size && head + body == size && !relay->is_head);
     if (relay->head_passed)
         flush(relay, data + head, body);
 }
@@ -249,13 +247,14 @@ void upstream_request(struct upstream *upstream, uint64_t id, const uint8_t *req
         fail(relay, VERDICT_GUEST_FAILED);
         return;
     }
-    uint16_t port = address_port(&upstream->address);
+    uint16_t port = address_port(&upstream->target.address);
 
     relay->origin =
-        (struct origin){.upstream_host = upstream->host, .upstream_port = port ? port : 80};
+        (struct origin){.upstream_host = upstream->target.host, .upstream_port = port ? port : 80};
     origin_of_request(&relay->origin, &parsed, request);
     relay->is_head = parsed.parser.method == HTTP_HEAD;
     buffer_append(&relay->request, request, size);
+    head_decline_upgrade(&parsed, &relay->request);
     dial(relay, relay->is_head || parsed.parser.method == HTTP_GET);
 }
 
@@ -293,11 +292,8 @@ void upstream_resume(struct upstream *upstream)
 bool upstream_init(struct upstream *upstream, struct loop *loop, struct port *port,
                    const char *text, struct error *error)
 {
-    *upstream = (struct upstream){.loop = loop, .port = port, .text = text};
+    *upstream = (struct upstream){.loop = loop, .port = port};
     TAILQ_INIT(&upstream->relays);
     TAILQ_INIT(&upstream->stalled);
-    if (strncmp(text, "unix:", strlen("unix:")) == 0)
-        return address_of_path(&upstream->address, text + strlen("unix:"), error);
-    return address_split(text, upstream->host, &(uint16_t){0}, error) &&
-           address_resolve(&upstream->address, text, 0, error);
+    return target_init(&upstream->target, text, error);
 }

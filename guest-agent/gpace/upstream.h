@@ -4,7 +4,7 @@
 
 #include "gpace/loop.h"
 #include "gpace/port.h"
-#include "io/address.h"
+#include "gpace/target.h"
 #include "tunnel/table.h"
 
 enum {
@@ -14,10 +14,7 @@ enum {
 struct upstream {
     struct loop *loop;
     struct port *port;
-    const char *text;
-    char host[HOST_MAX]; /* empty for a Unix socket */
-    struct address address;
-    unsigned choice;
+    struct target target;
 
     struct table by_id;
     TAILQ_HEAD(, relay) relays, stalled; /* the stalled ones wait for room in the ring */
@@ -25,7 +22,6 @@ struct upstream {
     size_t idle_count;
 };
 
-/* `text` is HOST:PORT or unix:PATH. */
 bool upstream_init(struct upstream *upstream, struct loop *loop, struct port *port,
                    const char *text, struct error *error);
 void upstream_request(struct upstream *upstream, uint64_t id, const uint8_t *request, size_t size);

@@ -4,12 +4,15 @@
 #include "libgpace/error.h"
 #include "libgpace/gpace.h"
 
+/* Between calls nobody answers the host's resends, and after 30 s of that it drops the tunnel. */
+#define UNATTENDED_MAX (20 * SECOND)
+
 struct gpace_client {
     struct link link;
     struct call call;
 };
 
-/* The tunnel runs only within a call, so each leaves it with nothing owed. */
+/* The tunnel runs only within a call, so each sends all that it owes before it returns. */
 static void pump_until(struct link *link, bool (*finished)(const struct link *link))
 {
     for (;;) {
@@ -75,8 +78,8 @@ int gpace_client_call(struct gpace_client *client, const char *name, const void 
     name_hashes(hashes, path, name_of_path(path, strlen(path)), "", 0);
     free(path);
     call_free(&client->call);
-    /* Timers that ran out since the last call go first: the tunnel may have grown too old. */
-    link_pump(&client->link, &(bool){false});
+    if (clock_now() - client->link.client.tunnel.heard > UNATTENDED_MAX)
+        client_hang_up(&client->link.client);
     client_call(&client->link.client, &client->call, hashes, size ? request : "", size,
                 clock_now());
     pump_until(&client->link, call_over);

@@ -9,6 +9,8 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#define REPEAT_INTERVAL (20 * MILLISECOND)
+
 /* The kernel hands each datagram to the thread that its tunnel's index names. */
 static bool steer_by_index(int fd, struct error *error)
 {
@@ -69,8 +71,20 @@ static void hand_over(struct worker *worker, void *argument)
     service_greet(handover->service, &handover->greeting);
 }
 
+/* A client repeats its knock, and so can anyone who saw it. Repeats are answered at a bounded rate,
+ * so that they cannot crowd out new clients or run up a bill. */
+static bool may_repeat(struct hosted *hosted, nanos stamp)
+{
+    if (hosted->repeat_clock > stamp)
+        return false;
+    hosted->repeat_clock = later(hosted->repeat_clock, stamp - SECOND) + REPEAT_INTERVAL;
+    return true;
+}
+
 static bool greet(struct daemon *daemon, const struct knock_note *note)
 {
+    uint64_t mark = load_le(knock_key_id(note->datagram.data) + KEY_ID_SIZE, sizeof mark);
+    uint64_t *seen = &daemon->knocks_seen[mark % COUNT_OF(daemon->knocks_seen)];
     struct hosted *hosted;
 
     TAILQ_FOREACH (hosted, &daemon->services, link) {
@@ -80,9 +94,11 @@ static bool greet(struct daemon *daemon, const struct knock_note *note)
 
         if (!key)
             continue;
-        if (!greeting_prepare(&handover.greeting, &hosted->service, key, &note->datagram,
+        if ((*seen == mark && !may_repeat(hosted, note->datagram.stamp)) ||
+            !greeting_prepare(&handover.greeting, &hosted->service, key, &note->datagram,
                               note->again))
             return false;
+        *seen = mark;
         worker_call(hosted->worker, hand_over, &handover);
         return true;
     }

@@ -30,6 +30,7 @@ struct daemon {
     TAILQ_HEAD(hosted_list, hosted) services;
     size_t service_count;
     uint64_t strangers;
+    uint64_t knocks_seen[1 << 14]; /* the start of the ephemeral key of recent ones */
 };
 
 /* Opening takes the port, and may need privileges. Starting makes the threads. */

@@ -7,6 +7,9 @@ enum {
     RECORD_COST = 512,
 };
 
+/* A guest that leaves its requests unread for this long is not merely slow. */
+#define ABSENCE SECOND
+
 void guest_init(struct guest *guest, struct service *service)
 {
     *guest = (struct guest){.service = service};
@@ -22,12 +25,9 @@ static void end_crawl(struct guest *guest, struct crawl *crawl, enum verdict ver
 
 void guest_attach(struct guest *guest, void *memory, size_t size)
 {
-    struct exchange *exchange;
-
     while (!TAILQ_EMPTY(&guest->crawls))
         end_crawl(guest, TAILQ_FIRST(&guest->crawls), VERDICT_NO_GUEST);
-    TAILQ_FOREACH (exchange, &guest->service->to_hand, handing)
-        exchange->credited = 0;
+    guest->generation++;
     guest->ring = (struct ring){0};
     guest->service->has_guest = guest->reset_owed = memory != NULL;
     if (!memory)
@@ -139,32 +139,34 @@ static void take_record(struct guest *guest, const struct record *record, nanos 
     ring_take(&guest->ring, record, NULL);
 }
 
+/* A record is taken whole, and what it cost beyond the budget comes out of the next ones. */
 static bool drain(struct guest *guest, size_t budget, nanos now)
 {
     struct record record;
+    enum peeked peeked = PEEKED_RECORD;
 
-    for (size_t spent = 0; spent < budget; spent += RECORD_COST + record.size) {
-        enum peeked peeked = ring_peek(&guest->ring, &record);
-
-        if (peeked != PEEKED_RECORD) {
-            guest->service->meter.ring_faults += peeked == PEEKED_FAULT;
-            return false;
-        }
+    while (guest->debt < budget && (peeked = ring_peek(&guest->ring, &record)) == PEEKED_RECORD) {
         take_record(guest, &record, now);
+        guest->debt += RECORD_COST + record.size;
     }
-    return true;
+    guest->debt -= MIN(guest->debt, budget);
+    guest->service->meter.ring_faults += peeked == PEEKED_FAULT;
+    return peeked == PEEKED_RECORD;
 }
 
 /* To the guest. Each stops when the ring is full, or its head has reached `stop`. */
 
+/* `*handed` counts the opening record, and then the bytes. */
 static bool hand_request(struct guest *guest, uint64_t id, const uint8_t *request, size_t size,
                          uint64_t *handed, uint64_t stop)
 {
-    while (guest->ring.out.own < stop) {
-        size_t part = MIN(size - *handed, RECORD_MAX);
-        bool last = *handed + part == size;
+    if (!*handed && guest->ring.out.own < stop)
+        *handed = ring_put(&guest->ring, RECORD_BEGIN, id, NULL, 0);
+    while (*handed && guest->ring.out.own < stop) {
+        size_t at = *handed - 1, part = MIN(size - at, RECORD_MAX);
+        bool last = at + part == size;
 
-        if (!ring_put(&guest->ring, last ? RECORD_END : RECORD_DATA, id, request + *handed, part))
+        if (!ring_put(&guest->ring, last ? RECORD_END : RECORD_DATA, id, request + at, part))
             return false;
         *handed += part;
         if (last)
@@ -179,7 +181,7 @@ static bool hand_credit(struct guest *guest, struct exchange *session)
     uint64_t limit = stream->written + outbound_room(stream);
     uint8_t credit[CREDIT_SIZE];
 
-    if (limit == session->credited)
+    if (limit == session->credited && session->credited_guest == guest->generation)
         return true;
     store_le(credit, 8, stream->written);
     store_le(credit + 8, 8, limit);
@@ -187,46 +189,49 @@ static bool hand_credit(struct guest *guest, struct exchange *session)
     if (!ring_put(&guest->ring, RECORD_CREDIT, session->entry.key, credit, sizeof credit))
         return false;
     session->credited = limit;
+    session->credited_guest = guest->generation;
     return true;
 }
 
-static void hand_frames(struct guest *guest, struct exchange *session, uint64_t stop)
+/* Returns whether the guest has all of the session's news. */
+static bool hand_frames(struct guest *guest, struct exchange *session, uint64_t stop)
 {
     uint8_t frame[FRAME_MAX];
     size_t size;
 
     if (!guest->boots || !hand_credit(guest, session))
-        return;
-    while (guest->ring.out.own < stop && ring_room(&guest->ring) >= FRAME_MAX &&
-           stream_take(&session->request, frame, &size)) {
+        return false;
+    while (guest->ring.out.own < stop && ring_room(&guest->ring) >= FRAME_MAX) {
+        if (!stream_take(&session->request, frame, &size))
+            return true;
         ring_put(&guest->ring, RECORD_FRAME, session->entry.key, frame, size);
         session->handed++;
     }
+    return false;
 }
 
-static void hand_exchanges(struct guest *guest, uint64_t stop)
+static bool hand_exchange(struct guest *guest, struct exchange *exchange, uint64_t stop, nanos now)
 {
-    struct exchange_list *list = &guest->service->to_hand;
+    size_t size;
 
-    for (struct exchange *exchange = TAILQ_FIRST(list), *next; exchange; exchange = next) {
-        size_t size;
+    if (exchange->request.is_stream)
+        return hand_frames(guest, exchange, stop);
+    const uint8_t *request = exchange_request(exchange, &size);
 
-        next = TAILQ_NEXT(exchange, handing);
-        if (!exchange->request.is_stream) {
-            const uint8_t *request = exchange_request(exchange, &size);
+    exchange->response.writer_absent = !guest->boots || now - guest->last_read > ABSENCE;
+    return hand_request(guest, exchange->entry.key, request, size, &exchange->handed, stop);
+}
 
-            if (!hand_request(guest, exchange->entry.key, request, size, &exchange->handed, stop))
-                return;
-            exchange_handed(exchange);
-            continue;
-        }
-        hand_frames(guest, exchange, stop);
-        if (guest->ring.out.own >= stop) {
-            TAILQ_REMOVE(list, exchange, handing);
-            TAILQ_INSERT_TAIL(list, exchange, handing);
-            return;
-        }
-    }
+static void hand_exchanges(struct guest *guest, uint64_t stop, nanos now)
+{
+    struct exchange *exchange;
+
+    while ((exchange = TAILQ_FIRST(&guest->service->to_hand)) &&
+           hand_exchange(guest, exchange, stop, now))
+        exchange_handed(exchange);
+    /* A busy session goes to the back, with its next cell. */
+    if (exchange && exchange->request.is_stream && !inbound_complete(&exchange->request))
+        exchange_handed(exchange);
 }
 
 static void hand_crawls(struct guest *guest, uint64_t stop, nanos now)
@@ -252,17 +257,19 @@ static void hand_cancellations(struct guest *guest)
         fifo_pop(cancelled);
 }
 
-/* A guest that has restarted learns of each session from its next credit. */
-static void notice_restart(struct guest *guest)
+/* A guest that has restarted learns of each session from its next credit. That waits until all
+ * that the old one wrote is `drained`, or the credit would be out of date. */
+static void watch_guest(struct guest *guest, bool drained, nanos now)
 {
     uint32_t boots = atomic_load(&guest->ring.header->guest_boots);
-    struct exchange *exchange;
+    uint64_t before = guest->read_position;
 
-    if (boots == guest->boots)
-        return;
-    guest->boots = boots;
-    TAILQ_FOREACH (exchange, &guest->service->to_hand, handing)
-        exchange->credited = 0;
+    if (ring_all_read(&guest->ring, &guest->read_position) || guest->read_position != before)
+        guest->last_read = now;
+    if (drained && boots != guest->boots) {
+        guest->boots = boots;
+        guest->generation++;
+    }
 }
 
 bool guest_exchange(struct guest *guest, size_t budget, nanos now)
@@ -274,13 +281,12 @@ bool guest_exchange(struct guest *guest, size_t budget, nanos now)
         return false;
     bool more = drain(guest, budget, now);
 
-    if (!more)
-        notice_restart(guest);
+    watch_guest(guest, !more, now);
     if (guest->reset_owed)
         guest->reset_owed = !ring_put(ring, RECORD_RESET, 0, NULL, 0);
     if (!guest->reset_owed) {
         hand_cancellations(guest);
-        hand_exchanges(guest, written + budget);
+        hand_exchanges(guest, written + budget, now);
     }
     hand_crawls(guest, guest->reset_owed ? 0 : written + budget, now);
     if (ring->out.own != written ||

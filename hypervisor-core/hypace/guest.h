@@ -8,8 +8,12 @@
 
 struct guest {
     struct service *service;
-    struct ring ring; /* its header is NULL until one is attached */
-    uint32_t boots;   /* the guest's count, when its sessions were last told their credit */
+    struct ring ring;       /* its header is NULL until one is attached */
+    uint32_t boots;         /* the guest's own count, as last read */
+    uint64_t generation;    /* rises with each new ring or guest */
+    uint64_t read_position; /* how far the guest had read at `last_read` */
+    nanos last_read;
+    size_t debt; /* what was copied beyond the budget */
     bool reset_owed;
     TAILQ_HEAD(crawl_list, crawl) crawls;
 };

@@ -5,9 +5,12 @@
 
 /* Call before privileges are dropped. Locks the whole process if its limits allow. */
 void memory_init(void);
-/* Locks keys or a map, for a process that could not be locked whole. */
+/* Tries to lock keys or a map, in a process that could not be locked whole. */
 void memory_lock(const void *data, size_t size);
-/* False once anything secret could not be locked. */
+/* Whether the whole process is locked. */
 bool memory_locked(void);
-/* Gives freed memory back to the system. It can take milliseconds. */
-void memory_trim(void);
+/* Some thread has schedules running. */
+void memory_in_use(nanos now);
+/* Gives freed memory back once every thread has been idle for a while, since that can stall them
+ * all for milliseconds. Returns when to ask again. */
+nanos memory_trim(nanos now);

@@ -10,7 +10,6 @@
 
 #define GUEST_POLL (500 * MICROSECOND)
 #define CRAWL_POLL (50 * MICROSECOND)
-#define TRIM_DELAY (2 * SECOND)
 /* What all guests together may have copied in an epoch, beyond keeping up with their schedules. */
 #define GUEST_BUDGET (64 * KIB)
 #define GUEST_BUDGET_MIN (4 * KIB)
@@ -94,7 +93,7 @@ static nanos poll_guests(struct worker *worker, nanos now)
                 earlier(interval, TAILQ_EMPTY(&hosted->guest.crawls) ? GUEST_POLL : CRAWL_POLL);
     }
     if (engaged)
-        worker->trim_at = now + TRIM_DELAY;
+        memory_in_use(now);
     return interval;
 }
 
@@ -124,13 +123,8 @@ static void rest(struct worker *worker, nanos until, bool await_datagram, nanos 
 
     if (interval == 0)
         return;
-    if (now >= worker->trim_at && until - now > TRIM_DELAY) {
-        memory_trim();
-        worker->trim_at = NEVER;
-    }
+    until = earlier(until, memory_trim(now));
     now = clock_now();
-    if (worker->trim_at > now)
-        until = earlier(until, worker->trim_at);
     struct timespec timeout = to_timespec(later(earlier(until - now, interval), 0));
 
     if (ppoll(events, await_datagram ? 2 : 1, &timeout, NULL) > 0 && events[0].revents)
@@ -175,7 +169,6 @@ void worker_init(struct worker *worker, uint8_t number, const struct margins *ma
     release_init(&worker->release, margins, masked);
     sem_init(&worker->job_done, 0, 0);
     worker->knocks = knocks;
-    worker->trim_at = NEVER;
     worker->wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 }
 

@@ -19,6 +19,7 @@ struct hosted {
     struct keyring keyring;
     struct service service;
     struct guest guest;
+    nanos repeat_clock;    /* when it may next answer a knock that was seen before */
     uint64_t polled_bytes; /* on the wire when the guest was last polled */
 };
 
@@ -39,7 +40,6 @@ struct worker {
     nanos last_boundary;
     uint64_t late_inputs;
     struct histogram work; /* from the start of an epoch's work until its batch is sealed */
-    nanos trim_at;         /* when to give freed memory back, if nothing has run since */
     int knocks;            /* the greeter's socket */
 
     int wake;

@@ -84,6 +84,12 @@ size_t ring_room(const struct ring *ring)
     return available > RECORD_HEADER_SIZE ? available - RECORD_HEADER_SIZE : 0;
 }
 
+bool ring_all_read(const struct ring *ring, uint64_t *position)
+{
+    *position = atomic_load(&ring->out.indices->tail);
+    return *position == ring->out.own;
+}
+
 bool ring_put(struct ring *ring, enum record_kind kind, uint64_t id, const void *payload,
               size_t size)
 {

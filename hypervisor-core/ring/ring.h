@@ -1,5 +1,5 @@
 /* The memory that a host and a guest share: a header, and a queue of records each way. The same
- * layout serves a memfd, ivshmem and grant pages. docs/ring.md describes it.
+ * layout serves a memfd, ivshmem and grant pages. docs/guests.md describes it.
  *
  * Neither side trusts the other. Each keeps its own index in private, reads the other's once and
  * checks it, and copies a record out before looking at it. */
@@ -28,6 +28,7 @@ enum record_kind {
     RECORD_RESET = 6,  /* to the guest: all of them are */
     RECORD_FRAME = 7,  /* one frame of a session */
     RECORD_CREDIT = 8, /* to the guest: a session's room, as below */
+    RECORD_BEGIN = 9,  /* to the guest: a request follows. One that joined later ignores it */
 };
 
 /* A credit is three u64: the stream's bytes that the host has, how many it will take in all, and
@@ -83,6 +84,8 @@ enum ring_state ring_open_guest(struct ring *ring, void *memory, size_t size);
 
 /* The free bytes, less one record's header. */
 size_t ring_room(const struct ring *ring);
+/* Whether the other side has read all that this side wrote, and how far it has come. */
+bool ring_all_read(const struct ring *ring, uint64_t *position);
 bool ring_put(struct ring *ring, enum record_kind kind, uint64_t id, const void *payload,
               size_t size);
 

@@ -204,13 +204,13 @@ static void disconnect(struct client *client)
 
 /* A request is sent again only if it cannot have reached a guest: the service was started after
  * the old tunnel was made, and before the request first left. Its method is secret, and is never
- * asked. The uptime was read at some time between the first knock and now. */
+ * asked. The uptime was read at some time after the first knock, and before the welcome. */
 static void requeue_unseen(struct client *client, nanos uptime, nanos now)
 {
     bool restarted = client->knock_began - uptime > client->connected_at;
 
     for (struct call *call; (call = TAILQ_LAST(&client->running, call_list));) {
-        if (!restarted || call->anchor < now - uptime) {
+        if (!restarted || call->anchor < now - WELCOME_DELAY - uptime) {
             finish(client, &client->running, call, VERDICT_TUNNEL_LOST);
             continue;
         }
@@ -320,13 +320,18 @@ void client_init(struct client *client, const struct client_options *options, na
 
 static void give_up(struct client *client, nanos now)
 {
-    stop_knocking(client);
-    disconnect(client);
+    client_hang_up(client);
     fail_all(client, &client->running, VERDICT_UNREACHABLE);
     fail_all(client, &client->waiting, VERDICT_UNREACHABLE);
     client->session_over = is_session(client) && now >= client->session_end;
     client->waiting_since = now;
     client->failures++;
+}
+
+void client_hang_up(struct client *client)
+{
+    stop_knocking(client);
+    disconnect(client);
 }
 
 void client_stop(struct client *client)

@@ -73,6 +73,9 @@ void client_init(struct client *client, const struct client_options *options, na
 /* Calls that are not done become done. */
 void client_stop(struct client *client);
 
+/* Drops a tunnel that has no call running. The next call makes another. */
+void client_hang_up(struct client *client);
+
 void client_receive(struct client *client, const struct datagram *datagram);
 nanos client_deadline(const struct client *client);
 void client_fill(struct client *client, struct batch *batch);

@@ -33,8 +33,9 @@ static void reserve(struct exchange *exchange, size_t bytes)
 
 static void offer_to_guest(struct exchange *exchange)
 {
+    if (!exchange->to_hand)
+        TAILQ_INSERT_TAIL(&service_of(exchange)->to_hand, exchange, handing);
     exchange->to_hand = true;
-    TAILQ_INSERT_TAIL(&service_of(exchange)->to_hand, exchange, handing);
 }
 
 static void run(struct exchange *exchange)
@@ -81,7 +82,6 @@ struct exchange *exchange_open(struct caller *caller, uint32_t number, nanos sta
     stream_init(&exchange->request, &exchange->response, &caller->terms, caller->tunnel.cell_size,
                 stamp);
     reserve(exchange, 2 * exchange->response.capacity);
-    offer_to_guest(exchange);
     run(exchange);
     return exchange;
 }
@@ -223,8 +223,10 @@ enum intake exchange_accept(struct exchange *exchange, const struct arrival *arr
     const struct cell *cell = &arrival->cell;
     size_t room = tunnel_room(&caller->tunnel);
 
-    if (exchange->request.is_stream)
+    if (exchange->request.is_stream) {
+        offer_to_guest(exchange);
         return stream_accept(&exchange->request, &exchange->response, cell, room);
+    }
     if (cell->total != request_cells(caller->terms.request_bytes, caller->tunnel.cell_size))
         return INTAKE_REFUSED;
     enum intake intake = inbound_accept(&exchange->request, cell, room);
@@ -298,6 +300,7 @@ uint8_t *exchange_append(struct exchange *exchange, size_t size)
 
     if (response->ended)
         return NULL;
+    response->writer_absent = false;
     if (size > outbound_room(response) && service_of(exchange)->settings.extend)
         grow(exchange, size);
     if (size <= outbound_room(response))

@@ -4,6 +4,8 @@
 
 #include "tunnel/noise.h"
 
+#define WELCOME_DELAY (10 * MILLISECOND)
+
 struct client_key {
     uint8_t id[KEY_ID_SIZE];
     uint8_t secret[KEY_SIZE];

@@ -84,7 +84,9 @@ static void conclude(struct outbound *message, size_t room, nanos now, struct me
     if (overran(message)) {
         bool too_large = message->written > (uint64_t)message->total * room;
 
-        message->verdict = too_large ? VERDICT_TOO_LARGE : VERDICT_TOO_SLOW;
+        message->verdict = too_large                ? VERDICT_TOO_LARGE
+                           : message->writer_absent ? VERDICT_NO_GUEST
+                                                    : VERDICT_TOO_SLOW;
         message->ended = true;
     }
     if (message->verdict == VERDICT_TOO_LARGE)
@@ -93,6 +95,15 @@ static void conclude(struct outbound *message, size_t room, nanos now, struct me
         meter->overruns_too_slow++;
     else if (message->verdict != VERDICT_OK)
         meter->guest_failures++;
+}
+
+/* Each slot touches its own part of the buffer. So the pages in use, and the time that it takes to
+ * get them and to give them back, follow the schedule and not the response. */
+static void touch_slot(struct outbound *message, size_t room)
+{
+    volatile uint8_t *byte = message->data + (uint64_t)message->numbered * room % message->capacity;
+
+    *byte = *byte;
 }
 
 struct piece outbound_take(struct outbound *message, size_t room, nanos now, struct meter *meter)
@@ -106,6 +117,7 @@ struct piece outbound_take(struct outbound *message, size_t room, nanos now, str
     };
 
     message->sent += piece.length;
+    touch_slot(message, room);
     cursor_advance(&message->cursor);
     if (message->numbered == message->total && !message->consumed)
         conclude(message, room, now, meter);

@@ -25,6 +25,7 @@ struct outbound {
     uint64_t written, sent;
     bool ended; /* the writer has finished, or failed */
     enum verdict verdict;
+    bool writer_absent;       /* an overrun is then not a matter of speed */
     const uint64_t *consumed; /* in a stream: what this end has read of the opposite one */
     uint64_t peer_consumed;
 };

@@ -16,8 +16,6 @@
 #include "tunnel/timers.h"
 #include "tunnel/tunnel.h"
 
-#define WELCOME_DELAY (10 * MILLISECOND)
-
 struct settings {
     uint32_t mode; /* enum mode */
     uint32_t cell_size, request_bytes;
@@ -49,10 +47,11 @@ struct exchange {
     struct outbound response;
 
     /* Secret. */
-    bool to_hand;       /* it is on the service's list for the guest */
-    uint64_t handed;    /* bytes of the request, or frames of the stream, that the guest has */
-    uint64_t named_sid; /* 0 until the guest names one */
-    uint64_t credited;  /* in a stream: the limit that the guest was last told; 0 if none */
+    bool to_hand;            /* it is on the service's list for the guest */
+    uint64_t handed;         /* how much the guest has; 0 if nothing */
+    uint64_t named_sid;      /* 0 until the guest names one */
+    uint64_t credited;       /* in a stream: the limit that the guest was last told; 0 if none */
+    uint64_t credited_guest; /* and which guest that was */
 };
 
 TAILQ_HEAD(exchange_list, exchange);
@@ -94,7 +93,7 @@ struct service {
     struct exchange_list waiting, unnamed;
 
     bool has_guest;
-    struct exchange_list to_hand; /* requests that the guest lacks, and every stream */
+    struct exchange_list to_hand; /* requests that the guest lacks, and streams with news */
     struct fifo cancelled;        /* IDs of exchanges that ended before the guest did */
 };
 

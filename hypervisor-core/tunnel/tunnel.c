@@ -82,6 +82,12 @@ static void follow_token(struct tunnel *tunnel, const struct ack *ack, const str
     }
 }
 
+static void note_if_closed(struct tunnel *tunnel, nanos now)
+{
+    if (!congestion_open(&tunnel->recovery.congestion))
+        tunnel->closed_since = earlier(tunnel->closed_since, now);
+}
+
 /* Resumes the schedules if the window has reopened, and sets finished messages aside. */
 static void review_messages(struct tunnel *tunnel, nanos now)
 {
@@ -98,6 +104,7 @@ static void review_messages(struct tunnel *tunnel, nanos now)
     }
     if (reopened)
         tunnel->closed_since = NEVER;
+    note_if_closed(tunnel, now);
 }
 
 static bool open_ack(struct tunnel *tunnel, uint64_t counter, const struct datagram *datagram,
@@ -222,8 +229,7 @@ static void send_cell(struct tunnel *tunnel, struct batch *batch, const struct p
     uint64_t counter = seal(tunnel, TYPE_CELL, datagram, tunnel->cell_size);
 
     recovery_sent(&tunnel->recovery, piece, counter, batch->release);
-    if (!congestion_open(&tunnel->recovery.congestion))
-        tunnel->closed_since = earlier(tunnel->closed_since, batch->release);
+    note_if_closed(tunnel, batch->release);
 }
 
 static nanos window_opens(const struct tunnel *tunnel)

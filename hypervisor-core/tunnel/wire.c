@@ -100,8 +100,8 @@ static const struct {
                                         "service's corpus must list this object at its size."},
     [VERDICT_TOO_SLOW] = {"too-slow", "The guest was too slow: its response was not ready before "
                                       "the schedule ended."},
-    [VERDICT_NO_GUEST] = {"no-guest", "No guest is running this service."},
-    [VERDICT_GUEST_FAILED] = {"guest-failed", "The guest failed or restarted while it answered."},
+    [VERDICT_NO_GUEST] = {"no-guest", "No guest is running this service, or the guest is stuck."},
+    [VERDICT_GUEST_FAILED] = {"guest-failed", "The guest could not answer this request."},
     [VERDICT_UPSTREAM_UNREACHABLE] = {"upstream-unreachable",
                                       "The guest could not connect to its upstream server."},
     [VERDICT_UPSTREAM_BROKE] = {"upstream-broke", "The guest's upstream server broke off its "

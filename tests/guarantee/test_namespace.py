@@ -61,7 +61,8 @@ def an_upstream_with_two_addresses(rig):
     hosts = rig.file(b"::1 server.test\n127.0.0.1 server.test\n")
     subprocess.run(["mount", "--bind", hosts, "/etc/hosts"], check=True)
     upstream = rig.nginx(rig.folder, "return 200 shaped;").replace("127.0.0.1", "server.test")
-    assert rig.connect(rig.service(DATABASE, upstream)).fetch("/").body == b"shaped"
+    for service in (rig.service(DATABASE, upstream), rig.service(None, upstream, mode="constant")):
+        assert rig.connect(service).fetch("/").body == b"shaped"
 
 
 def a_guest_calls_memcached_over_the_one_path_that_it_has(rig):

@@ -188,7 +188,7 @@ class Rig(ExitStack):
         if not self.hypace:
             self.start_hypace()
         service = Service(f"service-{len(self.services)}", database, settings)
-        self.callback(os.close, service.ring)
+        self.callback(lambda: os.close(service.ring))
         self.services.append(service)
         self._install(service)
         if upstream:

@@ -2,10 +2,12 @@
 
 import getpass
 import random
+import select
 import socket
 import ssl
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import pytest
 
@@ -66,6 +68,24 @@ def test_a_stalled_reader_holds_up_no_other_connection(rig, serve_tcp):
             for _ in range(4096):
                 stalled.sendall(bytes(1 << 16))
         assert echoes(client)
+
+
+def test_a_download_does_not_starve_an_older_connection(rig, serve_tcp):
+    def echo_or_flood(sock):
+        while data := sock.recv(1):
+            with suppress(OSError):
+                sock.sendall(data * (8_000_000 if data == b"F" else 1))
+
+    client = rig.connect(rig.service(None, serve_tcp(echo_or_flood), mode="constant"))
+    with client.socket() as old, client.socket() as download:
+        old.sendall(b"x")
+        assert old.recv(1) == b"x"
+        download.sendall(b"F")
+        downloaded = len(download.makefile("rb", 0).read(1))
+        old.sendall(b"y")
+        while old not in select.select([old, download], [], [], PATIENCE_S)[0]:
+            downloaded += len(download.recv(1 << 16))
+        assert downloaded < 4_000_000
 
 
 def test_tls_passes_through_to_nginx(rig, site):

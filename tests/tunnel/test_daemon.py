@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from evenwire_host.hypace import RefusedError, probe
-from tests.tunnel.rig import REQUEST_CELLS, database, eventually, program, schedule
+from tests.tunnel.rig import REQUEST_CELLS, database, eventually, new_key, program, schedule
 
 CELLS = 60
 DATABASE = database([schedule(CELLS)])
@@ -104,8 +104,17 @@ def test_hypace_gives_up_its_privileges(rig):
         status = dict(line.split(":", 1) for line in (task / "status").read_text().splitlines())
         assert "0" not in status["Uid"].split()
         assert (int(status["CapPrm"], 16), int(status["NoNewPrivs"])) == (0, 1)
-    assert rig.control.status()["memory_locked"]
     assert (rig.folder / "control").stat().st_mode & 0o777 == 0o600
+
+
+def test_keys_and_maps_are_locked_in_memory(rig, monkeypatch):
+    monkeypatch.delenv("EVENWIRE_TEST_PROGRAMS", raising=False)  # sanitizers ignore mlock
+    service = rig.service(database([schedule(1)], {str(name): 1 for name in range(30_000)}))
+    rig.control.set_keys(service.name, [new_key() for _ in range(10_000)])
+    status = Path(f"/proc/{rig.hypace.pid}/status").read_text()
+    assert int(status.split("VmLck:")[1].split()[0]) * 1024 >= 30_000 * 16 + 10_000 * 48
+    may_lock_all = subprocess.run(["sh", "-c", "ulimit -l unlimited"]).returncode == 0
+    assert rig.control.status()["memory_locked"] == may_lock_all
 
 
 def test_services_on_several_threads_keep_their_own_keys_and_cells(rig, site):

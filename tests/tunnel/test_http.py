@@ -5,6 +5,7 @@ import hashlib
 import re
 import subprocess
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -193,4 +194,42 @@ def test_the_schedule_runs_on_after_the_reader_has_gone(client, rig):
     with client.socket() as sock:
         sock.sendall(b"GET /large HTTP/1.1\r\nHost: a\r\n\r\n")
     eventually(lambda: rig.counters(rig.services[0])["payload_bytes_out"] > 60_000, "the schedule")
+    assert client.cells() == SHAPE
+
+
+def test_stray_bytes_on_a_kept_connection_answer_nobody(scripted):
+    sent = threading.Event()
+
+    def answer_and_time_out(sock, _):
+        reply(sock, b"real")
+        time.sleep(0.05)
+        sock.sendall(b"HTTP/1.1 408 Request Timeout\r\nContent-Length: 0\r\n\r\n")
+        sent.set()
+        sock.recv(1)
+
+    client = scripted(answer_and_time_out)
+    assert client.fetch("/").body == b"real"
+    assert sent.wait(30)
+    assert client.fetch("/").body == b"real"
+
+
+def test_an_offer_to_switch_protocols_is_declined(scripted):
+    offer = {"Upgrade": "h2c", "Connection": "Upgrade", "After": "kept"}
+    head = scripted(reply).fetch("/", headers=offer).body
+    assert b"h2c" not in head
+    assert b"After: kept" in head
+
+
+@pytest.mark.parametrize(("rest", "expected"), [("", "/"), ("?a=1", "/?a=1"), ("//b/c", "/b/c")])
+def test_odd_redirects_to_the_upstream(scripted, rest, expected):
+    def redirect(sock, _):
+        own = "http://{}:{}".format(*sock.getsockname())
+        sock.sendall(f"HTTP/1.0 302 Found\r\nLocation: {own}{rest}\r\n\r\n".encode())
+
+    assert scripted(redirect).fetch("/").headers["Location"] == expected
+
+
+def test_a_ring_with_no_guest_is_not_called_slow(rig):
+    client = rig.connect(rig.service(database([schedule(CELLS)])), observed=True)
+    assert client.fetch("/").headers["X-Evenwire-Error"] == "no-guest"
     assert client.cells() == SHAPE

@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -62,6 +63,20 @@ def test_a_replay_draws_one_cell_and_neither_moves_nor_repeats_anything(rig, ser
     assert (rig.counters(service)["exchanges"], rig.control.status()["tunnels"]) == (2, 1)
 
 
+def test_a_flood_of_one_knock_is_mostly_ignored(rig, service):
+    meddler = rig.enter_context(Meddler(rig.endpoint))
+    rig.connect(service, endpoint=meddler.endpoint)
+    began = time.monotonic()
+    with udp_socket() as other:
+        for _ in range(600):
+            other.sendto(meddler.from_client[0], split_endpoint(rig.endpoint))
+            time.sleep(0.0002)
+        allowed = 50 * (1 + time.monotonic() - began) + 2
+        eventually(lambda: rig.control.status()["refused_datagrams"], "a refusal")
+    assert rig.counters(service)["protocol_bytes_out"] // CELL <= allowed + 2
+    assert rig.connect(service).fetch("/small").status == 200
+
+
 @pytest.mark.usefixtures("service")
 def test_strangers_get_silence(rig):
     sizes = (1, 128, CELL, 9000, 65000)
@@ -109,6 +124,7 @@ def test_the_first_request_after_a_restart_succeeds(rig, service):
     assert client.fetch("/small").status == 200
     rig.kill_hypace()
     rig.start_hypace(listen=rig.endpoint)
+    time.sleep(0.5)  # the client can place the restart only to within a round trip
     assert client.fetch("/small").status == 200
     assert rig.counters(service)["exchanges"] == 1
 

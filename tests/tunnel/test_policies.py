@@ -1,5 +1,6 @@
 """Guest-named sids, `extend`, admission and libgpace."""
 
+import os
 import random
 import re
 import threading
@@ -9,7 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import gpace
-from tests.tunnel.rig import REQUEST_CELLS, ROOM, cells, database, new_key, schedule
+from evenwire_host.hypace import new_ring
+from tests.tunnel.rig import REQUEST_CELLS, ROOM, cells, database, eventually, new_key, schedule
 
 DEFAULT, SHORT = 40, 5
 SCHEDULES = [schedule(DEFAULT, first_ms=1000), schedule(SHORT, first_ms=1000)]
@@ -133,6 +135,20 @@ def test_libgpace_names_the_schedule(rig, library_guest):
         observer.take(quiet=0.03)
         assert client.call("anything", b"2") == b"named"
     assert cells(observer.take(quiet=0.03)) == (REQUEST_CELLS, SHORT)
+
+
+def test_a_guest_that_joins_midway_never_gets_half_a_request(rig):
+    service = rig.service(database([schedule(SHORT, first_ms=1500)]), request_bytes=900_000)
+    os.close(service.ring)
+    service.ring = new_ring(256 << 10)
+    rig.control.attach_ring(service.name, service.ring)
+    with gpace.Client(rig.config(service)) as client, ThreadPoolExecutor(1) as pool:
+        call = pool.submit(client.call, "name", bytes(900_000))
+        eventually(lambda: rig.counters(service)["exchanges"], "the request")
+        time.sleep(0.1)
+        with gpace.Guest(service.ring_path) as guest:
+            assert guest.receive(0.5) is None
+        assert isinstance(call.exception(), gpace.GpaceError)
 
 
 def test_libgpace_says_why_it_cannot_start(rig, tmp_path):
