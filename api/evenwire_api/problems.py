@@ -34,6 +34,10 @@ _HEADERS = {
     Code.RATE_LIMITED: {"Retry-After": "1"},
     Code.UNAVAILABLE: {"Retry-After": "1"},
 }
+_UNREADABLE_BODY: dict[type, str] = {
+    RecursionError: "The body is nested too deeply.",
+    UnicodeDecodeError: "The body is not UTF-8.",
+}
 _MISTAKES_NAMED = 5
 
 DATABASE_DOWN = (exc.OperationalError, exc.InterfaceError, exc.TimeoutError)
@@ -80,4 +84,5 @@ def install(app: FastAPI) -> None:
     @app.exception_handler(HTTPException)
     async def refused(_request: Request, error: HTTPException) -> Response:
         code = _CODE_OF_STATUS.get(error.status_code, Code.BAD_REQUEST)
-        return problem(code, error.detail, dict(error.headers or {}))
+        detail = _UNREADABLE_BODY.get(type(error.__cause__), error.detail)
+        return problem(code, detail, dict(error.headers or {}))

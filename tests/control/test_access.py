@@ -149,8 +149,8 @@ def test_pages_neither_skip_nor_repeat_while_the_list_changes(tenant):
     ("body", "expected", "cause"),
     [
         (b"{", (400, "bad_request"), "not JSON"),
-        (b"[" * 100_000, (400, "bad_request"), "pars"),
-        (b'{"name": "\xff"}', (400, "bad_request"), "pars"),
+        (b"[" * 100_000, (400, "bad_request"), "nested"),
+        (b'{"name": "\xff"}', (400, "bad_request"), "UTF-8"),
         (b'{"name": "a", "cellsize": 1}', (422, "invalid"), "body.cellsize"),
         (b'{"name": "a", "\\ud800": 1}', (422, "invalid"), "body"),
         (b'{"name": "a", "endpoint": "x:1\\nkey = 0"}', (422, "invalid"), "body.endpoint"),

@@ -131,6 +131,13 @@ def test_an_audit_finds_a_leak_only_where_there_is_one(tenant, host, overrun):
     assert ElementTree.fromstring(plot.text).tag.endswith("svg")
 
 
+def test_an_audit_of_objects_that_share_nothing_says_so(tenant, host):
+    alone = tenant.make("schedule-sets", clustering_id=tenant.clustering(min_size=1)["id"])
+    service, _ = tenant.run(host, schedule_set_id=alone["id"])
+    job = tenant.finished(tenant.post("/v1/audits", crawl={"service_id": service["id"]}))
+    assert "No two objects share a schedule" in job["error"]["detail"]
+
+
 def test_recordings_can_be_uploaded(tenant):
     sizes = dict([*SITE.items()][:8])
     recordings = [{"name": name, "packets": [[0, -90], [9, sizes[name]]]} for name in [*sizes] * 4]

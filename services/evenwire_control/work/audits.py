@@ -18,6 +18,7 @@ from evenwire_clustering.profpace.traces import Trace, lateness_us
 from evenwire_clustering.schedules import Schedule, ScheduleSet, cell_payload
 from evenwire_control import chunks, findings, models
 from evenwire_control.chunks import Part
+from evenwire_control.errors import Code, ControlError
 from evenwire_control.protocol import CrawlOrder
 from evenwire_control.specs import AuditCrawl, AuditRecord
 from evenwire_control.work import crawling, schedule_sets
@@ -48,6 +49,8 @@ def _order(
 ) -> CrawlOrder:
     """Sample schedules evenly from the smallest to the largest, and some objects of each."""
     shared = np.flatnonzero(np.bincount(schedule_set.of_object) > 1)
+    if not len(shared):
+        raise ControlError(Code.INVALID, "No two objects share a schedule, so nothing is hidden.")
     picks = np.linspace(0, len(shared) - 1, min(crawl.clusters, len(shared))).astype(int)
     sampled = np.isin(schedule_set.of_object, shared[picks])
     sampled &= crawling.shuffled_ranks(schedule_set, seed) < crawl.objects_per_cluster
