@@ -49,7 +49,8 @@ static const struct setting {
     const char *name, *expected;
     bool (*parse)(struct config *config, const char *text);
 } settings[] = {
-    {"version", "1; a later one needs a later gpace", parse_version},
+    {"version", "1, with only plain spaces around it; a later one needs a later gpace",
+     parse_version},
     {"endpoint", "HOST:PORT, or [IPV6]:PORT", parse_endpoint},
     {"cell_size", "a number from 256 to 8972", parse_cell_size},
     {"key_id", "32 hex digits", parse_key_id},
@@ -63,6 +64,25 @@ static char *trim(char *text)
     while (end > text && isspace((unsigned char)end[-1]))
         *--end = '\0';
     return text + strspn(text, " \t");
+}
+
+static char *unquote(char *text)
+{
+    size_t size = strlen(text);
+
+    if (size < 2 || !strchr("\"'", text[0]) || text[size - 1] != text[0])
+        return text;
+    text[size - 1] = '\0';
+    return text + 1;
+}
+
+static char *next_line(char **text)
+{
+    char *line = *text, *end = line + strcspn(line, "\r\n");
+
+    *text = *end ? end + 1 + (end[0] == '\r' && end[1] == '\n') : NULL;
+    *end = '\0';
+    return line;
 }
 
 static bool parse_line(struct config *config, char *line, unsigned number, bool *seen,
@@ -79,7 +99,7 @@ static bool parse_line(struct config *config, char *line, unsigned number, bool 
         if (seen[i])
             return failed(error, "line %u sets %s a second time", number, settings[i].name);
         seen[i] = true;
-        return settings[i].parse(config, trim(line)) ||
+        return settings[i].parse(config, unquote(trim(line))) ||
                failed(error, "line %u: %s must be %s", number, settings[i].name,
                       settings[i].expected);
     }
@@ -96,8 +116,8 @@ bool config_parse(struct config *config, char *text, struct error *error)
 
     if (strncmp(text, byte_order_mark, strlen(byte_order_mark)) == 0)
         text += strlen(byte_order_mark);
-    for (char *line; (line = strsep(&text, "\n")); number++)
-        if (!parse_line(config, line, number, seen, error))
+    for (; text; number++)
+        if (!parse_line(config, next_line(&text), number, seen, error))
             return false;
     for (size_t i = 0; i < COUNT_OF(settings); i++)
         if (!seen[i])

@@ -152,8 +152,9 @@ def test_without_gso(rig, site):
     assert not rig.control.status()["gso"]
 
 
-def test_a_config_as_editors_save_it(rig, service):
-    text = rig.config(service).read_text().upper().replace(" = ", "=").replace("\n", " # x\r\n\r\n")
+@pytest.mark.parametrize("ending", [" # x\r\n\r\n", "\r"])
+def test_a_config_as_editors_save_it(rig, service, ending):
+    text = rig.config(service).read_text().upper().replace(" = ", '="').replace("\n", '"' + ending)
     config = rig.file(text.encode("utf-8-sig"))
     process = rig.spawn(program("gpace"), "connect", "--config", config, "--listen", "127.0.0.1:0")
     assert process.stdout.readline().startswith(b"listening on")
