@@ -112,7 +112,7 @@ def measure(cloud: Cloud, site: Path, requests: int, turns: int) -> dict[str, ob
         "connections": CONNECTIONS,
         "crawl_requests": requests,
         "cpus": os.cpu_count(),
-        "host_grade": cloud.operator.hosts.get(shop.agent.host_id).grade,
+        "host_grade": cloud.operator.hosts.get(shop.agent.host_id).facts.probe.grade,
         "load_average": {"before": load_before, "after": os.getloadavg()[0]},
         "rows": [candidate.row() for candidate in candidates],
     }

@@ -1,6 +1,7 @@
 """`evenwire audit` against a real service: sound ones pass, and leaky controls are caught."""
 
 import json
+import subprocess
 from xml.etree import ElementTree
 
 import pytest
@@ -8,6 +9,7 @@ import pytest
 from tests.evidence.titles import make_title
 from tests.support.cloud import make_site
 from tests.support.control import unique
+from tests.tunnel.rig import Rig, free_port
 
 # One sound audit in a hundred reaches the command's own verdict of a leak, and one in a thousand
 # reaches this.
@@ -104,3 +106,17 @@ def test_bad_input_is_named(pages, tmp_path):
     message = fails(pages.line(f"--config {tmp_path / 'broken.conf'}"))
     assert "not a client config" in message
     assert "secret" not in message
+
+
+def test_the_direct_site_may_use_tls(pages, tmp_path, monkeypatch):
+    port, key, certificate = free_port(), tmp_path / "key.pem", tmp_path / "certificate.pem"
+    request = "openssl req -x509 -newkey ed25519 -nodes -subj /CN=site -addext"
+    files = ["-keyout", key, "-out", certificate]
+    subprocess.run([*request.split(), "subjectAltName=DNS:localhost", *files], check=True)
+    tls = f"listen 127.0.0.1:{port} ssl; ssl_certificate {certificate}; ssl_certificate_key {key};"
+    options = f"--direct https://localhost:{port} --clusters 1 --objects 4"
+    with Rig(tmp_path) as rig:
+        rig.nginx(pages.shop.site, tls)
+        assert "CERTIFICATE_VERIFY_FAILED" in pages.evenwire.fails(pages.line(options))
+        monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
+        assert_named_directly_and_hidden_shaped(pages.report(options)["attacks"]["pages"])
