@@ -12,6 +12,7 @@ from evenwire.terminal import printable
 # Each module of `evenwire.commands` adds its verbs in `register`. The quickest to load come first.
 _MODULES = (
     "local",
+    "place",
     "serve",
     "host",
     "demo",

@@ -1,0 +1,103 @@
+"""The fullest placement of replicated guests in which any two share at most one host.
+
+A guest is a set of hosts, and uses up every pair among them. The search is Stinson's hill-climb for
+triple systems, with a cap on each host's load: add a guest on unused pairs, and let it displace at
+most one other.
+"""
+
+import random
+from itertools import combinations
+
+Guest = tuple[int, ...]
+
+# Three replicas reach their bound long before this; five rarely do, and stop here.
+_STEPS_WITHOUT_GAIN = 50_000
+
+
+def upper_bound(hosts: int, capacity: int, replicas: int = 3) -> int:
+    """Return a number of guests that no placement exceeds. With three replicas it is exact."""
+    if hosts < replicas:
+        return 0
+    most_per_host = (hosts - 1) // (replicas - 1)
+    # On such a fleet, the pairs that a full packing of triples leaves over cannot be fewer than 4.
+    short = replicas == 3 and hosts % 6 == 5
+    return min(
+        hosts * most_per_host // replicas - short,
+        hosts * min(capacity, most_per_host) // replicas,
+    )
+
+
+def pack(hosts: int, capacity: int, replicas: int = 3, seed: int = 0) -> list[Guest]:
+    """Place as many guests as can be found, with at most `capacity` replicas on a host."""
+    fleet = _Fleet(hosts, min(capacity, (hosts - 1) // (replicas - 1)), random.Random(seed))
+    bound, stuck = upper_bound(hosts, capacity, replicas), 0
+    while len(fleet.guests) < bound and stuck < _STEPS_WITHOUT_GAIN:
+        stuck = 0 if fleet.climb(replicas) else stuck + 1
+    return sorted(fleet.guests)
+
+
+class _Fleet:
+    """Sets of hosts are the bits of an integer."""
+
+    def __init__(self, hosts: int, capacity: int, generator: random.Random) -> None:
+        self.guests: set[Guest] = set()
+        self._capacity, self._random = capacity, generator
+        self._with_room = (1 << hosts) - 1
+        self._unpaired = [self._with_room ^ 1 << host for host in range(hosts)]
+        self._on_host: list[list[Guest]] = [[] for _ in range(hosts)]
+        self._on_pair: dict[tuple[int, int], Guest] = {}
+
+    def climb(self, replicas: int) -> bool:
+        """Try one guest, and return whether there is now one more."""
+        guest = self._propose(replicas)
+        displaced = self._in_the_way(guest)
+        if len(guest) < replicas or len(displaced) > 1:
+            return False
+        for other in displaced:
+            self._remove(other)
+        self._add(guest)
+        return not displaced
+
+    def _propose(self, replicas: int) -> Guest:
+        """Choose hosts on unused pairs, but for one pair, or one host that is full."""
+        chosen = [self._pick(self._with_room)]
+        allowed = fitting = self._unpaired[chosen[0]]
+        while len(chosen) < replicas and allowed:
+            adventurous = self._random.random() < 0.3
+            best = 0 if adventurous else fitting & self._with_room
+            chosen.append(self._pick(best or allowed))
+            fitting &= self._unpaired[chosen[-1]]
+            allowed = allowed ^ 1 << chosen[-1] if len(chosen) == replicas - 1 else fitting
+        return tuple(sorted(chosen))
+
+    def _pick(self, hosts: int) -> int:
+        start = self._random.randrange(hosts.bit_length())
+        rest = hosts >> start
+        return start + (rest & -rest).bit_length() - 1
+
+    def _in_the_way(self, guest: Guest) -> set[Guest]:
+        others = {self._on_pair[pair] for pair in combinations(guest, 2) if pair in self._on_pair}
+        for host in guest:
+            if not self._with_room >> host & 1 and not any(host in other for other in others):
+                others.add(self._random.choice(self._on_host[host]))
+        return others
+
+    def _add(self, guest: Guest) -> None:
+        self.guests.add(guest)
+        self._on_pair.update(dict.fromkeys(combinations(guest, 2), guest))
+        members = sum(1 << host for host in guest)
+        for host in guest:
+            self._unpaired[host] &= ~members
+            self._on_host[host].append(guest)
+            if len(self._on_host[host]) == self._capacity:
+                self._with_room ^= 1 << host
+
+    def _remove(self, guest: Guest) -> None:
+        self.guests.remove(guest)
+        for pair in combinations(guest, 2):
+            del self._on_pair[pair]
+        members = sum(1 << host for host in guest)
+        for host in guest:
+            self._unpaired[host] |= members ^ 1 << host
+            self._on_host[host].remove(guest)
+            self._with_room |= 1 << host
