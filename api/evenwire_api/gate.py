@@ -28,6 +28,7 @@ class Gate:
         self._authenticator = authenticator
         self._metrics = metrics
         self._rates = limits.RateLimiter()
+        self._turns = limits.Turns()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -44,7 +45,9 @@ class Gate:
             await send(message)
 
         try:
-            await self._app(scope, await self._admit(scope, receive), observing)
+            receive = await self._admit(scope, receive)
+            async with self._turns.of(scope.get("caller"), scope["method"], scope["path"]):
+                await self._app(scope, receive, observing)
         except ClientDisconnect:
             log.info("A client left during its request.")
         except Exception as error:

@@ -1,6 +1,9 @@
 """How large a request may be, and how often one may come."""
 
+import asyncio
 import time
+from collections import defaultdict
+from contextlib import AbstractAsyncContextManager, nullcontext
 from math import ceil
 
 from starlette.exceptions import HTTPException
@@ -14,6 +17,7 @@ UPLOAD_BYTES = 2048 * MIB
 HOST_BYTES = 64 * MIB
 JSON_BYTES = 1 * MIB
 HOST_REQUESTS_PER_MINUTE = 60_000
+AT_ONCE = 2
 
 _UPLOADS = ("/v1/corpora", "/v1/profiles/upload", "/v1/audits/upload")
 _MAY_UPLOAD = (Role.OPERATOR, Role.TENANT, Role.DEPLOY)
@@ -43,6 +47,25 @@ class RateLimiter:
         if left < 1:
             raise RateLimited(per_minute, ceil((1 - left) * 60 / per_minute))
         self._buckets[holder] = (left - 1, now)
+
+
+class Turns:
+    """Queues a tenant's changes, and its uploads, beyond `AT_ONCE` of each.
+
+    They wait here, where they hold no database connection and no disk that others need.
+    """
+
+    def __init__(self) -> None:
+        self._turns: dict[tuple[str, bool], asyncio.Semaphore] = defaultdict(
+            lambda: asyncio.Semaphore(AT_ONCE)
+        )
+
+    def of(
+        self, caller: Caller | None, method: str, path: str
+    ) -> AbstractAsyncContextManager[None]:
+        if caller is None or caller.tenant_id is None or method == "GET":
+            return nullcontext()
+        return self._turns[caller.tenant_id, path in _UPLOADS]
 
 
 def largest_body(caller: Caller, method: str, path: str) -> int:

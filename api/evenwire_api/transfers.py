@@ -5,8 +5,7 @@ import hashlib
 import io
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from math import ceil
-from typing import Any, TypeVar
+from typing import IO, Any, TypeVar
 
 from fastapi.responses import StreamingResponse
 from starlette.concurrency import run_in_threadpool
@@ -16,7 +15,7 @@ from evenwire_api.schemas.common import Job
 from evenwire_control import chunks, content, models
 from evenwire_control.chunks import Part
 from evenwire_control.errors import Code, ControlError
-from evenwire_control.scope import Scope, check_quota
+from evenwire_control.scope import Scope
 
 Streamed = TypeVar("Streamed", bound=StreamingResponse)
 
@@ -50,7 +49,7 @@ async def submit_upload(call: Call, submit: Callable[[Scope], models.Job]) -> Jo
     with tempfile.TemporaryFile() as spool:
         async for piece in call.request.stream():
             digest.update(piece)
-            await run_in_threadpool(spool.write, piece)
+            await run_in_threadpool(_spool, spool, piece)
         size, call.body_digest = spool.tell(), digest.digest()
         if size == 0:
             raise ControlError(Code.INVALID, "The body is empty. Send the file itself as the body.")
@@ -74,9 +73,21 @@ def as_csv(header: Iterable[str], pages: Iterable[Iterable[Sequence[Any]]]) -> C
 
 
 def _check_room(call: Call) -> None:
-    declared_mb = ceil(int(call.request.headers.get("content-length", 0)) / 2**20)
+    headers = call.request.headers
+    if headers.get("content-type", "").startswith("multipart/"):
+        raise ControlError(
+            Code.INVALID, "Send the file itself as the body (curl --data-binary), not a form."
+        )
     with call.reading() as scope:
-        check_quota(scope.tenant(), "storage_mb", declared_mb)
+        chunks.check_storage(scope, scope.tenant(), int(headers.get("content-length", 0)))
+
+
+def _spool(spool: IO[bytes], piece: bytes) -> None:
+    try:
+        spool.write(piece)
+    except OSError as error:
+        detail = f"The upload cannot be stored now: {error.strerror}. Try again later."
+        raise ControlError(Code.UNAVAILABLE, detail) from error
 
 
 def _csv_pieces(header: Iterable[str], pages: Iterable[Iterable[Sequence[Any]]]) -> Iterator[str]:

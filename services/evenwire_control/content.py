@@ -21,10 +21,11 @@ from evenwire_control.specs import (
     ScheduleSetSpec,
 )
 
-_USERS: dict[type[Owned], tuple[type[Owned], str]] = {
-    Corpus: (Clustering, "corpus_id"),
-    Clustering: (ScheduleSet, "clustering_id"),
-    ScheduleSet: (Service, "schedule_set_id"),
+_USERS: dict[type[Owned], list[tuple[type[Owned], str]]] = {
+    Corpus: [(Clustering, "corpus_id")],
+    Clustering: [(ScheduleSet, "clustering_id"), (ScheduleSet, "also_fits_clustering_id")],
+    Profile: [(ScheduleSet, "profile_id")],
+    ScheduleSet: [(Service, "schedule_set_id")],
 }
 
 
@@ -84,8 +85,7 @@ def submit_audit_upload(scope: Scope, spec: AuditUpload) -> Job:
 
 def delete(scope: Scope, model: type[Owned], identifier: str) -> Owned:
     row = scope.get(model, identifier)
-    if model in _USERS:
-        user_model, column = _USERS[model]
+    for user_model, column in _USERS.get(model, []):
         if user := scope.db.scalar(scope.select(user_model, **{column: identifier}).limit(1)):
             raise ControlError(
                 Code.IN_USE, f"The {model.noun} is in use by {user_model.noun} {user.id}."

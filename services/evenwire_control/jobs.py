@@ -108,10 +108,20 @@ def fail(scope: Scope, job: Job, error: ControlError) -> None:
 def cancel(scope: Scope, job_id: str) -> Job:
     job = scope.get(Job, job_id, lock=True)
     if job.finished_at is None:
+        # A running job keeps its lease, and its place in the tenant's share, until `let_go`.
+        if job.state != "running":
+            job.due_at = clock.now()
         _finish(scope, job, "cancelled")
     elif job.state != "cancelled":
         raise ControlError(Code.CONFLICT, f"Job {job_id} has already {job.state}.")
     return job
+
+
+def let_go(scope: Scope, job_id: str) -> None:
+    """A worker has stopped an attempt that was not its to finish."""
+    if job := scope.db.scalar(locked(select(Job).filter_by(id=job_id, state="cancelled"))):
+        job.due_at = clock.now()
+        send_next(scope, job.tenant_id)
 
 
 def withdraw_crawl(scope: Scope, job: Job) -> None:
@@ -150,7 +160,8 @@ def take_back_all(scope: Scope) -> None:
 
 
 def _free_workers(scope: Scope, tenant: Tenant) -> int:
-    running = scope.count(select(Job).filter_by(tenant_id=tenant.id, state="running"))
+    at_work = (Job.state == "running") | (Job.state == "cancelled") & (Job.due_at > clock.now())
+    running = scope.count(select(Job).filter_by(tenant_id=tenant.id).where(at_work))
     return tenant.quotas.running_jobs - running
 
 

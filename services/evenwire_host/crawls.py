@@ -3,9 +3,9 @@
 import logging
 import re
 import threading
+from collections import defaultdict
 from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from pathlib import Path
 
 from evenwire_host.errors import HostError
@@ -18,6 +18,8 @@ log = logging.getLogger(__name__)
 
 # HyPace takes 64 control connections, and the agent needs a few for its other work.
 _CONNECTIONS = 60
+# A crawl holds its traces in memory, and loads the host that the others are measuring.
+_CRAWLS_AT_ONCE = 2
 _ONE_WORD = re.compile(r"[!-~]+")
 _STATUS_LINE = re.compile(rb"HTTP/1\.[01] ([1-9][0-9][0-9])")
 
@@ -37,6 +39,8 @@ class Crawls:
         self._uplink = uplink
         self._control_path = control_path
         self._connections = threading.Semaphore(_CONNECTIONS)
+        self._slots = threading.Semaphore(_CRAWLS_AT_ONCE)
+        self._turns: dict[str, threading.Lock] = defaultdict(threading.Lock)
         self._cancellations: dict[str, threading.Event] = {}
 
     def converge(self, crawls: Collection[Crawl], starting: Collection[str] = ()) -> None:
@@ -46,8 +50,13 @@ class Crawls:
         for crawl in crawls:
             if crawl["id"] not in self._cancellations and crawl["service_id"] not in starting:
                 cancelled = self._cancellations[crawl["id"]] = threading.Event()
-                arguments = crawl["id"], cancelled
-                threading.Thread(target=self._run, args=arguments, daemon=True).start()
+                arguments = crawl["id"], self._turns[crawl["service_id"]], cancelled
+                threading.Thread(target=self._run_in_turn, args=arguments, daemon=True).start()
+
+    def _run_in_turn(self, crawl_id: str, turn: threading.Lock, cancelled: threading.Event) -> None:
+        """A service has one crawl at a time, so no tenant can take every slot."""
+        with turn, self._slots:
+            self._run(crawl_id, cancelled)
 
     def _run(self, crawl_id: str, cancelled: threading.Event) -> None:
         backoff = Backoff()
@@ -61,17 +70,26 @@ class Crawls:
                 cancelled.wait(backoff.failed())
             except UplinkError as error:
                 log.warning("Crawl %s: %s", crawl_id, error)
-                return
+                if result is None or result["error"]:
+                    return
+                refusal = "The crawl's traces were refused. Ask for fewer requests."
+                result = CrawlResult(traces=[], error=refusal)
             except _CancelledError:
                 return
 
     def _crawl(self, order: CrawlOrder, cancelled: threading.Event) -> CrawlResult:
+        requests, traces = enumerate(order["requests"]), {}
+
+        def work(_: int) -> None:
+            for position, request in requests:
+                traces[position] = self._trace(order, cancelled, request)
+
         try:
             with ThreadPoolExecutor(order["concurrency"]) as pool:
-                traces = list(pool.map(partial(self._trace, order, cancelled), order["requests"]))
+                list(pool.map(work, range(order["concurrency"])))
         except (RefusedError, BadOrderError) as error:
             return CrawlResult(traces=[], error=f"The crawl failed: {error}")
-        return CrawlResult(traces=traces, error=None)
+        return CrawlResult(traces=[traces[i] for i in sorted(traces)], error=None)
 
     def _trace(
         self, order: CrawlOrder, cancelled: threading.Event, request: CrawlRequest

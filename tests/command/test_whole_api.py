@@ -260,6 +260,7 @@ def use_profiles(tenant, set_id):
         result = profile["result"]
         assert result["held_out"]["traces"] > 0
         assert result["held_out"]["mean_cells"] <= result["unprofiled"]["mean_cells"]
+        assert "in use" in tenant.run(f"profiles delete {profile['id']}").err
         tenant(f"schedule-sets delete {result['schedule_set_id']}")
         tenant(f"profiles delete {profile['id']}")
 

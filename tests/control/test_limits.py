@@ -1,6 +1,9 @@
 """Quotas, rate limits, and sharing the workers."""
 
 import gzip
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -68,3 +71,29 @@ def test_large_jobs_show_progress_starve_nobody_and_can_be_cancelled(operator, t
     survivor = greedy.result(jobs[2])
     assert greedy.all("/v1/corpora") == [survivor]
     assert refusal(greedy.http.post(f"/v1/jobs/{jobs[2]['id']}/cancel")) == (409, "conflict")
+
+
+def test_a_form_is_refused_with_the_way_to_send_a_file(tenant):
+    answer = tenant.http.post("/v1/corpora", files={"file": b"name,size\na,1\n"})
+    assert refusal(answer) == (422, "invalid")
+    assert "--data-binary" in answer.json()["detail"]
+
+
+def test_stalled_uploads_hold_up_only_their_own_tenants_uploads(operator, tenant):
+    slow, go_on = operator.tenant(), threading.Event()
+
+    def trickle():
+        yield b"name,size\n"
+        go_on.wait(60)
+        yield b"a,1\n"
+
+    with ThreadPoolExecutor(3) as pool:
+        stalled = [pool.submit(slow.http.post, "/v1/corpora", content=trickle()) for _ in "ab"]
+        time.sleep(1)
+        third = pool.submit(slow.upload, listing(SITE))
+        tenant.result(tenant.upload(listing(SITE)))
+        assert slow.http.post("/v1/services", json={"name": "shop"}).status_code == 201
+        assert not third.done()
+        go_on.set()
+    assert [upload.result().status_code for upload in stalled] == [202, 202]
+    assert third.result()["kind"] == "corpus"

@@ -1,11 +1,13 @@
 """One attempt at a job: what its body reads, how it reports, and what it hands back."""
 
+import io
+import os
 import tempfile
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import IO
+from typing import IO, TYPE_CHECKING
 
 from evenwire_clustering.progress import Progress
 from evenwire_control import chunks
@@ -13,6 +15,9 @@ from evenwire_control.chunks import Part, Piece
 from evenwire_control.models import Job, Owned
 from evenwire_control.plane import ControlPlane
 from evenwire_control.scope import Found
+
+if TYPE_CHECKING:
+    from _typeshed import WriteableBuffer
 
 
 class Abandoned(Exception):
@@ -66,3 +71,19 @@ class Attempt:
             spool.writelines(chunks.stream(self.plane.database, self.job.id, Part.UPLOAD))
             spool.seek(0)
             yield spool
+
+    @contextmanager
+    def streamed_upload(self, stage: str) -> Iterator[IO[bytes]]:
+        """Yield the upload for a reader that reports no progress, and report its reads instead."""
+        with self.spooled_upload() as spool:
+            yield io.BufferedReader(_Reporting(spool, self.stage(stage)))
+
+
+class _Reporting(io.FileIO):
+    def __init__(self, file: IO[bytes], report: Progress) -> None:
+        super().__init__(file.fileno(), closefd=False)
+        self._report, self._size = report, os.fstat(file.fileno()).st_size
+
+    def readinto(self, buffer: "WriteableBuffer", /) -> int | None:
+        self._report(self.tell() / self._size)
+        return super().readinto(buffer)

@@ -60,7 +60,7 @@ def _order(
 def _attack_upload(
     attempt: Attempt, spec: AuditRecord, corpus: Corpus, schedule_set: ScheduleSet
 ) -> Attack:
-    with attempt.spooled_upload() as upload:
+    with attempt.streamed_upload("reading recordings") as upload:
         recordings = read_recordings(upload)
     clusters = clusters_by_name(corpus, schedule_set.clusters[schedule_set.of_object], recordings)
     return attack(recordings, clusters, seed=spec.seed, progress=attempt.stage("classifying"))

@@ -25,7 +25,7 @@ def make(attempt: Attempt) -> Product | CrawlOrder:
     corpus, original = schedule_sets.load(attempt, base)
     notes = []
     if spec.crawl is None:
-        with attempt.spooled_upload() as upload:
+        with attempt.streamed_upload("reading traces") as upload:
             traces = read_traces(upload)
     elif crawled := crawling.result(attempt):
         traces = crawled.traces

@@ -71,6 +71,8 @@ class Runner:
             self._store(attempt.job, outcome)
         except Abandoned:
             log.info("Abandoned job %s.", attempt.job.id)
+            with self._plane.write() as scope:
+                jobs.let_go(scope, attempt.job.id)
         except OperationalError:
             raise
         except Exception as error:
@@ -80,6 +82,7 @@ class Runner:
         with self._plane.write(claimed.tenant_id) as scope:
             job = jobs.hold(scope, claimed.id, claimed.attempts)
             if job is None:
+                jobs.let_go(scope, claimed.id)
                 return
             if isinstance(outcome, Product):
                 outcome.resource.id = job.resource_id
