@@ -4,29 +4,19 @@ import argparse
 import multiprocessing
 import os
 import resource
-import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from urllib.parse import quote
 
 import numpy as np
 
-from evenwire_clustering.audit.recordings import fetch_order
 from evenwire_clustering.baselines import compare
-from evenwire_clustering.cluster import cluster_corpus
 from evenwire_clustering.corpus import Corpus, build_corpus, read_corpus
 from evenwire_clustering.documents import cluster_documents
-from evenwire_clustering.profpace.profile import ProfileSettings, Rule, profile
-from evenwire_clustering.profpace.traces import Trace
 from evenwire_clustering.readers.entry import Entry, Part
-from evenwire_clustering.schedule_db import write_schedule_db
-from evenwire_clustering.schedules import ScheduleSet, first_schedule_set
-from evenwire_host.hypace import Control
-from tests.tunnel.rig import Rig
 
 DOCUMENTS = {
     "docs_wikipedia.csv": (8, 64),
@@ -38,9 +28,6 @@ VIDEOS = {"videos_wild_720p.csv": (8,), "videos_wild_all.csv.gz": (8, 64)}
 # Titles, their median segments, and min_size.
 MADE_UP_LIBRARIES = ((300, 30, 4), (1000, 600, 8), (1000, 80, 64), (10_000, 80, 8))
 WIKIPEDIA_PAGES = 14_257_494
-CONNECTIONS = 6
-CRAWL_ROUNDS = 8
-FETCH_ROUNDS = 4
 
 Row = Sequence[object]
 
@@ -111,66 +98,11 @@ def scale_rows() -> Iterator[Row]:
         yield from pool.map(scale_row, (1, 8, 2048, 1_000_000))
 
 
-def in_parallel(work: Callable[[list[str]], list], names: list[str]) -> list:
-    with ThreadPoolExecutor(CONNECTIONS) as pool:
-        shares = pool.map(work, [names[at::CONNECTIONS] for at in range(CONNECTIONS)])
-        return [result for share in shares for result in share]
-
-
-def crawl(rig: Rig, service: str, names: list[str]) -> list[Trace]:
-    with Control(rig.folder / "control") as control:
-        requests = (f"GET /{quote(name)} HTTP/1.1\r\nHost: bench\r\n\r\n" for name in names)
-        answers = [control.crawl(service, request.encode()) for request in requests]
-    return [Trace.from_ready(n, answer["ready"]) for n, answer in zip(names, answers, strict=True)]
-
-
-def fetch_ms(client, names: list[str]) -> list[float]:
-    times = [time.perf_counter()]
-    for name in names:
-        client.fetch("/" + quote(name))
-        times.append(time.perf_counter())
-    return (np.diff(times) * 1000).tolist()
-
-
-def live_row(rig: Rig, upstream: str, corpus: Corpus, schedules: ScheduleSet) -> Row:
-    sids = range(1, len(schedules.schedules) + 1)
-    service = rig.service(write_schedule_db(schedules, corpus.names, sids), upstream)
-    names = fetch_order(corpus.names.tolist(), FETCH_ROUNDS, seed=1)
-    latencies = in_parallel(partial(fetch_ms, rig.connect(service)), names)
-    counters = rig.counters(service)
-    overruns = counters["overruns_too_slow"] + counters["overruns_too_large"]
-    median, p99 = np.quantile(latencies, [0.5, 0.99])
-    return f"{median:.1f}", f"{p99:.1f}", f"{overruns} of {len(names):,}"
-
-
-def profpace_rows(site: Path) -> Iterator[Row]:
-    corpus = read_corpus(site)
-    first = first_schedule_set(corpus, cluster_corpus(corpus, 8))
-    with tempfile.TemporaryDirectory() as folder, Rig(Path(folder)) as rig:
-        upstream = rig.nginx(site)
-        names = fetch_order(corpus.names.tolist(), CRAWL_ROUNDS)
-        traces = in_parallel(partial(crawl, rig, rig.service(upstream=upstream).name), names)
-        paper = profile(corpus, first, traces, ProfileSettings(Rule.PAPER))
-        ours = profile(corpus, first, traces)
-        for name, schedules, score in (
-            ("unprofiled", first, ours.unprofiled),
-            ("paper's rule", paper.schedule_set, paper.held_out),
-            ("envelope", ours.schedule_set, ours.held_out),
-        ):
-            held_out = (
-                f"{score.median_latency_us / 1000:.1f}",
-                f"{score.overruns} of {score.traces:,}",
-            )
-            yield name, *held_out, *live_row(rig, upstream, corpus, schedules)
-
-
 def main() -> None:
-    names = ("documents", "videos", "libraries", "scale", "profpace")
+    names = ("documents", "videos", "libraries", "scale")
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--corpora", type=Path, default=os.environ.get("EVENWIRE_CORPORA"))
     parser.add_argument("--only", choices=names, action="append")
-    manual = min(Path("/usr/share/doc").glob("postgresql-doc-*/html"), default=None)
-    parser.add_argument("--site", type=Path, default=manual, help="what nginx serves to ProfPace")
     options = parser.parse_args()
     wanted = options.only or names
 
@@ -190,11 +122,6 @@ def main() -> None:
     if "scale" in wanted:
         headings = "`min_size` | CPU s | `numpy.argsort`, CPU s | Ratio | Peak GB"
         table(f"Clustering {WIKIPEDIA_PAGES:,} sizes", headings, scale_rows())
-    if "profpace" in wanted and options.site:
-        headings = "Schedules | Held-out median, ms | Overruns | Live median, ms | p99 | Overruns"
-        table(f"ProfPace on nginx and {options.site}", headings, profpace_rows(options.site))
-    elif "profpace" in wanted:
-        print("No ProfPace table: install the PostgreSQL manual, or give a folder as --site.")
 
 
 if __name__ == "__main__":
