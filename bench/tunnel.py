@@ -63,9 +63,9 @@ def framed_service(rig: Rig, size: int, first_ms: float) -> Path:
 def shaped(margins: list[str], seconds: int) -> dict[str, Any]:
     """Counts only the real cells of responses that arrived whole."""
     with host(margins) as rig:
-        config = framed_service(rig, LARGE, first_ms=20)
+        config = framed_service(rig, LARGE, first_ms=50)
         delivered, failures = map(
-            int, run(PROGRAMS / "callers", "load", config, 8, seconds).split()
+            int, run(PROGRAMS / "callers", "load", config, 24, seconds).split()
         )
         status = rig.control.command("status")
         sent = rig.counters(rig.services[0])

@@ -18,7 +18,7 @@ enum {
 
 /* Time for the window to open and the buffers to be touched. */
 #define WARM_UP SECOND
-#define STAGGER (37 * MILLISECOND)
+#define STAGGER (7 * MILLISECOND)
 
 static void open_link(struct link *link, const char *config)
 {

@@ -14,14 +14,18 @@ enum {
     SAMPLE_CELLS = 104,
     BATCH_MIN = 16,
     BATCH_MAX = 1024,
-    /* Sealing and sending from warm memory get this much of an epoch. Copying from the guest and
-     * taking inputs add about half as much again, and the rest is for jitter. */
-    BUSY_PERCENT = 52,
+    /* Sealing and sending from warm memory, at their quickest, get this much of an epoch. Copying
+     * from the guest and taking inputs add half as much again. On a core of its own no batch may be
+     * late. A shared host's speed drifts, and its batch shrinks while it is slow. */
+    OWN_CORE_PERCENT = 45,
+    SHARED_PERCENT = 65,
     /* A schedule's batches come in runs, with a sleep and a wake-up before each. */
     RUN_EPOCHS = 16,
 };
 
-#define SHORT_EPOCH (125 * MICROSECOND)
+#define OWN_CORE_EPOCH (125 * MICROSECOND)
+/* Jitter takes a smaller part of a longer epoch. */
+#define SHARED_EPOCH (500 * MICROSECOND)
 
 struct rig {
     struct udp sender, sink;
@@ -102,10 +106,11 @@ static nanos measure_wake_up(void)
 
 static struct margins choose_margins(struct rig *rig, bool own_core)
 {
-    nanos epoch = own_core ? SHORT_EPOCH : default_margins.epoch;
-    nanos cells = epoch * BUSY_PERCENT / 100 / later(measure_cell(rig), 1);
+    nanos epoch = own_core ? OWN_CORE_EPOCH : SHARED_EPOCH;
+    nanos cells =
+        epoch * (own_core ? OWN_CORE_PERCENT : SHARED_PERCENT) / 100 / later(measure_cell(rig), 1);
     /* No lead covers a busy host's worst wake-ups, and a long one only burns its processor. */
-    nanos wake_up = on_grid(earlier(measure_wake_up(), epoch), MICROSECOND);
+    nanos wake_up = on_grid(earlier(measure_wake_up(), 200 * MICROSECOND), MICROSECOND);
 
     return (struct margins){
         .epoch = epoch,

@@ -6,11 +6,12 @@
 
 enum {
     LEAD_GROWTH_MAX = 4,
-    /* More than one late batch in this many means that the lead is short, not that the host
-     * stalled: no lead would have covered a stall. */
-    LATE_TOLERANCE = 100,
+    /* More than one late batch in this many means that a margin is short, not that the host
+     * stalled: no margin would have covered a stall. */
+    LATE_TOLERANCE = 25,
 };
 
+#define BATCH_PERIOD (20 * MILLISECOND)
 #define CALM_PERIOD (60 * SECOND)
 
 const struct margins default_margins = {
@@ -71,12 +72,20 @@ void release_init(struct release *release, const struct margins *margins, bool m
     *release = (struct release){.base = *margins, .margins = *margins, .masked = masked};
 }
 
+/* Leaves the core to its other hardware thread for a moment. */
+static void relax(void)
+{
+#if defined(__x86_64__) || defined(__i386__)
+    __builtin_ia32_pause();
+#endif
+}
+
 static nanos spin_until(nanos boundary)
 {
     nanos now;
 
     while ((now = clock_now()) < boundary)
-        continue;
+        relax();
     return now;
 }
 
@@ -101,24 +110,46 @@ nanos release_batch(struct release *release, struct udp *udp, const struct batch
     return boundary;
 }
 
-void release_review(struct release *release, nanos now)
+/* Once a period has passed, says whether too many of its batches were late. */
+static bool review_due(struct review *review, const struct release *release, nanos now,
+                       nanos period, bool *troubled)
 {
-    if (now < release->review_at)
-        return;
-    uint64_t batches = release->batches - release->reviewed_batches;
-    uint64_t late = release->late_batches - release->reviewed_late;
+    if (now < review->at)
+        return false;
+    *troubled = (release->late_batches - review->late_batches) * LATE_TOLERANCE >
+                release->batches - review->batches;
+    *review = (struct review){on_grid(now + 1, period), release->batches, release->late_batches};
+    return true;
+}
+
+static void review_lead(struct release *release, bool troubled, nanos now)
+{
     nanos lead = release->margins.lead;
 
-    if (late * LATE_TOLERANCE > batches) {
-        lead = earlier(lead + lead / 4, LEAD_GROWTH_MAX * release->base.lead);
-        release->calm_since = now;
-    } else if (now - release->calm_since >= CALM_PERIOD) {
-        lead = later(lead - lead / 5, release->base.lead);
-        release->calm_since = now;
-    }
+    if (!troubled && now - release->calm_since < CALM_PERIOD)
+        return;
+    lead = troubled ? earlier(lead + lead / 4, LEAD_GROWTH_MAX * release->base.lead)
+                    : later(lead - lead / 5, release->base.lead);
     release->margins.lead = lead;
     release->margins.input_delay = release->base.input_delay + lead - release->base.lead;
-    release->review_at = on_grid(now + 1, SECOND);
-    release->reviewed_batches = release->batches;
-    release->reviewed_late = release->late_batches;
+    release->calm_since = now;
+}
+
+/* A shared host's speed drifts. A batch that overfills its epoch loses the next one too. */
+static void review_batch(struct release *release, bool troubled)
+{
+    size_t batch = release->margins.batch, most = release->base.batch;
+
+    release->margins.batch = troubled ? MAX(batch - batch / 16, howmany(most, 2))
+                                      : MIN(batch + howmany(batch, 16), most);
+}
+
+void release_review(struct release *release, nanos now)
+{
+    bool troubled;
+
+    if (review_due(&release->lead_review, release, now, SECOND, &troubled))
+        review_lead(release, troubled, now);
+    if (review_due(&release->batch_review, release, now, BATCH_PERIOD, &troubled))
+        review_batch(release, troubled);
 }

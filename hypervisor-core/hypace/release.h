@@ -32,8 +32,10 @@ struct release {
     uint64_t batches, late_batches;
     struct histogram errors; /* how long after its own boundary each batch left */
 
-    nanos review_at;
-    uint64_t reviewed_batches, reviewed_late;
+    struct review {
+        nanos at;
+        uint64_t batches, late_batches;
+    } lead_review, batch_review;
     nanos calm_since;
 };
 
@@ -42,7 +44,6 @@ void release_init(struct release *release, const struct margins *margins, bool m
  * it was late. */
 nanos release_batch(struct release *release, struct udp *udp, const struct batch *batch,
                     nanos wanted);
-/* Once a second, by the clock: widens the margins after late batches, and narrows them again after
- * a calm minute. */
+/* At fixed times of the clock: widens the margins after late batches, and restores them in calm. */
 void release_review(struct release *release, nanos now);
 void margins_print(const struct margins *margins, FILE *json);

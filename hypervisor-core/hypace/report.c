@@ -57,7 +57,8 @@ void report_status(struct daemon *daemon, FILE *json)
     print_number(json, "services", daemon->service_count);
     print_number(json, "tunnels", totals.tunnels);
     print_number(json, "cells_per_second",
-                 options->threads * server_reservable(totals.margins.batch, totals.margins.epoch));
+                 options->threads *
+                     server_reservable(options->margins.batch, options->margins.epoch));
     print_number(json, "reserved_cells_per_second", reserved);
     print_flag(json, "gso", totals.gso);
     print_flag(json, "masked", options->masked);

@@ -104,6 +104,7 @@ static void run_epoch(struct worker *worker, nanos wanted, nanos now)
     take_inputs(worker, boundary);
     poll_guests(worker, now);
     batch_reset(&worker->batch, boundary);
+    worker->batch.limit = worker->release.margins.batch * CELL_SIZE_DEFAULT;
     server_fill(&worker->server, &worker->batch);
     if (worker->batch.train_count) {
         histogram_add(&worker->work, clock_now() - now);

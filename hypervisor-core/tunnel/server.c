@@ -96,13 +96,14 @@ static void fill_share(struct service *service, struct batch *batch)
 
 void server_fill(struct server *server, struct batch *batch)
 {
+    size_t spare_limit = batch->limit;
     struct service *service;
 
     TAILQ_FOREACH (service, &server->services, link) {
         service->in_batch = false;
         fill_share(service, batch);
     }
-    batch->limit = batch->capacity;
+    batch->limit = spare_limit;
     for (bool wanted = true; wanted;) {
         wanted = false;
         TAILQ_FOREACH (service, &server->services, link)

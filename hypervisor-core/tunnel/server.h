@@ -119,6 +119,7 @@ enum reception {
 
 enum reception server_receive(struct server *server, const struct datagram *datagram);
 nanos server_deadline(const struct server *server);
+/* Reserved shares may use the batch's whole capacity, and the rest only its limit. */
 void server_fill(struct server *server, struct batch *batch);
 /* The last batch missed its boundary. */
 void server_note_late(struct server *server);

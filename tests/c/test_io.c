@@ -102,7 +102,7 @@ static void test_a_late_batch_waits_for_a_boundary_and_is_counted(void)
     wire_close(&wire);
 }
 
-static void test_margins_change_only_on_the_second(void)
+static void test_the_lead_changes_only_on_the_second(void)
 {
     struct release release;
 
@@ -116,6 +116,22 @@ static void test_margins_change_only_on_the_second(void)
     CHECK(release.margins.input_delay >= release.margins.lead);
     release_review(&release, 62 * SECOND);
     CHECK(release.margins.lead == default_margins.lead);
+}
+
+static void test_a_batch_shrinks_while_batches_are_late_and_then_recovers(void)
+{
+    struct release release;
+    nanos now = 0;
+
+    release_init(&release, &default_margins, true);
+    for (; now < SECOND; now += MILLISECOND) {
+        release.late_batches = ++release.batches;
+        release_review(&release, now);
+    }
+    CHECK(release.margins.batch == default_margins.batch / 2);
+    for (; now < 2 * SECOND; now += MILLISECOND)
+        release_review(&release, now);
+    CHECK(release.margins.batch == default_margins.batch);
 }
 
 static void test_a_response_past_the_memory_limit_is_spooled(void)
@@ -133,6 +149,7 @@ int main(void)
     test_merged_and_oversized_datagrams_are_taken_apart();
     test_refused_gso_is_given_up_and_nothing_is_lost();
     test_a_late_batch_waits_for_a_boundary_and_is_counted();
-    test_margins_change_only_on_the_second();
+    test_the_lead_changes_only_on_the_second();
+    test_a_batch_shrinks_while_batches_are_late_and_then_recovers();
     test_a_response_past_the_memory_limit_is_spooled();
 }
