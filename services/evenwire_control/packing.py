@@ -10,8 +10,8 @@ from itertools import combinations
 
 Guest = tuple[int, ...]
 
-# Three replicas reach their bound long before this; five rarely do, and stop here.
-_STEPS_WITHOUT_GAIN = 50_000
+# Three replicas can reach their bound, though the last guest may take long. Five often cannot.
+_STEPS_WITHOUT_GAIN = {3: 20_000_000, 5: 50_000}
 
 
 def upper_bound(hosts: int, capacity: int, replicas: int = 3) -> int:
@@ -31,7 +31,7 @@ def pack(hosts: int, capacity: int, replicas: int = 3, seed: int = 0) -> list[Gu
     """Place as many guests as can be found, with at most `capacity` replicas on a host."""
     fleet = _Fleet(hosts, min(capacity, (hosts - 1) // (replicas - 1)), random.Random(seed))
     bound, stuck = upper_bound(hosts, capacity, replicas), 0
-    while len(fleet.guests) < bound and stuck < _STEPS_WITHOUT_GAIN:
+    while len(fleet.guests) < bound and stuck < _STEPS_WITHOUT_GAIN[replicas]:
         stuck = 0 if fleet.climb(replicas) else stuck + 1
     return sorted(fleet.guests)
 

@@ -23,7 +23,7 @@ def test_the_bound_is_the_known_packing_number():
     assert [upper_bound(hosts, 99) for hosts in range(3, 18)] == KNOWN
 
 
-@pytest.mark.parametrize("hosts", [*range(1, 31), 101, 200])
+@pytest.mark.parametrize("hosts", [*range(1, 31), 101, 144, 200])
 def test_three_replicas_reach_the_bound(hosts):
     for capacity in range(1, hosts // 2 + 2) if hosts < 100 else (1, 7, hosts):
         guests = pack(hosts, capacity)
