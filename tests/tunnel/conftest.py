@@ -1,6 +1,7 @@
 import random
 import socketserver
 import threading
+from contextlib import suppress
 
 import pytest
 
@@ -29,9 +30,11 @@ def serve_tcp(rig):
     """Runs `handle(socket)` for each connection to the address that it returns."""
 
     def start(handle):
-        server = socketserver.ThreadingTCPServer(
-            ("127.0.0.1", 0), lambda sock, *_: handle(sock), bind_and_activate=False
-        )
+        def serve(sock, *_):
+            with suppress(ConnectionError):
+                handle(sock)
+
+        server = socketserver.ThreadingTCPServer(("127.0.0.1", 0), serve, bind_and_activate=False)
         server.daemon_threads = True
         server.request_queue_size = 256
         server.server_bind()
