@@ -8,7 +8,7 @@ PYTEST := $(BIN)/pytest -q --durations=5
 .PHONY: help setup demo test test-c lint format static bench lock clean
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z%-]+:.*## / { printf "%-18s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z%-]+:.*## / { printf "%-18s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 setup: .venv/built ## Install what is missing, and build .venv with evenwire, hypace and gpace
 	@scripts/packages.sh demo
@@ -80,3 +80,6 @@ lock: ## Pin the newest versions of what pyproject.toml asks for
 
 clean: ## Remove everything that was built
 	rm -rf .venv build dist
+
+# Parts with tools of their own add their targets, and what `lint` needs, beside their code.
+include $(wildcard */targets.mk */*/targets.mk)

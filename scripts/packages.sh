@@ -5,37 +5,7 @@ PATH=$PATH:/usr/sbin:/usr/local/sbin
 
 # Group, Debian package, and what shows that it is there: a command, a header or a path.
 needs() {
-    cat <<'TABLE'
-build        gcc                 cc
-build        libc6-dev           stdio.h
-build        cmake               cmake
-build        ninja-build         ninja
-build        libssl-dev          openssl/evp.h
-build        libhttp-parser-dev  http_parser.h
-venv         python3-venv        /usr/lib/python3*/ensurepip
-demo         nginx-light         nginx
-test         nginx-light         nginx
-test         clang               clang
-test         libclang-rt-dev     /usr/lib/llvm-*/lib/clang/*/lib/linux/libclang_rt.fuzzer-*
-test         curl                curl
-test         openssl             openssl
-test         memcached           memcached
-test         iproute2            ip
-test         postgresql          /usr/lib/postgresql/*/bin/initdb
-test         postgresql-doc      /usr/share/doc/postgresql-doc-*/html/index.html
-test         redis-server        redis-server
-test         tcpdump             tcpdump
-guarantee    chromium            chromium
-test         ffmpeg              ffmpeg
-services     prometheus          promtool
-install      git                 git
-lint         clang-format        clang-format
-lint         clang-tidy          clang-tidy
-bench-tunnel golang-go           go
-bench-tunnel iperf3              iperf3
-bench-tunnel wrk                 wrk
-bench-wire   wrk                 wrk
-TABLE
+    cat "$(dirname "$0")"/packages/*.txt
 }
 
 present() {
