@@ -12,7 +12,7 @@ import pytest
 from tests.support.control import Operator, traffic
 from tests.support.servers import ControlServer, Postgres
 
-ALERTS = Path(__file__).parents[2] / "deploy" / "alerts.yml"
+ALERTS = Path(__file__).parents[2] / "helm" / "evenwire" / "files" / "alerts.yml"
 SCHEMATHESIS = Path(sys.executable).with_name("schemathesis")
 CHECKS = "not_a_server_error,status_code_conformance,response_schema_conformance"
 # One never ends, and the others would take away the token that is doing the testing.
