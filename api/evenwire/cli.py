@@ -1,6 +1,7 @@
 """The `evenwire` command."""
 
 import sys
+from collections.abc import Callable, Sequence
 from importlib import import_module
 from typing import Annotated
 
@@ -29,12 +30,14 @@ _MODULES = (
     "fleet",
 )
 
+Failures = tuple[type[Exception], ...]
 
-def build(verb: str | None = None) -> typer.Typer:
+
+def build(verb: str | None = None, modules: Sequence[str] = _MODULES) -> typer.Typer:
     """The command, with all of its verbs, or only as many as it takes to find `verb`."""
     app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
     app.callback()(_root)
-    for module in _MODULES:
+    for module in modules:
         import_module(f"evenwire.commands.{module}").register(app)
         if verb in {"--version", *_verbs(app)}:
             break
@@ -43,10 +46,18 @@ def build(verb: str | None = None) -> typer.Typer:
 
 def main(arguments: list[str] | None = None) -> None:
     """Run the command. An expected failure becomes one message and an exit code."""
-    arguments = sys.argv[1:] if arguments is None else arguments
+    _run(sys.argv[1:] if arguments is None else arguments, _MODULES, _expected_failures)
+
+
+def host_main() -> None:
+    """The command as the Debian package has it: `evenwire host`, and nothing else."""
+    _run(sys.argv[1:], ["host"], _host_failures)
+
+
+def _run(arguments: list[str], modules: Sequence[str], expected: Callable[[], Failures]) -> None:
     try:
-        build(next(iter(arguments), None))(arguments, prog_name="evenwire")
-    except _expected_failures() as error:
+        build(next(iter(arguments), None), modules)(arguments, prog_name="evenwire")
+    except expected() as error:
         print(f"evenwire: {printable(_message(error))}", file=sys.stderr)
         sys.exit(error.exit_code if isinstance(error, EvenwireError) else ExitCode.FAILED)
 
@@ -71,11 +82,16 @@ def _verbs(app: typer.Typer) -> set[str]:
     return commands | {group.name for group in app.registered_groups if isinstance(group.name, str)}
 
 
-def _expected_failures() -> tuple[type[Exception], ...]:
-    from evenwire_clustering.errors import ClusteringError
+def _host_failures() -> Failures:
     from evenwire_host.errors import HostError
 
-    return EvenwireError, HostError, ClusteringError, OSError
+    return EvenwireError, HostError, OSError
+
+
+def _expected_failures() -> Failures:
+    from evenwire_clustering.errors import ClusteringError
+
+    return *_host_failures(), ClusteringError
 
 
 def _message(error: Exception) -> str:

@@ -1,0 +1,144 @@
+"""Checks of the kernel's settings and the hypervisor. `root` is where /proc, /sys and /dev are."""
+
+import os
+import shutil
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from evenwire_host.preflight.findings import Finding, failed, ok, warning
+
+SOCKET_BUFFER_BYTES = 8 << 20  # what io/udp.c asks for
+
+_CPUS = "sys/devices/system/cpu"
+_DROP_IN = "etc/systemd/system/evenwire-host.service.d/hypervisor.conf"
+_KVM_PACKAGES = "apt install libvirt-clients libvirt-daemon-system qemu-system-x86"
+_XEN_PACKAGES = "apt install xen-system-amd64 xenstore-utils"
+
+
+def socket_buffers(root: Path) -> Finding:
+    caps = {name: _read(root / "proc/sys/net/core" / name) for name in ("rmem_max", "wmem_max")}
+    small = [name for name, cap in caps.items() if int(cap or 0) < SOCKET_BUFFER_BYTES]
+    if not small:
+        return ok("socket-buffers", "HyPace gets the 8 MiB that it asks for.")
+    now = " and ".join(f"net.core.{name} is {caps[name] or 'hidden'}" for name in small)
+    wanted = " ".join(f"net.core.{name}={SOCKET_BUFFER_BYTES}" for name in small)
+    return warning(
+        "socket-buffers",
+        f"{now}, which limits the cells in flight.",
+        f"Run `sysctl -w {wanted}`, and keep it in /etc/sysctl.d.",
+    )
+
+
+def cores(root: Path, cpus: Sequence[int], threads: int) -> Iterator[Finding]:
+    online = _cpu_list(root / _CPUS / "online")
+    if absent := set(cpus) - online:
+        yield failed(
+            "cores",
+            f"CPU {_listed(absent)} is not online.",
+            f"Set `cpu` to some of {_read(root / _CPUS / 'online')}.",
+        )
+    elif len(set(cpus)) < threads:
+        yield warning(
+            "cores",
+            "A release thread has no CPU of its own, so other tasks can make its batches late.",
+            "Name a CPU for each thread in `cpu`, and boot with isolcpus for them.",
+        )
+    elif shared := set(cpus) - _cpu_list(root / _CPUS / "isolated"):
+        yield warning(
+            "cores",
+            f"Other tasks may run on CPU {_listed(shared)}.",
+            f"Add isolcpus=domain,managed_irq,{_listed(set(cpus))} to GRUB_CMDLINE_LINUX, "
+            "run update-grub, and reboot.",
+        )
+    else:
+        yield ok("cores", f"CPU {_listed(set(cpus))} is isolated.")
+        yield from _core_quality(root / _CPUS, cpus)
+
+
+def hypervisor(root: Path, kind: str) -> Finding:
+    if kind == "xen":
+        return _xen(root)
+    if kind == "kvm" and not (root / "dev/kvm").exists():
+        return failed(
+            "hypervisor",
+            "There is no /dev/kvm.",
+            "Turn on VT-x or AMD-V in the firmware (or nested virtualisation, in a virtual "
+            "machine), and load kvm_intel or kvm_amd.",
+        )
+    if not shutil.which("virsh"):
+        return failed("hypervisor", "virsh is not installed.", f"Run `{_KVM_PACKAGES}`.")
+    if not any((root / "run/libvirt").glob("*-sock")):
+        return failed(
+            "hypervisor",
+            "libvirt is not listening in /run/libvirt.",
+            f"Run `{_KVM_PACKAGES}` and `systemctl start libvirtd.socket`.",
+        )
+    return ok("hypervisor", f"libvirt is there to run {kind} guests.")
+
+
+def unit_privileges(root: Path, kind: str) -> Iterator[Finding]:
+    """The package's unit has no privileges until the drop-in for a hypervisor is linked."""
+    shipped = f"usr/share/evenwire-host/{'xen' if kind == 'xen' else 'kvm'}.conf"
+    if not (root / shipped).exists():
+        return
+    if (root / _DROP_IN).exists():
+        yield ok("privileges", f"The unit has /{_DROP_IN}.")
+    else:
+        yield failed(
+            "privileges",
+            "The unit lacks the privileges that virtual machines need.",
+            f"Run `mkdir -p /{Path(_DROP_IN).parent} && ln -s /{shipped} /{_DROP_IN} && "
+            "systemctl daemon-reload`.",
+        )
+
+
+def _core_quality(folder: Path, cpus: Sequence[int]) -> Iterator[Finding]:
+    isolated = _cpu_list(folder / "isolated")
+    for cpu in cpus:
+        if busy := _cpu_list(folder / f"cpu{cpu}/topology/thread_siblings_list") - isolated:
+            yield warning(
+                "siblings",
+                f"CPU {cpu} shares its core with CPU {_listed(busy)}, where other tasks run.",
+                f"Add {_listed(busy)} to isolcpus, or boot with nosmt.",
+            )
+        governor = _read(folder / f"cpu{cpu}/cpufreq/scaling_governor")
+        if governor not in ("", "performance"):
+            yield warning(
+                "frequency",
+                f"CPU {cpu}'s speed follows its load (the governor is {governor}).",
+                "Boot with cpufreq.default_governor=performance.",
+            )
+
+
+def _xen(root: Path) -> Finding:
+    if "control_d" not in _read(root / "proc/xen/capabilities"):
+        return failed(
+            "hypervisor",
+            "This system is not Xen's dom0.",
+            f"Run `{_XEN_PACKAGES}` and update-grub, and reboot into GRUB's Xen entry.",
+        )
+    search = os.pathsep.join([*os.get_exec_path(), "/usr/sbin"])
+    for program in ("xl", "xenstore-read"):
+        if not shutil.which(program, path=search):
+            return failed("hypervisor", f"{program} is not installed.", f"Run `{_XEN_PACKAGES}`.")
+    if not (root / "dev/xen/gntdev").exists():
+        return failed("hypervisor", "There is no /dev/xen/gntdev.", "Run `modprobe xen-gntdev`.")
+    return ok("hypervisor", "This is Xen's dom0.")
+
+
+def _read(path: Path) -> str:
+    """A kernel's file; empty if this kernel does not have it."""
+    try:
+        return path.read_text().strip()
+    except FileNotFoundError:
+        return ""
+
+
+def _cpu_list(path: Path) -> set[int]:
+    """The CPUs of a list like 2-3,6."""
+    ranges = (part.split("-") for part in _read(path).split(",") if part)
+    return {cpu for ends in ranges for cpu in range(int(ends[0]), int(ends[-1]) + 1)}
+
+
+def _listed(cpus: set[int]) -> str:
+    return ",".join(map(str, sorted(cpus)))
