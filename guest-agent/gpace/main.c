@@ -14,7 +14,8 @@ static const char usage[] =
     "  --no-gso               send each cell as its own message\n"
     "  --no-video-clock       let a player set the pace. This leaks a title's length\n"
     "\n"
-    "gpace serve --ring FILE --upstream HOST:PORT|unix:PATH\n";
+    "gpace serve --upstream HOST:PORT|unix:PATH [options]\n"
+    "  --ring FILE            in place of this virtual machine's ivshmem device or grant pages\n";
 
 static bool run_connect(int argc, char **argv, struct error *error)
 {
@@ -64,8 +65,8 @@ static bool run_serve(int argc, char **argv, struct error *error)
 
     for (int option; (option = next_option(argc, argv, known, usage)) != -1;)
         *(option == 'r' ? &ring : &upstream) = optarg;
-    if (!ring || !upstream)
-        return failed(error, "serve needs --ring FILE and --upstream HOST:PORT");
+    if (!upstream)
+        return failed(error, "serve needs --upstream HOST:PORT");
     return serve_run(ring, upstream, error);
 }
 

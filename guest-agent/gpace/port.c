@@ -1,11 +1,5 @@
 #include "gpace/port.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 struct partial {
     LIST_ENTRY(partial) link;
     uint64_t id;
@@ -14,30 +8,13 @@ struct partial {
 
 bool port_open(struct port *port, const char *path, struct error *error)
 {
-    int fd = open(path, O_RDWR | O_CLOEXEC);
-    struct stat status = {0};
-
-    if (fd < 0)
-        return failed(error, "cannot open the ring %s: %s", path, strerror(errno));
-    fstat(fd, &status);
-    *port = (struct port){.size = (size_t)status.st_size};
-    if (!ring_size_valid(port->size)) {
-        close(fd);
-        return failed(error,
-                      "%s is not a ring: its size is not a power of two from 256 KiB to 256 MiB",
-                      path);
-    }
-    port->memory = mmap(NULL, port->size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, fd, 0);
-    int cause = errno;
-
-    close(fd);
-    return port->memory != MAP_FAILED ||
-           failed(error, "cannot map the ring %s: %s", path, strerror(cause));
+    *port = (struct port){0};
+    return region_open(&port->region, path, error);
 }
 
 bool port_join(struct port *port, struct error *error)
 {
-    enum ring_state state = ring_open_guest(&port->ring, port->memory, port->size);
+    enum ring_state state = ring_open_guest(&port->ring, port->region.memory, port->region.size);
 
     port->joined = state == RING_OPEN;
     return state != RING_OTHER_VERSION ||
@@ -62,7 +39,7 @@ void port_close(struct port *port)
 {
     forget_partials(port, NULL);
     buffer_free(&port->payload);
-    munmap(port->memory, port->size);
+    region_close(&port->region);
 }
 
 static void begin_request(struct port *port, uint64_t id)

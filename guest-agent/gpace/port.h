@@ -2,12 +2,11 @@
 #pragma once
 
 #include "gpace/buffer.h"
-#include "io/text.h"
+#include "gpace/region.h"
 #include "ring/ring.h"
 
 struct port {
-    void *memory;
-    size_t size;
+    struct region region;
     bool joined;
     struct ring ring;
     LIST_HEAD(, partial) partials; /* requests that have not ended yet */
@@ -22,6 +21,7 @@ struct event {
     size_t size;
 };
 
+/* With `path` NULL, finds the ring of this virtual machine. */
 bool port_open(struct port *port, const char *path, struct error *error);
 /* Sets `joined` once a host has formatted the ring. Fails if that host speaks another version. */
 bool port_join(struct port *port, struct error *error);

@@ -27,6 +27,7 @@ struct gpace_message {
 /* The guest's side, in place of `gpace serve`. */
 struct gpace_guest;
 
+/* `ring` is a file to map, or NULL for this virtual machine's ivshmem device or grant pages. */
 struct gpace_guest *gpace_guest_open(const char *ring);
 void gpace_guest_close(struct gpace_guest *guest);
 /* Returns 1 with a request, or 0 after `timeout_ms`. A negative timeout waits for ever. */

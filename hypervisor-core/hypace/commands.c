@@ -164,16 +164,32 @@ static bool seal(int fd, const struct stat *status)
     return status->st_nlink > 0 || (seals >= 0 && (seals & wanted) == wanted);
 }
 
+/* A device, such as Xen's for grant pages, has no size but the one that the command states. */
+static bool measure_ring(struct request *request, const struct stat *status)
+{
+    const char *word = request->words[2], key[] = "bytes=";
+    uint64_t size = (uint64_t)status->st_size;
+
+    if (word && (request->word_count > 3 || strncmp(word, key, strlen(key)) != 0 ||
+                 !parse_number(word + strlen(key), 0, SIZE_MAX, &size)))
+        return failed(&request->error, "ring takes a service's name, and at most bytes=NUMBER");
+    request->ring_size = size;
+    if (!ring_size_valid(size) || (!S_ISCHR(status->st_mode) && size != (uint64_t)status->st_size))
+        return failed(&request->error, "a ring's size is a power of two from 256 KiB to 256 MiB, "
+                                       "and is that of its whole file");
+    return true;
+}
+
 static bool load_ring(struct request *request)
 {
-    struct stat status;
+    struct stat status, sealed;
 
-    if (fstat(request->fd, &status) < 0 || !ring_size_valid((size_t)status.st_size))
-        return failed(&request->error, "ring needs the descriptor of a file whose size is a power "
-                                       "of two from 256 KiB to 256 MiB");
-    request->ring_size = (size_t)status.st_size;
-    if (!seal(request->fd, &status) || fstat(request->fd, &status) < 0 ||
-        (size_t)status.st_size != request->ring_size)
+    if (fstat(request->fd, &status) < 0)
+        return failed(&request->error, "ring needs the descriptor of a file");
+    if (!measure_ring(request, &status))
+        return false;
+    if (!seal(request->fd, &status) || fstat(request->fd, &sealed) < 0 ||
+        sealed.st_size != status.st_size)
         return failed(&request->error, "the ring cannot be sealed against resizing. Create the "
                                        "memfd with MFD_ALLOW_SEALING");
     void *memory = mmap(NULL, request->ring_size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE,
@@ -196,6 +212,7 @@ static void swap_ring(struct worker *worker, void *argument)
     request->ring_size = old.size;
 }
 
+/* With no ring loaded, this lets go of the old one. */
 static bool run_ring(struct request *request)
 {
     worker_call(request->hosted->worker, swap_ring, request);
@@ -247,6 +264,7 @@ static bool run_remove(struct request *request)
 enum operand {
     OPERAND_NONE,
     OPERAND_SERVICE,
+    OPERAND_SERVICE_AND_MORE,
     OPERAND_NAME_AND_SETTINGS,
 };
 
@@ -261,7 +279,8 @@ static const struct command {
     {"service", OPERAND_NAME_AND_SETTINGS, NULL, run_service},
     {"schedules", OPERAND_SERVICE, load_schedules, run_schedules},
     {"keys", OPERAND_SERVICE, load_keys, run_keys},
-    {"ring", OPERAND_SERVICE, load_ring, run_ring},
+    {"ring", OPERAND_SERVICE_AND_MORE, load_ring, run_ring},
+    {"detach", OPERAND_SERVICE, NULL, run_ring},
     {"usage", OPERAND_SERVICE, NULL, run_usage},
     {"crawl", OPERAND_SERVICE, load_crawl, run_crawl},
     {"remove", OPERAND_SERVICE, NULL, run_remove},
@@ -282,12 +301,15 @@ static bool check_operands(struct request *request, const struct command *comman
 
 static bool run_command(struct request *request, const struct command *command)
 {
+    bool must_exist =
+        command->operand == OPERAND_SERVICE || command->operand == OPERAND_SERVICE_AND_MORE;
+
     if (!check_operands(request, command) || (command->load && !command->load(request)))
         return false;
     pthread_mutex_lock(&request->daemon->lock);
-    if (command->operand == OPERAND_SERVICE)
+    if (must_exist)
         request->hosted = daemon_find(request->daemon, request->words[1]);
-    bool done = command->operand == OPERAND_SERVICE && !request->hosted
+    bool done = must_exist && !request->hosted
                     ? failed(&request->error, "there is no service named %s", request->words[1])
                     : command->run(request);
 
@@ -312,7 +334,7 @@ static bool interpret(struct request *request, char *line, size_t size)
         if (strcmp(request->words[0], commands[i].verb) == 0)
             return run_command(request, &commands[i]);
     return failed(&request->error, "the commands are status, list, service, schedules, keys, ring, "
-                                   "usage, crawl and remove");
+                                   "detach, usage, crawl and remove");
 }
 
 static void request_free(struct request *request)

@@ -67,6 +67,7 @@ struct ring {
     struct ring_header *header;
     size_t size, queue_size;
     struct queue in, out;
+    bool polled; /* bell_ring has found that no futex can live here */
 };
 
 bool ring_size_valid(size_t size);

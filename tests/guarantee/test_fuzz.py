@@ -20,7 +20,7 @@ SEEDS = {
     "control": [
         b"service a mode=exchange overrun=extend cell_size=1232 share=5 sid_deadline_us=9\f"
         b"schedules a\t" + DATABASE + b"\fkeys a\t" + bytes(48) + b"\fcrawl a\tGET\f"
-        b"ring a\t\fusage a\flist\fstatus\fremove a"
+        b"ring a\t\fring a bytes=262144\t\fdetach a\fusage a\flist\fstatus\fremove a"
     ],
     "gpace": [
         b"\x09version = 1\nendpoint = [::1]:1\ncell_size = 1232\nkey_id = %s\nkey = %s"

@@ -72,6 +72,32 @@ def test_a_ring_is_sealed_or_refused(rig):
             rig.control.attach_ring(service.name, file.fileno())
 
 
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        ("bytes=8388608", "its whole file"),
+        ("bytes=1048576", "its whole file"),
+        ("bytes=", "at most bytes=NUMBER"),
+        ("pages=1024", "at most bytes=NUMBER"),
+        ("bytes=4194304 more", "at most bytes=NUMBER"),
+    ],
+)
+def test_a_ring_whose_stated_size_is_wrong_is_refused(rig, words, cause):
+    service = rig.service(DATABASE)
+    with pytest.raises(RefusedError, match=cause):
+        rig.control.command("ring", service.name, words, fd=service.ring)
+
+
+def test_a_detached_ring_is_let_go_and_can_come_back(rig):
+    service = rig.service(DATABASE, rig.nginx(rig.folder, "return 200 shaped;"))
+    client = rig.connect(service)
+    rig.control.detach_ring(service.name)
+    assert not rig.control.usage(service.name)["guest_seen"]
+    assert client.fetch("/").headers["X-Evenwire-Error"] == "no-guest"
+    rig.control.attach_ring(service.name, service.ring, os.fstat(service.ring).st_size)
+    assert client.fetch("/").body == b"shaped"
+
+
 @pytest.mark.parametrize("threads", [1, 2])
 def test_a_busy_port_is_one_message(rig, threads):
     rig.start_hypace("--threads", 2)

@@ -60,8 +60,9 @@ class Request:
 class Guest(_Handle):
     """Answers a service's requests from its ring, in place of `gpace serve`."""
 
-    def __init__(self, ring: str | os.PathLike[str]) -> None:
-        super().__init__("guest", os.fsencode(ring))
+    def __init__(self, ring: str | os.PathLike[str] | None = None) -> None:
+        """Without `ring`, takes this virtual machine's ivshmem device or grant pages."""
+        super().__init__("guest", None if ring is None else os.fsencode(ring))
 
     def receive(self, timeout: float = 1.0) -> Request | None:
         """The next request, or None if none comes within `timeout` seconds."""
