@@ -1,10 +1,11 @@
 """The host agent. Its threads, each of which can block without holding up the others:
 
-main      supervises HyPace and guests, from the newest plan; it never waits for the network
+main      supervises HyPace, from the newest plan; it never waits for the network or a guest
 watch     holds the outbound connection, and receives generations
 fetch     fetches the keys and schedules that a generation names, then publishes its plan
 meter     reads HyPace's counters into the usage spool
 report    sends status and usage, and rotates the credential
+keepers   one for each instance: starts, watches and stops its guest
 """
 
 import logging
@@ -17,7 +18,7 @@ from contextlib import ExitStack, suppress
 from evenwire_host import facts, storage
 from evenwire_host.crawls import Crawls
 from evenwire_host.databases import Databases
-from evenwire_host.drivers.process import ProcessDriver
+from evenwire_host.drivers import chosen
 from evenwire_host.errors import HostError
 from evenwire_host.fetcher import Fetcher
 from evenwire_host.guests import Guests
@@ -66,13 +67,15 @@ class Agent:
         databases, keyring = Databases(state), Keyring(state)
         self._fetcher = Fetcher(state, uplink, problems, databases, keyring, self._bell.ring)
         self._shaper = Shaper(state, problems, databases, keyring, self._spool)
-        self._guests = Guests([ProcessDriver(options.images)])
         self._crawls = Crawls(uplink, self._shaper.control_path)
         self._reporter = Reporter(options, uplink, problems, self._spool)
         self._generation_seen = self._fetcher.plan.generation
         self._generation_in_force = 0
         self._stopping = False
         self._crash: BaseException | None = None
+        self._guests = Guests(
+            chosen.drivers(options), problems, self._start_thread, self._bell.ring
+        )
 
     def stop(self) -> None:
         self._stopping = True
@@ -101,10 +104,10 @@ class Agent:
         arguments = facts.hypace_options(self._options, measured)
         endpoint = self._shaper.start(self._options.listen, arguments)
         on_exit.callback(self._save_usage)
-        on_exit.callback(self._guests.stop)
+        on_exit.callback(self._guests.leave)
         on_exit.callback(self._shaper.stop)
         on_exit.callback(self._crawls.converge, [])
-        return facts.gather(self._options, measured, endpoint, self._guests.images)
+        return facts.gather(self._options, measured, endpoint, self._guests.offers)
 
     def _start_threads(self, host_facts: Facts) -> None:
         jobs: dict[str, Callable[[], None]] = {
@@ -114,7 +117,10 @@ class Agent:
             "report": self._reporter.run,
         }
         for name, job in jobs.items():
-            threading.Thread(target=self._guard, args=(job,), name=name, daemon=True).start()
+            self._start_thread(name, job)
+
+    def _start_thread(self, name: str, job: Callable[[], None]) -> None:
+        threading.Thread(target=self._guard, args=(job,), name=name, daemon=True).start()
 
     def _guard(self, job: Callable[[], None]) -> None:
         """An agent without one of its threads would look healthy, so it stops instead."""
@@ -127,7 +133,7 @@ class Agent:
     def _converge(self, plan: Plan) -> None:
         if self._shaper.converge(plan, self._guests.converge(plan)):
             self._generation_in_force = plan.generation
-        instances = self._guests.statuses(self._shaper.has_seen)
+        instances = self._guests.statuses(self._shaper.ring_state)
         starting = [plan.instances[i["id"]] for i in instances if i["state"] == "starting"]
         self._crawls.converge(plan.crawls, {instance["service_id"] for instance in starting})
         services = [

@@ -3,3 +3,7 @@
 
 class HostError(Exception):
     """Something on this host failed. The message says what, and what to do."""
+
+
+class GuestError(HostError):
+    """A guest cannot run or be served. Its tenant reads the message, so that names no host."""

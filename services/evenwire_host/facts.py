@@ -1,9 +1,11 @@
 """What this host can offer, and how HyPace must run on it."""
 
 import os
+from collections.abc import Sequence
 from importlib.metadata import version
 
 from evenwire_host import hypace
+from evenwire_host.drivers import Offer
 from evenwire_host.errors import HostError
 from evenwire_host.options import Options
 from evenwire_host.protocol import Facts
@@ -28,15 +30,20 @@ def hypace_options(options: Options, measured: hypace.Probe) -> list[str]:
     return words
 
 
-def gather(options: Options, measured: hypace.Probe, endpoint: str, images: list[str]) -> Facts:
+def gather(
+    options: Options, measured: hypace.Probe, endpoint: str, offers: Sequence[Offer]
+) -> Facts:
+    own_mb = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") >> 20
+    sizes = (offer.cpus_and_memory_mb for offer in offers if offer.cpus_and_memory_mb)
+    cpus, memory_mb = next(sizes, (len(os.sched_getaffinity(0)), own_mb))
     return Facts(
         endpoint=options.advertise or endpoint,
         probe=measured,
-        cpus=len(os.sched_getaffinity(0)),
-        memory_mb=os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") >> 20,
+        cpus=cpus,
+        memory_mb=memory_mb,
         cells_per_second=measured["cells_per_second"] * options.threads,
-        images=images,
-        capabilities=[],
+        images=sorted(image for offer in offers for image in offer.images),
+        capabilities=sorted(each for offer in offers for each in offer.capabilities),
         zone=options.zone,
         rack=options.rack,
         agent_version=version("evenwire"),

@@ -1,110 +1,110 @@
-"""Starts, stops and restarts guests, through whichever driver offers each one's image."""
+"""Gives each instance of the plan to a keeper, and says how it stands. Nothing here blocks."""
 
-import logging
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 
 from evenwire_host.drivers import Driver, Guest
-from evenwire_host.errors import HostError
+from evenwire_host.keeper import Keeper
 from evenwire_host.plan import Plan
+from evenwire_host.problems import Problems
 from evenwire_host.protocol import GuestState, Instance, InstanceStatus
-from evenwire_host.waiting import Backoff
+from evenwire_host.rings import Ring, RingState
 
-log = logging.getLogger(__name__)
+StartThread = Callable[[str, Callable[[], None]], None]
 
-_STEADY_S = 10.0
-_TRIES_BEFORE_FAILED = 3
-
-
-@dataclass
-class _Slot:
-    instance: Instance
-    guest: Guest | None = None
-    started_at: float = 0.0
-    start_at: float = 0.0
-    backoff: Backoff = field(default_factory=lambda: Backoff(longest=30.0))
-
-    def stop(self) -> None:
-        if self.guest is not None:
-            self.guest.stop()
-            self.guest = None
-
-    def failed(self, cause: object) -> None:
-        log.warning("Guest %s: %s", self.instance["id"], cause)
-        self.stop()
-        self.start_at = time.monotonic() + self.backoff.failed()
+_BOOT_S = 600.0
+_LEAVE_S = 12.0
 
 
 class Guests:
-    def __init__(self, drivers: Sequence[Driver]) -> None:
-        self._drivers = {image: driver for driver in drivers for image in driver.images}
-        self._slots: dict[str, _Slot] = {}
+    def __init__(
+        self,
+        drivers: Sequence[Driver],
+        problems: Problems,
+        start_thread: StartThread,
+        on_change: Callable[[], None],
+    ) -> None:
+        self.offers = [driver.offer for driver in drivers]
+        self._drivers = drivers
+        self._problems = problems
+        self._start_thread = start_thread
+        self._on_change = on_change
+        self._instances: dict[str, Instance] = {}
+        self._keepers: dict[str, Keeper] = {}
+        self._starting_since: dict[str, float] = {}
+        for driver in drivers:
+            for instance_id, guest in driver.survivors().items():
+                self._keep(instance_id, driver, guest)
 
-    @property
-    def images(self) -> list[str]:
-        return sorted(self._drivers)
+    def converge(self, plan: Plan) -> dict[str, Ring]:
+        """Pass the plan on, and return the ring that serves each service.
 
-    def converge(self, plan: Plan) -> dict[str, Guest]:
-        """Bring guests into line with the plan, and return the one that serves each service."""
-        for instance_id in self._slots.keys() - plan.instances.keys():
-            self._slots.pop(instance_id).stop()
+        A survivor that no plan has named stays until the control plane says to remove it, so a
+        lost state folder costs no tenant a disk.
+        """
+        self._keepers = {id_: each for id_, each in self._keepers.items() if not each.removed}
+        unwanted = {*self._instances, *plan.remove} - plan.instances.keys()
+        for instance_id in unwanted & self._keepers.keys():
+            self._keepers[instance_id].remove()
+        self._instances = plan.instances
         for instance in plan.instances.values():
-            self._tend(self._slot_for(instance))
+            if keeper := self._keeper_for(instance):
+                keeper.want(instance)
         return {
-            service_id: guest
+            service_id: ring
             for service_id, instance_id in plan.serving().items()
-            if (guest := self._slots[instance_id].guest)
+            if (keeper := self._keepers.get(instance_id)) and (ring := keeper.view.ring)
         }
 
-    def statuses(self, has_seen: Callable[[str, Guest], bool]) -> list[InstanceStatus]:
-        """`has_seen` tells whether a guest has opened the ring of a service."""
-        statuses = []
-        for instance_id, slot in self._slots.items():
-            seen = slot.guest is not None and has_seen(slot.instance["service_id"], slot.guest)
-            state, error = self._state(slot, seen)
+    def statuses(self, ring_state: Callable[[str, Ring], RingState]) -> list[InstanceStatus]:
+        """`ring_state` tells what HyPace has made of a service's ring."""
+        statuses, starting, now = [], {}, time.monotonic()
+        for instance_id in sorted(self._instances.keys() | self._keepers.keys()):
+            state, error = self._state(instance_id, ring_state)
+            if state == "starting":
+                since = starting[instance_id] = self._starting_since.get(instance_id, now)
+                if now - since > _BOOT_S:
+                    state, error = "failed", "The guest has not opened its ring. Does it run gpace?"
             statuses.append(InstanceStatus(id=instance_id, state=state, error=error))
+        self._starting_since = starting
         return statuses
 
-    def stop(self) -> None:
-        for slot in self._slots.values():
-            slot.stop()
+    def leave(self) -> None:
+        for keeper in self._keepers.values():
+            keeper.leave()
+        deadline = time.monotonic() + _LEAVE_S
+        for keeper in self._keepers.values():
+            keeper.await_leaving(deadline)
 
-    def _slot_for(self, instance: Instance) -> _Slot:
-        slot = self._slots.get(instance["id"])
-        if slot and (
-            instance["power"] == "stopped" or instance["reboots"] > slot.instance["reboots"]
-        ):
-            slot.stop()
-            slot = None
-        slot = self._slots[instance["id"]] = slot or _Slot(instance)
-        slot.instance = instance
-        return slot
+    def _keeper_for(self, instance: Instance) -> Keeper | None:
+        for driver in self._drivers:
+            if instance["id"] not in self._keepers and driver.runs(instance):
+                self._keep(instance["id"], driver, None)
+        return self._keepers.get(instance["id"])
 
-    def _tend(self, slot: _Slot) -> None:
-        now = time.monotonic()
-        if slot.guest is None:
-            if slot.instance["power"] == "running" and now >= slot.start_at:
-                self._start(slot)
-        elif not slot.guest.running():
-            slot.failed("it ended by itself; starting it again")
-        elif now - slot.started_at > _STEADY_S:
-            slot.backoff.succeeded()
+    def _keep(self, instance_id: str, driver: Driver, guest: Guest | None) -> None:
+        keeper = Keeper(instance_id, driver, guest, self._problems, self._on_change)
+        self._keepers[instance_id] = keeper
+        self._start_thread(instance_id, keeper.run)
 
-    def _start(self, slot: _Slot) -> None:
-        if driver := self._drivers.get(slot.instance["image"]):
-            try:
-                slot.guest, slot.started_at = driver.start(slot.instance), time.monotonic()
-            except (HostError, OSError) as error:
-                slot.failed(error)
-
-    def _state(self, slot: _Slot, seen: bool) -> tuple[GuestState, str | None]:
-        if slot.instance["power"] == "stopped":
-            return "stopped", None
-        if slot.instance["image"] not in self._drivers:
-            return "failed", f"The host no longer offers the image {slot.instance['image']}."
-        if seen:
+    def _state(
+        self, instance_id: str, ring_state: Callable[[str, Ring], RingState]
+    ) -> tuple[GuestState, str | None]:
+        instance, keeper = self._instances.get(instance_id), self._keepers.get(instance_id)
+        if keeper is None:
+            assert instance is not None
+            if instance["power"] == "stopped":
+                return "stopped", None
+            return "failed", f"The host no longer offers the image {instance['image']}."
+        view = keeper.view
+        if instance is None or instance["power"] == "stopped":
+            return "running" if view.has_guest else "stopped", None
+        if view.done != instance or keeper.removing:
+            self._starting_since.pop(instance_id, None)
+            return "starting", None
+        ring = ring_state(instance["service_id"], view.ring) if view.ring else "unopened"
+        if ring == "opened":
+            keeper.note_served()
             return "running", None
-        if slot.backoff.failures >= _TRIES_BEFORE_FAILED:
-            return "failed", "The guest ends soon after each start. The host keeps trying."
-        return "starting", None
+        error = "The host cannot map the guest's ring." if ring == "refused" else view.error
+        return "failed" if error else "starting", error

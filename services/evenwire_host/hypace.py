@@ -146,8 +146,12 @@ class Control:
         with memory_file(b"".join(key_id + key for key_id, key in keys)) as fd:
             self.command("keys", name, fd=fd)
 
-    def attach_ring(self, name: str, ring_fd: int) -> None:
-        self.command("ring", name, fd=ring_fd)
+    def attach_ring(self, name: str, ring_fd: int, size: int | None = None) -> None:
+        """`size` is needed for a device, which has none of its own."""
+        self.command("ring", name, *([] if size is None else [f"bytes={size}"]), fd=ring_fd)
+
+    def detach_ring(self, name: str) -> None:
+        self.command("detach", name)
 
     def usage(self, name: str) -> Usage:
         return cast(Usage, self.command("usage", name))

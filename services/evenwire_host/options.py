@@ -3,6 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
+
+HypervisorKind = Literal["kvm", "qemu", "xen"]
 
 
 @dataclass(frozen=True)
@@ -18,6 +21,12 @@ class Options:
     listen: str = "127.0.0.1:4790"
     advertise: str | None = None
     images: Mapping[str, str] = field(default_factory=dict)
+    hypervisor: HypervisorKind | None = None
+    vm_images: Mapping[str, Path] = field(default_factory=dict)
+    machine_dir: Path = Path("/var/lib/evenwire-machines")
+    libvirt_uri: str = "qemu:///system"
+    guest_bridge: str | None = None
+    openstack: bool = False
     threads: int = 1
     release_cpus: tuple[int, ...] = ()
     hypace_user: str | None = None

@@ -15,6 +15,7 @@ class Plan:
     crawls: list[Crawl] = field(default_factory=list)
     unfetched: dict[str, str] = field(default_factory=dict)
     """For each service that lacks its schedules or keys, the reason, fit for its tenant."""
+    remove: list[str] = field(default_factory=list)
 
     def updated(self, state: DesiredState) -> "Plan":
         """Follow `state`, but destroy only what it says to.
@@ -27,7 +28,9 @@ class Plan:
         in_use = {stray["service_id"] for stray in strays.values()}
         services = {id_: each for id_, each in self.services.items() if id_ in in_use}
         services |= {storage.safe_name(each["id"]): each for each in state["services"]}
-        return Plan(state["generation"], services, strays | named, state["crawls"])
+        return Plan(
+            state["generation"], services, strays | named, state["crawls"], remove=state["remove"]
+        )
 
     def serving(self) -> dict[str, str]:
         """The instance that serves each service. A named one comes last, so it outranks a stray."""

@@ -20,6 +20,10 @@ Process = subprocess.Popen[bytes]
 _STOP_GRACE_S = 10.0
 
 
+class ProgramFailedError(HostError):
+    """A program ran, and said no."""
+
+
 def find_program(name: str) -> str:
     """The path of `name`, preferring the copy that was installed with this package."""
     beside = [sysconfig.get_path("scripts")]
@@ -29,6 +33,27 @@ def find_program(name: str) -> str:
     if path is None:
         raise HostError(f"{name} is neither beside evenwire nor on PATH. Reinstall evenwire.")
     return str(Path(path).absolute())
+
+
+def run(command: Sequence[str | Path], timeout: float = 120.0, given: bytes = b"") -> bytes:
+    """Run one of the system's programs to its end, and return what it printed."""
+    try:
+        result = subprocess.run(
+            command,
+            input=given,
+            capture_output=True,
+            timeout=timeout,
+            env=os.environ | {"LC_ALL": "C"},
+            check=False,
+        )
+    except FileNotFoundError:
+        raise HostError(f"{command[0]} is not on PATH. Install it.") from None
+    except subprocess.TimeoutExpired:
+        raise HostError(f"{command[0]} did not end within {timeout:g} seconds.") from None
+    if result.returncode != 0:
+        cause = " ".join(result.stderr.decode(errors="replace").split())
+        raise ProgramFailedError(f"{command[0]} failed: {cause or f'status {result.returncode}'}")
+    return result.stdout
 
 
 def spawn(

@@ -1,6 +1,6 @@
 """The messages between the agent and the control plane (docs/host-protocol.md)."""
 
-from typing import Literal, TypedDict
+from typing import Literal, NotRequired, TypedDict
 
 from evenwire_host.hypace import Probe
 
@@ -41,6 +41,8 @@ class Instance(TypedDict):
     memory_mb: int
     power: Literal["running", "stopped"]
     reboots: int
+    network: NotRequired[bool]
+    server_id: NotRequired[str | None]
 
 
 class Crawl(TypedDict):

@@ -1,6 +1,7 @@
 """Keeps HyPace running, and keeps it told of each service's settings, schedules, keys and ring."""
 
 import logging
+import os
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -10,16 +11,18 @@ from typing import TypedDict
 
 from evenwire_host import storage
 from evenwire_host.databases import Databases
-from evenwire_host.drivers import Guest
 from evenwire_host.hypace import Daemon, HyPaceError, RefusedError, UnreachableError
 from evenwire_host.keys import Keyring, KeySet
 from evenwire_host.plan import Plan
 from evenwire_host.problems import Problems
 from evenwire_host.protocol import Service, Settings
+from evenwire_host.rings import Ring, RingState
 from evenwire_host.usage import Spool
 from evenwire_host.waiting import Backoff
 
 log = logging.getLogger(__name__)
+
+_RING_RETRY_S = 5.0
 
 
 class Shape(TypedDict):
@@ -37,8 +40,9 @@ class _Told:
     schedules: str | None = None
     keys: KeySet | None = None
     keys_expire: float = 0.0
-    guest: Guest | None = None
-    guest_seen: bool = False
+    ring: Ring | None = None
+    ring_state: RingState = "unopened"
+    ring_retry_at: float = 0.0
 
 
 @dataclass
@@ -92,11 +96,11 @@ class Shaper:
         refusal = self._refusals.get(service_id)
         return refusal.message if refusal else None
 
-    def has_seen(self, service_id: str, guest: Guest) -> bool:
+    def ring_state(self, service_id: str, ring: Ring) -> RingState:
         told = self._told.get(service_id)
-        return told is not None and told.guest is guest and told.guest_seen
+        return told.ring_state if told and told.ring == ring else "unopened"
 
-    def converge(self, plan: Plan, guests: Mapping[str, Guest]) -> bool:
+    def converge(self, plan: Plan, rings: Mapping[str, Ring]) -> bool:
         """Bring HyPace into line with the plan, and return whether it is running."""
         if not self._daemon.running() and not self._restart():
             return False
@@ -104,7 +108,7 @@ class Shaper:
             for service_id in self._told.keys() - plan.services.keys():
                 self._remove(service_id)
             for service_id, service in plan.services.items():
-                self._converge_service(plan, service, guests.get(service_id))
+                self._converge_service(plan, service, rings.get(service_id))
         except UnreachableError as error:
             self._problems.note("HyPace", error)
             self._daemon.stop()
@@ -131,7 +135,7 @@ class Shaper:
         self._problems.clear("HyPace")
         return True
 
-    def _converge_service(self, plan: Plan, service: Service, guest: Guest | None) -> None:
+    def _converge_service(self, plan: Plan, service: Service, ring: Ring | None) -> None:
         service_id = service["id"]
         circumstances = plan.generation, self._databases.downloads
         refusal = self._refusals.get(service_id)
@@ -145,7 +149,7 @@ class Shaper:
             self._fall_back(service_id)
         if told := self._told.get(service_id):
             try:
-                self._connect(service_id, told, guest)
+                self._connect(service_id, told, ring)
                 self._admit(service_id, told)
             except RefusedError as error:
                 self._refuse(service_id, circumstances, error)
@@ -177,14 +181,33 @@ class Shaper:
             control.set_schedules(service_id, self._databases.path(shape["schedules"]))
             told.schedules = shape["schedules"]
 
-    def _connect(self, service_id: str, told: _Told, guest: Guest | None) -> None:
-        if guest is None:
+    def _connect(self, service_id: str, told: _Told, ring: Ring | None) -> None:
+        control = self._daemon.control
+        if told.ring != ring:
+            # A mapping holds on to a guest's memory, even once the guest has gone.
+            control.detach_ring(service_id)
+            told.ring = ring
+            self._attach(service_id, told)
+        elif told.ring_state == "refused" and time.monotonic() >= told.ring_retry_at:
+            self._attach(service_id, told)
+        if ring and told.ring_state == "unopened" and control.usage(service_id)["guest_seen"]:
+            told.ring_state = "opened"
+
+    def _attach(self, service_id: str, told: _Told) -> None:
+        """A bad ring may be its guest's doing, so it must not hold up the service's changes."""
+        was_refused, told.ring_state = told.ring_state == "refused", "unopened"
+        if told.ring is None:
             return
-        if told.guest is not guest:
-            told.guest, told.guest_seen = guest, False
-            self._daemon.control.attach_ring(service_id, guest.ring_fd)
-        if not told.guest_seen:
-            told.guest_seen = self._daemon.control.usage(service_id)["guest_seen"]
+        try:
+            fd = told.ring.open()
+            try:
+                self._daemon.control.attach_ring(service_id, fd, told.ring.size)
+            finally:
+                os.close(fd)
+        except (RefusedError, OSError) as error:
+            if not was_refused:
+                log.warning("%s: its guest's ring is refused: %s", service_id, error)
+            told.ring_state, told.ring_retry_at = "refused", time.monotonic() + _RING_RETRY_S
 
     def _admit(self, service_id: str, told: _Told) -> None:
         """Keys go last: they let clients in, and by then the rest is in place."""

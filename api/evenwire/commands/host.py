@@ -10,18 +10,25 @@ from typing import Annotated
 
 import typer
 
+from evenwire.commands import host_check
+from evenwire.commands.host_config import ConfigFile
 from evenwire.errors import UsageError
-from evenwire_host.options import Options
+from evenwire_host import systemd
+from evenwire_host.options import HypervisorKind, Options
 from evenwire_host.protocol import Facts
 
 app = typer.Typer(help="Run the host agent, or grade this host.", no_args_is_help=True)
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print only JSON.")]
 
-_IMAGE = re.compile(r"([A-Za-z0-9][A-Za-z0-9._-]{0,127})=(unix:.+|\S+:[0-9]{1,5})")
+_NAME = r"([A-Za-z0-9][A-Za-z0-9._-]{0,127})"
+_IMAGE = re.compile(_NAME + r"=(unix:.+|\S+:[0-9]{1,5})")
+_VM_IMAGE = re.compile(_NAME + r"=(.+)")
+_BRIDGE = re.compile(r"[A-Za-z0-9_][A-Za-z0-9._-]{0,14}")
 
 
 def register(root: typer.Typer) -> None:
+    host_check.register(app)
     root.add_typer(app, name="host")
 
 
@@ -51,6 +58,25 @@ def run(
         list[str] | None,
         typer.Option(metavar="NAME=UPSTREAM", help="Offer a process guest. Repeat for more."),
     ] = None,
+    hypervisor: Annotated[
+        HypervisorKind | None, typer.Option(help="Run virtual machines. qemu is emulation.")
+    ] = None,
+    vm_image: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=DIR", help="Offer a virtual machine. Repeat for more."),
+    ] = None,
+    machine_dir: Annotated[
+        Path, typer.Option(help="Holds each virtual machine's copy of its image.")
+    ] = Options.machine_dir,
+    libvirt_uri: Annotated[
+        str, typer.Option(help="This host's libvirt, for kvm and qemu.")
+    ] = Options.libvirt_uri,
+    guest_bridge: Annotated[
+        str | None, typer.Option(help="A bridge for the virtual machines that ask for a network.")
+    ] = None,
+    openstack: Annotated[
+        bool, typer.Option("--openstack", help="Shape the servers that Nova runs here.")
+    ] = False,
     threads: Annotated[int, typer.Option(min=1, help="HyPace's release threads.")] = 1,
     cpu: Annotated[
         list[int] | None, typer.Option(min=0, help="Pin a release thread. Repeat for each.")
@@ -68,6 +94,7 @@ def run(
     rotate_days: Annotated[
         float, typer.Option(min=0.001, help="Rotate the credential at this age, or on SIGHUP.")
     ] = Options.rotate_days,
+    config: ConfigFile = None,
     as_json: AsJson = False,
 ) -> None:
     """Enrol, then run HyPace and guests as the control plane directs, until SIGTERM."""
@@ -83,6 +110,12 @@ def run(
         listen=listen,
         advertise=advertise,
         images=dict(map(_image, image or [])),
+        hypervisor=hypervisor,
+        vm_images=dict(map(_vm_image, vm_image or [])),
+        machine_dir=machine_dir,
+        libvirt_uri=libvirt_uri,
+        guest_bridge=guest_bridge,
+        openstack=openstack,
         threads=threads,
         release_cpus=tuple(cpu or ()),
         hypace_user=hypace_user,
@@ -93,6 +126,7 @@ def run(
         report_seconds=report_seconds,
         rotate_days=rotate_days,
     )
+    _check_machine_options(options)
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("evenwire_host").setLevel(logging.INFO)
     agent.run(options, _print_ready if as_json else _log_ready)
@@ -130,9 +164,25 @@ def _image(option: str) -> tuple[str, str]:
     return parts[1], parts[2]
 
 
+def _vm_image(option: str) -> tuple[str, Path]:
+    if not (parts := _VM_IMAGE.fullmatch(option)):
+        raise UsageError(f"--vm-image {option!r} is not NAME=DIR.")
+    return parts[1], Path(parts[2])
+
+
+def _check_machine_options(options: Options) -> None:
+    if (options.vm_images or options.guest_bridge) and not options.hypervisor:
+        raise UsageError("--vm-image and --guest-bridge need --hypervisor kvm, qemu or xen.")
+    if twice := options.images.keys() & options.vm_images.keys():
+        raise UsageError(f"Both --image and --vm-image offer {min(twice)}. Rename one.")
+    if options.guest_bridge and not _BRIDGE.fullmatch(options.guest_bridge):
+        raise UsageError(f"--guest-bridge {options.guest_bridge!r} is not an interface's name.")
+
+
 def _print_ready(host_id: str, facts: Facts) -> None:
     ready = {"host_id": host_id, "endpoint": facts["endpoint"], "grade": facts["probe"]["grade"]}
     print(json.dumps(ready), flush=True)
+    systemd.notify_ready()
 
 
 def _log_ready(host_id: str, facts: Facts) -> None:
@@ -140,3 +190,4 @@ def _log_ready(host_id: str, facts: Facts) -> None:
     logging.getLogger("evenwire_host").info(
         "Shaping at %s as %s (%s)", facts["endpoint"], host_id, grade
     )
+    systemd.notify_ready()

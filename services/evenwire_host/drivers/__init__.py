@@ -1,26 +1,54 @@
-"""Guest drivers. Each knows one way to run a guest and to share a ring with it."""
+"""Guest drivers. Each knows one way to run a guest and to share a ring with it.
 
-from collections.abc import Collection
+A driver may block: each instance has a thread of its own, which makes every call about it. A call
+that fails raises HostError or OSError, and is made again later.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Protocol
 
 from evenwire_host.protocol import Instance
+from evenwire_host.rings import Ring
+
+
+@dataclass(frozen=True)
+class Offer:
+    """What a driver adds to the host's facts. Capabilities are those that it has probed."""
+
+    images: tuple[str, ...] = ()
+    capabilities: tuple[str, ...] = ()
+    cpus_and_memory_mb: tuple[int, int] | None = None
+    """Set if the agent's own kernel sees only a part of the machine."""
 
 
 class Guest(Protocol):
     @property
-    def ring_fd(self) -> int:
-        """The ring that this guest maps. It stays the same when HyPace restarts."""
+    def instance(self) -> Instance:
+        """The instance as it was when this guest started."""
 
     def running(self) -> bool: ...
 
+    def ring(self) -> Ring | None:
+        """The ring that the guest shares just now."""
+
     def stop(self) -> None:
-        """End the guest if it runs, and free its ring."""
+        """Shut the guest down if it runs, and free its ring."""
+
+    def leave(self) -> None:
+        """The agent is ending. Stop the guest only if the next agent could not adopt it."""
 
 
 class Driver(Protocol):
     @property
-    def images(self) -> Collection[str]:
-        """The names that instances may ask this driver for."""
+    def offer(self) -> Offer: ...
 
-    def start(self, instance: Instance) -> Guest:
-        """Start a guest, or raise HostError or OSError."""
+    def runs(self, instance: Instance) -> bool: ...
+
+    def survivors(self) -> Mapping[str, Guest | None]:
+        """The instances of which an earlier agent left something, each with its guest, if any."""
+
+    def start(self, instance: Instance) -> Guest: ...
+
+    def remove(self, instance_id: str) -> None:
+        """Destroy what is left of an instance once its last guest has been left."""

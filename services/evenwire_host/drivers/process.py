@@ -1,43 +1,50 @@
 """Process guests: `gpace serve` on a memfd ring, before a server that the operator runs."""
 
-import os
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 
-from evenwire_host import hypace, programs
+from evenwire_host import programs
+from evenwire_host.drivers import Guest, Offer
 from evenwire_host.protocol import Instance
+from evenwire_host.rings import MemoryRing
 
 
 class ProcessGuest:
-    def __init__(self, gpace: str, upstream: str) -> None:
-        self.ring_fd = hypace.new_ring()
-        command = [gpace, "serve", "--ring", f"/proc/self/fd/{self.ring_fd}"]
-        try:
-            # The agent's environment may hold a join token, which a guest must not see.
-            self.process = programs.spawn(
-                [*command, "--upstream", upstream], pass_fds=[self.ring_fd], env={}
-            )
-        except OSError:
-            os.close(self.ring_fd)
-            raise
+    def __init__(self, instance: Instance, gpace: str, upstream: str) -> None:
+        self.instance = instance
+        self._ring = ring = MemoryRing()
+        command = [gpace, "serve", "--ring", f"/proc/self/fd/{ring.fd}", "--upstream", upstream]
+        # The agent's environment may hold a join token, which a guest must not see.
+        self._process = programs.spawn(command, pass_fds=[ring.fd], env={})
 
     def running(self) -> bool:
-        return self.process.poll() is None
+        return self._process.poll() is None
+
+    def ring(self) -> MemoryRing:
+        return self._ring
 
     def stop(self) -> None:
-        programs.stop(self.process)
-        os.close(self.ring_fd)
+        programs.stop(self._process)
+
+    def leave(self) -> None:
+        self.stop()
 
 
 class ProcessDriver:
     """An image is the operator's name for an upstream, so no tenant's text becomes an address."""
 
     def __init__(self, upstreams: Mapping[str, str]) -> None:
+        self.offer = Offer(images=tuple(upstreams))
         self._gpace = programs.find_program("gpace")
         self._upstreams = upstreams
 
-    @property
-    def images(self) -> Collection[str]:
-        return self._upstreams.keys()
+    def runs(self, instance: Instance) -> bool:
+        return instance["image"] in self._upstreams
+
+    def survivors(self) -> dict[str, Guest | None]:
+        return {}
 
     def start(self, instance: Instance) -> ProcessGuest:
-        return ProcessGuest(self._gpace, self._upstreams[instance["image"]])
+        return ProcessGuest(instance, self._gpace, self._upstreams[instance["image"]])
+
+    def remove(self, instance_id: str) -> None:
+        """A process leaves nothing behind."""

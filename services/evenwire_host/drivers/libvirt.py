@@ -1,0 +1,114 @@
+"""QEMU, with KVM or without, through libvirt. The ring is an ivshmem device.
+
+Domains are transient, so libvirt never starts one without its ring, and forgets one that ends.
+"""
+
+import os
+from contextlib import suppress
+from typing import Literal
+from xml.etree.ElementTree import Element, SubElement, fromstring, tostring
+
+from evenwire_host import programs, rings
+from evenwire_host.drivers import Offer
+from evenwire_host.drivers.machines import Domain
+from evenwire_host.errors import HostError
+from evenwire_host.rings import FileRing
+
+Kind = Literal["kvm", "qemu"]
+
+
+class Libvirt:
+    boots_disks = True
+
+    def __init__(self, kind: Kind, uri: str) -> None:
+        self._kind = kind
+        self._uri = uri
+        capabilities = fromstring(self._virsh("capabilities"))
+        if capabilities.find(f"guest/arch[@name='x86_64']/domain[@type='{kind}']") is None:
+            raise HostError(
+                f"libvirt at {uri} cannot run x86-64 guests with {kind}. "
+                "`virt-host-validate qemu` says why."
+            )
+        label = capabilities.findtext(f"host/secmodel[model='dac']/baselabel[@type='{kind}']")
+        self._qemu_user = int(label.partition(":")[0]) if label else os.geteuid()
+        self.offer = Offer(capabilities=(kind,))
+
+    def living(self) -> set[str]:
+        return set(self._virsh("list", "--name").splitlines())
+
+    def create(self, domain: Domain) -> None:
+        FileRing.create(domain.name, self._qemu_user)
+        self._virsh("create", "/dev/stdin", given=domain_xml(domain, self._kind))
+
+    def ring(self, name: str) -> FileRing | None:
+        return FileRing.find(name)
+
+    def shut_down(self, name: str) -> None:
+        with suppress(HostError):  # It has ended just now, or will be destroyed.
+            self._virsh("shutdown", "--mode", "acpi", name)
+
+    def destroy(self, name: str) -> None:
+        if name in self.living():
+            self._virsh("destroy", name)
+        FileRing.remove(name)
+
+    def _virsh(self, *words: str, given: str = "") -> str:
+        command = ["virsh", "--quiet", "--connect", self._uri, *words]
+        return programs.run(command, given=given.encode()).decode(errors="replace")
+
+
+def domain_xml(domain: Domain, kind: Kind) -> str:
+    root = Element("domain", type=kind)
+    _add(root, "name", domain.name)
+    _add(root, "memory", domain.memory_mb, unit="MiB")
+    # Emulating a machine that can have only one CPU, QEMU drops the locks of atomic instructions.
+    possible_cpus = domain.cpus if kind == "kvm" else max(domain.cpus, 2)
+    cpus = _add(root, "vcpu", possible_cpus, current=str(domain.cpus))
+    if domain.barred_cpus:
+        cpus.set("cpuset", domain.cpu_list(f"0-{os.sysconf('SC_NPROCESSORS_CONF') - 1}"))
+    if kind == "kvm":
+        _add(root, "cpu", mode="host-passthrough")
+    _add_boot(_add(root, "os"), domain)
+    _add(_add(root, "features"), "acpi")
+    # Pages merged with a neighbour's would be a channel between them.
+    _add(_add(root, "memoryBacking"), "nosharepages")
+    for event in ("on_poweroff", "on_reboot", "on_crash"):
+        _add(root, event, "destroy")
+    _add_devices(_add(root, "devices"), domain)
+    return tostring(root, encoding="unicode")
+
+
+def _add_boot(boot: Element, domain: Domain) -> None:
+    _add(boot, "type", "hvm", arch="x86_64", machine="pc")
+    if domain.kernel:
+        _add(boot, "kernel", domain.kernel)
+        _add(boot, "cmdline", f"console=ttyS0 {domain.cmdline}")
+        if domain.initrd:
+            _add(boot, "initrd", domain.initrd)
+
+
+def _add_devices(devices: Element, domain: Domain) -> None:
+    _add(devices, "controller", type="usb", model="none")
+    _add(devices, "memballoon", model="none")
+    # Not logged: a guest could fill the host's disk, or leave the names of objects on it.
+    _add(devices, "serial", type="pty")
+    ring = _add(devices, "shmem", name=domain.name)
+    _add(ring, "model", type="ivshmem-plain")
+    _add(ring, "size", rings.FILE_BYTES, unit="b")
+    if domain.disk:
+        disk = _add(devices, "disk", type="file", device="disk")
+        _add(disk, "driver", name="qemu", type="raw")
+        _add(disk, "source", file=str(domain.disk))
+        _add(disk, "target", dev="vda", bus="virtio")
+    if domain.bridge:
+        interface = _add(devices, "interface", type="bridge")
+        _add(interface, "source", bridge=domain.bridge)
+        _add(interface, "mac", address=domain.mac)
+        _add(interface, "model", type="virtio")
+        _add(interface, "rom", enabled="no")
+
+
+def _add(parent: Element, tag: str, text: object = None, /, **attributes: str) -> Element:
+    element = SubElement(parent, tag, attributes)
+    element.text = None if text is None else str(text)
+    return element

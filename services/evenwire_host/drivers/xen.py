@@ -1,0 +1,94 @@
+"""Paravirtual Xen guests, through xl. The ring is pages that the guest grants to this domain.
+
+A guest can write anything under its own `data/` in xenstore. One key of that is read, as bytes.
+"""
+
+import re
+from contextlib import suppress
+
+from evenwire_host import programs, rings
+from evenwire_host.drivers import Offer
+from evenwire_host.drivers.machines import Domain
+from evenwire_host.errors import HostError
+from evenwire_host.programs import ProgramFailedError
+from evenwire_host.rings import GrantRing
+
+_RING_KEY = "data/evenwire/ring"
+# A line of `xl list`: name, ID, memory in MiB, CPUs and state.
+_LISTED = re.compile(r"^(\S+) +([0-9]+) +([0-9]+) +[0-9]+ +([-a-z]{6})", re.MULTILINE)
+_ENDED = frozenset("scd")  # shut down, crashed, dying
+
+
+class Xen:
+    boots_disks = False  # A boot loader would read the guest's disk here, in dom0.
+
+    def __init__(self) -> None:
+        if not rings.GRANT_DEVICE.exists():
+            raise HostError(
+                f"There is no {rings.GRANT_DEVICE}. Run the agent in Xen's dom0, after "
+                "`modprobe xen-gntdev`."
+            )
+        info = dict(re.findall(r"^(\w+) *: (.*)$", _xl("info"), re.MULTILINE))
+        if "xen-3.0-x86_64" not in info["xen_caps"].split():
+            raise HostError("This Xen was built without paravirtual x86-64 guests.")
+        programs.run(["xenstore-read", "/local/domain/0/name"])
+        own_mb = next(int(mb) for _, id_, mb, _ in _LISTED.findall(_xl("list")) if id_ == "0")
+        size = int(info["nr_cpus"]), int(info["total_memory"]) - own_mb
+        self.offer = Offer(capabilities=("xen",), cpus_and_memory_mb=size)
+        self._ids: dict[str, int] = {}
+
+    def living(self) -> set[str]:
+        listed = _LISTED.findall(_xl("list"))
+        self._ids = {name: int(id_) for name, id_, _, state in listed if _ENDED.isdisjoint(state)}
+        return set(self._ids)
+
+    def create(self, domain: Domain) -> None:
+        # -e leaves no process to watch the domain. The agent does that.
+        _xl("create", "-e", "-q", "/dev/null", *domain_settings(domain))
+
+    def ring(self, name: str) -> GrantRing | None:
+        if (domid := self._ids.get(name)) is None:
+            return None
+        try:
+            published = programs.run(["xenstore-read", "-R", f"/local/domain/{domid}/{_RING_KEY}"])
+        except ProgramFailedError:
+            return None
+        return GrantRing.parse(domid, published)
+
+    def shut_down(self, name: str) -> None:
+        with suppress(HostError):  # It has ended just now, or will be destroyed.
+            _xl("shutdown", name)
+
+    def destroy(self, name: str) -> None:
+        for listed_name, domid, *_ in _LISTED.findall(_xl("list")):
+            if listed_name == name:
+                _xl("destroy", domid)
+
+
+def domain_settings(domain: Domain) -> list[str]:
+    settings = [
+        f"name={_quoted(domain.name)}",
+        'type="pv"',
+        f"vcpus={domain.cpus:d}",
+        f"cpus={_quoted(domain.cpu_list('all'))}",
+        f"memory={domain.memory_mb:d}",
+        f"kernel={_quoted(domain.kernel)}",
+        f"cmdline={_quoted(f'console=hvc0 {domain.cmdline}')}",
+    ]
+    if domain.initrd:
+        settings.append(f"ramdisk={_quoted(domain.initrd)}")
+    if domain.disk:
+        # The target comes last, where it may hold commas.
+        disk = f"format=raw,vdev=xvda,access=rw,backendtype=phy,target={domain.disk}"
+        settings.append(f"disk=[{_quoted(disk)}]")
+    if domain.bridge:
+        settings.append(f"vif=[{_quoted(f'mac={domain.mac},bridge={domain.bridge}')}]")
+    return settings
+
+
+def _quoted(value: object) -> str:
+    return '"' + re.sub(r'["\\\n]', lambda found: f"\\{ord(found[0]):03o}", str(value)) + '"'
+
+
+def _xl(*words: str) -> str:
+    return programs.run(["xl", *words]).decode(errors="replace")
