@@ -28,6 +28,7 @@ _MODULES = (
     "billing",
     "access",
     "fleet",
+    "openstack",
 )
 
 Failures = tuple[type[Exception], ...]

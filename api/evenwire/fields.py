@@ -11,7 +11,7 @@ Objective = Literal["relative", "bytes"]
 Mode = Literal["exchange", "constant"]
 Overrun = Literal["fail", "extend"]
 Power = Literal["running", "stopped"]
-Role = Literal["operator", "tenant", "deploy", "billing"]
+Role = Literal["operator", "tenant", "deploy", "billing", "scheduler"]
 JobState = Literal["queued", "running", "waiting", "succeeded", "failed", "cancelled"]
 
 
@@ -111,11 +111,25 @@ class KeyFields(TypedDict, total=False):
     expires_at: Annotated[datetime, "When it stops working; never by default."]
 
 
-class InstanceFields(TypedDict, total=False):
+class SizeFields(TypedDict, total=False):
     cpus: Annotated[int, "Virtual CPUs."]
     memory_mb: Annotated[int, "Memory."]
+
+
+class FootprintFields(SizeFields, total=False):
+    replicas: Annotated[int, "Hold 1, 3 or 5 hosts. One of them serves."]
+    spread: Annotated[Literal["rack", "zone"], "Put each replica in a different one."]
     require_masked: Annotated[bool, "Accept only a host whose grade is masked."]
+    network: Annotated[bool, "Give the guest a network besides the tunnel. It is not shaped."]
+
+
+class InstanceFields(FootprintFields, total=False):
+    requires: Annotated[list[str], "A capability that hosts must have, such as kvm. Repeatable."]
     mitigation_domain: Annotated[str, "Run in this mitigation domain."]
+
+
+class ReservationFields(FootprintFields, total=False):
+    move: Annotated[bool, "Hold a new host for a server that has one."]
 
 
 class JoinTokenFields(TypedDict, total=False):
@@ -133,3 +147,4 @@ class UsageFields(TimeRange, total=False):
     period: Annotated[Literal["hour", "day", "month"], "What one row covers, in UTC."]
     by: Annotated[Literal["service", "tenant"], "A row for each service, or for each tenant."]
     service_id: Annotated[str, "Only this service."]
+    keystone_project_id: Annotated[str, "Only the tenant of this Keystone project."]

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from importlib.metadata import version
 from typing import Any
@@ -23,15 +23,29 @@ from evenwire_api.routes import (
     hosts,
     instances,
     jobs,
+    openstack,
     schedule_sets,
     services,
     usage,
 )
+from evenwire_control import repointing
 from evenwire_control.plane import ControlPlane
 from evenwire_control.sweep import sweep
 
 # Routes are tried in order, so the busiest come first.
-_V1 = (agent, services, jobs, instances, corpora, schedule_sets, usage, hosts, access, analyses)
+_V1 = (
+    agent,
+    services,
+    jobs,
+    instances,
+    corpora,
+    schedule_sets,
+    usage,
+    hosts,
+    access,
+    analyses,
+    openstack,
+)
 
 log = logging.getLogger(__name__)
 
@@ -64,23 +78,25 @@ def create_app(plane: ControlPlane) -> FastAPI:
 
 @asynccontextmanager
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
+    plane = app.state.plane
     async with asyncio.TaskGroup() as group:
         tasks = [
             group.create_task(app.state.hub.run()),
-            group.create_task(_upkeep(app.state.plane)),
+            # Not the requests' threads: a rush of requests must not silence the heartbeat.
+            group.create_task(_upkeep(plane, lambda: asyncio.to_thread(sweep, plane))),
+            group.create_task(_upkeep(plane, lambda: repointing.catch_up(plane))),
         ]
         yield
         for task in tasks:
             task.cancel()
 
 
-async def _upkeep(plane: ControlPlane) -> None:
+async def _upkeep(plane: ControlPlane, chore: Callable[[], Awaitable[None]]) -> None:
     while True:
         await asyncio.sleep(plane.config.sweep_s)
         try:
-            # Not the requests' threads: a rush of requests must not silence the heartbeat.
-            await asyncio.to_thread(sweep, plane)
-        except problems.DATABASE_DOWN:
+            await chore()
+        except* problems.DATABASE_DOWN:
             log.warning("The sweep could not reach the database.")
-        except Exception:
+        except* Exception:
             log.exception("The sweep hit a bug.")

@@ -95,7 +95,7 @@ class Call:
         *args: Arguments.args,
         **kwargs: Arguments.kwargs,
     ) -> None:
-        self.change(_Gone, action, *args, **kwargs)
+        self.change(_Gone, lambda scope: action(scope, *args, **kwargs) or _Gone())
 
     def report(
         self,
@@ -181,5 +181,7 @@ TenantCall = Annotated[Call, Depends(Allow(Role.OPERATOR, Role.TENANT))]
 DeployCall = Annotated[Call, Depends(Allow(*_DEPLOYERS))]
 UploadCall = Annotated[Call, Depends(Allow(*_DEPLOYERS, streams_body=True))]
 BillingCall = Annotated[Call, Depends(Allow(Role.OPERATOR, Role.TENANT, Role.BILLING))]
+SchedulerCall = Annotated[Call, Depends(Allow(Role.OPERATOR, Role.SCHEDULER))]
+ProjectsCall = Annotated[Call, Depends(Allow(Role.OPERATOR, Role.SCHEDULER, Role.BILLING))]
 HostCall = Annotated[Call, Depends(Allow(Role.HOST))]
 JoinCall = Annotated[Call, Depends(Allow(Role.JOIN))]

@@ -12,7 +12,7 @@ from evenwire_control.database import Database, Transaction, sqlite_url
 from evenwire_control.errors import SetupError
 from evenwire_control.files import replacing
 from evenwire_control.migrations import migrate
-from evenwire_control.models import Base, Chunk, ClientKey, Host, Instance, Service, Setting
+from evenwire_control.models import Base, Chunk, ClientKey, Duty, Host, Replica, Service, Setting
 from evenwire_control.plane import ControlPlane
 
 _ROWS_PER_BATCH = 5000
@@ -66,7 +66,9 @@ def renumber(db: Transaction) -> None:
         update(Host).values(
             generation=floor, generation_in_force=floor - 1, stream_id=None, process_id=None
         ),
-        update(Instance).values(generation=floor),
+        update(Replica).where(Replica.generation > 0).values(generation=floor),
+        # Lost history may have moved a service, and pointed its name elsewhere.
+        update(Replica).filter_by(duty=Duty.SERVING).values(awaits_name=True),
     ):
         db.execute(statement, execution_options={"synchronize_session": False})
     for host_id in db.scalars(select(Host.id)):

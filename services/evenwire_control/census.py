@@ -7,7 +7,7 @@ from typing import NamedTuple
 from sqlalchemy import func, select
 
 from evenwire_control import clock
-from evenwire_control.models import Host, Instance, Job
+from evenwire_control.models import RUNNING, Host, Instance, Job, Replica
 from evenwire_control.models.fleet import is_online
 from evenwire_control.scope import Scope
 
@@ -25,13 +25,18 @@ def take(scope: Scope) -> Iterator[Count]:
     hosts = scope.select(Host)
     lagging = Host.generation > Host.generation_in_force
     overdue = Host.usage_complete_before < now - _USAGE_OVERDUE
-    failed = (Instance.guest_state == "failed") | Instance.service_error.is_not(None)
+    failed = Instance.placed.any(
+        Replica.duty.in_(RUNNING)
+        & ((Replica.guest_state == "failed") | Replica.service_error.is_not(None))
+    )
+    unpointed = Instance.hook_error.is_not(None)
     for name, meaning, query in (
         ("hosts", "Enrolled hosts.", hosts),
         ("hosts_offline", "Hosts with no open stream.", hosts.where(~is_online())),
         ("hosts_lagging", "Hosts behind their generation.", hosts.where(lagging)),
         ("hosts_usage_overdue", "Hosts whose usage is 3 hours old.", hosts.where(overdue)),
         ("instances_failed", "Instances that report an error.", select(Instance).where(failed)),
+        ("names_unpointed", "Instances whose hook fails.", select(Instance).where(unpointed)),
         ("jobs_queued", "Jobs waiting for a worker.", select(Job).filter_by(state="queued")),
         ("jobs_running", "Jobs with a worker.", select(Job).filter_by(state="running")),
     ):

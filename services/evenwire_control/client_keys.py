@@ -9,9 +9,9 @@ from datetime import datetime
 
 from sqlalchemy import Select, select
 
-from evenwire_control import clock, generations
+from evenwire_control import clock, generations, naming
 from evenwire_control.errors import Code, ControlError, not_found
-from evenwire_control.models import ClientKey, Instance, Service, Tenant
+from evenwire_control.models import ClientKey, Replica, Service, Tenant
 from evenwire_control.protocol import KeyChange, KeyChanges
 from evenwire_control.scope import Scope, check_quota, locked
 
@@ -38,7 +38,7 @@ def issue(
     now = clock.now()
     if expires_at is not None and expires_at <= now:
         raise ControlError(Code.INVALID, "expires_at is in the past.")
-    endpoint = _endpoint(scope, service)
+    endpoint = naming.endpoint_for_clients(scope, service)
     live = scope.count(select(ClientKey.id).filter_by(service_id=service_id, revoked_at=None))
     check_quota(scope.get(Tenant, service.tenant_id), "keys_per_service", live + count)
     fingerprint = scope.keyring.active(scope.db)
@@ -46,7 +46,7 @@ def issue(
     for revision in _take_revisions(service, count):
         key_id, secret = secrets.token_hex(_KEY_ID_BYTES), secrets.token_bytes(_KEY_BYTES)
         key = ClientKey(id=key_id, service_id=service_id, revision=revision, name=name)
-        key.created_at, key.expires_at = now, expires_at
+        key.endpoint, key.created_at, key.expires_at = endpoint, now, expires_at
         scope.keyring.seal(key, secret, fingerprint)
         scope.db.add(key)
         config = _client_config(endpoint, service.cell_size, key_id, secret)
@@ -86,8 +86,7 @@ def revoke_expired(scope: Scope) -> None:
 
 
 def changes(scope: Scope, host_id: str, service_id: str, since: int) -> KeyChanges:
-    placed = select(Instance).filter_by(host_id=host_id, service_id=service_id, deleted_at=None)
-    if not scope.exists(placed):
+    if not scope.exists(generations.running(service_id).where(Replica.host_id == host_id)):
         raise not_found(Service.noun, service_id)
     service = scope.get(Service, service_id)
     reset = since == 0 or not service.keys_floor <= since <= service.keys_revision
@@ -121,18 +120,6 @@ def _revoke(scope: Scope, service: Service, keys: list[ClientKey]) -> None:
 def _take_revisions(service: Service, count: int) -> range:
     service.keys_revision += count
     return range(service.keys_revision - count + 1, service.keys_revision + 1)
-
-
-def _endpoint(scope: Scope, service: Service) -> str:
-    if service.endpoint is not None:
-        return service.endpoint
-    if instance := generations.live_instance(scope, service.id):
-        return instance.endpoint
-    raise ControlError(
-        Code.NO_ENDPOINT,
-        f"A client config must say where service {service.name} is. "
-        "Create its instance, or set its endpoint.",
-    )
 
 
 def _client_config(endpoint: str, cell_size: int, key_id: str, secret: bytes) -> str:

@@ -4,9 +4,10 @@ import os
 from pathlib import Path
 from typing import Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, FilePath, ValidationError
 
 from evenwire_control.errors import SetupError
+from evenwire_control.fields import Endpoint
 
 
 class Config(BaseModel):
@@ -17,6 +18,8 @@ class Config(BaseModel):
     broker_url: str | None = Field(default=None, repr=False)
     encryption_key_file: Path | None = None
     keystone_url: str | None = Field(default=None, pattern=r"^https?://")
+    repoint_hook: FilePath | None = None
+    service_domain: Endpoint | None = Field(default=None, pattern=r"^[A-Za-z0-9.-]{1,200}:")
     job_lease_s: float = Field(default=120, ge=1, le=86_400)
     sweep_s: float = Field(default=5, ge=0.1, le=15)
 

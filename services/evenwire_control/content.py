@@ -96,7 +96,8 @@ def delete(scope: Scope, model: type[Owned], identifier: str) -> Owned:
 
 
 def _crawl_target(scope: Scope, service_id: str) -> tuple[Service, str]:
-    service = scope.get(Service, crawls.crawlable(scope, service_id).service_id)
+    crawls.crawlable(scope, service_id)
+    service = scope.get(Service, service_id)
     if service.schedule_set_id is None:
         raise ControlError(Code.CONFLICT, f"Give service {service.name} a schedule set first.")
     return service, service.schedule_set_id

@@ -7,22 +7,22 @@ from sqlalchemy import select
 from evenwire_control import chunks, clock, generations, jobs
 from evenwire_control.chunks import Part
 from evenwire_control.errors import Code, ControlError, not_found
-from evenwire_control.models import Instance, Job, Service
+from evenwire_control.models import Duty, Job, Replica, Service
 from evenwire_control.protocol import CrawlOrder, CrawlResult
 from evenwire_control.scope import Scope, locked
 
 TIME_LIMIT = timedelta(hours=1)
 
 
-def crawlable(scope: Scope, service_id: str) -> Instance:
+def crawlable(scope: Scope, service_id: str) -> Replica:
     service = scope.get(Service, service_id)
-    instance = generations.live_instance(scope, service_id)
-    if service.mode != "exchange" or instance is None or instance.power != "running":
+    serving = scope.db.scalar(generations.running(service_id).where(Replica.duty == Duty.SERVING))
+    if service.mode != "exchange" or serving is None or serving.instance.power != "running":
         raise ControlError(
             Code.CONFLICT,
             f"To be crawled, service {service.name} needs exchange mode and a running instance.",
         )
-    return instance
+    return serving
 
 
 def place_order(scope: Scope, job: Job, order: CrawlOrder) -> None:

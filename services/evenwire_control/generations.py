@@ -1,8 +1,9 @@
 """A host's generation, which rises with every change that concerns it and with no other."""
 
-from sqlalchemy import select, update
+from sqlalchemy import Select, select, update
 
-from evenwire_control.models import Host, Instance
+from evenwire_control import settings
+from evenwire_control.models import RUNNING, Host, Instance, Replica
 from evenwire_control.scope import Scope
 
 
@@ -12,6 +13,11 @@ def host_topic(host_id: str) -> str:
 
 def rollout_topic(service_id: str) -> str:
     return f"rollout:{service_id}"
+
+
+def lock_placement(scope: Scope) -> None:
+    """Take the turn to give out room, or to lock more than one host."""
+    settings.lock(scope.db, settings.Key.PLACEMENT)
 
 
 def advance(scope: Scope, host_id: str) -> int:
@@ -25,8 +31,19 @@ def live_instance(scope: Scope, service_id: str) -> Instance | None:
     return scope.db.scalar(select(Instance).filter_by(service_id=service_id, deleted_at=None))
 
 
-def roll_out(scope: Scope, service_id: str) -> None:
-    """Push a change to a service, which the caller has locked, to the host that runs it."""
-    if instance := live_instance(scope, service_id):
-        instance.generation = advance(scope, instance.host_id)
+def running(service_id: str) -> Select[Replica]:
+    """Select the replicas whose hosts run a service: one, or two during a move."""
+    query = select(Replica).join(Replica.instance)
+    return query.where(Instance.service_id == service_id, Replica.duty.in_(RUNNING))
+
+
+def roll_out(scope: Scope, service_id: str, *, renamed: bool = False) -> None:
+    """Push a change to a service, which the caller has locked, to the hosts that run it."""
+    replicas = scope.db.scalars(running(service_id)).all()
+    if len(replicas) > 1:
+        lock_placement(scope)
+    for replica in replicas:
+        replica.generation = advance(scope, replica.host_id)
+        if renamed:
+            replica.awaits_name = True
     scope.db.notify(rollout_topic(service_id))

@@ -2,15 +2,15 @@
 
 from datetime import timedelta
 
-from sqlalchemy import Select, select
+from sqlalchemy import Select, select, update
 from sqlalchemy import delete as delete_rows
 from sqlalchemy.orm import joinedload
 
-from evenwire_control import clock, generations, tokens
+from evenwire_control import clock, generations, replicas, tokens
 from evenwire_control.errors import Code, ControlError, not_found
-from evenwire_control.models import Host, Instance, Offer, Token
+from evenwire_control.models import Duty, Host, Offer, Replica, Token
 from evenwire_control.protocol import Enrolment, HostCredential, HostFacts
-from evenwire_control.scope import Scope
+from evenwire_control.scope import Scope, locked
 from evenwire_control.specs import JoinTokenSpec
 from evenwire_control.tokens import Role
 
@@ -26,7 +26,7 @@ def enrol(scope: Scope, join_token_id: str, enrolment: Enrolment) -> HostCredent
     join = scope.get(Token, join_token_id, lock=True)
     if join.joins_as not in (None, enrolment.name):
         raise ControlError(Code.FORBIDDEN, "This join token is for a host of another name.")
-    host = scope.db.scalar(scope.select(Host, name=enrolment.name))
+    host = scope.db.scalar(locked(scope.select(Host, name=enrolment.name)))
     if host is None or host.join_token_id != join.id:
         _spend(join, host)
     if host is None:
@@ -63,6 +63,7 @@ def listed(scope: Scope, name: str | None, lagging: bool | None) -> Select[Host]
 
 
 def cordon(scope: Scope, host_id: str, cordoned: bool) -> Host:
+    generations.lock_placement(scope)
     host = scope.get(Host, host_id, lock=True)
     host.cordoned = cordoned
     return host
@@ -79,10 +80,13 @@ def remove_stray(scope: Scope, host_id: str, instance_id: str) -> Host:
 
 def delete(scope: Scope, host_id: str) -> Host:
     """Shut a host out. Its row stays, so that closing a month can name its missing hours."""
+    generations.lock_placement(scope)
     host = scope.get(Host, host_id, lock=True)
-    if count := scope.count(select(Instance).filter_by(host_id=host_id, deleted_at=None)):
-        raise ControlError(Code.IN_USE, f"Host {host.name} still has {count} instances.")
-    scope.db.execute(delete_rows(Instance).filter_by(host_id=host_id))
+    here = select(Replica).filter_by(host_id=host_id).order_by(Replica.instance_id)
+    if count := scope.count(here.where(Replica.duty != Duty.LEAVING)):
+        raise ControlError(Code.IN_USE, f"Host {host.name} still has {count} instances. Drain it.")
+    for replica in scope.db.scalars(here).all():
+        replicas.forget(scope, replica)
     tokens.revoke_where(scope.db, Token.host_id == host_id)
     host.deleted_at, host.stream_id, host.process_id = clock.now(), None, None
     scope.db.notify(generations.host_topic(host_id))
@@ -90,9 +94,13 @@ def delete(scope: Scope, host_id: str) -> Host:
 
 
 def _record_facts(scope: Scope, host: Host, facts: HostFacts) -> None:
+    if host.facts and host.endpoint != facts.endpoint:
+        serving = update(Replica).filter_by(host_id=host.id, duty=Duty.SERVING)
+        scope.db.execute(serving.values(awaits_name=True))
     host.facts, host.grade, host.seen_at = facts.model_dump(), facts.probe.grade, clock.now()
     host.cpus, host.memory_mb = facts.cpus, facts.memory_mb
     host.cells_per_second = facts.cells_per_second
+    host.zone, host.rack = facts.zone, facts.rack
     scope.add(host)
     scope.db.execute(delete_rows(Offer).filter_by(host_id=host.id))
     for kind, names in {"image": facts.images, "capability": facts.capabilities}.items():

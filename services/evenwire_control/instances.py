@@ -1,17 +1,20 @@
 """Instances: the guests that run services."""
 
-from sqlalchemy import Select
-from sqlalchemy.orm import joinedload
+from collections.abc import Collection
 
-from evenwire_control import clock, generations, placement
+from sqlalchemy import Select, select
+from sqlalchemy.orm import selectinload
+
+from evenwire_control import blueprints, clock, fitness, generations, pairs, placement, replicas
 from evenwire_control.errors import Code, ControlError, not_found
-from evenwire_control.models import Instance, MitigationDomain, Residence, Service
+from evenwire_control.models import Duty, Instance, MitigationDomain, Replica, Service
 from evenwire_control.protocol import Power
 from evenwire_control.scope import Scope, check_quota
 from evenwire_control.specs import InstanceSpec
 
 
-def create(scope: Scope, spec: InstanceSpec) -> Instance:
+def create(scope: Scope, spec: InstanceSpec, nova_hosts: Collection[str] | None = None) -> Instance:
+    """Place an instance and start it. With `nova_hosts`, it is OpenStack that runs its guests."""
     tenant = scope.tenant(lock=True)
     service = scope.get(Service, spec.service_id, lock=True)
     if other := generations.live_instance(scope, service.id):
@@ -21,22 +24,26 @@ def create(scope: Scope, spec: InstanceSpec) -> Instance:
     domain = spec.mitigation_domain
     if domain and not scope.exists(scope.select(MitigationDomain, name=domain)):
         raise not_found(MitigationDomain.noun, domain)
-    host_id = placement.place(scope, spec, service)
-    scope.db.add_unless_present(Residence, host_id=host_id, service_id=service.id)
-    scope.db.notify(generations.rollout_topic(service.id))
-    return scope.add(
-        Instance(
-            id=clock.new_id("ins"),
-            tenant_id=tenant.id,
-            host_id=host_id,
-            generation=generations.advance(scope, host_id),
-            **spec.model_dump(),
-        )
+    instance = Instance(
+        id=clock.new_id("ins"),
+        tenant_id=tenant.id,
+        managed_by="evenwire" if nova_hosts is None else fitness.OPENSTACK,
+        **spec.model_dump(),
     )
+    generations.lock_placement(scope)
+    demand = fitness.Demand(instance, fitness.load_of(instance, service), nova_hosts)
+    for number, host_id in enumerate(placement.place(scope, demand)):
+        replicas.hold(scope, instance, number, host_id)
+    pairs.record(scope, scope.add(instance))
+    replicas.assign(scope, instance.placed[0], Duty.SERVING)
+    return instance
 
 
-def listed(scope: Scope, service_id: str | None) -> Select[Instance]:
-    return scope.select(Instance, service_id=service_id).options(joinedload(Instance.host))
+def listed(scope: Scope, service_id: str | None, host_id: str | None = None) -> Select[Instance]:
+    query = scope.select(Instance, service_id=service_id)
+    if host_id is not None:
+        query = query.where(Instance.id.in_(select(Replica.instance_id).filter_by(host_id=host_id)))
+    return query.options(selectinload(Instance.placed).joinedload(Replica.host))
 
 
 def set_power(scope: Scope, instance_id: str, power: Power) -> Instance:
@@ -57,23 +64,40 @@ def reboot(scope: Scope, instance_id: str) -> Instance:
 
 
 def delete(scope: Scope, instance_id: str) -> Instance:
-    instance = _lock(scope, instance_id)
+    instance = _lock_own(scope, instance_id)
     if instance.deleted_at is None:
-        generations.roll_out(scope, instance.service_id)
-        instance.deleted_at = clock.now()
+        generations.lock_placement(scope)
+        dissolve(scope, instance)
     return instance
 
 
-def _lock(scope: Scope, instance_id: str) -> Instance:
-    """Lock the service, which guards its instance against everything but the host's status."""
+def dissolve(scope: Scope, instance: Instance) -> None:
+    """Give up every replica of a locked instance, under the placement lock."""
+    if len(instance.held) == instance.replicas:
+        blueprints.give_back(scope, [replica.host_id for replica in instance.held])
+    replicas.retire(scope, *instance.held)
+    instance.deleted_at = clock.now()
+
+
+def lock(scope: Scope, instance_id: str) -> Instance:
+    """Lock the service, which guards its instance against everything but the hosts' status."""
     instance = scope.get(Instance, instance_id)
     scope.db.get(Service, instance.service_id, with_for_update={"key_share": True})
     scope.db.expire(instance)
     return scope.get(Instance, instance_id)
 
 
+def _lock_own(scope: Scope, instance_id: str) -> Instance:
+    instance = lock(scope, instance_id)
+    if instance.managed_by == fitness.OPENSTACK:
+        raise ControlError(
+            Code.CONFLICT, f"OpenStack runs instance {instance_id}. Change its servers there."
+        )
+    return instance
+
+
 def _lock_live(scope: Scope, instance_id: str) -> Instance:
-    instance = _lock(scope, instance_id)
+    instance = _lock_own(scope, instance_id)
     if instance.deleted_at is not None:
         raise ControlError(Code.CONFLICT, f"Instance {instance_id} is being deleted.")
     return instance

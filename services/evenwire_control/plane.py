@@ -41,9 +41,9 @@ class ControlPlane:
     @contextmanager
     def read(self, tenant_id: str | None = None) -> Iterator[Scope]:
         with self.database.read() as db:
-            yield Scope(db, tenant_id, self.keyring, self.broker)
+            yield Scope(db, tenant_id, self.keyring, self.broker, self.config)
 
     @contextmanager
     def write(self, tenant_id: str | None = None) -> Iterator[Scope]:
         with self.database.write() as db:
-            yield Scope(db, tenant_id, self.keyring, self.broker)
+            yield Scope(db, tenant_id, self.keyring, self.broker, self.config)

@@ -82,6 +82,9 @@ class DesiredInstance(Open):
     power: Power
     reboots: int
     """When this rises, the agent restarts the guest."""
+    network: bool
+    server_id: str | None
+    """The OpenStack server that is the guest. The agent then neither starts nor stops it."""
     mitigation_domain: DesiredDomain | None
 
 

@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 from sqlalchemy import ColumnElement, Select, case, func, select, tuple_
 
 from evenwire_control.fields import Hour, Id, Open
-from evenwire_control.models import Service, UsageEntry
+from evenwire_control.models import Service, Tenant, UsageEntry
 from evenwire_control.scope import Scope
 
 Period = Literal["hour", "day", "month"]
@@ -27,6 +27,7 @@ class UsageQuery(NamedTuple):
     end: datetime | None = None
     """The first hour that is left out."""
     service_id: str | None = None
+    keystone_project_id: str | None = None
 
 
 class UsageRow(Open):
@@ -97,6 +98,9 @@ def _conditions(tenant_id: str | None, query: UsageQuery) -> Iterator[ColumnElem
         yield UsageEntry.tenant_id == tenant_id
     if query.service_id is not None:
         yield UsageEntry.service_id == query.service_id
+    if query.keystone_project_id is not None:
+        tenants = select(Tenant.id).filter_by(keystone_project_id=query.keystone_project_id)
+        yield UsageEntry.tenant_id.in_(tenants)
     if query.start is not None:
         yield UsageEntry.booked_hour >= query.start
     if query.end is not None:

@@ -3,16 +3,19 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from sqlalchemy import delete, select, update
+from sqlalchemy import ColumnElement, delete, select, update
 
-from evenwire_control import clock, generations
+from evenwire_control import clock, generations, replicas
 from evenwire_control.errors import not_found
 from evenwire_control.models import (
+    RUNNING,
     ApiProcess,
+    Duty,
     Host,
     Instance,
     Job,
     MitigationDomain,
+    Replica,
     ScheduleSet,
     Service,
 )
@@ -42,6 +45,8 @@ def connect(scope: Scope, host_id: str, process_id: str, generation_seen: int) -
     """Record a host's new stream, which replaces any other, and return the stream's ID."""
     scope.db.add_unless_present(ApiProcess, id=process_id, seen_at=clock.now())
     host = scope.get(Host, host_id, lock=True)
+    # The credential has arrived, so a copy of the join token must not fetch another.
+    host.join_token_id = ""
     _catch_up(scope, host, generation_seen)
     if host.stream_id is not None:
         scope.db.notify(generations.host_topic(host_id))
@@ -76,16 +81,18 @@ def desired_state(scope: Scope, host_id: str, stream_id: str) -> DesiredState | 
         usage_complete_before=host.usage_complete_before,
     )
     guests = (
-        select(Instance, Service, ScheduleSet.checksum, MitigationDomain)
+        select(Replica, Instance, Service, ScheduleSet.checksum, MitigationDomain)
+        .join(Replica.instance)
         .join(Service, Service.id == Instance.service_id)
         .outerjoin(ScheduleSet, ScheduleSet.id == Service.schedule_set_id)
         .outerjoin(MitigationDomain, MitigationDomain.name == Instance.mitigation_domain)
-        .where(Instance.host_id == host_id)
+        .where(_told_to(host_id))
+        .order_by(Instance.id)
     )
-    for instance, service, checksum, domain in scope.db.execute(guests.order_by(Instance.id)):
-        if instance.deleted_at is None:
+    for replica, instance, service, checksum, domain in scope.db.execute(guests):
+        if replica.duty in RUNNING:
             state.services.append(_desired_service(service, checksum))
-            state.instances.append(_desired_instance(instance, domain))
+            state.instances.append(_desired_instance(replica, domain))
         else:
             state.remove.append(instance.id)
     return state
@@ -98,7 +105,8 @@ def schedule_set_on_host(scope: Scope, host_id: str, checksum: str) -> ScheduleS
         select(ScheduleSet)
         .join(Service, used)
         .join(Instance, Instance.service_id == Service.id)
-        .where(ScheduleSet.checksum == checksum, Instance.host_id == host_id)
+        .join(Instance.placed)
+        .where(ScheduleSet.checksum == checksum, _told_to(host_id))
     )
     schedule_set = scope.db.scalar(query.limit(1))
     if schedule_set is None:
@@ -111,14 +119,16 @@ def report_status(scope: Scope, host_id: str, status: HostStatus) -> None:
     _catch_up(scope, host, status.generation)
     guests = {guest.id: guest for guest in status.instances}
     services = {service.id: service for service in status.services}
-    for instance in scope.db.scalars(select(Instance).filter_by(host_id=host_id)).all():
-        guest = guests.pop(instance.id, None)
-        if instance.deleted_at and guest is None and status.generation >= instance.generation:
-            scope.db.delete(instance)
+    here = select(Replica, Instance.service_id).join(Replica.instance).where(_told_to(host_id))
+    for replica, service_id in scope.db.execute(here.order_by(Instance.id)).all():
+        guest = guests.pop(replica.instance_id, None)
+        gone = guest is None and status.generation >= replica.generation
+        if gone and replica.duty == Duty.LEAVING:
+            replicas.forget(scope, replica)
             continue
-        _note(instance, guest, services.get(instance.service_id))
-        if scope.db.is_modified(instance) or instance.generation > host.generation_in_force:
-            scope.db.notify(generations.rollout_topic(instance.service_id))
+        _note(replica, guest, services.get(service_id))
+        if scope.db.is_modified(replica) or replica.generation > host.generation_in_force:
+            scope.db.notify(generations.rollout_topic(service_id))
     host.generation_in_force, host.error = status.generation, status.error
     host.strays = sorted(guests)
     host.strays_to_remove = [stray for stray in host.strays_to_remove if stray in guests]
@@ -127,37 +137,39 @@ def report_status(scope: Scope, host_id: str, status: HostStatus) -> None:
 def of_service(scope: Scope, service_id: str) -> Rollout:
     service = scope.get(Service, service_id)
     active = service.schedule_set_id
-    # One statement, so that the instance and its host are seen at one moment.
-    query = select(Instance, Host.generation_in_force).join(Instance.host)
-    found = scope.db.execute(
-        query.where(Instance.service_id == service_id, Instance.deleted_at.is_(None))
-    ).first()
+    # One statement, so that the replica and its host are seen at one moment.
+    serving = generations.running(service_id).where(Replica.duty == Duty.SERVING)
+    query = serving.join(Replica.host).add_columns(Instance.power, Host.generation_in_force)
+    found = scope.db.execute(query).first()
     if found is None:
         return Rollout("unplaced", active)
-    instance, generation_in_force = found
-    if generation_in_force < instance.generation:
+    replica, power, generation_in_force = found
+    if generation_in_force < replica.generation:
         return Rollout("rolling", active)
-    if instance.service_error or instance.guest_state == "failed":
-        return Rollout("failed", active, instance.service_error or instance.error)
-    settled = instance.service_in_force and instance.guest_state == instance.power
+    if replica.service_error or replica.guest_state == "failed":
+        return Rollout("failed", active, replica.service_error or replica.error)
+    settled = replica.service_in_force and replica.guest_state == power
     return Rollout("complete" if settled else "rolling", active)
+
+
+def _told_to(host_id: str) -> ColumnElement[bool]:
+    """A host hears nothing of a replica that has only ever held room."""
+    return (Replica.host_id == host_id) & (Replica.generation > 0)
 
 
 def _catch_up(scope: Scope, host: Host, generation_seen: int) -> None:
     """A host is ahead only if the database has gone back in time. Numbers are not reused."""
     if generation_seen > host.generation:
         host.generation = generation_seen + 1
-        own = update(Instance).filter_by(host_id=host.id)
+        own = update(Replica).where(_told_to(host.id))
         scope.db.execute(own.values(generation=host.generation))
         scope.db.notify(generations.host_topic(host.id))
 
 
-def _note(instance: Instance, guest: InstanceStatus | None, service: ServiceStatus | None) -> None:
-    instance.guest_state, instance.error = (
-        (guest.state, guest.error) if guest else ("pending", None)
-    )
-    instance.service_error = service.error if service else None
-    instance.service_in_force = service is not None and service.error is None
+def _note(replica: Replica, guest: InstanceStatus | None, service: ServiceStatus | None) -> None:
+    replica.guest_state, replica.error = (guest.state, guest.error) if guest else ("pending", None)
+    replica.service_error = service.error if service else None
+    replica.service_in_force = service is not None and service.error is None
 
 
 def _crawls(scope: Scope, host_id: str) -> list[DesiredCrawl]:
@@ -177,7 +189,17 @@ def _desired_service(service: Service, checksum: str | None) -> DesiredService:
     )
 
 
-def _desired_instance(instance: Instance, domain: MitigationDomain | None) -> DesiredInstance:
-    fields = {name: getattr(instance, name) for name in DesiredInstance.model_fields}
-    fields["mitigation_domain"] = domain and DesiredDomain.model_validate(domain)
-    return DesiredInstance.model_validate(fields)
+def _desired_instance(replica: Replica, domain: MitigationDomain | None) -> DesiredInstance:
+    instance = replica.instance
+    return DesiredInstance(
+        id=instance.id,
+        service_id=instance.service_id,
+        image=instance.image,
+        cpus=replica.cpus,
+        memory_mb=replica.memory_mb,
+        power="running" if instance.power == "running" else "stopped",
+        reboots=instance.reboots,
+        network=instance.network,
+        server_id=replica.server_id,
+        mitigation_domain=DesiredDomain.model_validate(domain) if domain else None,
+    )

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 from sqlalchemy import ColumnElement, Select, func, select
 
 from evenwire_control.broker import Broker
+from evenwire_control.config import Config
 from evenwire_control.database import Transaction
 from evenwire_control.errors import Code, ControlError, not_found
 from evenwire_control.keyring import Keyring
@@ -22,6 +23,7 @@ class Scope:
     """None sees every tenant: an operator, a host or the control plane itself."""
     keyring: Keyring
     broker: Broker
+    config: Config
 
     def select(self, model: type[Row], **equal: object) -> Select[Row]:
         """Select what this scope may see. A filter whose value is None is left out."""

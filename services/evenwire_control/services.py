@@ -2,7 +2,7 @@
 
 from sqlalchemy import delete as delete_rows
 
-from evenwire_control import clock, generations, placement
+from evenwire_control import clock, fitness, generations
 from evenwire_control.errors import Code, ControlError, not_found
 from evenwire_control.models import ClientKey, ScheduleSet, Service, Tenant
 from evenwire_control.scope import Scope, check_quota
@@ -43,7 +43,7 @@ def update(scope: Scope, service_id: str, change: ServiceUpdate) -> Service:
         service.previous_schedule_set_id = service.schedule_set_id
     for field, value in changed.items():
         setattr(service, field, value)
-    return _publish(scope, service)
+    return _publish(scope, service, renamed="endpoint" in changed)
 
 
 def roll_back(scope: Scope, service_id: str) -> Service:
@@ -69,11 +69,11 @@ def delete(scope: Scope, service_id: str) -> Service:
     return service
 
 
-def _publish(scope: Scope, service: Service) -> Service:
+def _publish(scope: Scope, service: Service, *, renamed: bool = False) -> Service:
     with scope.db.no_autoflush:
         _check_schedule_set(scope, service)
     service.version += 1
-    generations.roll_out(scope, service.id)
+    generations.roll_out(scope, service.id, renamed=renamed)
     return service
 
 
@@ -93,7 +93,7 @@ def _check_schedule_set(scope: Scope, service: Service) -> None:
 
 
 def _check_growth(scope: Scope, tenant: Tenant, service: Service, change: ServiceUpdate) -> None:
-    more = placement.Load(
+    more = fitness.Load(
         cpus=0,
         memory_mb=(change.memory_mb or service.memory_mb) - service.memory_mb,
         cells_per_second=(change.share or service.share) - service.share,
@@ -101,7 +101,9 @@ def _check_growth(scope: Scope, tenant: Tenant, service: Service, change: Servic
     if more.cells_per_second > 0:
         _check_reserved_cells(scope, tenant, more.cells_per_second)
     if max(more) > 0 and (instance := generations.live_instance(scope, service.id)):
-        placement.check_room(scope, instance.host_id, more)
+        generations.lock_placement(scope)
+        for replica in instance.held:
+            fitness.check_room(scope, replica.host_id, more)
 
 
 def _check_reserved_cells(scope: Scope, tenant: Tenant, more: int) -> None:

@@ -1,4 +1,4 @@
-"""The installation's single values. The first migration creates each row."""
+"""The installation's single values. A migration creates each row."""
 
 from enum import StrEnum
 
@@ -12,6 +12,8 @@ class Key(StrEnum):
     NEXT_SID = "next_sid"
     ENCRYPTION_KEY = "encryption_key"
     CLOSED_BEFORE = "closed_before"
+    PLACEMENT = "placement"
+    """Has no value: it is there to be locked."""
 
 
 def read(db: Transaction, key: Key) -> str:

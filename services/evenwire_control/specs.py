@@ -9,10 +9,13 @@ from evenwire_control.fields import CellSize, Count, Endpoint, Id, Label, Name, 
 Objective = Literal["relative", "bytes"]
 Mode = Literal["exchange", "constant"]
 Overrun = Literal["fail", "extend"]
+Spread = Literal["rack", "zone"]
 
 MinSize = Annotated[int, Field(ge=1, le=20_000_000)]
 RequestBytes = Annotated[int, Field(ge=256, le=1_048_576)]
 CellRate = Annotated[int, Field(ge=1, le=10_000_000)]
+Cpus = Annotated[int, Field(ge=1, le=4096)]
+HostName = Annotated[str, Field(max_length=255, pattern=r"^[!-~]+$")]
 Megabytes = Annotated[int, Field(ge=1, le=16_777_216)]
 SidDeadline = Annotated[int, Field(ge=0, le=10_000_000)]
 Duration = Annotated[int, Field(ge=1, le=604_800)]
@@ -165,15 +168,48 @@ class ServiceSpec(ServiceSettings):
     """What client configs name: a DNS name or address that follows the service."""
 
 
-class InstanceSpec(Strict):
+class Footprint(Strict):
+    """What an instance takes of the fleet."""
+
     service_id: Id
-    image: Name
-    """One of the names that hosts' operators offer; see `/v1/images`."""
-    cpus: int = Field(default=1, ge=1, le=4096)
+    cpus: Cpus = 1
     memory_mb: Megabytes = 256
+    replicas: Literal[1, 3, 5] = 1
+    """Distinct hosts, of which no other instance holds more than one. One of them serves."""
+    spread: Spread | None = None
+    """Put each replica in a different one of these."""
     require_masked: bool = False
     """Accept only a host whose grade is `masked`."""
+    network: bool = False
+    """Give the guest a network besides the tunnel. Nothing shapes what it sends there."""
+
+
+class InstanceSpec(Footprint):
+    image: Name
+    """One of the names that hosts' operators offer; see `/v1/images`."""
+    requires: list[Name] = Field(default=[], max_length=16)
+    """Capabilities that a host must have probed, such as `kvm`."""
     mitigation_domain: Name | None = None
+
+
+class ReservationSpec(Footprint):
+    project_id: Id
+    hosts: list[HostName] = Field(max_length=10_000)
+    """The hosts that Nova would accept."""
+    move: bool = False
+    """Hold a new host for a server that has one, until it settles."""
+
+
+class Settlement(Strict):
+    host: HostName
+    cpus: Cpus | None = None
+    memory_mb: Megabytes | None = None
+
+
+class DrainSpec(Strict):
+    dry_run: bool = False
+    force: bool = False
+    """Move a serving guest even if its clients cannot follow it."""
 
 
 class Quotas(Strict):

@@ -2,6 +2,8 @@
 
 from datetime import datetime
 
+from sqlalchemy import func, select
+
 from evenwire_control import clock, jobs, tokens
 from evenwire_control.errors import Code, ControlError
 from evenwire_control.models import Corpus, Job, Service, Tenant, Token
@@ -51,6 +53,16 @@ def delete(scope: Scope, tenant_id: str) -> Tenant:
     tenant.deleted_at = clock.now()
     tokens.revoke_where(scope.db, Token.tenant_id == tenant_id)
     return tenant
+
+
+def projects(scope: Scope, after: str, limit: int) -> list[tuple[str, str]]:
+    """Return Keystone projects, each with its newest tenant: a deleted one is still billed."""
+    project = Tenant.keystone_project_id
+    query = select(project, func.max(Tenant.id)).where(project > after).group_by(project)
+    if scope.tenant_id is not None:
+        query = query.where(Tenant.id == scope.tenant_id)
+    rows = scope.db.execute(query.order_by(project).limit(limit))
+    return [(str(project_id), tenant_id) for project_id, tenant_id in rows]
 
 
 def keystone_caller(

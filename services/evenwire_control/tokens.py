@@ -25,6 +25,7 @@ class Role(StrEnum):
     TENANT = "tenant"
     DEPLOY = "deploy"
     BILLING = "billing"
+    SCHEDULER = "scheduler"
     HOST = "host"
     JOIN = "join"
 
@@ -111,10 +112,11 @@ def _holder(scope: Scope, issuer: Caller, role: Role, tenant_id: str | None) -> 
     if scope.tenant_id is not None and tenant_id not in (None, scope.tenant_id):
         raise not_found("tenant", str(tenant_id))
     tenant_id = tenant_id or scope.tenant_id
-    if role is Role.OPERATOR and issuer.role is not Role.OPERATOR:
-        raise ControlError(Code.FORBIDDEN, "Only an operator can make an operator token.")
-    if role is Role.OPERATOR and tenant_id is not None:
-        raise ControlError(Code.INVALID, "An operator token belongs to no tenant.")
+    if role in (Role.OPERATOR, Role.SCHEDULER):
+        if issuer.role is not Role.OPERATOR:
+            raise ControlError(Code.FORBIDDEN, f"Only an operator can give the role {role}.")
+        if tenant_id is not None:
+            raise ControlError(Code.INVALID, f"A token with the role {role} belongs to no tenant.")
     if role in (Role.TENANT, Role.DEPLOY) and tenant_id is None:
         raise ControlError(Code.TENANT_REQUIRED, f"A {role} token needs a tenant_id.")
     return tenant_id

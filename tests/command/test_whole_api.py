@@ -102,6 +102,7 @@ def test_the_verbs_reach_every_route(openapi, operator, tenant, cloud, site, mon
     image = unique("image")
     agent = cloud.host({image: cloud.web_server(site)})
     with_a_stray = Operator(cloud.server).host()
+    nova_host = Operator(cloud.server).host(capabilities=["openstack"])
     own_clients = [with_a_stray.http]
     monkeypatch.setattr(httpx.Client, "send", recording)
     use_access(operator, tenant)
@@ -110,6 +111,7 @@ def test_the_verbs_reach_every_route(openapi, operator, tenant, cloud, site, mon
     use_corpus_analyses(tenant, made["corpora"])
     use_service(tenant, made["schedule-sets"], image)
     use_billing(operator, tenant)
+    use_openstack(operator, nova_host)
     for kind, resource_id in reversed(made.items()):
         assert tenant(f"{kind} delete {resource_id}") == {"deleted": resource_id}
     routes = [f"{method} {path}" for method, path, _ in operations(openapi)]
@@ -156,6 +158,7 @@ def use_fleet(operator, agent, with_a_stray):
     with_a_stray.report(generation=0, instances=[{"id": "ins_stray", "state": "running"}])
     operator(f"hosts remove-stray {with_a_stray.name} ins_stray")
     assert with_a_stray.state()["remove"] == ["ins_stray"]
+    assert operator(f"hosts drain {with_a_stray.name} --wait")["done"]
     operator(f"hosts delete {with_a_stray.name}")
     name = unique("domain")
     domain = operator(
@@ -164,6 +167,22 @@ def use_fleet(operator, agent, with_a_stray):
     listed(operator, "mitigation-domains list", domain)
     shown(operator, f"mitigation-domains show {domain['id']}", domain)
     operator(f"mitigation-domains delete {name}")
+
+
+def use_openstack(operator, host):
+    name, server = unique("tenant"), unique("server")
+    made = operator(f"tenants create {name} --keystone-project {name}")
+    assert {"project_id": name, "tenant_id": made["id"]} in operator("projects list")
+    service = operator(f"services create shop --tenant {name}")
+    owned = f"--project {name} --service {service['id']}"
+    held = operator(f"reservations reserve {server} {owned} --hosts {host.name}")
+    assert operator(f"reservations show {server}") == held
+    assert server in operator.text("reservations list")
+    assert operator(f"reservations settle {server} --host {host.name} --cpus 2")["serves"]
+    assert operator(f"projects readiness {owned}")["ready_hosts"] == []
+    assert [each["server_id"] for each in operator(f"replicas --host {host.name}")] == [server]
+    assert "Migrate" in operator.run(f"hosts drain {host.name} --dry-run").err
+    operator(f"reservations delete {server}")
 
 
 def rows(path):

@@ -8,7 +8,7 @@ import pytest
 from tests.support.control import SITE, Operator, Party, listing, ok, refusal
 
 OPERATOR_ONLY = (
-    r"/v1/(tenants|audit-log|join-tokens|hosts|mitigation-domains|months/[^/]+(/close)?$)"
+    r"/v1/(tenants|audit-log|join-tokens|hosts|replicas|mitigation-domains|months/[^/]+(/close)?$)"
 )
 USAGE = r"/v1/(usage|months/[^/]+/usage)"
 CONTENT = r"/v1/(corpora|clusterings|schedule-sets|jobs|plans|comparisons|profiles|audits)"
@@ -23,7 +23,11 @@ DEPLOY_ON_SERVICES = {
 
 def roles_for(path, name):
     if name == "get_identity":
-        return {"operator", "tenant", "deploy", "billing", "host", "join"}
+        return {"operator", "tenant", "deploy", "billing", "scheduler", "host", "join"}
+    if name == "list_projects":
+        return {"operator", "scheduler", "billing"}
+    if re.match("/v1/(reservations|projects)", path):
+        return {"operator", "scheduler"}
     if path.startswith("/v1/agent/"):
         return {"join" if name == "enrol_host" else "host"}
     if re.match(USAGE, path):
@@ -94,9 +98,10 @@ def test_a_stranger_gets_401_before_anything_is_read(server, operations, authori
             assert answer.headers["WWW-Authenticate"] == "Bearer"
 
 
-@pytest.mark.parametrize("role", ["tenant", "deploy", "billing", "host", "join"])
+@pytest.mark.parametrize("role", ["tenant", "deploy", "billing", "scheduler", "host", "join"])
 def test_a_role_reaches_only_its_routes(server, operator, tenant, host, operations, role):
     tokens = {"host": host.token, "join": operator.post("/v1/join-tokens")["token"]}
+    tokens["scheduler"] = operator.post("/v1/tokens", role="scheduler")["token"]
     party = Party(server, tokens.get(role) or tenant.post("/v1/tokens", role=role)["token"])
     for method, path, name in operations:
         # A generation that is refused keeps the stream from opening.

@@ -1,10 +1,10 @@
-"""Where single instances go."""
+"""Where instances go, and why they are refused."""
 
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.support.control import PROBE, refusal, unique
+from tests.support.control import PROBE, ok, refusal, unique
 
 
 def request_instance(tenant, image, service=None, **spec):
@@ -77,3 +77,54 @@ def test_a_mitigation_domain_needs_a_host_that_can_enforce_it(operator, tenant, 
         409,
         "in_use",
     )
+
+
+def test_replicas_hold_three_hosts_and_one_serves(operator, tenant):
+    image = unique("image")
+    hosts = [operator.host(image) for _ in range(3)]
+    instance = ok(request_instance(tenant, image, replicas=3))
+    assert (instance["replicas"], instance["timing_defences"]) == (3, [])
+    assert not any(host.id in str(instance) or host.name in str(instance) for host in hosts)
+    held = operator.all("/v1/replicas", instance_id=instance["id"])
+    assert sorted(each["duty"] for each in held) == ["serving", "standby", "standby"]
+    assert {each["host_id"] for each in held} == {host.id for host in hosts}
+    states = [host.state() for host in hosts]
+    assert sorted((state["generation"], len(state["instances"])) for state in states) == [
+        (1, 0),
+        (1, 0),
+        (2, 1),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("spec", "cause"),
+    [
+        ({"replicas": 3}, "at most one host"),
+        ({"replicas": 5}, "Fewer than 5 hosts can run the image"),
+        ({"replicas": 3, "cpus": 16}, "Fewer than 3 hosts can find room for 16 CPUs"),
+        ({"replicas": 3, "spread": "zone"}, "fewer than 3 zones"),
+        ({"replicas": 3, "spread": "rack"}, "name a rack"),
+        ({"requires": ["kvm"]}, "capability kvm"),
+        ({"network": True}, "a network"),
+    ],
+)
+def test_a_refusal_of_replicas_names_the_constraint_and_no_host(operator, tenant, spec, cause):
+    for _ in range(5):
+        operator.host()
+    image = unique("image")
+    hosts = [operator.host(image, zone=f"zone-{number % 2}") for number in range(4)]
+    ok(request_instance(tenant, image, replicas=3))
+    answer = request_instance(tenant, image, **spec)
+    assert refusal(answer) == (409, "no_host_fits")
+    assert cause in answer.json()["detail"]
+    assert not any(host.id in answer.text or host.name in answer.text for host in hosts)
+
+
+def test_a_guest_with_a_network_is_reported_as_unprotected(operator, tenant):
+    host = operator.host(capabilities=["network", "kvm"])
+    plain, open_ = (
+        ok(request_instance(tenant, host.image, requires=["kvm"], network=network))
+        for network in (False, True)
+    )
+    assert (plain["protection"], open_["protection"]) == ("shaped", "unprotected")
+    assert [each["network"] for each in host.state()["instances"]] == [False, True]

@@ -15,9 +15,10 @@ from evenwire.client.access import Tenants, Tokens
 from evenwire.client.analyses import Audits, Comparisons, Plans, Profiles
 from evenwire.client.billing import Months, Usage
 from evenwire.client.corpora import Clusterings, Corpora, ScheduleSets
-from evenwire.client.fleet import Hosts, MitigationDomains
+from evenwire.client.fleet import Hosts, MitigationDomains, Replicas
 from evenwire.client.jobs import Jobs
 from evenwire.client.models import AuditEntry, Identity, Image, Quotas
+from evenwire.client.openstack import Projects, Reservations
 from evenwire.client.services import Instances, Keys, Services
 from evenwire.client.transport import Transport
 
@@ -57,6 +58,9 @@ class Client:
         self.months = Months(api)
         self.hosts = Hosts(api)
         self.mitigation_domains = MitigationDomains(api)
+        self.replicas = Replicas(api)
+        self.reservations = Reservations(api)
+        self.projects = Projects(api)
 
     def __enter__(self) -> Self:
         return self

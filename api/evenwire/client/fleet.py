@@ -1,11 +1,22 @@
-"""What operators manage: hosts and mitigation domains."""
+"""What operators manage: hosts, the replicas on them, and mitigation domains."""
 
+import time
 from collections.abc import Iterator
 from typing import Unpack
 
-from evenwire.client.collection import Named
-from evenwire.client.models import Host, HostLedger, Instance, JoinToken, MitigationDomain
+from evenwire.client.collection import Deadline, Named, Routes
+from evenwire.client.models import (
+    Drain,
+    Host,
+    HostLedger,
+    Instance,
+    JoinToken,
+    MitigationDomain,
+    Replica,
+)
 from evenwire.fields import JoinTokenFields, TimeRange
+
+_POLL_S = 0.5
 
 
 class Hosts(Named[Host]):
@@ -22,6 +33,25 @@ class Hosts(Named[Host]):
     def set_cordoned(self, host_id: str, cordoned: bool) -> Host:
         return self._api.patch(Host, self._at(host_id), {"cordoned": cordoned})
 
+    def drain(self, host_id: str, *, dry_run: bool = False, force: bool = False) -> Drain:
+        """Cordon a host, and start every move that is possible. Repeat it to retry the rest."""
+        body = {"dry_run": dry_run, "force": force}
+        return self._api.post(Drain, self._at(host_id, "drain"), body)
+
+    def drain_status(self, host_id: str) -> Drain:
+        return self._api.get(Drain, self._at(host_id, "drain"))
+
+    def wait_for_drain(self, host_id: str, *, timeout: float | None = None) -> Drain:
+        """Return once every move has ended or failed."""
+        deadline = Deadline(timeout, f"the drain of {host_id}")
+        while True:
+            drain = self.drain_status(host_id)
+            moving = [each for each in drain.moves if each.state != "failed"]
+            if not moving:
+                return drain
+            deadline.check(f"{moving[0].state}. {moving[0].error or ''}".rstrip(" ."))
+            time.sleep(_POLL_S)
+
     def instances(self, host_id: str) -> Iterator[Instance]:
         return self._api.pages(Instance, self._at(host_id, "instances"))
 
@@ -34,6 +64,13 @@ class Hosts(Named[Host]):
 
     def _named(self, name: str) -> Iterator[Host]:
         return self._list()
+
+
+class Replicas(Routes):
+    def list(
+        self, *, instance_id: str | None = None, host_id: str | None = None
+    ) -> Iterator[Replica]:
+        return self._api.pages(Replica, "replicas", instance_id=instance_id, host_id=host_id)
 
 
 class MitigationDomains(Named[MitigationDomain]):

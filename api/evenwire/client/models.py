@@ -80,6 +80,9 @@ class Job(Owned):
 
 class Corpus(Owned):
     name: str
+    root: str | None
+    manifests: bool
+    upload_sha256: str
     kind: str
     objects: int
     titles: int
@@ -93,7 +96,11 @@ class Clustering(Owned):
     corpus_digest: str
     previous_id: str | None
     min_size: int
+    overhead_budget: float | None
     objective: str
+    slack: float
+    seed: int
+    effort: float
     objects: int
     clusters: int
     smallest_cluster: int
@@ -192,12 +199,19 @@ class Instance(Owned):
     image: str
     cpus: int
     memory_mb: int
+    replicas: int
+    spread: str | None
+    requires: list[str]
     require_masked: bool
+    network: bool
+    protection: str
+    timing_defences: list[str]
     mitigation_domain: str | None
+    managed_by: str
     power: str
     state: str
     error: str | None
-    endpoint: str
+    endpoint: str | None
 
 
 class Image(Model):
@@ -314,6 +328,54 @@ class Host(Resource):
     error: str | None
     strays: list[str]
     usage_complete_before: datetime
+
+
+class Replica(Resource):
+    instance_id: str
+    host_id: str
+    number: int
+    duty: str
+    server_id: str | None
+
+
+class Move(Model):
+    instance_id: str
+    to_host: str | None
+    state: str
+    error: str | None
+
+
+class Stuck(Model):
+    instance_id: str
+    reason: str
+
+
+class Drain(Model):
+    done: bool
+    moves: list[Move]
+    stuck: list[Stuck]
+
+
+class Reservation(Model):
+    server_id: str
+    project_id: str | None
+    service_id: str
+    instance_id: str
+    replica: int
+    serves: bool
+    host: str
+    moving_to: str | None
+    updated_at: datetime
+
+
+class Project(Model):
+    project_id: str
+    tenant_id: str
+
+
+class Readiness(Model):
+    service_id: str
+    ready_hosts: list[str]
 
 
 class MitigationDomain(Resource):

@@ -4,10 +4,12 @@ from typing import Annotated, Unpack
 
 import typer
 
+from evenwire import display
 from evenwire.commands.arguments import NewName, Ref
 from evenwire.commands.services import show_ledger_hours
 from evenwire.commands.session import Session
-from evenwire.commands.verbs import Group
+from evenwire.commands.verbs import Group, command
+from evenwire.errors import WorkFailedError
 from evenwire.fields import JoinTokenFields, TimeRange
 
 hosts = Group("hosts", "The fleet, for operators.")
@@ -16,6 +18,7 @@ domains = Group("mitigation-domains", "Intervals and virtual CPU speeds, for ope
 
 def register(app: typer.Typer) -> None:
     hosts.register(app)
+    app.command("replicas", rich_help_panel="The API")(command(replicas))
     domains.register(app)
 
 
@@ -71,6 +74,45 @@ def cordon(session: Session, name: Ref) -> None:
 def uncordon(session: Session, name: Ref) -> None:
     """Let a host take guests again."""
     session.show(session.client.hosts.set_cordoned(session.client.hosts.find(name).id, False))
+
+
+@hosts.verb(waits=True)
+def drain(
+    session: Session,
+    name: Ref,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would move.")] = False,
+    force: Annotated[
+        bool, typer.Option("--force", help="Move guests even if their clients cannot follow.")
+    ] = False,
+) -> None:
+    """Cordon a host, and move its instances. It fails if any is stuck."""
+    host = session.client.hosts.find(name)
+    result = session.client.hosts.drain(host.id, dry_run=dry_run, force=force)
+    if session.wait and not dry_run:
+        with display.progress(f"Draining {host.name}"):
+            result = session.client.hosts.wait_for_drain(host.id, timeout=session.timeout)
+    if session.as_json:
+        session.show(result)
+    else:
+        if result.moves:
+            session.show_all(result.moves, "instance_id to_host state error")
+        for stuck in result.stuck:
+            display.say(f"{stuck.instance_id} is stuck. {stuck.reason}")
+        if result.done:
+            display.say(f"Nothing is left on {host.name}.")
+    if result.stuck:
+        raise WorkFailedError(f"{len(result.stuck)} of the instances on {host.name} cannot move.")
+
+
+def replicas(
+    session: Session,
+    instance: Annotated[str | None, typer.Option(help="Only this instance's.")] = None,
+    host: Annotated[str | None, typer.Option(help="Only those on this host.")] = None,
+) -> None:
+    """List the hosts that each instance holds, for operators."""
+    host_id = session.client.hosts.find(host).id if host else None
+    found = session.client.replicas.list(instance_id=instance, host_id=host_id)
+    session.show_all(found, "id instance_id number host_id duty server_id")
 
 
 @hosts.verb()

@@ -44,7 +44,7 @@ def list_instances(
     """List instances."""
     service_id = session.client.services.find(service).id if service else None
     found = session.client.instances.list(service_id=service_id)
-    session.show_all(found, "id service_id image state endpoint error")
+    session.show_all(found, "id service_id image replicas protection state endpoint error")
 
 
 @instances.verb()

@@ -5,12 +5,12 @@ from fastapi import APIRouter
 from evenwire_api.call import OperatorCall
 from evenwire_api.paging import Paging, list_all, list_rows
 from evenwire_api.schemas.common import Page
-from evenwire_api.schemas.hosts import Host, HostUpdate, JoinToken, MitigationDomain
+from evenwire_api.schemas.hosts import Host, HostUpdate, JoinToken, MitigationDomain, Replica
 from evenwire_api.schemas.services import Instance
-from evenwire_control import hosts, ledger, mitigation_domains, models
+from evenwire_control import drain, hosts, instances, ledger, mitigation_domains, models
 from evenwire_control.fields import Hour, Id, Name
 from evenwire_control.scope import Scope
-from evenwire_control.specs import JoinTokenSpec, MitigationDomainSpec
+from evenwire_control.specs import DrainSpec, JoinTokenSpec, MitigationDomainSpec
 
 router = APIRouter(tags=["hosts"])
 
@@ -50,7 +50,28 @@ def delete_host(call: OperatorCall, host_id: Id) -> None:
 @router.get("/hosts/{host_id}/instances")
 def list_host_instances(call: OperatorCall, host_id: Id, window: Paging) -> Page[Instance]:
     call.get(Host, models.Host, host_id)
-    return list_all(call, window, Instance, models.Instance, host_id=host_id)
+    return list_rows(call, window, Instance, lambda scope: instances.listed(scope, None, host_id))
+
+
+@router.post("/hosts/{host_id}/drain")
+def drain_host(call: OperatorCall, host_id: Id, spec: DrainSpec | None = None) -> drain.Drain:
+    """Cordon a host, and start every move that is possible. Repeat it to retry what is stuck."""
+    if spec and spec.dry_run:
+        with call.plane.write() as scope:
+            return drain.preview(scope, host_id, spec.force)
+    return call.change(drain.Drain, drain.start, host_id, spec is not None and spec.force)
+
+
+@router.get("/hosts/{host_id}/drain")
+def get_drain(call: OperatorCall, host_id: Id) -> drain.Drain:
+    return call.read(drain.Drain, drain.progress, host_id)
+
+
+@router.get("/replicas")
+def list_replicas(
+    call: OperatorCall, window: Paging, instance_id: Id | None = None, host_id: Id | None = None
+) -> Page[Replica]:
+    return list_all(call, window, Replica, models.Replica, instance_id=instance_id, host_id=host_id)
 
 
 @router.get("/hosts/{host_id}/ledger")

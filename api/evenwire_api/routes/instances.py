@@ -6,7 +6,7 @@ from evenwire_api.call import TenantCall
 from evenwire_api.paging import Paging, list_rows
 from evenwire_api.schemas.common import Page
 from evenwire_api.schemas.services import Image, Instance, InstanceUpdate
-from evenwire_control import instances, models, placement
+from evenwire_control import fitness, instances, models
 from evenwire_control.fields import Id
 from evenwire_control.specs import InstanceSpec
 
@@ -16,7 +16,7 @@ router = APIRouter(tags=["instances"])
 @router.get("/images")
 def list_images(call: TenantCall, window: Paging) -> Page[Image]:
     with call.reading() as scope:
-        names = placement.images(scope, window.cursor or "", window.limit + 1)
+        names = fitness.images(scope, window.cursor or "", window.limit + 1)
     return window.page([Image(name=name) for name in names], lambda last: last.name)
 
 

@@ -30,8 +30,9 @@ async def _query(
     start: Hour | None = None,
     end: Hour | None = None,
     service_id: Id | None = None,
+    keystone_project_id: Id | None = None,
 ) -> UsageQuery:
-    return UsageQuery(period, by, start, end, service_id)
+    return UsageQuery(period, by, start, end, service_id, keystone_project_id)
 
 
 Report = Annotated[UsageQuery, Depends(_query)]

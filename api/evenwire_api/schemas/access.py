@@ -14,8 +14,13 @@ class Tenant(Resource):
     quotas: Quotas
 
 
+class Project(Open):
+    project_id: str
+    tenant_id: str
+
+
 class TokenCreate(Strict):
-    role: Literal["operator", "tenant", "deploy", "billing"] = "tenant"
+    role: Literal["operator", "tenant", "deploy", "billing", "scheduler"] = "tenant"
     tenant_id: Id | None = None
     """Defaults to the caller's tenant. A `billing` token with none reads all tenants' usage."""
     name: Label = ""

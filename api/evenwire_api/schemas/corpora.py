@@ -9,6 +9,10 @@ from evenwire_control.specs import Objective
 
 class Corpus(Owned):
     name: str
+    root: str | None
+    manifests: bool
+    upload_sha256: str
+    """Of the uploaded bytes."""
     kind: Literal["documents", "videos"]
     objects: int
     titles: int
@@ -24,7 +28,11 @@ class Clustering(Owned):
     corpus_digest: str
     previous_id: str | None
     min_size: int
+    overhead_budget: float | None
     objective: Objective
+    slack: float
+    seed: int
+    effort: float
     objects: int
     clusters: int
     smallest_cluster: int

@@ -1,6 +1,7 @@
 """What operators see of the fleet."""
 
 from datetime import datetime
+from typing import Literal
 
 from evenwire_api.schemas.common import Resource
 from evenwire_control.fields import Open, Strict
@@ -29,6 +30,17 @@ class Host(Resource):
     strays: list[str]
     """Guests that the host runs and the database does not know, as after a restore."""
     usage_complete_before: datetime
+
+
+class Replica(Resource):
+    """An instance's room on one host."""
+
+    instance_id: str
+    host_id: str
+    number: int
+    duty: Literal["serving", "next", "standby", "leaving"]
+    """`next` is about to serve, after a move. A `standby` only holds room."""
+    server_id: str | None
 
 
 class MitigationDomain(Resource):

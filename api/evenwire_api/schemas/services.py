@@ -11,6 +11,7 @@ from evenwire_control.protocol import GuestState, Power
 from evenwire_control.specs import (
     Mode,
     Overrun,
+    Spread,
 )
 
 
@@ -74,13 +75,22 @@ class Instance(Owned):
     image: str
     cpus: int
     memory_mb: int
+    replicas: int
+    spread: Spread | None
+    requires: list[str]
     require_masked: bool
+    network: bool
+    protection: Literal["shaped", "unprotected"]
+    """`unprotected` if the guest has a network besides the tunnel."""
+    timing_defences: list[str] = Field(default=[])
+    """Those in force. Replicas that only hold room are not one."""
     mitigation_domain: str | None
+    managed_by: Literal["evenwire", "openstack"]
     power: Power
     state: GuestState | Literal["pending", "deleting"]
     error: str | None
-    endpoint: str
-    """Where clients reach the instance now."""
+    endpoint: str | None
+    """Where clients reach the instance now. Null once it is deleted."""
 
 
 class Image(Open):

@@ -49,6 +49,9 @@ class Corpus(Owned):
     noun = "corpus"
 
     name: Mapped[str]
+    root: Mapped[str | None]
+    manifests: Mapped[bool]
+    upload_sha256: Mapped[str]
     kind: Mapped[str]
     objects: Mapped[int]
     titles: Mapped[int]
@@ -66,7 +69,11 @@ class Clustering(Owned):
     corpus_digest: Mapped[str]
     previous_id: Mapped[str | None]
     min_size: Mapped[int]
+    overhead_budget: Mapped[float | None]
     objective: Mapped[str]
+    slack: Mapped[float]
+    seed: Mapped[int]
+    effort: Mapped[float]
     objects: Mapped[int]
     clusters: Mapped[int]
     smallest_cluster: Mapped[int]

@@ -1,7 +1,7 @@
 """Services, and the hosts that run them.
 
 Transactions lock rows in this order, so that none waits on another in a circle: tenant, service,
-job, host, instance.
+job, placement, host, instance. Only the holder of the placement lock may lock a second host.
 """
 
 from datetime import datetime, timedelta
@@ -54,6 +54,8 @@ class ClientKey(Sealed, Resource):
     service_id: Mapped[str] = mapped_column(ForeignKey("services.id"))
     revision: Mapped[int]
     name: Mapped[str]
+    endpoint: Mapped[str]
+    """What its client config names."""
     expires_at: Mapped[datetime | None]
     revoked_at: Mapped[datetime | None]
 
@@ -79,6 +81,8 @@ class Host(Retained, Resource):
     cpus: Mapped[int]
     memory_mb: Mapped[int]
     cells_per_second: Mapped[int]
+    zone: Mapped[str]
+    rack: Mapped[str]
     join_token_id: Mapped[str]
     cordoned: Mapped[bool] = mapped_column(default=False)
     generation: Mapped[int] = mapped_column(default=1)
@@ -93,6 +97,10 @@ class Host(Retained, Resource):
         ForeignKey("api_processes.id", ondelete="SET NULL")
     )
     process: Mapped[ApiProcess | None] = relationship()
+
+    @property
+    def endpoint(self) -> str:
+        return str(self.facts["endpoint"])
 
     @property
     def online(self) -> bool:
@@ -125,40 +133,6 @@ class MitigationDomain(Resource):
     name: Mapped[str] = mapped_column(unique=True)
     interval_us: Mapped[int]
     instructions_per_second: Mapped[int]
-
-
-class Instance(Owned):
-    """A guest. A deleted one keeps its row until its host reports it gone."""
-
-    __tablename__ = "instances"
-    __table_args__ = (unique_until_deleted("uq_instances_service_id", "service_id"),)
-    noun = "instance"
-
-    service_id: Mapped[str] = mapped_column(ForeignKey("services.id"), index=True)
-    host_id: Mapped[str] = mapped_column(ForeignKey("hosts.id"), index=True)
-    image: Mapped[str]
-    cpus: Mapped[int]
-    memory_mb: Mapped[int]
-    require_masked: Mapped[bool]
-    mitigation_domain: Mapped[str | None] = mapped_column(ForeignKey("mitigation_domains.name"))
-    power: Mapped[str] = mapped_column(default="running")
-    reboots: Mapped[int] = mapped_column(default=0)
-    deleted_at: Mapped[datetime | None]
-    generation: Mapped[int]
-    """The host's generation at the last change to this instance or its service."""
-    guest_state: Mapped[str] = mapped_column(default="pending")
-    error: Mapped[str | None]
-    service_in_force: Mapped[bool] = mapped_column(default=False)
-    service_error: Mapped[str | None]
-    host: Mapped[Host] = relationship()
-
-    @property
-    def state(self) -> str:
-        return "deleting" if self.deleted_at else self.guest_state
-
-    @property
-    def endpoint(self) -> str:
-        return str(self.host.facts["endpoint"])
 
 
 class Residence(Base):

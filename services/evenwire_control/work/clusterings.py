@@ -24,11 +24,9 @@ def make(attempt: Attempt) -> Product:
     spec = ClusteringSpec.model_validate(attempt.job.spec)
     corpus = corpora.load(attempt, spec.corpus_id)
     row = models.Clustering(
-        corpus_id=spec.corpus_id,
+        **spec.model_dump(exclude={"min_size"}),
         corpus_digest=attempt.get(models.Corpus, spec.corpus_id).digest,
-        previous_id=spec.previous_id,
         min_size=spec.min_size or _most_private(attempt, corpus, spec).min_size,
-        objective=spec.objective,
     )
     clustering = _cluster(attempt, corpus, spec, row)
     _describe(row, corpus, clustering)

@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+from typing import cast
 
 from evenwire_clustering.corpus import Corpus, read_corpus_stream
 from evenwire_clustering.export import write_corpus
@@ -29,6 +30,8 @@ class _Digester(io.StringIO):
 def make(attempt: Attempt) -> Product:
     spec = CorpusSpec.model_validate(attempt.job.spec)
     with attempt.spooled_upload() as upload:
+        upload_sha256 = hashlib.file_digest(cast(io.BufferedIOBase, upload), "sha256").hexdigest()
+        upload.seek(0)
         corpus = read_corpus_stream(
             upload, root=spec.root, manifests=spec.manifests, progress=attempt.stage("reading")
         )
@@ -38,7 +41,8 @@ def make(attempt: Attempt) -> Product:
     digester = _Digester()
     write_corpus(corpus, digester)
     row = models.Corpus(
-        name=spec.name,
+        **spec.model_dump(),
+        upload_sha256=upload_sha256,
         kind="videos" if corpus.titles else "documents",
         objects=len(corpus),
         titles=len(corpus.titles),

@@ -1,4 +1,4 @@
-"""Services, their keys and instances, and usage."""
+"""Services, their keys, and usage."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -67,6 +67,7 @@ def upgrade() -> None:
         sa.Column("service_id", sa.Text(), nullable=False),
         sa.Column("revision", sa.BigInteger(), nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("endpoint", sa.Text(), nullable=False),
         sa.Column("expires_at", sa.DateTime(timezone=True), nullable=True),
         sa.Column("revoked_at", sa.DateTime(timezone=True), nullable=True),
         sa.Column("sealed", sa.LargeBinary(), nullable=True),
@@ -82,49 +83,6 @@ def upgrade() -> None:
     )
     op.create_index(
         op.f("ix_client_keys_sealed_with"), "client_keys", ["sealed_with"], unique=False
-    )
-    op.create_table(
-        "instances",
-        sa.Column("id", sa.Text(), nullable=False),
-        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
-        sa.Column("tenant_id", sa.Text(), nullable=False),
-        sa.Column("service_id", sa.Text(), nullable=False),
-        sa.Column("host_id", sa.Text(), nullable=False),
-        sa.Column("image", sa.Text(), nullable=False),
-        sa.Column("cpus", sa.BigInteger(), nullable=False),
-        sa.Column("memory_mb", sa.BigInteger(), nullable=False),
-        sa.Column("require_masked", sa.Boolean(), nullable=False),
-        sa.Column("mitigation_domain", sa.Text(), nullable=True),
-        sa.Column("power", sa.Text(), nullable=False),
-        sa.Column("reboots", sa.BigInteger(), nullable=False),
-        sa.Column("deleted_at", sa.DateTime(timezone=True), nullable=True),
-        sa.Column("generation", sa.BigInteger(), nullable=False),
-        sa.Column("guest_state", sa.Text(), nullable=False),
-        sa.Column("error", sa.Text(), nullable=True),
-        sa.Column("service_in_force", sa.Boolean(), nullable=False),
-        sa.Column("service_error", sa.Text(), nullable=True),
-        sa.ForeignKeyConstraint(["host_id"], ["hosts.id"], name=op.f("fk_instances_host_id")),
-        sa.ForeignKeyConstraint(
-            ["mitigation_domain"],
-            ["mitigation_domains.name"],
-            name=op.f("fk_instances_mitigation_domain"),
-        ),
-        sa.ForeignKeyConstraint(
-            ["service_id"], ["services.id"], name=op.f("fk_instances_service_id")
-        ),
-        sa.ForeignKeyConstraint(["tenant_id"], ["tenants.id"], name=op.f("fk_instances_tenant_id")),
-        sa.PrimaryKeyConstraint("id", name=op.f("pk_instances")),
-    )
-    op.create_index(op.f("ix_instances_host_id"), "instances", ["host_id"], unique=False)
-    op.create_index(op.f("ix_instances_service_id"), "instances", ["service_id"], unique=False)
-    op.create_index(op.f("ix_instances_tenant_id"), "instances", ["tenant_id"], unique=False)
-    op.create_index(
-        "uq_instances_service_id",
-        "instances",
-        ["service_id"],
-        unique=True,
-        sqlite_where=sa.text("deleted_at IS NULL"),
-        postgresql_where=sa.text("deleted_at IS NULL"),
     )
     op.create_table(
         "readings",

@@ -1,0 +1,190 @@
+"""Drains and the repoint hook, with simulated hosts."""
+
+from datetime import timedelta
+
+import pytest
+from sqlalchemy import update
+
+from evenwire_control import clock
+from evenwire_control.config import Config
+from evenwire_control.models import Host
+from evenwire_control.plane import ControlPlane
+from tests.support.control import Operator, ok, refusal, unique
+from tests.support.servers import ControlServer, wait_until
+
+HOOK = """#!/bin/sh
+cd "$(dirname "$0")"
+[ ! -e "$EVENWIRE_SERVICE_ID.fail" ] || { echo "the zone is locked" >&2; exit 3; }
+[ -z "$EVENWIRE_SWEEP_S" ] || exit 4
+echo "$EVENWIRE_SERVICE_NAME $EVENWIRE_HOST_ENDPOINT" >> "$EVENWIRE_SERVICE_ID"
+"""
+
+
+@pytest.fixture(scope="module")
+def hooked(new_settings, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("hooked")
+    (folder / "hook").write_text(HOOK)
+    (folder / "hook").chmod(0o755)
+    naming = {
+        "EVENWIRE_REPOINT_HOOK": str(folder / "hook"),
+        "EVENWIRE_SERVICE_DOMAIN": "shaped.test:4790",
+    }
+    with ControlServer(folder / "state", new_settings() | naming) as running:
+        yield running
+    assert '"level": "error"' not in running.log.read_text()
+
+
+class Scene:
+    """One service with a client key, on the first hosts of a small fleet."""
+
+    def __init__(self, server, replicas=1, spares=1, **service):
+        self.server, self.operator, image = server, Operator(server), unique("image")
+        self.tenant = self.operator.tenant()
+        self.hosts = [self.add_host(image, number) for number in range(replicas)]
+        self.service = self.tenant.service(**service)
+        wish = {"service_id": self.service["id"], "image": image, "replicas": replicas}
+        self.instance = self.tenant.post("/v1/instances", **wish)
+        self.config = self.tenant.post(f"/v1/services/{self.service['id']}/keys")["config"]
+        self.hosts += [self.add_host(image, replicas + number) for number in range(spares)]
+        self.obey()
+
+    def add_host(self, image, number):
+        return self.operator.host(image, endpoint=f"192.0.2.{number}:4790")
+
+    def obey(self, *but):
+        for host in self.hosts:
+            if host not in but:
+                host.obey(host.state())
+
+    def drain(self, host, **spec):
+        return self.operator.post(f"/v1/hosts/{host.id}/drain", **spec)
+
+    def progress(self, host):
+        return self.operator.get(f"/v1/hosts/{host.id}/drain")
+
+    def duties(self):
+        held = self.operator.all("/v1/replicas", instance_id=self.instance["id"])
+        by_host = {each["host_id"]: each["duty"] for each in held}
+        return [by_host.get(host.id) for host in self.hosts]
+
+    def await_duties(self, *duties):
+        wait_until(lambda: self.duties() == [*duties], f"the duties {duties}")
+
+    def pointed(self):
+        log = self.server.state.parent / self.service["id"]
+        return log.read_text().splitlines() if log.exists() else []
+
+    def lose(self, host):
+        wait_until(lambda: not self.operator.get(f"/v1/hosts/{host.id}")["online"], "it to hang up")
+        url = self.server.env.get("EVENWIRE_DATABASE_URL")
+        plane = ControlPlane(Config(state=self.server.state, database_url=url))
+        with plane.write() as scope:
+            long_ago = clock.now() - timedelta(hours=1)
+            scope.db.execute(update(Host).filter_by(id=host.id).values(seen_at=long_ago))
+
+
+def states(drain):
+    return [(move["to_host"], move["state"]) for move in drain["moves"]]
+
+
+def test_the_old_guest_serves_until_the_new_one_runs_and_the_name_has_moved(hooked):
+    scene = Scene(hooked)
+    old, new = scene.hosts
+    name = f"{scene.service['id'].replace('_', '-')}.shaped.test:4790"
+    assert f"endpoint = {name}\n" in scene.config
+    wait_until(lambda: scene.pointed() == [f"{name} 192.0.2.0:4790"], "the first pointing")
+
+    locked = hooked.state.parent / f"{scene.service['id']}.fail"
+    locked.touch()
+    assert states(scene.drain(old)) == states(scene.drain(old)) == [(new.name, "starting")]
+    assert ok(new.http.get(f"/v1/agent/services/{scene.service['id']}/keys"))["changes"]
+    scene.obey()
+    wait_until(lambda: scene.progress(old)["moves"][0]["error"], "the hook to fail")
+    assert "status 3. the zone is locked" in scene.progress(old)["moves"][0]["error"]
+    assert scene.duties() == ["serving", "next"]
+
+    locked.unlink()
+    scene.await_duties("leaving", "serving")
+    assert scene.pointed() == [f"{name} 192.0.2.{number}:4790" for number in (0, 1)]
+    assert states(scene.progress(old)) == [(None, "leaving")]
+    assert old.state()["remove"] == [scene.instance["id"]]
+    scene.obey()
+    assert scene.progress(old) == {"done": True, "moves": [], "stuck": []}
+    moved = scene.tenant.get(f"/v1/instances/{scene.instance['id']}")
+    assert (moved["state"], moved["endpoint"]) == ("running", "192.0.2.1:4790")
+    scene.operator.delete(f"/v1/hosts/{old.id}")
+
+
+def test_a_dry_run_changes_nothing(hooked):
+    scene = Scene(hooked)
+    old, new = scene.hosts
+    before = new.state()
+    preview = scene.drain(old, dry_run=True)
+    assert (states(preview), preview["done"]) == ([(new.name, "planned")], False)
+    assert (scene.duties(), new.state()) == (["serving", None], before)
+    assert not scene.operator.get(f"/v1/hosts/{old.id}")["cordoned"]
+
+
+@pytest.mark.parametrize(
+    ("service", "cause"),
+    [({}, "would not follow"), ({"endpoint": "shop.test:4790"}, "EVENWIRE_REPOINT_HOOK")],
+)
+def test_a_move_that_would_break_clients_needs_force(server, service, cause):
+    scene = Scene(server, **service)
+    (stuck,) = scene.drain(scene.hosts[0])["stuck"]
+    assert stuck["instance_id"] == scene.instance["id"]
+    assert cause in stuck["reason"]
+    assert scene.progress(scene.hosts[0])["stuck"] == [stuck]
+    assert scene.drain(scene.hosts[0], force=True)["stuck"] == []
+    scene.obey()
+    scene.await_duties("leaving", "serving")
+
+
+def test_a_standby_moves_at_once_or_names_the_rule_that_holds_it(hooked):
+    scene = Scene(hooked, replicas=3, spares=2)
+    first, second, third, *_ = scene.hosts
+    scene.operator.patch(f"/v1/hosts/{third.id}", cordoned=True)
+    scene.operator.patch(f"/v1/hosts/{second.id}", cordoned=True)
+    wish = {"service_id": scene.tenant.service()["id"], "image": first.image, "replicas": 3}
+    other = scene.tenant.post("/v1/instances", **wish)
+    (stuck,) = scene.drain(second)["stuck"]
+    assert "at most one host" in stuck["reason"]
+    assert refusal(scene.operator.http.delete(f"/v1/hosts/{second.id}")) == (409, "in_use")
+    scene.tenant.delete(f"/v1/instances/{other['id']}")
+    drained = scene.drain(second)
+    assert (drained["done"], drained["moves"][0]["state"]) == (True, "moved")
+
+
+def test_a_standby_takes_over_from_a_lost_host_when_there_is_no_spare(hooked):
+    scene = Scene(hooked, replicas=3, spares=0)
+    lost = scene.hosts[0]
+    scene.lose(lost)
+    assert "already hold" in scene.drain(lost)["stuck"][0]["reason"]
+    scene.obey(lost)
+    scene.await_duties("standby", "serving", "standby")
+    scene.hosts.append(scene.add_host(lost.image, 3))
+    assert scene.drain(lost)["done"]
+    scene.operator.delete(f"/v1/hosts/{lost.id}")
+    assert scene.duties() == [None, "serving", "standby", "standby"]
+
+
+def test_a_move_whose_guest_fails_is_named_and_can_go_elsewhere(hooked):
+    scene = Scene(hooked, spares=2)
+    old, bad, good = scene.hosts
+    scene.drain(old)
+    failed = {"id": scene.instance["id"], "state": "failed", "error": "No kernel."}
+    bad.report(generation=bad.state()["generation"], instances=[failed])
+    assert scene.progress(old)["stuck"][0]["reason"] == f"It fails on {bad.name}. No kernel."
+    assert scene.tenant.get(f"/v1/instances/{scene.instance['id']}")["state"] == "running"
+    scene.drain(bad)
+    assert states(scene.progress(old)) == [(good.name, "starting")]
+    scene.obey()
+    scene.await_duties("leaving", None, "serving")
+
+
+def test_a_name_follows_a_host_that_changes_its_address(hooked):
+    scene = Scene(hooked, spares=0)
+    (host,) = scene.hosts
+    facts = scene.operator.get(f"/v1/hosts/{host.id}")["facts"] | {"endpoint": "192.0.2.9:4790"}
+    ok(host.http.put("/v1/agent/facts", json=facts))
+    wait_until(lambda: "192.0.2.9" in "".join(scene.pointed()[-1:]), "the name to follow")
