@@ -115,7 +115,13 @@ class Keyring:
         return {_fingerprint(key): key for key in keys}
 
     def _write(self, keys: list[bytes]) -> None:
-        write_private(self._path, "".join(f"{key.hex()}\n" for key in keys).encode())
+        try:
+            write_private(self._path, "".join(f"{key.hex()}\n" for key in keys).encode())
+        except OSError as error:
+            raise SetupError(
+                f"Cannot write the encryption keys to {self._path}: {error.strerror}. If the file "
+                "is mounted from elsewhere, such as a Kubernetes Secret, change it there."
+            ) from None
 
 
 def _fingerprint(key: bytes) -> str:

@@ -11,13 +11,14 @@ from evenwire_control.plane import ControlPlane
 from evenwire_control.scope import Scope
 
 
-def start(plane: ControlPlane) -> None:
+def start(plane: ControlPlane, *, first_operator: bool = True) -> None:
     embedded = plane.config.broker_url is None
     plane.make_state_folder()
     if embedded:
         _own_state_folder(plane.config)
     plane.prepare()
-    _make_first_operator(plane)
+    if first_operator:
+        _make_first_operator(plane)
     if embedded:
         # The SQL transport never deletes a message, and jobs are recovered from their rows.
         for leftover in plane.config.state.glob(f"{plane.config.broker_file.name}*"):
@@ -25,11 +26,15 @@ def start(plane: ControlPlane) -> None:
         worker.start_embedded(plane)
 
 
-def write_operator_token(scope: Scope, config: Config) -> None:
-    """Make an operator token that goes to a private file, and nowhere else."""
+def mint_operator_token(scope: Scope) -> str:
     token, secret = tokens.mint(scope, tokens.Role.OPERATOR, name="made on the command line")
     audit_log.record(scope.db, audit_log.COMMAND_LINE, "create_token", token.id)
-    write_private(config.operator_token_file, f"{secret}\n".encode())
+    return secret
+
+
+def write_operator_token(scope: Scope, config: Config) -> None:
+    """Make an operator token that goes to a private file, and nowhere else."""
+    write_private(config.operator_token_file, f"{mint_operator_token(scope)}\n".encode())
 
 
 def _own_state_folder(config: Config) -> None:

@@ -4,6 +4,7 @@ import ctypes
 import signal
 import threading
 from functools import cache
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from celery import signals
@@ -19,13 +20,18 @@ _EMBEDDED_THREADS = 2
 _PR_SET_PDEATHSIG = 1
 
 
-def run(plane: ControlPlane, processes: int) -> None:
+def run(plane: ControlPlane, processes: int, ready_file: Path | None = None) -> None:
     """Work until SIGTERM, which lets running jobs finish."""
     _register(plane)
     # A forked process must open its own connections.
     plane.database.drop_connections()
     signals.setup_logging.connect(_keep_logging)
     signals.worker_process_init.connect(_die_with_parent)
+    if ready_file:
+        # Celery would swallow a later failure to make it, and an earlier run may have left one.
+        ready_file.touch()
+        ready_file.unlink()
+        signals.worker_ready.connect(lambda **_details: ready_file.touch(), weak=False)
     worker = plane.broker.celery.Worker(
         concurrency=processes, quiet=True, without_mingle=True, without_gossip=True
     )

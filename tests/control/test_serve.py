@@ -2,15 +2,18 @@
 
 import json
 import socket
+import sqlite3
 import stat
+import subprocess
 import threading
+from contextlib import closing
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import httpx
 import pytest
 
 from tests.support.control import Operator, Party, refusal
-from tests.support.servers import ControlServer, evenwire, free_port
+from tests.support.servers import EVENWIRE, ControlServer, environment, evenwire, free_port
 
 
 def keystone_token(project, role):
@@ -102,6 +105,30 @@ def test_a_lost_operator_token_can_be_replaced(secured):
     assert Operator(secured).get("/v1/identity")["role"] == "operator"
 
 
+def test_the_first_operator_token_can_be_left_to_the_operator(tmp_path):
+    with ControlServer(tmp_path / "state", args=["--no-operator-token"]) as server:
+        token = evenwire("operator-token", "--print", "--state", server.state).stdout.strip()
+        assert len(Operator(server, token).all("/v1/tokens")) == 1
+    assert "operator_token_file" not in server.ready
+    assert not (server.state / "operator-token").exists()
+
+
+def test_a_check_of_the_schema_changes_nothing_and_can_wait_for_a_migration(tmp_path):
+    (tmp_path / "control.db").touch()
+    check = ["migrate", "--check", "--state", tmp_path]
+    assert "Run `evenwire migrate`" in one_line(evenwire(*check))
+    command = [EVENWIRE, *check, "--wait", "250"]
+    with subprocess.Popen(command, env=environment({}), stderr=subprocess.PIPE) as waiting:
+        assert waiting.stderr.readline() == b"Waiting for a migration.\n"
+        assert evenwire("migrate", "--state", tmp_path).returncode == 0
+        assert waiting.stderr.read() == b"The schema is up to date.\n"
+    assert waiting.returncode == 0
+
+    with closing(sqlite3.connect(tmp_path / "control.db")) as database, database:
+        database.execute("UPDATE alembic_version SET version_num = 'later'")
+    assert "from a newer Evenwire" in one_line(evenwire(*check, "--wait", 250))
+
+
 def test_a_busy_port_is_one_message(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as busy:
         address = f"127.0.0.1:{busy.getsockname()[1]}"
@@ -114,3 +141,12 @@ def test_an_unreachable_database_is_one_message_without_its_password(tmp_path):
     line = one_line(evenwire("migrate", "--state", tmp_path, env=env))
     assert "Cannot use the database" in line
     assert "hunter2" not in line
+
+
+def test_a_wait_for_the_database_says_why_and_ends(tmp_path):
+    env = {"EVENWIRE_DATABASE_URL": f"postgresql://me:hunter2@127.0.0.1:{free_port()}/none"}
+    result = evenwire("migrate", "--wait", 5, "--state", tmp_path, env=env)
+    waiting, failure = result.stderr.splitlines()
+    assert waiting.startswith("Waiting for the database: ")
+    assert (result.returncode, "Cannot use the database" in failure) == (1, True)
+    assert "hunter2" not in result.stderr

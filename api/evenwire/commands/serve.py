@@ -7,6 +7,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -52,6 +53,9 @@ def serve(
         list[str] | None,
         typer.Option(metavar="NAME", help="Serve TLS as NAME, from a private CA. Repeatable."),
     ] = None,
+    operator_token: Annotated[
+        bool, typer.Option(help="Write an operator token to the state folder, if none exists.")
+    ] = True,
     log_level: Level = LogLevel.INFO,
     as_json: Annotated[bool, typer.Option("--json", help="Print the ready line as JSON.")] = False,
 ) -> None:
@@ -64,7 +68,7 @@ def serve(
     logs.configure(log_level)
     with _plane(state) as plane:
         listener = server.bind(listen)
-        startup.start(plane)
+        startup.start(plane, first_operator=operator_token)
         secured = tls.Tls(tls_cert, tls_key) if tls_cert else None
         if private_ca:
             secured = tls.from_private_ca(plane.config.state, private_ca)
@@ -81,6 +85,9 @@ def serve(
 
 def worker(
     processes: Annotated[int, typer.Option(min=1, max=256, help="Jobs to run at once.")] = 2,
+    ready_file: Annotated[
+        Path | None, typer.Option(help="Make this file once the broker has answered.")
+    ] = None,
     log_level: Level = LogLevel.INFO,
 ) -> None:
     """Run jobs for a control plane that uses PostgreSQL and Redis."""
@@ -96,16 +103,29 @@ def worker(
                 "`evenwire serve` runs jobs itself."
             )
         migrate(plane.database, only_if_empty=True)
-        workers.run(plane, processes)
+        workers.run(plane, processes, ready_file)
 
 
-def migrate(state: State = _DEFAULT_STATE) -> None:
+def migrate(
+    state: State = _DEFAULT_STATE,
+    check: Annotated[
+        bool, typer.Option("--check", help="Change nothing, and fail unless it is up to date.")
+    ] = False,
+    wait: Annotated[
+        int,
+        typer.Option(
+            min=0, metavar="SECONDS", help="Wait for the database, or with --check for its schema."
+        ),
+    ] = 0,
+) -> None:
     """Bring the database's schema up to date."""
-    from evenwire_control import migrations
+    from evenwire_control import migrations, readiness
 
-    with _plane(state) as plane:
-        plane.make_state_folder()
-        migrations.migrate(plane.database)
+    with (_existing_plane if check else _plane)(state) as plane:
+        if not check:
+            plane.make_state_folder()
+        step = readiness.check_schema if check else migrations.migrate
+        readiness.keep_trying(partial(step, plane.database), wait, _say)
     _say("The schema is up to date.")
 
 
@@ -136,10 +156,20 @@ def after_restore(state: State = _DEFAULT_STATE) -> None:
     _say("No sid, generation or key revision will be used again.")
 
 
-def operator_token(state: State = _DEFAULT_STATE) -> None:
-    """Write a new operator token to the state folder, for when the others are lost."""
-    from evenwire_control.startup import write_operator_token
+def operator_token(
+    state: State = _DEFAULT_STATE,
+    to_output: Annotated[
+        bool, typer.Option("--print", help="Print it, and write no file.")
+    ] = False,
+) -> None:
+    """Write a new operator token to the state folder: the first, or one for a lost one."""
+    from evenwire_control.startup import mint_operator_token, write_operator_token
 
+    if to_output:
+        with _existing_plane(state) as plane, plane.write() as scope:
+            secret = mint_operator_token(scope)
+        print(secret)
+        return
     with _existing_plane(state) as plane, plane.write() as scope:
         plane.make_state_folder()
         write_operator_token(scope, plane.config)
