@@ -1,0 +1,4 @@
+resource "evenwire_tenant" "acme" {
+  name   = "acme"
+  quotas = { services = 5 }
+}

@@ -1,0 +1,109 @@
+package provider
+
+import (
+	"context"
+	"fmt"
+
+	"evenwire.internal/terraform-provider-evenwire/internal/api"
+)
+
+const instances collection = "instances"
+
+var instanceOptions = []string{
+	"service_id", "image", "cpus", "memory_mb", "require_masked", "mitigation_domain", "replicas", "spread", "requires", "network",
+}
+
+var instance = kind{
+	name: "instance",
+	about: "The guest that runs a service. Each change waits until the host has it in force. A service has one " +
+		"instance, so it is down while that is replaced, and `create_before_destroy` cannot work.",
+	waits: map[string]string{"create": "the guest to run", "update": "the guest to start or stop", "delete": "the host to destroy the guest"},
+	attributes: attributes{
+		"id":                computed(text, "The instance's ID."),
+		"tenant_id":         ownerAttribute,
+		"service_id":        required(text, anID, "The service.").fixed(),
+		"image":             required(text, aName, "One of the images that hosts offer.").fixed(),
+		"cpus":              optional(number, whole(1, 4096), "The guest's CPUs.").or(1).fixed(),
+		"memory_mb":         optional(number, aMemorySize, "The guest's memory.").or(256).fixed(),
+		"require_masked":    optional(flag, nil, "Accept only a host whose grade is `masked`.").or(false).fixed(),
+		"mitigation_domain": optional(text, aName, "The mitigation domain to run in. Only a host that can enforce it will do.").fixed(),
+		"replicas":          optional(number, oneOf[float64](1, 3, 5), "How many hosts hold room for it. One of them serves.").or(1).fixed(),
+		"spread":            optional(text, oneOf("rack", "zone"), "What no two replicas may share.").fixed(),
+		"requires":          optional(textSet, aName, "Capabilities that its hosts must have, such as `kvm`.").or([]any{}).fixed(),
+		"network":           optional(flag, nil, "Give the guest a network of its own. What leaves that way is not shaped.").or(false).fixed(),
+		"power":             optional(text, oneOf("running", "stopped"), "Whether the guest should run.").or("running"),
+
+		"state":           computed(text, "What the guest is doing: `pending`, `starting`, `running`, `stopped` or `failed`."),
+		"error":           computed(text, "Why it failed, or null."),
+		"endpoint":        computed(text, "Where clients reach it now."),
+		"protection":      computed(text, "`shaped`, or `unprotected` with `network`."),
+		"timing_defences": computed(textList, "The timing defences that are in force."),
+		"managed_by":      computed(text, "`evenwire` or `openstack`."),
+	},
+	needsTenant: always,
+	plan: func(prior, planned object) error {
+		if planned.differs(prior, "power") {
+			planned.forget("state", "error")
+		}
+		return nil
+	},
+	create: createInstance,
+	read: func(ctx context.Context, c *api.Client, prior object) (object, error) {
+		found, err := instances.read(ctx, c, prior)
+		if found["state"] == "deleting" {
+			return nil, nil
+		}
+		return found, err
+	},
+	update: updateInstance,
+	delete: deleteInstance,
+}
+
+func createInstance(ctx context.Context, c *api.Client, planned object) (object, error) {
+	made, err := instances.post(ctx, c.For(planned.text("tenant_id")), planned.pick(instanceOptions...))
+	if err != nil {
+		return nil, err
+	}
+	if planned.differs(made, "power") {
+		if _, err := instances.patch(ctx, c, made.text("id"), planned.pick("power")); err != nil {
+			return made, err
+		}
+	}
+	return awaitGuest(ctx, c, made)
+}
+
+func updateInstance(ctx context.Context, c *api.Client, prior, planned object) (object, error) {
+	if !planned.differs(prior, "power") {
+		return prior, nil
+	}
+	changed, err := instances.patch(ctx, c, prior.text("id"), planned.pick("power"))
+	if err != nil {
+		return nil, err
+	}
+	return awaitGuest(ctx, c, changed)
+}
+
+// awaitGuest returns the instance once its host has it in force, or else as it was.
+func awaitGuest(ctx context.Context, c *api.Client, instance object) (object, error) {
+	if err := c.RollOut(ctx, instance.text("service_id")); err != nil {
+		return instance, err
+	}
+	settled, err := instances.read(ctx, c, instance)
+	if err != nil {
+		return instance, err
+	}
+	return settled, nil
+}
+
+func deleteInstance(ctx context.Context, c *api.Client, prior object) error {
+	if err := instances.delete(ctx, c, prior); err != nil {
+		return err
+	}
+	return api.Poll(ctx, func() (string, error) {
+		_, err := instances.read(ctx, c, prior)
+		if api.Is(err, "not_found") {
+			return "", nil
+		}
+		return fmt.Sprintf("instance %s was deleted, but its host had not destroyed it: run again to go on without waiting", prior["id"]), err
+	})
+}

@@ -1,0 +1,222 @@
+package provider
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"strings"
+	"time"
+
+	"github.com/hashicorp/terraform-plugin-framework/path"
+	"github.com/hashicorp/terraform-plugin-framework/resource"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
+	"github.com/hashicorp/terraform-plugin-go/tftypes"
+
+	"evenwire.internal/terraform-provider-evenwire/internal/api"
+)
+
+const defaultTimeout = "30m"
+
+// A kind is a type of resource: its attributes, and the calls that manage it.
+//
+// create and update return the values of what the plan left unknown. They return those along with
+// an error if the API has made the change, so that the state records it.
+type kind struct {
+	name       string
+	about      string
+	attributes attributes
+	waits      map[string]string // what each operation that has a timeout waits for
+	importsBy  *rule             // anID unless given
+	imported   object            // what an import starts from, beside the defaults
+
+	// validate refuses a combination of values. It may be nil.
+	validate func(config object) error
+	// needsTenant reports whether an operator must set tenant_id. It may be nil.
+	needsTenant func(config object) bool
+	// plan adjusts a plan in which nothing computed changes. prior is nil for a creation. It may be nil.
+	plan func(prior, planned object) error
+
+	create func(ctx context.Context, c *api.Client, planned object) (object, error)
+	// read returns nil, or the API's not_found, for an object that is gone.
+	read func(ctx context.Context, c *api.Client, prior object) (object, error)
+	// update may be nil, if no attribute that the API knows can change in place.
+	update func(ctx context.Context, c *api.Client, prior, planned object) (object, error)
+	delete func(ctx context.Context, c *api.Client, prior object) error
+}
+
+// managed is a kind as the framework sees it.
+type managed struct {
+	kind
+	connection
+}
+
+var (
+	_ resource.ResourceWithConfigure      = (*managed)(nil)
+	_ resource.ResourceWithValidateConfig = (*managed)(nil)
+	_ resource.ResourceWithModifyPlan     = (*managed)(nil)
+	_ resource.ResourceWithImportState    = (*managed)(nil)
+)
+
+func (m *managed) Metadata(_ context.Context, req resource.MetadataRequest, resp *resource.MetadataResponse) {
+	resp.TypeName = req.ProviderTypeName + "_" + m.name
+}
+
+func (m *managed) Schema(_ context.Context, _ resource.SchemaRequest, resp *resource.SchemaResponse) {
+	resp.Schema = schema.Schema{MarkdownDescription: m.about, Attributes: m.attributes.ofResource()}
+	if len(m.waits) == 0 {
+		return
+	}
+	timeouts := attributes{}
+	for operation, what := range m.waits {
+		about := fmt.Sprintf("How long to wait for %s: `%s` unless set.", what, defaultTimeout)
+		timeouts[operation] = optional(text, aDuration, about)
+	}
+	resp.Schema.Blocks = map[string]schema.Block{"timeouts": schema.SingleNestedBlock{Attributes: timeouts.ofResource()}}
+}
+
+func (m *managed) Configure(_ context.Context, req resource.ConfigureRequest, _ *resource.ConfigureResponse) {
+	m.client, _ = req.ProviderData.(*api.Client)
+}
+
+func (m *managed) ValidateConfig(_ context.Context, req resource.ValidateConfigRequest, resp *resource.ValidateConfigResponse) {
+	if m.validate != nil {
+		report(&resp.Diagnostics, m.cannot("plan"), m.validate(objectOf(req.Config.Raw)))
+	}
+}
+
+func (m *managed) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
+	config, prior, planned := objectOf(req.Config.Raw), objectOf(req.State.Raw), objectOf(req.Plan.Raw)
+	if planned == nil {
+		return
+	}
+	if prior == nil {
+		report(&resp.Diagnostics, m.cannot("plan"), m.checkTenant(ctx, config))
+	}
+	// At any change the framework forgets all that is computed, which would ripple through
+	// everything that refers to this resource.
+	for name := range prior {
+		if planned[name] == unknown && config[name] == nil {
+			planned[name] = prior[name]
+		}
+	}
+	if m.plan != nil {
+		report(&resp.Diagnostics, m.cannot("plan"), m.plan(prior, planned))
+	}
+	for name, a := range m.attributes {
+		if prior != nil && a.isFixed && planned.differs(prior, name) {
+			resp.RequiresReplace.Append(path.Root(name))
+		}
+	}
+	resp.Plan.Raw = overlay(req.Plan.Raw, planned)
+}
+
+func (m *managed) checkTenant(ctx context.Context, config object) error {
+	if m.client == nil || m.needsTenant == nil || config["tenant_id"] != nil || !m.needsTenant(config) {
+		return nil
+	}
+	role, err := m.client.Role(ctx)
+	if role == "operator" {
+		return errors.New("tenant_id is required, because the provider's token is an operator's")
+	}
+	return err
+}
+
+func (m *managed) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
+	planned := objectOf(req.Plan.Raw)
+	err := m.within(ctx, timeout(planned, "create"), func(ctx context.Context, c *api.Client) error {
+		made, err := m.create(ctx, c, planned)
+		if made != nil {
+			resp.State.Raw = settle(req.Plan.Raw, made)
+		}
+		return err
+	})
+	report(&resp.Diagnostics, m.cannot("create"), err)
+}
+
+func (m *managed) Read(ctx context.Context, req resource.ReadRequest, resp *resource.ReadResponse) {
+	err := m.within(ctx, readTimeout, func(ctx context.Context, c *api.Client) error {
+		found, err := m.read(ctx, c, objectOf(req.State.Raw))
+		if api.Is(err, "not_found") {
+			// A wrong url makes everything a 404, which must not empty the state.
+			found = nil
+			_, err = c.Role(ctx)
+		}
+		if err != nil {
+			return err
+		}
+		if found == nil {
+			resp.State.RemoveResource(ctx)
+			return nil
+		}
+		// Objects from before the API kept an option have null for it.
+		maps.DeleteFunc(found, func(name string, value any) bool {
+			return value == nil && m.attributes[name].fallback != nil
+		})
+		resp.State.Raw = overlay(req.State.Raw, found)
+		return nil
+	})
+	report(&resp.Diagnostics, m.cannot("read"), err)
+}
+
+func (m *managed) Update(ctx context.Context, req resource.UpdateRequest, resp *resource.UpdateResponse) {
+	if m.update == nil {
+		resp.State.Raw = req.Plan.Raw
+		return
+	}
+	planned := objectOf(req.Plan.Raw)
+	err := m.within(ctx, timeout(planned, "update"), func(ctx context.Context, c *api.Client) error {
+		changed, err := m.update(ctx, c, objectOf(req.State.Raw), planned)
+		if changed != nil {
+			resp.State.Raw = settle(req.Plan.Raw, changed)
+		}
+		return err
+	})
+	report(&resp.Diagnostics, m.cannot("update"), err)
+}
+
+func (m *managed) Delete(ctx context.Context, req resource.DeleteRequest, resp *resource.DeleteResponse) {
+	prior := objectOf(req.State.Raw)
+	err := m.within(ctx, timeout(prior, "delete"), func(ctx context.Context, c *api.Client) error {
+		return m.delete(ctx, c, prior)
+	})
+	report(&resp.Diagnostics, m.cannot("destroy"), err)
+}
+
+// ImportState starts from the defaults, which stay for what only the provider knows.
+func (m *managed) ImportState(_ context.Context, req resource.ImportStateRequest, resp *resource.ImportStateResponse) {
+	form := m.importsBy
+	if form == nil {
+		form = anID
+	}
+	report(&resp.Diagnostics, m.cannot("import"), form.check("the import ID", req.ID))
+	imported := m.attributes.defaults()
+	maps.Copy(imported, m.imported)
+	imported["id"] = req.ID
+	resp.State.Raw = encode(resp.State.Raw.Type(), imported)
+}
+
+func (m *managed) cannot(verb string) string {
+	return fmt.Sprintf("Cannot %s the %s", verb, strings.ReplaceAll(strings.TrimSuffix(m.name, "_ready"), "_", " "))
+}
+
+// settle fills in what a plan left unknown. Whatever else has changed shows at the next refresh.
+func settle(plan tftypes.Value, answer object) tftypes.Value {
+	learnt := object{}
+	for name, value := range objectOf(plan) {
+		if value == unknown {
+			learnt[name] = answer[name]
+		}
+	}
+	return overlay(plan, learnt)
+}
+
+func timeout(o object, operation string) time.Duration {
+	given := o.nested("timeouts").text(operation)
+	if given == "" {
+		given = defaultTimeout
+	}
+	duration, err := time.ParseDuration(given)
+	must(err)
+	return duration
+}

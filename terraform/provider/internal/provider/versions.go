@@ -1,0 +1,95 @@
+package provider
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"evenwire.internal/terraform-provider-evenwire/internal/api"
+)
+
+// Corpora, clusterings and schedule sets never change, and cannot be deleted while they are in use.
+// Terraform's replacement would delete the old one first, from under a live service, and would not
+// tell the new one what came before it. So a resource stands for a line of versions. An update
+// makes the next, with a new id, and the state lists the earlier ones until they can be deleted.
+
+var supersededAttribute = computed(textList,
+	"Earlier versions that still exist. Each later version deletes those that are no longer in use, and a destroy deletes them all.")
+
+// A maker submits the job that makes a version. prior is nil for the first.
+type maker func(ctx context.Context, c *api.Client, prior, planned object) (api.Job, error)
+
+// versioned completes a kind whose objects are made by jobs. isStale reports whether a plan needs
+// a new version.
+func (in collection) versioned(k kind, submit maker, isStale func(prior, planned object) (bool, error)) kind {
+	k.attributes["id"] = computed(text, "The ID of the current version.")
+	k.attributes["tenant_id"] = ownerAttribute
+	k.attributes["superseded_ids"] = supersededAttribute
+	k.waits = map[string]string{"create": "the job", "update": "a new version's job"}
+	imported := object{"superseded_ids": []any{}}
+	maps.Copy(imported, k.imported)
+	k.imported = imported
+	k.needsTenant = always
+	k.plan = func(prior, planned object) error {
+		stale, err := isStale(prior, planned)
+		for name, a := range k.attributes {
+			if stale && !a.isRequired && !a.isOptional {
+				planned.forget(name)
+			}
+		}
+		return err
+	}
+	k.create = func(ctx context.Context, c *api.Client, planned object) (object, error) {
+		return in.next(ctx, c, submit, nil, planned)
+	}
+	k.update = func(ctx context.Context, c *api.Client, prior, planned object) (object, error) {
+		if planned["id"] != unknown {
+			return prior, nil
+		}
+		return in.next(ctx, c, submit, prior, planned)
+	}
+	k.read = in.read
+	k.delete = in.deleteVersions
+	return k
+}
+
+func (in collection) next(ctx context.Context, c *api.Client, submit maker, prior, planned object) (object, error) {
+	c = c.For(planned.text("tenant_id"))
+	job, err := submit(ctx, c, prior, planned)
+	if err == nil {
+		err = c.Finish(ctx, job)
+	}
+	if err != nil {
+		return nil, err
+	}
+	// The version exists now, so it must reach the state even if the time is up.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), readTimeout)
+	defer cancel()
+	made, err := in.get(ctx, c, job.ResourceID)
+	if err != nil {
+		made = object{"id": job.ResourceID}
+	}
+	superseded := []any{}
+	for _, id := range prior.texts("superseded_ids") {
+		// Whatever the reason that one stays, the next version or a destroy tries again.
+		if c.Delete(ctx, in.at(id)) != nil {
+			superseded = append(superseded, id)
+		}
+	}
+	if prior != nil {
+		// What refers to this one has yet to be updated, and a service keeps it for a rollback.
+		superseded = append(superseded, prior["id"])
+	}
+	made["superseded_ids"] = superseded
+	return made, err
+}
+
+// deleteVersions takes the current version last. If an earlier one is in use, all stay managed.
+func (in collection) deleteVersions(ctx context.Context, c *api.Client, prior object) error {
+	for _, id := range slices.Concat(prior.texts("superseded_ids"), []string{prior.text("id")}) {
+		if err := c.Delete(ctx, in.at(id)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
