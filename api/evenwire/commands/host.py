@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 from evenwire.commands import host_check
-from evenwire.commands.host_config import ConfigFile
+from evenwire.commands.host_config import ConfigFile, Reading
 from evenwire.errors import UsageError
 from evenwire_host import systemd
 from evenwire_host.options import HypervisorKind, Options
@@ -34,6 +34,7 @@ def register(root: typer.Typer) -> None:
 
 @app.command()
 def run(
+    context: typer.Context,
     state: Annotated[
         Path, typer.Option(help="A private folder for the credential, schedules, keys and usage.")
     ],
@@ -127,6 +128,9 @@ def run(
         rotate_days=rotate_days,
     )
     _check_machine_options(options)
+    if isinstance(context.obj, Reading):  # `host check` wants the options, and no agent.
+        context.obj.options = options
+        return
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("evenwire_host").setLevel(logging.INFO)
     agent.run(options, _print_ready if as_json else _log_ready)

@@ -1,4 +1,4 @@
-"""Guests that Nova runs. Its driver makes and removes their rings, and the agent only finds them."""
+"""Guests that Nova runs. Its driver makes and removes their rings; the agent only finds them."""
 
 from dataclasses import dataclass
 
