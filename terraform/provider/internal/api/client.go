@@ -2,6 +2,7 @@
 package api
 
 import (
+	"bytes"
 	"context"
 	"crypto/rand"
 	"crypto/tls"
@@ -66,7 +67,7 @@ func (c *Client) For(tenantID string) *Client {
 
 // Get decodes the answer into out.
 func (c *Client) Get(ctx context.Context, path string, out any) error {
-	return c.send(ctx, http.MethodGet, path, "", nil, out)
+	return c.send(ctx, http.MethodGet, path, nil, out)
 }
 
 // Post sends body as JSON, and decodes the answer into out unless that is nil.
@@ -80,13 +81,13 @@ func (c *Client) Patch(ctx context.Context, path string, body, out any) error {
 }
 
 // Upload posts a file without holding it in memory.
-func (c *Client) Upload(ctx context.Context, path string, file io.ReadSeeker, out any) error {
-	return c.send(ctx, http.MethodPost, path, "application/octet-stream", file, out)
+func (c *Client) Upload(ctx context.Context, path string, file io.ReaderAt, size int64, out any) error {
+	return c.send(ctx, http.MethodPost, path, &content{"application/octet-stream", file, size}, out)
 }
 
 // Delete succeeds if the object is gone, also if it was gone already.
 func (c *Client) Delete(ctx context.Context, path string) error {
-	err := c.send(ctx, http.MethodDelete, path, "", nil, nil)
+	err := c.send(ctx, http.MethodDelete, path, nil, nil)
 	if Is(err, "not_found") {
 		return nil
 	}
@@ -129,11 +130,20 @@ func (c *Client) sendJSON(ctx context.Context, method, path string, body, out an
 	if err != nil {
 		return err
 	}
-	return c.send(ctx, method, path, "application/json", encoded, out)
+	return c.send(ctx, method, path, &content{"application/json", bytes.NewReader(encoded), int64(len(encoded))}, out)
 }
 
-func (c *Client) send(ctx context.Context, method, path, bodyType string, body, out any) error {
-	request, err := retryablehttp.NewRequestWithContext(ctx, method, c.base+"/v1/"+path, body)
+// content is a body that each try reads from its start.
+type content struct {
+	mediaType string
+	data      io.ReaderAt
+	size      int64
+}
+
+func (c *content) open() (io.Reader, error) { return io.NewSectionReader(c.data, 0, c.size), nil }
+
+func (c *Client) send(ctx context.Context, method, path string, body *content, out any) error {
+	request, err := retryablehttp.NewRequestWithContext(ctx, method, c.base+"/v1/"+path, nil)
 	if err != nil {
 		return err
 	}
@@ -143,7 +153,11 @@ func (c *Client) send(ctx context.Context, method, path, bodyType string, body, 
 		request.Header.Set("Evenwire-Tenant", c.tenant)
 	}
 	if body != nil {
-		request.Header.Set("Content-Type", bodyType)
+		if err := request.SetBody(body.open); err != nil {
+			return err
+		}
+		request.ContentLength = body.size
+		request.Header.Set("Content-Type", body.mediaType)
 	}
 	if method != http.MethodGet {
 		// Every try carries the same key, so a change whose answer was lost is not made twice.

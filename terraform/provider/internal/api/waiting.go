@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 )
 
@@ -104,49 +103,4 @@ func (c *Client) RollOut(ctx context.Context, serviceID string) error {
 		}
 		return "", err
 	})
-}
-
-// stuckPatience lets the same run delete a stuck instance, or add a host, before a drain fails.
-const stuckPatience = 30 * time.Second
-
-type drain struct {
-	Done  bool
-	Moves []struct {
-		InstanceID string `json:"instance_id"`
-		State      string
-	}
-	Stuck []struct {
-		InstanceID string `json:"instance_id"`
-		Reason     string
-	}
-}
-
-// Drain cordons a host and waits until it is empty. The error names each instance that is left.
-func (c *Client) Drain(ctx context.Context, hostID string, force bool) error {
-	moved := time.Now()
-	return Poll(ctx, func() (string, error) {
-		var status drain
-		err := c.Post(ctx, "hosts/"+hostID+"/drain", map[string]bool{"force": force}, &status)
-		if err != nil || status.Done {
-			return "", err
-		}
-		if len(status.Moves) > 0 || len(status.Stuck) == 0 {
-			moved = time.Now()
-		}
-		if time.Since(moved) > stuckPatience {
-			return "", fmt.Errorf("the host cannot be drained, and stays cordoned:%s", status)
-		}
-		return fmt.Sprintf("the host was draining. It stays cordoned:%s", status), nil
-	})
-}
-
-func (d drain) String() string {
-	var lines strings.Builder
-	for _, stuck := range d.Stuck {
-		fmt.Fprintf(&lines, "\n- instance %s is stuck: %s", stuck.InstanceID, stuck.Reason)
-	}
-	for _, move := range d.Moves {
-		fmt.Fprintf(&lines, "\n- instance %s is moving (%s)", move.InstanceID, move.State)
-	}
-	return lines.String()
 }

@@ -55,17 +55,17 @@ func corpusIsStale(prior, planned object) (bool, error) {
 }
 
 func uploadCorpus(ctx context.Context, c *api.Client, _, planned object) (job api.Job, err error) {
-	file, err := openSource(planned.text("source"))
+	file, size, err := openSource(planned.text("source"))
 	if err != nil {
 		return job, err
 	}
 	defer file.Close()
-	err = c.Upload(ctx, string(corpora)+"?"+planned.query(corpusOptions...).Encode(), file, &job)
+	err = c.Upload(ctx, string(corpora)+"?"+planned.query(corpusOptions...).Encode(), file, size, &job)
 	return job, err
 }
 
 func hashSource(path string) (string, error) {
-	file, err := openSource(path)
+	file, _, err := openSource(path)
 	if err != nil {
 		return "", err
 	}
@@ -77,15 +77,16 @@ func hashSource(path string) (string, error) {
 	return hex.EncodeToString(hash.Sum(nil)), nil
 }
 
-func openSource(path string) (*os.File, error) {
+func openSource(path string) (*os.File, int64, error) {
 	info, err := os.Stat(path)
 	switch {
 	case err != nil:
-		return nil, fmt.Errorf("cannot read source: %w", err)
+		return nil, 0, fmt.Errorf("cannot read source: %w", err)
 	case !info.Mode().IsRegular():
-		return nil, fmt.Errorf("source %s is not a file: for a folder, give the output of `evenwire scan`", path)
+		return nil, 0, fmt.Errorf("source %s is not a file: for a folder, give the output of `evenwire scan`", path)
 	case info.Size() == 0:
-		return nil, fmt.Errorf("source %s is empty", path)
+		return nil, 0, fmt.Errorf("source %s is empty", path)
 	}
-	return os.Open(path)
+	file, err := os.Open(path)
+	return file, info.Size(), err
 }

@@ -9,6 +9,8 @@ import (
 
 const instances collection = "instances"
 
+const mostRequired = 16
+
 var instanceOptions = []string{
 	"service_id", "image", "cpus", "memory_mb", "require_masked", "mitigation_domain", "replicas", "spread", "requires", "network",
 }
@@ -39,6 +41,12 @@ var instance = kind{
 		"protection":      computed(text, "`shaped`, or `unprotected` with `network`."),
 		"timing_defences": computed(textList, "The timing defences that are in force."),
 		"managed_by":      computed(text, "`evenwire` or `openstack`."),
+	},
+	validate: func(config object) error {
+		if count := len(config.texts("requires")); count > mostRequired {
+			return fmt.Errorf("requires may name %d capabilities, not %d", mostRequired, count)
+		}
+		return nil
 	},
 	needsTenant: always,
 	plan: func(prior, planned object) error {

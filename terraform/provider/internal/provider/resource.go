@@ -149,10 +149,6 @@ func (m *managed) Read(ctx context.Context, req resource.ReadRequest, resp *reso
 			resp.State.RemoveResource(ctx)
 			return nil
 		}
-		// Objects from before the API kept an option have null for it.
-		maps.DeleteFunc(found, func(name string, value any) bool {
-			return value == nil && m.attributes[name].fallback != nil
-		})
 		resp.State.Raw = overlay(req.State.Raw, found)
 		return nil
 	})

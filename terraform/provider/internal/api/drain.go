@@ -1,0 +1,70 @@
+package api
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+)
+
+const (
+	// stuckPatience lets the same run delete a stuck instance, or add a host, before a drain fails.
+	stuckPatience = 30 * time.Second
+	// Each start is an entry in the audit log, so progress is only read.
+	restartInterval = 5 * time.Second
+)
+
+type move struct {
+	InstanceID   string `json:"instance_id"`
+	State, Error string
+}
+
+type drain struct {
+	Done  bool
+	Moves []move
+	Stuck []struct {
+		InstanceID string `json:"instance_id"`
+		Reason     string
+	}
+}
+
+// Drain cordons a host and waits until it is empty. The error names each instance that is left.
+func (c *Client) Drain(ctx context.Context, hostID string, force bool) error {
+	path := "hosts/" + hostID + "/drain"
+	var started time.Time
+	mustStart, lastMoving := true, time.Now()
+	return Poll(ctx, func() (pending string, err error) {
+		var status drain
+		if mustStart && time.Since(started) >= restartInterval {
+			started = time.Now()
+			err = c.Post(ctx, path, map[string]bool{"force": force}, &status)
+		} else {
+			err = c.Get(ctx, path, &status)
+		}
+		if err != nil || status.Done {
+			return "", err
+		}
+		mustStart = len(status.Stuck) > 0
+		if slices.ContainsFunc(status.Moves, func(m move) bool { return m.State != "failed" }) {
+			lastMoving = time.Now()
+		}
+		if time.Since(lastMoving) > stuckPatience {
+			return "", fmt.Errorf("the host cannot be drained, and stays cordoned:%s", status)
+		}
+		return fmt.Sprintf("draining the host, which stays cordoned:%s", status), nil
+	})
+}
+
+func (d drain) String() string {
+	var lines strings.Builder
+	for _, stuck := range d.Stuck {
+		fmt.Fprintf(&lines, "\n- instance %s is stuck: %s", stuck.InstanceID, stuck.Reason)
+	}
+	for _, move := range d.Moves {
+		if move.State != "failed" { // A failed one is among the stuck.
+			fmt.Fprintf(&lines, "\n- instance %s is %s. %s", move.InstanceID, move.State, move.Error)
+		}
+	}
+	return lines.String()
+}
