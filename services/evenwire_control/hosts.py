@@ -45,6 +45,16 @@ def enrol(scope: Scope, join_token_id: str, enrolment: Enrolment) -> HostCredent
     return HostCredential(host_id=host.id, token=tokens.mint(scope, Role.HOST, host_id=host.id)[1])
 
 
+def end_enrolment(scope: Scope, host_id: str) -> Host:
+    """Lock a host that has its credential, so that no copy of its join token fetches another."""
+    if join_token_id := scope.db.scalar(select(Host.join_token_id).filter_by(id=host_id)):
+        spent = Token.joins_as.is_not(None) & (Token.joins_left == 0)
+        tokens.revoke_where(scope.db, Token.id == join_token_id, spent)
+    host = scope.get(Host, host_id, lock=True)
+    host.join_token_id = ""
+    return host
+
+
 def rotate_credential(scope: Scope, host_id: str) -> HostCredential:
     scope.get(Host, host_id, lock=True)
     scope.db.execute(delete_rows(Token).filter_by(host_id=host_id, awaits_first_use=True))

@@ -5,7 +5,7 @@ from typing import Literal
 
 from sqlalchemy import ColumnElement, delete, select, update
 
-from evenwire_control import clock, generations, replicas
+from evenwire_control import clock, generations, hosts, replicas
 from evenwire_control.errors import not_found
 from evenwire_control.models import (
     RUNNING,
@@ -44,9 +44,7 @@ class Rollout:
 def connect(scope: Scope, host_id: str, process_id: str, generation_seen: int) -> str:
     """Record a host's new stream, which replaces any other, and return the stream's ID."""
     scope.db.add_unless_present(ApiProcess, id=process_id, seen_at=clock.now())
-    host = scope.get(Host, host_id, lock=True)
-    # The credential has arrived, so a copy of the join token must not fetch another.
-    host.join_token_id = ""
+    host = hosts.end_enrolment(scope, host_id)
     _catch_up(scope, host, generation_seen)
     if host.stream_id is not None:
         scope.db.notify(generations.host_topic(host_id))

@@ -7,7 +7,7 @@ import pytest
 from sqlalchemy import select
 
 from evenwire_control import clock, models
-from tests.support.control import Party, facts, ok, refusal, unique
+from tests.support.control import Host, Party, facts, ok, refusal, unique
 from tests.support.servers import wait_until
 
 
@@ -67,6 +67,17 @@ def test_a_join_token_admits_one_host_and_survives_a_lost_answer(server, operato
     assert lost["host_id"] == kept["host_id"]
     assert [accepted(Party(server, one["token"])) for one in (lost, kept)] == [False, True]
     assert refusal(enrol(server, join, unique("host"))) == (403, "forbidden")
+
+
+@pytest.mark.parametrize(("named", "status"), [(False, 403), (True, 401)])
+def test_a_join_token_is_worthless_once_its_host_has_connected(server, operator, named, status):
+    name = unique("host")
+    join = operator.post("/v1/join-tokens", host_name=name if named else None)["token"]
+    credential = ok(enrol(server, join, name))
+    host = Host(server, credential["token"], credential["host_id"], name, "unused")
+    host.state()
+    assert enrol(server, join, name).status_code == status
+    assert accepted(host)
 
 
 def test_a_hosts_name_is_taken_over_only_with_a_token_for_that_name(server, operator, host):
