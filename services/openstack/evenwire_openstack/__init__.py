@@ -1,0 +1,1 @@
+"""Nova, Neutron and CloudKitty plugins for Evenwire; see docs/openstack.md."""

@@ -1,0 +1,1 @@
+"""Evenwire's usage, for rating."""

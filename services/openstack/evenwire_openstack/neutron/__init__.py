@@ -1,0 +1,1 @@
+"""Ports that are tied to an Evenwire service."""

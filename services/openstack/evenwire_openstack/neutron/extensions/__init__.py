@@ -1,0 +1,1 @@
+"""Neutron loads each module here as an API extension."""

@@ -1,0 +1,1 @@
+"""The subproject `evenwire` of neutron-db-manage."""

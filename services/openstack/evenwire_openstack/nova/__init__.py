@@ -1,0 +1,1 @@
+"""Scheduling shaped servers, and keeping their reservations true."""

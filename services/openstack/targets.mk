@@ -1,0 +1,33 @@
+# OpenStack pins its own libraries, so it gets an environment of its own.
+OPENSTACK := services/openstack
+OPENSTACK_ENV := $(CURDIR)/build/openstack
+OPENSTACK_UV := $(OPENSTACK_ENV)/bin/uv
+OPENSTACK_INSTALL := $(OPENSTACK_UV) pip install -q --python $(OPENSTACK_ENV) --compile-bytecode
+
+.PHONY: openstack-setup test-openstack-plugins lint-openstack lock-openstack
+
+build/openstack/packages: $(OPENSTACK)/requirements.lock
+	@$(PYTHON) -c 'import ensurepip' 2>/dev/null || scripts/packages.sh venv
+	$(PYTHON) -m venv --clear $(OPENSTACK_ENV)
+	$(OPENSTACK_ENV)/bin/pip install -q --disable-pip-version-check -c $< uv
+	$(OPENSTACK_INSTALL) -r $<
+	@touch $@
+
+# Not editable: the compute driver has to land inside Nova's own package.
+openstack-setup: build/openstack/packages
+	$(OPENSTACK_INSTALL) --no-deps --no-build-isolation --reinstall ./$(OPENSTACK)
+
+test-openstack: test-openstack-plugins
+
+test-openstack-plugins: openstack-setup ## Test the OpenStack plugins in one process, with no cloud
+	@scripts/packages.sh openstack
+	$(OPENSTACK_ENV)/bin/pytest -q $(OPENSTACK)/tests
+
+lint: lint-openstack
+
+lint-openstack: build/openstack/packages ## Run strict mypy on the OpenStack plugins
+	cd $(OPENSTACK) && $(OPENSTACK_ENV)/bin/mypy
+
+lock-openstack: build/openstack/packages ## Pin the newest libraries that the OpenStack release takes
+	$(OPENSTACK_UV) pip compile -q --upgrade --python-version 3.11 --extra dev --no-header \
+		--no-annotate $(OPENSTACK)/pyproject.toml -o $(OPENSTACK)/requirements.lock
