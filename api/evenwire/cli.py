@@ -1,5 +1,7 @@
 """The `evenwire` command."""
 
+import os
+import signal
 import sys
 from collections.abc import Callable, Sequence
 from importlib import import_module
@@ -47,6 +49,9 @@ def build(verb: str | None = None, modules: Sequence[str] = _MODULES) -> typer.T
 
 def main(arguments: list[str] | None = None) -> None:
     """Run the command. An expected failure becomes one message and an exit code."""
+    if os.getpid() == 1:
+        # A container's first process is sent only the signals that it handles.
+        signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     _run(sys.argv[1:] if arguments is None else arguments, _MODULES, _expected_failures)
 
 

@@ -61,6 +61,14 @@ groups:
           summary: Guests or their services report errors.
           description: /v1/instances has the causes.
 
+      - alert: EvenwireRepointFailing
+        expr: max(evenwire_names_unpointed) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The repoint hook fails.
+          description: New services have no name, and moves wait. The API's logs have its errors.
+
       - alert: EvenwireUsageOverdue
         expr: max(evenwire_hosts_usage_overdue) > 0
         for: 15m

@@ -1,0 +1,21 @@
+# The control plane's image, for the Helm chart. docs/helm.md says how to build it.
+ARG BASE=python:3.11-slim-bookworm
+
+FROM $BASE AS build
+WORKDIR /source
+COPY scripts scripts
+RUN scripts/packages.sh build
+COPY . .
+RUN python -m venv /opt/evenwire \
+    && PIP_CONSTRAINT=/source/requirements.lock /opt/evenwire/bin/pip install --no-cache-dir .
+# The wheel also holds the programs of hosts and guests, whose libraries this image lacks.
+RUN rm /opt/evenwire/bin/hypace /opt/evenwire/bin/gpace
+
+FROM $BASE
+COPY --from=build /opt/evenwire /opt/evenwire
+RUN useradd --uid 10001 --user-group --create-home --shell /usr/sbin/nologin evenwire
+ENV PATH=/opt/evenwire/bin:$PATH
+USER 10001:10001
+EXPOSE 8470
+ENTRYPOINT ["evenwire"]
+CMD ["--help"]

@@ -1,0 +1,62 @@
+{{- $api := list . "api" }}
+{{- $scheme := include "evenwire.scheme" . }}
+{{- $volumes := list "keys" }}
+{{- if .Values.api.tlsSecret }}
+{{- $volumes = append $volumes "tls" }}
+{{- end }}
+{{- if .Values.repointHook.script }}
+{{- $volumes = append $volumes "hooks" }}
+{{- end }}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  {{- include "evenwire.metadata" $api | nindent 2 }}
+spec:
+  replicas: {{ .Values.api.replicas }}
+  strategy:
+    rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
+  selector:
+    matchLabels:
+      {{- include "evenwire.selector" $api | nindent 6 }}
+  template:
+    metadata:
+      {{- include "evenwire.podMetadata" $api | nindent 6 }}
+    spec:
+      {{- include "evenwire.planePod" (list . $volumes) | nindent 6 }}
+      {{- include "evenwire.spread" $api | nindent 6 }}
+      {{- include "evenwire.awaitSchema" . | nindent 6 }}
+      containers:
+        - name: api
+          command:
+            - evenwire
+            - serve
+            - --listen={{ ternary "[::]" "0.0.0.0" .Values.api.ipv6 }}:8470
+            - --no-operator-token
+            {{- if .Values.api.tlsSecret }}
+            - --tls-cert=/etc/evenwire/tls/tls.crt
+            - --tls-key=/etc/evenwire/tls/tls.key
+            {{- end }}
+          {{- include "evenwire.planeContainer" (list . $volumes) | nindent 10 }}
+          {{- with .Values.repointHook.existingSecret }}
+          envFrom:
+            - secretRef: {name: {{ quote . }}}
+          {{- end }}
+          ports:
+            - {name: api, containerPort: 8470}
+          startupProbe:
+            httpGet: {path: /healthz, port: api, scheme: {{ upper $scheme }}}
+            periodSeconds: 2
+            timeoutSeconds: 5
+            failureThreshold: 90
+          livenessProbe:
+            httpGet: {path: /healthz, port: api, scheme: {{ upper $scheme }}}
+            timeoutSeconds: 5
+            failureThreshold: 6
+          readinessProbe:
+            httpGet: {path: /readyz, port: api, scheme: {{ upper $scheme }}}
+            timeoutSeconds: 8
+          lifecycle:
+            # Proxies go on sending to a pod for a moment after it has left the Service.
+            preStop:
+              exec: {command: [sleep, "5"]}
+          resources: {{ toJson .Values.api.resources }}

@@ -1,0 +1,43 @@
+{{- /* The rules that values.schema.json cannot state, or not with a message that gives the fix. */}}
+{{- $name := include "evenwire.name" . }}
+{{- if not (regexMatch "^[a-z][a-z0-9-]{0,40}$" $name) }}
+{{- fail (printf "The release's name gives objects the name %s. That must start with a letter, and have no dot and at most 41 characters." $name) }}
+{{- end }}
+{{- if and .Values.ingress.enabled (not .Values.ingress.host) }}
+{{- fail "ingress.host is empty. Give the name by which hosts and tenants will reach the API." }}
+{{- end }}
+{{- if and (ne .Values.service.type "ClusterIP") (not .Values.api.tlsSecret) }}
+{{- fail (printf "service.type %s would send client keys out of the cluster in the clear. Set api.tlsSecret, or use the Ingress." .Values.service.type) }}
+{{- end }}
+{{- if and .Values.prometheusRule.enabled (not .Values.serviceMonitor.enabled) }}
+{{- fail "prometheusRule.enabled needs serviceMonitor.enabled: the rules read the series that it scrapes." }}
+{{- end }}
+{{- if and .Values.repointHook.existingSecret (not .Values.repointHook.script) }}
+{{- fail "repointHook.existingSecret is set, but repointHook.script is empty." }}
+{{- end }}
+{{- if and .Values.repointHook.script (not (hasPrefix "#!" .Values.repointHook.script)) }}
+{{- fail "repointHook.script must be the script's text, from its #! line on. Give it with --set-file." }}
+{{- end }}
+{{- if and (not .Values.encryptionKeys.existingSecret) (ne .Values.encryptionKeys.existingSecretKey "encryption-keys") }}
+{{- fail "encryptionKeys.existingSecretKey is set, but encryptionKeys.existingSecret is empty." }}
+{{- end }}
+{{- range include "evenwire.settings" (list . (list "keys" "hooks")) | fromYamlArray }}
+{{- $own := .name }}
+{{- range $.Values.extraEnv }}
+{{- if eq .name $own }}
+{{- fail (printf "extraEnv sets %s, which the chart sets itself. Use the value that docs/helm.md gives for it." $own) }}
+{{- end }}
+{{- end }}
+{{- end }}
+{{- $volumes := list }}
+{{- range .Values.extraVolumes }}
+{{- if has .name (concat $volumes (list "tmp" "keys" "tls" "hooks")) }}
+{{- fail (printf "extraVolumes: the name %s is taken." .name) }}
+{{- end }}
+{{- $volumes = append $volumes .name }}
+{{- end }}
+{{- range .Values.extraVolumeMounts }}
+{{- if not (has .name $volumes) }}
+{{- fail (printf "extraVolumeMounts names %s, which extraVolumes lacks." .name) }}
+{{- end }}
+{{- end }}

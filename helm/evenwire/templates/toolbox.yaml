@@ -1,0 +1,22 @@
+{{- if .Values.toolbox.enabled }}
+{{- $toolbox := list . "toolbox" }}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  {{- include "evenwire.metadata" $toolbox | nindent 2 }}
+spec:
+  selector:
+    matchLabels:
+      {{- include "evenwire.selector" $toolbox | nindent 6 }}
+  template:
+    metadata:
+      {{- include "evenwire.podMetadata" $toolbox | nindent 6 }}
+    spec:
+      {{- include "evenwire.planePod" (list . (list "keys")) | nindent 6 }}
+      terminationGracePeriodSeconds: 1
+      containers:
+        - name: toolbox
+          command: [sleep, infinity]
+          {{- include "evenwire.planeContainer" (list . (list "keys")) | nindent 10 }}
+          resources: {{ toJson .Values.jobs.resources }}
+{{- end }}

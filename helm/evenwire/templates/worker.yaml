@@ -1,0 +1,34 @@
+{{- $worker := list . "worker" }}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  {{- include "evenwire.metadata" $worker | nindent 2 }}
+spec:
+  replicas: {{ .Values.worker.replicas }}
+  strategy:
+    rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
+  selector:
+    matchLabels:
+      {{- include "evenwire.selector" $worker | nindent 6 }}
+  template:
+    metadata:
+      {{- include "evenwire.podMetadata" $worker | nindent 6 }}
+    spec:
+      {{- include "evenwire.planePod" (list . list) | nindent 6 }}
+      {{- include "evenwire.spread" $worker | nindent 6 }}
+      {{- include "evenwire.awaitSchema" . | nindent 6 }}
+      terminationGracePeriodSeconds: {{ .Values.worker.terminationGracePeriodSeconds }}
+      containers:
+        - name: worker
+          command:
+            - evenwire
+            - worker
+            - --processes={{ .Values.worker.processes }}
+            - --ready-file=/tmp/ready
+          {{- include "evenwire.planeContainer" (list . list) | nindent 10 }}
+          # No liveness probe: it would kill running jobs, and a frozen worker loses its jobs anyway.
+          readinessProbe:
+            exec: {command: [test, -e, /tmp/ready]}
+            periodSeconds: 5
+            timeoutSeconds: 5
+          resources: {{ toJson .Values.worker.resources }}

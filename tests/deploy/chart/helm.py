@@ -1,0 +1,67 @@
+"""The chart, and the programs that `make helm-tools` installs for it."""
+
+import json
+import subprocess
+from pathlib import Path
+
+import yaml
+
+CHECKOUT = Path(__file__).parents[3]
+CHART = CHECKOUT / "helm" / "evenwire"
+GUIDE = CHECKOUT / "docs" / "helm.md"
+TOOLS = CHECKOUT / "build" / "helm" / "bin"
+
+# Every optional object, and every value that the defaults leave empty.
+EVERYTHING = {
+    "image": {"pullSecrets": ["registry"]},
+    "postgresql": {"existingSecret": "servers", "existingSecretKey": "database"},
+    "redis": {"existingSecret": "servers", "existingSecretKey": "broker"},
+    "encryptionKeys": {"existingSecret": "our-keys", "existingSecretKey": "keys.txt"},
+    "api": {"replicas": 1, "tlsSecret": "certificate", "ipv6": True},
+    "toolbox": {"enabled": True},
+    "logLevel": "debug",
+    "keystoneUrl": "http://127.0.0.1:5000/v3",
+    "serviceDomain": "shaped.test:4790",
+    "repointHook": {
+        "script": '#!/bin/sh\n# {{ x }}: y\necho "$DNS_KEY $EVENWIRE_SERVICE_NAME" >>/tmp/hooked\n',
+        "existingSecret": "dns",
+    },
+    "service": {"type": "NodePort", "port": 443, "annotations": {"note": "a: 'b'\n#c"}},
+    "ingress": {"enabled": True, "className": "nginx", "host": "api.test", "tlsSecret": "public"},
+    "networkPolicy": {
+        "apiFrom": [{"namespaceSelector": {"matchLabels": {"role": "ingress"}}}],
+        "egress": [{"to": [{"ipBlock": {"cidr": "10.9.0.1/32"}}]}],
+    },
+    "serviceMonitor": {"enabled": True, "labels": {"release": "monitoring"}},
+    "prometheusRule": {"enabled": True, "labels": {"release": "monitoring"}},
+    "serviceAccount": {"annotations": {"role": "dns"}},
+    "podAnnotations": {"scrape": "false"},
+    "podLabels": {"team": "007"},
+    "nodeSelector": {"pool": "true"},
+    "tolerations": [{"key": "control", "operator": "Exists"}],
+    "priorityClassName": "control-plane",
+    "podSecurityContext": {"runAsUser": 1000680000, "fsGroup": 1000680001},
+    "extraEnv": [{"name": "EVENWIRE_SWEEP_S", "value": "1"}],
+    "extraVolumes": [{"name": "ca", "secret": {"secretName": "certificate"}}],
+    "extraVolumeMounts": [{"name": "ca", "mountPath": "/etc/ca", "readOnly": True}],
+}
+
+
+class Failed(AssertionError):
+    """Its text is what the program wrote."""
+
+
+def run(*command, **options):
+    result = subprocess.run([*map(str, command)], capture_output=True, text=True, **options)
+    if result.returncode:
+        raise Failed(result.stdout + result.stderr)
+    return result.stdout
+
+
+def template(values, *options, release="evenwire"):
+    command = [TOOLS / "helm", "template", release, CHART, "--values=-", *options]
+    return run(*command, input=json.dumps(values))
+
+
+def render(values, *options):
+    return [*filter(None, yaml.safe_load_all(template(values, *options)))]

@@ -1,0 +1,177 @@
+"""What the chart renders, and what it refuses, with no cluster."""
+
+import json
+import re
+from importlib.metadata import version
+
+import pytest
+import yaml
+
+from evenwire_api.limits import MIB, UPLOAD_BYTES
+from tests.deploy.chart.helm import CHART, EVERYTHING, GUIDE, TOOLS, Failed, render, run, template
+
+BOTH = pytest.mark.parametrize("values", [{}, EVERYTHING], ids=["defaults", "everything"])
+
+
+def of_kind(objects, kind):
+    return [one for one in objects if one["kind"] == kind]
+
+
+def pods(objects):
+    return [one["spec"]["template"] for one in objects if "template" in one.get("spec", {})]
+
+
+def selected(selector, objects):
+    """Name the components whose pods a label selector matches."""
+    wanted = {key: [value] for key, value in selector["matchLabels"].items()}
+    wanted |= {rule["key"]: rule["values"] for rule in selector.get("matchExpressions", [])}
+    return {
+        labels["app.kubernetes.io/component"]
+        for labels in (pod["metadata"]["labels"] for pod in pods(objects))
+        if all(labels.get(key) in allowed for key, allowed in wanted.items())
+    }
+
+
+@BOTH
+def test_it_lints_and_two_renders_are_identical(values):
+    run(TOOLS / "helm", "lint", "--strict", CHART, "--values=-", input=json.dumps(values))
+    assert template(values) == template(values)
+    assert of_kind(render(values), "Secret") == []
+
+
+@BOTH
+def test_every_container_is_confined(values):
+    specs = [pod["spec"] for pod in pods(render(values))]
+    assert len(specs) >= 4
+    for spec in specs:
+        assert spec["securityContext"]["runAsNonRoot"]
+        assert not spec["enableServiceLinks"]
+        for container in spec["containers"] + spec.get("initContainers", []):
+            assert container["securityContext"]["readOnlyRootFilesystem"]
+            assert container["resources"]["requests"]
+
+
+def test_the_cluster_may_choose_the_user():
+    unset = dict.fromkeys(["runAsUser", "runAsGroup", "fsGroup"])
+    for pod in pods(render(EVERYTHING | {"podSecurityContext": unset})):
+        assert pod["spec"]["securityContext"].keys() == {"runAsNonRoot", "seccompProfile"}
+
+
+@pytest.mark.parametrize(
+    ("setting", "named"),
+    [
+        ("replicas=3", "replicas"),
+        ("api.replica=3", "replica"),
+        ("api.replicas=many", "api.replicas"),
+        ("worker.processes=0", "worker.processes"),
+        ("worker.resources.limits.memory=4GB", "worker.resources.limits.memory"),
+        ("image.repository=evenwire:1", "image.repository"),
+        ("image.digest=abc", "image.digest"),
+        ("logLevel=loud", "logLevel"),
+        ("keystoneUrl=keystone:5000", "keystoneUrl"),
+        ("serviceDomain=shaped.test", "serviceDomain"),
+        ("postgresql.existingSecret=postgresql://db/evenwire", "postgresql.existingSecret"),
+        ("postgresql.bundled.storage=lots", "postgresql.bundled.storage"),
+        ("podSecurityContext.runAsUser=0", "podSecurityContext.runAsUser"),
+        ("ingress.enabled=true", "ingress.host"),
+        ("ingress.host=https://api.test", "ingress.host"),
+        ("service.type=LoadBalancer", "api.tlsSecret"),
+        ("prometheusRule.enabled=true", "serviceMonitor.enabled"),
+        ("repointHook.script=./hook.sh", "repointHook.script"),
+        ("repointHook.existingSecret=dns", "repointHook.script"),
+        ("encryptionKeys.existingSecretKey=keys", "encryptionKeys.existingSecret"),
+        ("networkPolicy.apiFrom[0].cidr=10.9.0.0/24", "networkPolicy.apiFrom"),
+        ("extraEnv[0].name=EVENWIRE_DATABASE_URL", "extraEnv sets EVENWIRE_DATABASE_URL"),
+        ("extraVolumes[0].name=tmp", "extraVolumes"),
+        ("extraVolumeMounts[0].name=ca,extraVolumeMounts[0].mountPath=/ca", "extraVolumeMounts"),
+    ],
+)
+def test_a_wrong_value_is_named(setting, named):
+    with pytest.raises(Failed, match=named):
+        template({}, f"--set={setting}")
+
+
+def test_the_longest_release_name_gives_names_that_fit():
+    names = re.findall(r"^  name: (.*)", template({}, release="a" * 32), re.MULTILINE)
+    assert max(map(len, names)) <= 63
+    for release in ("a" * 33, "1st", "a.b"):
+        with pytest.raises(Failed, match="The release's name"):
+            template({}, release=release)
+
+
+def test_the_migration_job_is_named_after_its_pod():
+    def name(values):
+        (job,) = of_kind(render(values, "--no-hooks"), "Job")
+        return job["metadata"]["name"]
+
+    assert name({}) == name({"api": {"replicas": 5}}) != name({"image": {"tag": "next"}})
+
+
+def test_the_ingress_has_tls_takes_whole_uploads_and_hides_the_metrics():
+    longer = {"nginx.ingress.kubernetes.io/proxy-read-timeout": "900"}
+    values = {"ingress": EVERYTHING["ingress"] | {"annotations": longer}}
+    (ingress,) = of_kind(render(values), "Ingress")
+    (rule,) = ingress["spec"]["rules"]
+    assert {path["path"] for path in rule["http"]["paths"]} == {"/v1", "/openapi.json"}
+    assert ingress["spec"]["tls"] == [{"hosts": [rule["host"]], "secretName": "public"}]
+    annotations = ingress["metadata"]["annotations"]
+    assert longer.items() <= annotations.items()
+    assert annotations["nginx.ingress.kubernetes.io/proxy-body-size"] == f"{UPLOAD_BYTES // MIB}m"
+
+
+def test_the_policies_admit_only_the_api_port_and_the_servers_own_clients():
+    objects = render({"toolbox": {"enabled": True}}, "--no-hooks")
+    clients, isolated, admitted = {"api", "worker", "migrate", "toolbox"}, set(), {}
+    for policy in (one["spec"] for one in of_kind(objects, "NetworkPolicy")):
+        isolated |= (targets := selected(policy["podSelector"], objects))
+        for rule in policy.get("ingress", []):
+            peers = [selected(peer["podSelector"], objects) for peer in rule.get("from", [])]
+            admitted[*targets, *(port["port"] for port in rule["ports"])] = peers
+    assert isolated == clients | {"postgresql", "redis"}
+    assert admitted == {
+        ("api", 8470): [],
+        ("postgresql", 5432): [clients],
+        ("redis", 6379): [clients],
+    }
+
+
+def test_the_alerts_fire_for_their_own_release_only(tmp_path):
+    objects = render(EVERYTHING, "--namespace=ours")
+    (rules,), (monitor,) = of_kind(objects, "PrometheusRule"), of_kind(objects, "ServiceMonitor")
+    (service,) = of_kind(objects, "Service")
+    assert (
+        monitor["spec"]["selector"]["matchLabels"].items() <= service["metadata"]["labels"].items()
+    )
+    text, source = json.dumps(rules["spec"]), (CHART / "files" / "alerts.yml").read_text()
+    assert re.findall(r"evenwire_\w+", source) == re.findall(r'(evenwire_\w+)\{job=\\"', text)
+
+    # The Prometheus Operator names a job after its Service.
+    ours, theirs = (
+        f'job="{service["metadata"]["name"]}",namespace="{n}"' for n in ("ours", "theirs")
+    )
+    series = {
+        f"up{{{theirs}}}": "1x40",
+        f"evenwire_database_up{{{theirs}}}": "0x40",
+        f"evenwire_hosts_offline{{{ours}}}": "1x40",
+    }
+    firing = [f'{{alertname="Evenwire{n}",namespace="ours"}}' for n in ("ApiDown", "HostsOffline")]
+    check = {
+        "expr": 'count by (alertname, namespace) (ALERTS{alertstate="firing"})',
+        "eval_time": "30m",
+        "exp_samples": [{"labels": labels, "value": 1} for labels in firing],
+    }
+    inputs = [{"series": name, "values": values} for name, values in series.items()]
+    case = {"interval": "1m", "input_series": inputs, "promql_expr_test": [check]}
+    (tmp_path / "rules.yml").write_text(text)
+    (tmp_path / "case.yml").write_text(json.dumps({"rule_files": ["rules.yml"], "tests": [case]}))
+    run("promtool", "test", "rules", tmp_path / "case.yml")
+
+
+def test_the_chart_has_the_projects_version_and_the_guide_has_every_value():
+    chart = yaml.safe_load((CHART / "Chart.yaml").read_text())
+    assert chart["appVersion"] == chart["version"] == version("evenwire")
+    guide = GUIDE.read_text()
+    for name, value in yaml.safe_load((CHART / "values.yaml").read_text()).items():
+        assert f"`{name}" in guide
+        for part in value if isinstance(value, dict) else []:
+            assert f".{part}" in guide, f"{name}.{part}"
