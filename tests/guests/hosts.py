@@ -1,0 +1,216 @@
+"""Hosts for virtual machines. Each is a place to run shell scripts, with a hypervisor in it."""
+
+import gzip
+import json
+import shlex
+import shutil
+import subprocess
+import sys
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+import httpx
+
+from evenwire_host import programs
+from tests.support.servers import EVENWIRE, wait_until
+
+ROOT = Path(__file__).parents[2]
+SCRIPTS = Path(__file__).with_name("scripts")
+KERNEL = ROOT / "build/guest-kernel"
+TOOLS = ROOT / "build/guest-tools"
+BRIDGE, BRIDGE_ADDRESS = "br0", "192.0.2.1"
+SLOW_S = 400
+
+_PATH = "PATH=/usr/lib/xen-4.17/bin:/usr/sbin:/usr/bin"
+
+
+def build_image(image, *folders, modules=()):
+    """Build an image whose web server also runs the scripts that `shell` sends it."""
+    extras = image.with_suffix(".files")
+    (extras / "srv/cgi-bin").mkdir(parents=True)
+    shutil.copy(SCRIPTS / "shell", extras / "srv/cgi-bin")
+    (version,) = (KERNEL / "lib/modules").iterdir()
+    command = [ROOT / "guest-agent/image/build.sh", "--gpace", ROOT / "build/static/bin/gpace"]
+    command += ["--kernel", KERNEL / "vmlinux", "--modules", version]
+    command += [word for module in modules for word in ("--module", module)]
+    command += [word for folder in (*folders, extras) for word in ("--files", folder)]
+    subprocess.run([*command, image], check=True)
+    return image
+
+
+def shell(url, script):
+    """What a script printed. It is sent again if the tunnel or the server was not ready."""
+
+    def answer():
+        with suppress(httpx.ConnectError, httpx.ConnectTimeout):
+            timeout = httpx.Timeout(SLOW_S, connect=2)
+            response = httpx.post(
+                f"{url}/cgi-bin/shell", content=script, timeout=timeout, trust_env=False
+            )
+            return "X-Exit" in response.headers and response
+
+    response = wait_until(answer, f"a shell at {url}", SLOW_S)
+    assert response.headers["X-Exit"] == "0", f"{script}\n{response.text}"
+    return response.text.strip()
+
+
+class Host(ExitStack):
+    """`images` is a folder that the host sees at the same path."""
+
+    hypervisor: str
+    address: str
+
+    def __init__(self, folder, images):
+        super().__init__()
+        self.folder, self.images = folder, images
+        self.endpoint = f"{self.address}:4790"
+
+    def sh(self, script):
+        raise NotImplementedError
+
+    def domains(self):
+        """The hypervisor's ID of each domain, by name. A boot changes it."""
+        listed = self.sh("virsh --quiet list --all").splitlines()
+        return {line.split()[1]: line.split()[0] for line in listed}
+
+    def start_agent(self, url, join_token, *options):
+        command = [EVENWIRE, "host", "run", "--state", "/var/lib/evenwire-host", "--json"]
+        command += ["--url", url, "--allow-http", "--listen", self.endpoint, "--name", "machines"]
+        command += ["--probe-seconds", 0.1, "--report-seconds", 2, *options]
+        command += ["--hypervisor", self.hypervisor, "--guest-bridge", BRIDGE]
+        command += [f"--vm-image={image.name}={image}" for image in self.images.glob("*/")]
+        words = shlex.join(map(str, command))
+        self._agent = f"EVENWIRE_JOIN_TOKEN={join_token} {words}"
+        self.resume_agent()
+
+    def resume_agent(self):
+        ready = self.sh(f"""
+            : >/run/agent.out
+            {self._agent} >/run/agent.out 2>>/var/log/agent.log &
+            echo $! >/run/agent.pid
+            until [ -s /run/agent.out ]; do
+                kill -0 $! || {{ cat /var/log/agent.log; exit 1; }}
+                sleep 0.5
+            done
+            cat /run/agent.out""")
+        self.host_id = json.loads(ready)["host_id"]
+
+    def end(self, pid, signal):
+        self.sh(f"kill -{signal} {pid}; while [ -e /proc/{pid} ]; do sleep 0.2; done")
+
+    def end_agent(self, signal):
+        hypace = self.hypace_pid()
+        self.end(self.agent_pid(), signal)
+        self.sh(f"while [ -e /proc/{hypace} ]; do sleep 0.2; done")
+
+    def agent_pid(self):
+        return self.sh("cat /run/agent.pid")
+
+    def hypace_pid(self):
+        return self.sh("busybox pidof hypace")
+
+
+class Sandbox(Host):
+    """libvirt and QEMU's emulation, in namespaces that hold nothing else."""
+
+    hypervisor, address = "qemu", BRIDGE_ADDRESS
+
+    def boot(self):
+        unshare = ["unshare", "--mount", "--pid", "--fork", "--mount-proc", "--kill-child"]
+        self._first = programs.spawn(
+            ["setpriv", "--pdeathsig", "KILL", *unshare, SCRIPTS / "sandbox", self.folder],
+            stdout=subprocess.PIPE,
+        )
+        self.callback(self._first.communicate)
+        self.callback(self._first.kill)
+        assert programs.first_line(self._first, SLOW_S) == "ready"
+        self.sh(SCRIPTS / "start-libvirt")
+
+    def sh(self, script):
+        spaces = f"/proc/{self._first.pid}/ns"
+        enter = ["nsenter", f"--mount={spaces}/mnt", f"--pid={spaces}/pid_for_children"]
+        result = subprocess.run(
+            [*enter, "env", "-i", _PATH, "sh", "-e", "-c", script],
+            capture_output=True,
+            text=True,
+            timeout=SLOW_S,
+        )
+        assert result.returncode == 0, f"{script}\n{result.stdout}{result.stderr}"
+        return result.stdout.strip()
+
+
+class Nested(Host):
+    """A whole host that QEMU emulates, on the bridge."""
+
+    address = "192.0.2.2"
+
+    def sh(self, script):
+        assert self._qemu.poll() is None, (self.folder / "console").read_text(errors="replace")
+        return shell(f"http://{self.address}", f"export {_PATH}\n{script}")
+
+    def _emulate(self, modules, boot_options):
+        shares = {Path("/usr"): "/shares/usr", TOOLS: "/shares/tools"}
+        for path in (ROOT, Path(sys.base_prefix), self.images):
+            shares.setdefault(path, f"/host{path}")
+        initrd = self._build(shares.values(), modules) / "initrd"
+        command = ["qemu-system-x86_64", "-M", "q35", "-accel", "tcg,thread=multi", "-smp", "2"]
+        command += ["-m", "3072", "-nodefaults", "-display", "none", "-no-reboot"]
+        command += ["-serial", f"file:{self.folder}/console", *boot_options(initrd)]
+        command += ["-netdev", "tap,id=wire,ifname=tap0,script=no,downscript=no"]
+        command += ["-device", "virtio-net-pci,netdev=wire,romfile="]
+        for number, path in enumerate(shares):
+            access = "readonly=on,security_model=none,multidevs=remap"
+            command += ["-virtfs", f"local,path={path},mount_tag=share{number},{access}"]
+        subprocess.run(["ip", "tuntap", "add", "tap0", "mode", "tap"], check=True)
+        subprocess.run(["ip", "link", "set", "tap0", "master", BRIDGE, "up"], check=True)
+        self._qemu = programs.spawn(command)
+        self.callback(programs.stop, self._qemu)
+
+    def _build(self, places, modules):
+        etc = self.folder / "files/etc"
+        (etc / "evenwire").mkdir(parents=True)
+        shutil.copy(SCRIPTS / "nested-host", etc / "evenwire/server")
+        (etc / "inittab").write_text("::sysinit:/etc/evenwire/boot\n::once:/etc/evenwire/server\n")
+        (etc / "evenwire/lease").touch()
+        (etc / "shares").write_text("".join(f"share{i} {at}\n" for i, at in enumerate(places)))
+        shutil.copytree(TOOLS / "etc/xen", etc / "host/xen")
+        shutil.copytree("/etc/alternatives", etc / "host/alternatives", symlinks=True)
+        for name in ("passwd", "group", "ld.so.cache"):
+            shutil.copy(f"/etc/{name}", etc / "host")
+        usual = ["9p", "9pnet_virtio", "overlay", "bridge"]
+        return build_image(self.folder / "host", etc.parent, modules=[*usual, *modules])
+
+
+class XenHost(Nested):
+    hypervisor = "xen"
+
+    def boot(self):
+        xen = self.folder / "xen"
+        xen.write_bytes(gzip.decompress((TOOLS / "boot/xen-4.17-amd64.gz").read_bytes()))
+        line = "console=com1 dom0_mem=1536M,max:1536M dom0_max_vcpus=2"
+        line += " xpti=false spec-ctrl=no pv-l1tf=false"
+        dom0 = f"{KERNEL}/vmlinux console=hvc0 quiet panic=-1 mitigations=off"
+        modules = ["xen-gntdev", "xen-evtchn", "xen-privcmd", "xenfs"]
+        # Newer models of CPU crash a paravirtual dom0 under emulation.
+        options = ["-cpu", "Nehalem", "-kernel", xen, "-append", line]
+        self._emulate(
+            [*modules, "xen-blkback", "xen-netback", "loop"],
+            lambda initrd: [*options, "-initrd", f"{dom0},{initrd}"],
+        )
+        self.sh(SCRIPTS / "start-xen")
+
+    def domains(self):
+        listed = self.sh("xl list").splitlines()[2:]
+        return {line.split()[0]: line.split()[1] for line in listed}
+
+
+class KvmHost(Nested):
+    """Its /dev/kvm is its own, on the AMD-V that QEMU emulates."""
+
+    hypervisor = "kvm"
+
+    def boot(self):
+        options = ["-cpu", "max", "-kernel", KERNEL / "vmlinux"]
+        options += ["-append", "console=ttyS0 quiet panic=-1 mitigations=off"]
+        self._emulate(["kvm-amd", "tun"], lambda initrd: [*options, "-initrd", initrd])
+        self.sh(f"chmod 666 /dev/kvm; {SCRIPTS}/start-libvirt")

@@ -1,0 +1,155 @@
+"""What must hold on every hypervisor. The tests share one guest, and each leaves it serving."""
+
+from collections import defaultdict
+
+import pytest
+
+from evenwire.observer import Observer
+from tests.guests.guest import FIRST_CELL_US
+from tests.guests.hosts import SLOW_S, shell
+from tests.support.servers import wait_until
+from tests.support.traffic import arrives, cells, get
+
+MACHINES = "/var/lib/evenwire-machines"
+LOOKS = 6
+
+
+def boot_id(url):
+    return shell(url, "cat /proc/sys/kernel/random/boot_id")
+
+
+def outlines(guest, host, names):
+    """The distinct counts of cells among these objects, and the sizes of all datagrams.
+
+    A stall makes the tunnel resend, which only adds cells, so each object keeps its least count.
+    """
+    with Observer(host.endpoint) as observer:
+        url, seen, sizes = guest.connect(observer.endpoint), {}, set()
+        guest.serves(url)
+        for _ in range(LOOKS):
+            least = tuple(map(min, zip(*seen.values(), strict=True)))
+            for name in [name for name in names if seen.get(name) != least]:
+                observer.take(quiet=0.3)
+                if arrives(url, guest.site, name):
+                    packets = observer.take(quiet=0.3)
+                    sizes |= {packet.size for packet in packets}
+                    seen[name] = tuple(map(min, cells(packets), seen.get(name, cells(packets))))
+    assert seen.keys() == set(names)
+    return set(seen.values()), sizes
+
+
+@pytest.mark.timeout(3 * SLOW_S)
+class ShapingTests:
+    def test_the_host_advertises_what_it_probed(self, cloud, host):
+        facts = cloud.operator.hosts.get(host.host_id).facts
+        assert set(facts.capabilities) == {host.hypervisor, "network"}
+        assert facts.images == ["broken", "site"]
+
+    def test_objects_of_a_cluster_look_alike_on_the_wire(self, cloud, host, guest, schedule_set):
+        clusters = defaultdict(list)
+        for each in cloud.tenant.schedule_sets.assignments(schedule_set.id):
+            clusters[each.sid].append(each.name)
+        names = sorted(next(iter(clusters.values())))[::3]
+        cloud.tenant.services.update(guest.service.id, overrun="fail")
+        shaped, sizes = outlines(guest, host, names)
+        assert (len(names), len(shaped), len(sizes), max(sizes)) == (3, 1, 2, 1232)
+
+        leaky = cloud.schedule_set(guest.site, min_size=1, first_cell_us=FIRST_CELL_US)
+        cloud.tenant.services.update(guest.service.id, schedule_set_id=leaky.id)
+        assert len(outlines(guest, host, names)[0]) == 3
+        usual = {"schedule_set_id": schedule_set.id, "overrun": "extend"}
+        cloud.tenant.services.update(guest.service.id, **usual)
+        guest.settle()
+
+    def test_a_shaped_guest_has_no_network(self, guest, url):
+        assert shell(url, "ls /sys/class/net") == "lo"
+        assert guest.instance().protection == "shaped"
+
+    def test_hypace_restarts_without_a_reboot(self, host, url):
+        before = boot_id(url)
+        host.end(host.hypace_pid(), "KILL")
+        assert boot_id(url) == before
+
+
+class MachineTests(ShapingTests):
+    """With the rest of a guest's life, which takes a nested host a quarter of an hour."""
+
+    def test_a_guest_with_a_network_calls_another_through_its_tunnel(self, host, create, guest):
+        caller = create(network=True)
+        url = caller.connect()
+        assert caller.instance().protection == "unprotected"
+        shell(
+            url,
+            f"""[ -e /run/config ] && exit
+            echo '{guest.config.read_text()}' >/run/config
+            (until ip address show eth0 | grep 'inet '; do sleep 1; done
+            gpace connect --config /run/config --listen 127.0.0.1:8000 --wait &
+            until wget -O /run/got http://127.0.0.1:8000/page-03.html; do sleep 1; done
+            mv /run/got /srv/page-04.html) >/dev/null 2>&1 &""",
+        )
+        fetched = (guest.site / "page-03.html").read_bytes()
+        wait_until(lambda: get(url, "page-04.html").content == fetched, "the call", SLOW_S)
+        caller.delete()
+        wait_until(lambda: host.domains().keys() == {guest.name}, "the caller to go")
+        assert caller.name not in host.sh(f"ls /dev/shm {MACHINES}")
+        assert caller.name not in host.sh(f"cat /proc/{host.hypace_pid()}/maps")
+
+    def test_gpace_restarts_in_the_guest(self, url):
+        before = shell(url, "pidof gpace")
+        shell(url, f"(sleep 3; kill -KILL {before}) >/dev/null 2>&1 &")
+        wait_until(lambda: shell(url, "pidof gpace || true") != before, "another gpace", SLOW_S)
+
+    def test_the_agent_adopts_its_guest_after_sigterm(self, host, guest, url):
+        before = boot_id(url), host.domains()
+        host.end_agent("TERM")
+        host.resume_agent()
+        assert (boot_id(url), host.domains()) == before
+        guest.reach("running")
+
+    def test_a_killed_agent_adopts_one_guest_and_clears_away_a_deleted_one(
+        self, cloud, host, create, guest, url
+    ):
+        before, doomed = (boot_id(url), host.domains()), create()
+        wait_until(lambda: doomed.name in host.domains(), "the second guest", SLOW_S)
+        host.end_agent("KILL")
+        cloud.tenant.instances.delete(doomed.id)
+        host.resume_agent()
+        cloud.tenant.instances.wait_until_gone(doomed.id, timeout=SLOW_S)
+        assert boot_id(url) == before[0]
+        wait_until(lambda: host.domains() == before[1], "the second guest to go")
+        assert doomed.name not in host.sh(f"ls /dev/shm {MACHINES}")
+
+    def test_a_reboot_and_a_stop_are_orderly_and_keep_the_disk(self, cloud, host, guest, url):
+        instances, before = cloud.tenant.instances, boot_id(url)
+        disk = f"head -c 5 {MACHINES}/{guest.name}/image/disk"
+        assert shell(url, "head -c 5 /dev/*vda") == "fresh"
+        self._write_at_shutdown(url, "first")
+        instances.reboot(guest.id)
+        guest.settle()
+        assert boot_id(url) != before
+        assert shell(url, "head -c 5 /dev/*vda") == "first"
+
+        self._write_at_shutdown(url, "later")
+        instances.set_power(guest.id, "stopped")
+        guest.reach("stopped")
+        assert get(url, "page-03.html").headers["X-Evenwire-Error"] == "no-guest"
+        assert (host.sh("ls /dev/shm"), host.sh(disk)) == ("", "later")
+        wait_until(lambda: host.domains() == {}, "the domain to go")
+        instances.set_power(guest.id, "running")
+        guest.serves(url)
+        assert (host.images / "site/disk").read_bytes()[:5] == b"fresh"
+
+    def _write_at_shutdown(self, url, word):
+        shell(
+            url,
+            f"""echo "::shutdown:sh -c 'printf {word} | dd of=$(echo /dev/*vda) conv=fsync'" \
+                >>/etc/inittab
+            kill -HUP 1""",
+        )
+
+    def test_an_image_that_cannot_start_fails_and_names_no_path(self, cloud, host, create):
+        broken = create(image="broken")
+        broken.reach("failed")
+        assert "/" not in broken.instance().error
+        broken.delete()
+        assert broken.name not in host.sh(f"ls /dev/shm {MACHINES}")
