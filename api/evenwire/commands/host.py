@@ -67,7 +67,7 @@ def run(
         typer.Option(metavar="NAME=DIR", help="Offer a virtual machine. Repeat for more."),
     ] = None,
     machine_dir: Annotated[
-        Path, typer.Option(help="Holds each virtual machine's copy of its image.")
+        Path, typer.Option(readable=False, help="Holds each virtual machine's copy of its image.")
     ] = Options.machine_dir,
     libvirt_uri: Annotated[
         str, typer.Option(help="This host's libvirt, for kvm and qemu.")

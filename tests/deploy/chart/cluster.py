@@ -1,12 +1,11 @@
 """A real etcd, kube-apiserver and kube-controller-manager, in a network namespace of their own."""
 
-import ctypes
 import json
 import os
 import secrets
 import ssl
 import subprocess
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from pathlib import Path
 
 import httpx
@@ -14,33 +13,16 @@ import httpx
 from evenwire_api.tls import from_private_ca
 from tests.deploy.chart.helm import TOOLS, run
 from tests.support.control import ok
+from tests.support.network import private_network
 from tests.support.servers import PATIENCE_S, wait_until
 
 BRIDGE, SUBNET = "pods", "10.9.0"
 GATEWAY, API_PORT = f"{SUBNET}.1", 6443
 
-_CLONE_NEWNET = 0x40000000
 _CONTROLLERS = (
     "deployment,replicaset,statefulset,job,disruption,garbagecollector,serviceaccount,"
     "root-ca-cert-publisher,pvc-protection"
 )
-
-
-@contextmanager
-def _own_network():
-    """Move this thread, and so whatever it starts, to a network that leads nowhere."""
-    libc = ctypes.CDLL(None)
-    with Path("/proc/thread-self/ns/net").open() as home:
-        assert libc.unshare(_CLONE_NEWNET) == 0, "A network namespace needs root."
-        try:
-            run("ip", "link", "set", "lo", "up")
-            run("ip", "link", "add", BRIDGE, "up", "type", "bridge")
-            # Otherwise the bridge's own address would change as pods come and go.
-            run("ip", "link", "set", BRIDGE, "address", "02:00:00:00:00:01")
-            run("ip", "address", "add", f"{GATEWAY}/24", "dev", BRIDGE)
-            yield
-        finally:
-            assert libc.setns(home.fileno(), _CLONE_NEWNET) == 0
 
 
 class Cluster(ExitStack):
@@ -50,7 +32,7 @@ class Cluster(ExitStack):
         self.kubeconfig = folder / "kubeconfig"
 
     def start(self):
-        self.enter_context(_own_network())
+        self.enter_context(private_network(BRIDGE, GATEWAY))
         tls, token = from_private_ca(self.folder, ["127.0.0.1", GATEWAY]), secrets.token_hex(16)
         url = f"https://127.0.0.1:{API_PORT}"
         self._write_credentials(url, tls.ca, token)

@@ -1,0 +1,74 @@
+# What both routes put on the machine.
+
+locals {
+  reboot_wanted = "/run/evenwire-reboot-wanted"
+
+  # An imported host has enrolled already, and has no token.
+  join_token = "${evenwire_host.this.join_token == null ? "" : evenwire_host.this.join_token}\n"
+
+  hypervisor = {
+    kvm = {
+      capabilities = ["kvm"]
+      packages     = ["libvirt-clients", "libvirt-daemon-system", "qemu-system-x86"]
+    }
+    xen = {
+      capabilities = ["xen"]
+      packages     = ["qemu-system-xen", "xen-system-amd64", "xenstore-utils"]
+    }
+    none = { capabilities = [], packages = [] }
+  }[var.hypervisor]
+
+  cpus = join(",", var.hypace_cpus)
+  port = regex("[0-9]+$", var.advertise)
+
+  agent = {
+    url          = var.url
+    name         = var.name
+    state        = "/var/lib/evenwire-host"
+    ca-file      = var.ca_certificate == null ? null : "/etc/evenwire/ca.pem"
+    allow-http   = var.allow_http
+    listen       = coalesce(var.listen, "${startswith(var.advertise, "[") ? "[::]" : "0.0.0.0"}:${local.port}")
+    advertise    = var.advertise
+    threads      = max(1, length(var.hypace_cpus))
+    cpu          = var.hypace_cpus
+    hypace-user  = "evenwire-host"
+    hypervisor   = var.hypervisor == "none" ? null : var.hypervisor
+    image        = [for name, upstream in var.images : "${name}=${upstream}"]
+    vm-image     = [for name, folder in var.vm_images : "${name}=${folder}"]
+    guest-bridge = var.guest_bridge
+    openstack    = var.openstack
+    zone         = var.zone
+    rack         = var.rack
+  }
+
+  # provision.sh puts the two lists of arguments in a file that update-grub runs. Only numbers of
+  # the user's reach them.
+  settings = {
+    package_url    = var.package.url == null ? "" : var.package.url
+    package_sha256 = lower(var.package.sha256)
+    packages       = join(" ", local.hypervisor.packages)
+    privileges     = var.hypervisor == "xen" ? "xen" : var.hypervisor == "kvm" || var.openstack ? "kvm" : ""
+    existing_cpus  = var.hypervisor == "xen" ? "" : join(" ", var.hypace_cpus)
+    reboot         = var.reboot
+    linux_arguments = local.cpus == "" ? "" : join(" ", [
+      "isolcpus=domain,managed_irq,${local.cpus}", "nohz_full=${local.cpus}", "rcu_nocbs=${local.cpus}",
+    ])
+    xen_arguments = var.hypervisor != "xen" ? "" : join(" ", [
+      "dom0_max_vcpus=${var.dom0.cpus}", "dom0_vcpus_pin",
+      "dom0_mem=${var.dom0.memory_mb}M,max:${var.dom0.memory_mb}M",
+    ])
+  }
+
+  files = {
+    "provision.sh" = file("${path.module}/provision.sh")
+    "settings"     = join("", [for key, value in local.settings : "${key}=${value}\n"])
+    "ca.pem"       = "${var.ca_certificate == null ? "" : trimspace(var.ca_certificate)}\n"
+    # JSON's strings, numbers, booleans and lists are TOML's too.
+    "host.toml" = join("", concat(
+      ["# Written by Terraform, which will overwrite changes.\n"],
+      [for key, value in local.agent : "${key} = ${jsonencode(value)}\n" if value != null],
+    ))
+  }
+
+  fingerprint = sha256(jsonencode(local.files))
+}

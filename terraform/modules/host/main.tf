@@ -1,0 +1,30 @@
+# The host's life in the control plane. A route (cloud_init.tf or ssh.tf) runs between the two
+# resources: it takes files.tf's files to the machine, and runs provision.sh there.
+
+resource "evenwire_host" "this" {
+  name                    = var.name
+  join_token_expires_in_s = var.join_token_expires_in_s
+  force_drain             = var.force_drain
+
+  lifecycle {
+    replace_triggered_by = [terraform_data.user_data]
+  }
+}
+
+resource "evenwire_host_ready" "this" {
+  name                 = evenwire_host.this.id
+  require_masked       = var.require_masked
+  require_capabilities = local.hypervisor.capabilities
+  cordoned             = var.cordoned
+  force_drain          = var.force_drain
+
+  timeouts {
+    create = "${var.timeout_minutes}m"
+  }
+
+  depends_on = [terraform_data.ssh]
+
+  lifecycle {
+    replace_triggered_by = [terraform_data.machine]
+  }
+}

@@ -1,0 +1,129 @@
+"""What the host module refuses and renders, and its examples. No machine is involved."""
+
+import json
+import os
+import re
+import shutil
+import tomllib
+from pathlib import Path
+
+import yaml
+
+from tests.deploy.lab import MODULE, module, sha256
+from tests.deploy.machines import REPOSITORY
+
+EXAMPLES = REPOSITORY / "terraform/examples"
+PACKAGE = {"url": "https://packages.example.com/host.deb", "sha256": "a" * 64}
+SSH = {"host": "192.0.2.7", "host_key": "ssh-ed25519 AAAA"}
+GOOD = {
+    "name": "host-1",
+    "url": "https://control.example.com:8470",
+    "advertise": "192.0.2.7:4790",
+    "package": PACKAGE,
+}
+WRONG = [
+    ({"name": "a; reboot"}, "name must be"),
+    ({"url": "control.example.com"}, "url must be like"),
+    ({"url": "http://control.example.com"}, "url must be https"),
+    ({"ca_certificate": "ca.pem"}, "ca_certificate must be"),
+    ({"package": PACKAGE | {"sha256": "abc"}}, "package.sha256 must be"),
+    ({"package": {"sha256": "a" * 64}}, "package needs either"),
+    ({"package": PACKAGE | {"url": "https://a/\npackages=b"}}, "package.url must be"),
+    ({"package": {"file": __file__, "sha256": "a" * 64}, "ssh": SSH}, "package.file must be"),
+    ({"package": {"file": __file__, "sha256": sha256(Path(__file__))}}, "package.file needs ssh"),
+    ({"advertise": "192.0.2.7"}, "advertise must be"),
+    ({"advertise": "192.0.2.7:65536"}, "advertise must be"),
+    ({"advertise": "0.0.0.0:4790"}, "advertise must be"),
+    ({"listen": "4790"}, "listen must be"),
+    ({"hypervisor": "vmware"}, "hypervisor must be"),
+    ({"dom0": {"cpus": 0}}, "dom0.cpus must be"),
+    ({"dom0": {"memory_mb": 4}}, "dom0.memory_mb must be"),
+    ({"hypace_cpus": [0]}, "hypace_cpus must be whole"),
+    ({"hypace_cpus": [1.5]}, "hypace_cpus must be whole"),
+    ({"hypace_cpus": ["$(reboot)"]}, "var.hypace_cpus"),
+    ({"hypace_cpus": [2, 2]}, "hypace_cpus must name each"),
+    ({"hypace_cpus": [4], "hypervisor": "xen"}, "hypace_cpus must be below dom0.cpus"),
+    ({"images": {"shop": "8080"}}, "images must map"),
+    ({"vm_images": {"shop": "images/shop"}}, "vm_images must map"),
+    ({"vm_images": {"shop": "/srv/shop"}, "hypervisor": "none"}, "vm_images needs a hypervisor"),
+    ({"vm_images": {"a": "/srv/a"}, "images": {"a": "[::1]:80"}}, "must not share a name"),
+    ({"guest_bridge": "br 0"}, "guest_bridge must be"),
+    ({"zone": "a\nb"}, "zone must be"),
+    ({"rack": "r" * 201}, "rack must be"),
+    ({"ssh": SSH | {"host": "a b"}}, "ssh.host must be"),
+    ({"ssh": SSH | {"port": 0}}, "ssh.port must be"),
+    ({"ssh": {"host": "192.0.2.7"}}, "ssh.host_key"),
+    ({"ssh": SSH | {"bastion_host": "192.0.2.8"}}, "ssh.bastion_host_key"),
+    ({"ssh_private_key": "~/.ssh/id_ed25519"}, "ssh_private_key must be"),
+    ({"require_masked": True}, "require_masked needs hypace_cpus"),
+    ({"timeout_minutes": 0}, "timeout_minutes must be"),
+    ({"join_token_expires_in_s": 86401}, "join_token_expires_in_s must be"),
+]
+
+
+def example(tofu, name):
+    """A copy, so that OpenTofu leaves nothing in the repository."""
+    shutil.copytree(EXAMPLES / name, tofu.folder, dirs_exist_ok=True)
+    for file in [*tofu.folder.rglob("main.tf")]:
+        original = EXAMPLES / name / file.relative_to(tofu.folder)
+        source = os.path.relpath(MODULE, original.parent)
+        file.write_text(file.read_text().replace(source, str(MODULE)))
+    tofu.init()
+    tofu.run("validate")
+
+
+def test_each_wrong_variable_is_named_at_plan_time(tofu):
+    # A plan stops early at some errors, so the cases that it did not reach go round again.
+    left = {f"m{number}": case for number, case in enumerate(WRONG)}
+    while left:
+        tofu.write("".join(module(label, **GOOD | wrong) for label, (wrong, _) in left.items()))
+        errors = tofu.refused("plan").split("Error: ")
+        named = [
+            label
+            for label, (_, message) in left.items()
+            if any(
+                re.search(rf"module\W+{label}\b", error) and message in error for error in errors
+            )
+        ]
+        assert named, "\n".join(errors)
+        left = {label: case for label, case in left.items() if label not in named}
+
+
+def test_user_data_holds_text_as_data_and_changes_only_with_a_new_token(tofu):
+    text = """"; reboot # ' \\ $(reboot) `reboot` <&> é \u2028 😀"""
+    options = {"hypervisor": "xen", "hypace_cpus": [2, 3], "name": "rendered"}
+    options |= {"images": {"a": f"unix:/{text}"}, "advertise": "[2001:db8::7]:443"}
+    tofu.write(
+        module("host", "zone = var.zone", **GOOD | options)
+        + 'variable "zone" {}\nresource "terraform_data" "it" { input = module.host.user_data }'
+    )
+    (tofu.folder / "test.auto.tfvars.json").write_text(json.dumps({"zone": text}))
+    tofu.run("apply", "-auto-approve", "-target=terraform_data.it")
+    user_data = tofu.state()["terraform_data.it"]["input"]
+    assert len(user_data.encode()) < 16_000, "Some clouds take no more."
+    written = yaml.safe_load(user_data)["write_files"]
+    files = {file["path"].rpartition("/")[2]: file["content"] for file in written}
+
+    config = tomllib.loads(files["host.toml"])
+    assert (config["zone"], config["image"]) == (text, [f"a=unix:/{text}"])
+    assert (config["listen"], config["threads"], config["cpu"]) == ("[::]:443", 2, [2, 3])
+    assert files["provision.sh"] == (MODULE / "provision.sh").read_text()
+    assert "dom0_max_vcpus=4 dom0_vcpus_pin dom0_mem=4096M,max:4096M\n" in files["settings"]
+    assert [name for name, content in files.items() if "$(reboot)" in content] == ["host.toml"]
+    assert tofu.plan(zone="another")["module.host.evenwire_host.this"] == "delete,create"
+
+
+def test_the_bare_metal_example_plans(tofu):
+    example(tofu, "bare-metal")
+    plan = tofu.plan(
+        url=GOOD["url"], address="192.0.2.7", host_key=SSH["host_key"], package_file=__file__
+    )
+    assert plan["module.host.terraform_data.ssh[0]"] == "create"
+
+
+def test_the_fleet_example_plans(tofu):
+    example(tofu, "fleet")
+    hosts = {name: {"address": "192.0.2.7", "zone": "z", "rack": name} for name in "ab"}
+    plan = tofu.plan(url=GOOD["url"], package=PACKAGE, hosts=hosts)
+    for name in hosts:
+        assert plan[f'module.machine["{name}"].module.host.evenwire_host_ready.this'] == "create"
