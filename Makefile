@@ -45,7 +45,7 @@ test-c: build/check ## Run the C tests under ASan and UBSan
 	cmake --build build/check
 	ctest --test-dir build/check --output-on-failure -j 2
 
-test-%: setup ## Run one system suite: guarantee, evidence, services or install
+test-%: setup ## Run one system suite: guarantee, evidence, services, install, guests, openstack or deploy
 	@scripts/packages.sh test $*
 	$(PYTEST) tests/$*
 
@@ -67,9 +67,9 @@ static: ## Build a static gpace, for guests and laptops, as build/static/bin/gpa
 	cmake -S . -B build/static -G Ninja -DCMAKE_BUILD_TYPE=Release -DEVENWIRE_STATIC=ON >/dev/null
 	cmake --build build/static --target gpace
 
-bench: bench-tunnel bench-wire bench-clustering bench-profpace bench-control ## Run every benchmark
+bench: bench-tunnel bench-wire bench-clustering bench-profpace bench-control bench-placement ## Run every benchmark
 
-bench-%: setup ## Run one: tunnel, wire, clustering, profpace or control
+bench-%: setup ## Run one: tunnel, wire, clustering, profpace, control or placement
 	@scripts/packages.sh test bench-$*
 	$(BIN)/python -m bench.$*
 
