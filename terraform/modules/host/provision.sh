@@ -109,8 +109,9 @@ start_agent() {
     rm /etc/evenwire/join-token
 }
 
-[ -d /run/systemd/system ] && command -v apt-get >/dev/null ||
+if [ ! -d /run/systemd/system ] || ! command -v apt-get >/dev/null; then
     die "This is not a Debian or Ubuntu machine that runs systemd."
+fi
 for cpu in $(setting existing_cpus); do
     [ -d "/sys/devices/system/cpu/cpu$cpu" ] || die "hypace_cpus names CPU $cpu, which this machine lacks."
 done
