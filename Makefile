@@ -8,7 +8,7 @@ PYTEST := $(BIN)/pytest -q --durations=5
 .PHONY: help setup demo test test-c lint format static bench lock clean
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z%-]+:.*## / { printf "%-18s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z%-]+:.*## / { printf "%-24s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 setup: .venv/built ## Install what is missing, and build .venv with evenwire, hypace and gpace
 	@scripts/packages.sh demo
