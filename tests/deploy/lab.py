@@ -12,15 +12,8 @@ from pathlib import Path
 from evenwire.demo.processes import Processes
 from evenwire.demo.stack import connect
 from evenwire.observer import Observer
-from tests.deploy.machines import (
-    BOOT_S,
-    BRIDGE,
-    REPOSITORY,
-    TEST_ADDRESS,
-    Image,
-    Machine,
-    run,
-)
+from tests.deploy.machines import BOOT_S, BRIDGE, REPOSITORY, TEST_ADDRESS, Image, Machine
+from tests.deploy.running import run
 from tests.support.cloud import Cloud
 from tests.support.control import unique
 from tests.support.network import private_network

@@ -1,6 +1,5 @@
 """Clean Debian roots and virtual machines, on a network that leads nowhere else."""
 
-import os
 import shutil
 import subprocess
 from collections.abc import Mapping, Sequence
@@ -8,10 +7,10 @@ from pathlib import Path
 from typing import Self
 
 from evenwire_host import programs
-from tests.support.servers import wait_until
+from tests.deploy.running import run
 
 REPOSITORY = Path(__file__).parents[2]
-RELEASE = os.environ.get("EVENWIRE_TEST_RELEASE", "bookworm")
+RELEASE = "bookworm"
 BRIDGE, TEST_ADDRESS = "lan", "192.0.2.1"
 BOOT_S = 900
 
@@ -42,12 +41,6 @@ _FILES = {
         "growpart: {mode: 'off'}\nresize_rootfs: false\ncloud_config_modules: []\n"
     ),
 }
-
-
-def run(*command: object, **options: object) -> str:
-    result = subprocess.run([*map(str, command)], capture_output=True, text=True, **options)
-    assert result.returncode == 0, result.stdout + result.stderr
-    return result.stdout
 
 
 def package() -> Path:
@@ -164,9 +157,6 @@ class Machine:
         result = self.attempt(script)
         assert result.returncode == 0, result.stdout + result.stderr
         return result.stdout
-
-    def await_ssh(self) -> None:
-        wait_until(lambda: self.attempt("true").returncode == 0, "sshd", BOOT_S)
 
     def _disk_with(self, files: Mapping[str, str]) -> Path:
         disk = self.folder / "disk"

@@ -14,9 +14,10 @@ import pytest
 from evenwire_api.tls import from_private_ca
 from tests.deploy.chart.cluster import GATEWAY, Cluster
 from tests.deploy.chart.containers import evenwire_image, server_images
-from tests.deploy.chart.helm import EVERYTHING, GUIDE, Failed
+from tests.deploy.chart.helm import EVERYTHING, GUIDE
 from tests.deploy.chart.node import Node
 from tests.deploy.chart.release import Release
+from tests.deploy.running import Failed
 from tests.support.control import Host, Tenant
 from tests.support.servers import Postgres, Redis, wait_until
 

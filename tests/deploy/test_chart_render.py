@@ -8,7 +8,8 @@ import pytest
 import yaml
 
 from evenwire_api.limits import MIB, UPLOAD_BYTES
-from tests.deploy.chart.helm import CHART, EVERYTHING, GUIDE, TOOLS, Failed, render, run, template
+from tests.deploy.chart.helm import CHART, EVERYTHING, GUIDE, TOOLS, render, template
+from tests.deploy.running import Failed, run
 
 BOTH = pytest.mark.parametrize("values", [{}, EVERYTHING], ids=["defaults", "everything"])
 

@@ -8,7 +8,8 @@ import pytest
 
 from evenwire_host import programs
 from tests.deploy.lab import next_revision
-from tests.deploy.machines import bootstrap, package, run
+from tests.deploy.machines import bootstrap, package
+from tests.deploy.running import run
 from tests.support.cloud import make_site
 from tests.support.servers import PATIENCE_S, wait_until
 from tests.support.traffic import arrives

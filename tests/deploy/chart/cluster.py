@@ -11,7 +11,8 @@ from pathlib import Path
 import httpx
 
 from evenwire_api.tls import from_private_ca
-from tests.deploy.chart.helm import TOOLS, run
+from tests.deploy.chart.helm import TOOLS
+from tests.deploy.running import run
 from tests.support.control import ok
 from tests.support.network import private_network
 from tests.support.servers import PATIENCE_S, wait_until

@@ -12,7 +12,8 @@ from pathlib import Path
 
 from alembic.script import ScriptDirectory
 
-from tests.deploy.chart.helm import CHECKOUT, run
+from tests.deploy.chart.helm import CHECKOUT
+from tests.deploy.running import run
 from tests.support.servers import PATIENCE_S, wait_until
 
 _SYSTEM = ("/usr", "/bin", "/lib", "/lib64", "/etc/ld.so.cache", "/etc/alternatives")

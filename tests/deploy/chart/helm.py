@@ -1,10 +1,11 @@
 """The chart, and the programs that `make helm-tools` installs for it."""
 
 import json
-import subprocess
 from pathlib import Path
 
 import yaml
+
+from tests.deploy.running import run
 
 CHECKOUT = Path(__file__).parents[3]
 CHART = CHECKOUT / "helm" / "evenwire"
@@ -45,17 +46,6 @@ EVERYTHING = {
     "extraVolumes": [{"name": "ca", "secret": {"secretName": "certificate"}}],
     "extraVolumeMounts": [{"name": "ca", "mountPath": "/etc/ca", "readOnly": True}],
 }
-
-
-class Failed(AssertionError):
-    """Its text is what the program wrote."""
-
-
-def run(*command, **options):
-    result = subprocess.run([*map(str, command)], capture_output=True, text=True, **options)
-    if result.returncode:
-        raise Failed(result.stdout + result.stderr)
-    return result.stdout
 
 
 def template(values, *options, release="evenwire"):

@@ -18,7 +18,7 @@ import httpx
 
 from tests.deploy.chart.cluster import API_PORT, BRIDGE, GATEWAY, SUBNET
 from tests.deploy.chart.containers import Container
-from tests.deploy.chart.helm import Failed, run
+from tests.deploy.running import Failed, run
 
 _PAUSE_S = 0.3
 

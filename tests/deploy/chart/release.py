@@ -6,7 +6,8 @@ import ssl
 
 import httpx
 
-from tests.deploy.chart.helm import CHART, Failed
+from tests.deploy.chart.helm import CHART
+from tests.deploy.running import Failed
 from tests.support.control import Operator
 from tests.support.servers import PATIENCE_S, wait_until
 
