@@ -12,3 +12,7 @@ target_link_libraries(daemon PUBLIC core)
 add_executable(hypace hypace/main.c)
 target_link_libraries(hypace PRIVATE daemon)
 install(TARGETS hypace DESTINATION ${program_folder})
+
+if(NOT EVENWIRE_STATIC)
+  add_subdirectory(isolation)
+endif()

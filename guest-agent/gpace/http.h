@@ -2,7 +2,7 @@
  * bytes themselves pass through gpace as they are. */
 #pragma once
 
-#include "gpace/buffer.h"
+#include "io/buffer.h"
 
 #include <http_parser.h>
 

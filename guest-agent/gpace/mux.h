@@ -3,9 +3,9 @@
  * arrives can therefore always be taken. */
 #pragma once
 
-#include "gpace/buffer.h"
 #include "gpace/loop.h"
 #include "gpace/target.h"
+#include "io/buffer.h"
 
 enum {
     MUX_CHANNELS_MAX = 256,

@@ -1,8 +1,8 @@
 /* The guest's end of a ring: whole requests in, records out. */
 #pragma once
 
-#include "gpace/buffer.h"
 #include "gpace/region.h"
+#include "io/buffer.h"
 #include "ring/ring.h"
 
 struct port {

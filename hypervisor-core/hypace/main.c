@@ -1,8 +1,8 @@
 #include "hypace/commands.h"
 #include "hypace/control.h"
 #include "hypace/memory.h"
-#include "hypace/privileges.h"
 #include "hypace/probe.h"
+#include "io/privileges.h"
 #include "io/program.h"
 
 #include <openssl/crypto.h>

@@ -17,6 +17,7 @@ static const struct field fields[] = {
     {"share", AT(share), 1, 100000000, {0}},
     {"memory_mb", AT(memory_mb), 1, 1 << 20, {0}},
     {"sid_deadline_us", AT(sid_deadline_us), 0, 60000000, {0}},
+    {"delay_us", AT(delay_us), 0, 10000000, {0}},
     {"rate", AT(rate), 1, 10000000, {0}},
     {"duration_s", AT(duration_s), 1, 31 * 24 * 3600, {0}},
 };

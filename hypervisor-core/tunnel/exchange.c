@@ -182,7 +182,7 @@ static bool admit(struct exchange *exchange, nanos anchor)
     reserve(exchange, capacity_of(service, cells));
     outbound_init(&exchange->response, exchange->number, exchange->reserved);
     outbound_append(&exchange->response, RESPONSE_PREFIX_SIZE);
-    exchange->anchor = anchor;
+    exchange->anchor = anchor + service->settings.delay_us * MICROSECOND;
     if (is_cover(exchange))
         exchange_name_sid(exchange, load_le(exchange->request.data + NAME_HASH_SIZE, 8));
     if (!is_for_guest(exchange)) {

@@ -23,6 +23,7 @@ struct settings {
     uint32_t memory_mb;
     uint32_t extend;
     uint32_t sid_deadline_us; /* 0 unless the guest names the sid */
+    uint32_t delay_us;        /* the most that a timing defence holds up the guest's answer */
     uint32_t rate, duration_s;
 };
 

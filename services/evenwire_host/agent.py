@@ -15,7 +15,7 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 
-from evenwire_host import facts, storage
+from evenwire_host import defences, facts, storage
 from evenwire_host.crawls import Crawls
 from evenwire_host.databases import Databases
 from evenwire_host.drivers import chosen
@@ -74,7 +74,10 @@ class Agent:
         self._stopping = False
         self._crash: BaseException | None = None
         self._guests = Guests(
-            chosen.drivers(options), problems, self._start_thread, self._bell.ring
+            chosen.drivers(options, self._spool.count),
+            problems,
+            self._start_thread,
+            self._bell.ring,
         )
 
     def stop(self) -> None:
@@ -131,7 +134,8 @@ class Agent:
             self.stop()
 
     def _converge(self, plan: Plan) -> None:
-        if self._shaper.converge(plan, self._guests.converge(plan)):
+        delayed = defences.with_delays(plan, self._options)
+        if self._shaper.converge(delayed, self._guests.converge(plan)):
             self._generation_in_force = plan.generation
         instances = self._guests.statuses(self._shaper.ring_state)
         starting = [plan.instances[i["id"]] for i in instances if i["state"] == "starting"]

@@ -36,6 +36,7 @@ def gather(
     own_mb = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") >> 20
     sizes = (offer.cpus_and_memory_mb for offer in offers if offer.cpus_and_memory_mb)
     cpus, memory_mb = next(sizes, (len(os.sched_getaffinity(0)), own_mb))
+    defences = {name: [*images] for offer in offers for name, images in offer.defences.items()}
     return Facts(
         endpoint=options.advertise or endpoint,
         probe=measured,
@@ -43,7 +44,10 @@ def gather(
         memory_mb=memory_mb,
         cells_per_second=measured["cells_per_second"] * options.threads,
         images=sorted(image for offer in offers for image in offer.images),
-        capabilities=sorted(each for offer in offers for each in offer.capabilities),
+        capabilities=sorted(
+            {each for offer in offers for each in offer.capabilities} | {*defences}
+        ),
+        defences=defences,
         zone=options.zone,
         rack=options.rack,
         agent_version=version("evenwire"),

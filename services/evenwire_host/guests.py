@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Sequence
 
+from evenwire_host import defences
 from evenwire_host.drivers import Driver, Guest
 from evenwire_host.keeper import Keeper
 from evenwire_host.plan import Plan
@@ -77,8 +78,10 @@ class Guests:
             keeper.await_leaving(deadline)
 
     def _keeper_for(self, instance: Instance) -> Keeper | None:
+        """A guest that no driver can defend as its tenant asked does not start."""
         for driver in self._drivers:
-            if instance["id"] not in self._keepers and driver.runs(instance):
+            able = defences.wanted(instance) <= driver.offer.defences.keys()
+            if instance["id"] not in self._keepers and able and driver.runs(instance):
                 self._keep(instance["id"], driver, None)
         return self._keepers.get(instance["id"])
 
@@ -95,7 +98,9 @@ class Guests:
             assert instance is not None
             if instance["power"] == "stopped":
                 return "stopped", None
-            return "failed", f"The host no longer offers the image {instance['image']}."
+            wanted = " and ".join(sorted(defences.wanted(instance)))
+            lacking = instance["image"] + (f" with {wanted}" if wanted else "")
+            return "failed", f"The host no longer offers the image {lacking}."
         view = keeper.view
         if instance is None or instance["power"] == "stopped":
             return "running" if view.has_guest else "stopped", None

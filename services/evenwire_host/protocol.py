@@ -16,6 +16,10 @@ class Facts(TypedDict):
     cells_per_second: int
     images: list[str]
     capabilities: list[str]
+    defences: NotRequired[dict[str, list[str]]]
+    replica_endpoint: NotRequired[str | None]
+    min_run_us: NotRequired[int]
+    blur_bits: NotRequired[int]
     zone: str
     rack: str
     agent_version: str
@@ -33,6 +37,20 @@ class Service(TypedDict):
     keys_revision: int
 
 
+class MitigationDomain(TypedDict):
+    interval_us: int
+    instructions_per_second: int
+
+
+class ReplicaSet(TypedDict):
+    serial: int
+    key: str
+    size: int
+    member: int | None
+    ingress: bool
+    endpoint: str
+
+
 class Instance(TypedDict):
     id: str
     service_id: str
@@ -43,6 +61,12 @@ class Instance(TypedDict):
     reboots: int
     network: NotRequired[bool]
     server_id: NotRequired[str | None]
+    tenant_id: NotRequired[str]
+    mitigation_domain: NotRequired[MitigationDomain | None]
+    replica_set: NotRequired[ReplicaSet | None]
+    blur_ms_per_day: NotRequired[int | None]
+    min_run_us: NotRequired[int | None]
+    cleansing: NotRequired[Literal["delayed", "optimistic"] | None]
 
 
 class Crawl(TypedDict):
@@ -77,10 +101,21 @@ class ServiceStatus(TypedDict):
     error: str | None
 
 
+class LostReplica(TypedDict):
+    member: int
+    cause: Literal["died", "diverged", "lagged"]
+
+
+class ReplicaSetStatus(TypedDict):
+    serial: int
+    lost: list[LostReplica]
+
+
 class InstanceStatus(TypedDict):
     id: str
     state: GuestState
     error: str | None
+    replica_set: NotRequired[ReplicaSetStatus]
 
 
 class HostStatus(TypedDict):

@@ -3,9 +3,10 @@
 A record holds a meter's total for one hour so far, so sending it twice counts it once.
 """
 
+import secrets
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -21,6 +22,7 @@ _REPORT_RECORDS = 1000
 
 Records = dict[tuple[str, str], UsageRecord]
 Send = Callable[[list[UsageRecord], str | None], None]
+Count = Callable[[str, Mapping[str, int]], None]
 
 
 def hour_of(moment: float) -> str:
@@ -37,6 +39,7 @@ class Spool:
         self._reading = threading.Lock()
         self._saving = threading.Lock()
         self._readings: dict[str, Usage] = {}
+        self._own_meter = secrets.token_hex(8)
         self._hours: dict[str, Records] = {}
         self._unsaved: set[str] = set()
         self._unsent: set[str] = set()
@@ -57,6 +60,11 @@ class Spool:
             counted = {name: n - before.get(name, 0) for name, n in usage["counters"].items()}
             if any(counted.values()):
                 self._add(service_id, usage["meter"], counted)
+
+    def count(self, service_id: str, counted: Mapping[str, int]) -> None:
+        """Add what the agent itself has counted for a service to this hour."""
+        if any(counted.values()):
+            self._add(service_id, self._own_meter, counted)
 
     def save(self) -> None:
         with self._saving:
@@ -101,7 +109,7 @@ class Spool:
             self._declared = complete_before
             self._forget_before(hour_of(self._clock() - _KEEP_S))
 
-    def _add(self, service_id: str, meter: str, counted: dict[str, int]) -> None:
+    def _add(self, service_id: str, meter: str, counted: Mapping[str, int]) -> None:
         with self._lock:
             hour = hour_of(self._clock())
             records = self._hours[hour] = self._records(hour)
@@ -111,7 +119,7 @@ class Spool:
                 service_id=service_id,
                 meter=meter,
                 hour=hour,
-                counters={name: so_far.get(name, 0) + n for name, n in counted.items()},
+                counters=so_far | {name: so_far.get(name, 0) + n for name, n in counted.items()},
             )
             self._unsaved.add(hour)
             self._unsent.add(hour)

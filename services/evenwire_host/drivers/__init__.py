@@ -5,7 +5,7 @@ that fails raises HostError or OSError, and is made again later.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from evenwire_host.protocol import Instance
@@ -20,6 +20,8 @@ class Offer:
     capabilities: tuple[str, ...] = ()
     cpus_and_memory_mb: tuple[int, int] | None = None
     """Set if the agent's own kernel sees only a part of the machine."""
+    defences: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """For each timing defence that it has probed, the images on which it can enforce that."""
 
 
 class Guest(Protocol):

@@ -7,10 +7,11 @@ from evenwire_host.drivers.openstack import OpenStackDriver
 from evenwire_host.drivers.process import ProcessDriver
 from evenwire_host.drivers.xen import Xen
 from evenwire_host.options import Options
+from evenwire_host.usage import Count
 
 
-def drivers(options: Options) -> list[Driver]:
-    """An instance goes to the first that runs it."""
+def drivers(options: Options, count: Count = lambda *_: None) -> list[Driver]:
+    """An instance goes to the first that runs it. `count` meters what the defences do."""
     chosen: list[Driver] = [OpenStackDriver()] if options.openstack else []
     if kind := options.hypervisor:
         hypervisor: Hypervisor = Xen() if kind == "xen" else Libvirt(kind, options.libvirt_uri)

@@ -1,4 +1,4 @@
-#include "hypace/privileges.h"
+#include "io/privileges.h"
 
 #include <errno.h>
 #include <grp.h>

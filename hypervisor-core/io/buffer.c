@@ -1,4 +1,4 @@
-#include "gpace/buffer.h"
+#include "io/buffer.h"
 
 uint8_t *buffer_reserve(struct buffer *buffer, size_t size)
 {

@@ -1,0 +1,1 @@
+test-isolation bench-isolation: guest-image
