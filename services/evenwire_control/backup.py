@@ -12,7 +12,17 @@ from evenwire_control.database import Database, Transaction, sqlite_url
 from evenwire_control.errors import SetupError
 from evenwire_control.files import replacing
 from evenwire_control.migrations import migrate
-from evenwire_control.models import Base, Chunk, ClientKey, Duty, Host, Replica, Service, Setting
+from evenwire_control.models import (
+    Base,
+    Chunk,
+    ClientKey,
+    Duty,
+    Host,
+    Replica,
+    ReplicaSet,
+    Service,
+    Setting,
+)
 from evenwire_control.plane import ControlPlane
 
 _ROWS_PER_BATCH = 5000
@@ -49,7 +59,7 @@ def restore(plane: ControlPlane, path: Path) -> None:
 
 
 def renumber(db: Transaction) -> None:
-    """Skip every `sid`, generation and key revision that lost history may have used.
+    """Skip every `sid`, generation, serial and key revision that lost history may have used.
 
     Nothing records what was lost. But no counter rises a million times a second for long, so none
     has reached the present time in microseconds.
@@ -67,6 +77,7 @@ def renumber(db: Transaction) -> None:
             generation=floor, generation_in_force=floor - 1, stream_id=None, process_id=None
         ),
         update(Replica).where(Replica.generation > 0).values(generation=floor),
+        update(ReplicaSet).values(serial=floor),
         # Lost history may have moved a service, and pointed its name elsewhere.
         update(Replica).filter_by(duty=Duty.SERVING).values(awaits_name=True),
     ):

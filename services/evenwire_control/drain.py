@@ -5,10 +5,10 @@ from typing import Literal
 from sqlalchemy import select
 from sqlalchemy.orm import joinedload
 
-from evenwire_control import fitness, generations, naming, pairs, placement, replicas
+from evenwire_control import fitness, generations, naming, pairs, placement, replica_sets, replicas
 from evenwire_control.errors import Code, ControlError
 from evenwire_control.fields import Open
-from evenwire_control.models import Duty, Host, Instance, Replica, Service
+from evenwire_control.models import RUNNING, Duty, Host, Instance, Replica, Service
 from evenwire_control.scope import Scope, locked
 
 
@@ -44,7 +44,7 @@ def start(scope: Scope, host_id: str, force: bool) -> Drain:
     for service in services:
         instance = generations.live_instance(scope, service.id)
         for replica in instance.held if instance else ():
-            if replica.host_id == host_id and (move := _move(scope, service, replica, force)):
+            if replica.host_id == host_id and (move := vacate(scope, service, replica, force)):
                 moved.append(move)
     scope.db.flush()
     drain = progress(scope, host_id)
@@ -87,8 +87,15 @@ def progress(scope: Scope, host_id: str) -> Drain:
     return Drain(done=not moves and not stuck, moves=moves, stuck=stuck)
 
 
-def _move(scope: Scope, service: Service, replica: Replica, force: bool) -> Move | None:
+def vacate(scope: Scope, service: Service, replica: Replica, force: bool) -> Move | None:
     """Start one replica's move. Return it if that was all that it took."""
+    instance = replica.instance
+    move = _move(scope, service, replica, force)
+    replica_sets.follow_placement(scope, instance)
+    return move
+
+
+def _move(scope: Scope, service: Service, replica: Replica, force: bool) -> Move | None:
     try:
         if replica.server_id:
             advice = f"OpenStack runs it. Migrate or evacuate server {replica.server_id} there."
@@ -122,9 +129,9 @@ def _move_serving(scope: Scope, service: Service, serving: Replica, force: bool)
         replicas.assign(scope, _hold_elsewhere(scope, service, serving), Duty.NEXT)
     except ControlError:
         # The host keeps a replica. But it may be lost, so let one of the others serve.
-        standbys = (each for each in serving.instance.held if each.duty == Duty.STANDBY)
-        if standby := next((each for each in standbys if _is_usable(scope, each)), None):
-            replicas.assign(scope, standby, Duty.NEXT)
+        others = (each for each in serving.instance.held if each.duty not in RUNNING)
+        if heir := next((each for each in others if _is_usable(scope, each)), None):
+            replicas.assign(scope, heir, Duty.NEXT)
         raise
     serving.stuck = None
 

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Double, Select, and_, cast, func, select, true
 
-from evenwire_control import clock
+from evenwire_control import clock, defences
+from evenwire_control.defences import Defence
 from evenwire_control.errors import Code, ControlError
 from evenwire_control.models import Host, Instance, Offer, Replica, Service
 from evenwire_control.models.fleet import is_online
@@ -72,6 +73,13 @@ def load_of(guest: Instance | Replica, service: Service) -> Load:
     return Load(guest.cpus, guest.memory_mb + service.memory_mb, service.share)
 
 
+def loads(scope: Scope, after: str, limit: int) -> dict[str, Load]:
+    """Return what is taken of each host, by rising ID."""
+    query = _HOSTS.add_columns(*_USED).where(Host.deleted_at.is_(None), Host.id > after)
+    rows = scope.db.execute(query.order_by(Host.id).limit(limit))
+    return {host_id: Load(*map(int, used)) for host_id, *used in rows}
+
+
 def best_host(scope: Scope, demand: Demand) -> str | None:
     """Return the least full host that fits. It reads one row, however large the fleet is."""
     fitting = _HOSTS.where(*(each.holds for each in _constraints(demand)))
@@ -121,8 +129,14 @@ def check_room(scope: Scope, host_id: str, more: Load) -> None:
 
 
 def images(scope: Scope, after: str, limit: int) -> list[str]:
-    offered = select(Offer.name).join(Host).where(Offer.kind == "image", Offer.name > after)
+    kinds = Offer.kind.in_(["image", *Defence])
+    offered = select(Offer.name).join(Host).where(kinds, Offer.name > after)
     return [*scope.db.scalars(offered.where(_open()).distinct().order_by(Offer.name).limit(limit))]
+
+
+def count_enforcing(scope: Scope, defence: Defence, image: str) -> int:
+    """Count the hosts that offer a defence on an image, even if they are full, away or cordoned."""
+    return scope.count(select(Host.id).where(Host.deleted_at.is_(None), _offers(defence, image)))
 
 
 def _constraints(demand: Demand) -> Iterator[_Constraint]:
@@ -143,20 +157,30 @@ def _abilities(instance: Instance) -> Iterator[_Constraint]:
     if instance.managed_by == OPENSTACK:
         yield _Constraint(_offers("capability", OPENSTACK), "shape an OpenStack server")
     else:
-        ability = f"run the image {instance.image} (/v1/images lists those on offer)"
-        yield _Constraint(_offers("image", instance.image), ability)
+        yield from _guest_abilities(instance)
         if instance.network:
             yield _Constraint(_offers("capability", "network"), "also give a guest a network")
     if instance.require_masked:
         yield _Constraint(Host.grade == "masked", "also give the grade masked")
-    if instance.mitigation_domain:
-        enforces = _offers("capability", "mitigation-domain")
-        yield _Constraint(enforces, "also enforce a mitigation domain")
     for name in instance.requires:
         yield _Constraint(_offers("capability", name), f"also offer the capability {name}")
     if instance.spread:
         label = Host.zone if instance.spread == "zone" else Host.rack
         yield _Constraint(label != "", f"also name a {instance.spread} to spread over")
+
+
+def _guest_abilities(instance: Instance) -> Iterator[_Constraint]:
+    image, chosen = instance.image, defences.chosen(instance)
+    known = select(Offer.host_id).where(Offer.kind.in_(["image", *Defence]), Offer.name == image)
+    yield _Constraint(
+        Host.id.in_(known), f"run the image {image} (/v1/images lists those on offer)"
+    )
+    if not chosen:
+        yield _Constraint(_offers("image", image), f"run the image {image} with no timing defence")
+    for defence in chosen:
+        yield _Constraint(_offers(defence, image), f"also enforce {defence} on the image {image}")
+    if floor := instance.min_run_us:
+        yield _Constraint(Host.min_run_us >= floor, f"also keep a minimum run time of {floor:,} µs")
 
 
 def _offers(kind: str, name: str) -> ColumnElement[bool]:

@@ -3,7 +3,7 @@
 from sqlalchemy import Select, select, update
 
 from evenwire_control import settings
-from evenwire_control.models import RUNNING, Host, Instance, Replica
+from evenwire_control.models import RUNNING, WITH_GUEST, Host, Instance, Replica
 from evenwire_control.scope import Scope
 
 
@@ -47,3 +47,13 @@ def roll_out(scope: Scope, service_id: str, *, renamed: bool = False) -> None:
         if renamed:
             replica.awaits_name = True
     scope.db.notify(rollout_topic(service_id))
+
+
+def tell_guests(scope: Scope, instance: Instance) -> None:
+    """Push a change to an instance, whose service is locked, to each host that runs its guest."""
+    replicas = [replica for replica in instance.placed if replica.duty in WITH_GUEST]
+    if len(replicas) > 1:
+        lock_placement(scope)
+    for replica in replicas:
+        replica.generation = advance(scope, replica.host_id)
+    scope.db.notify(rollout_topic(instance.service_id))

@@ -7,6 +7,7 @@ from sqlalchemy import delete as delete_rows
 from sqlalchemy.orm import joinedload
 
 from evenwire_control import clock, generations, replicas, tokens
+from evenwire_control.defences import Defence
 from evenwire_control.errors import Code, ControlError, not_found
 from evenwire_control.models import Duty, Host, Offer, Replica, Token
 from evenwire_control.protocol import Enrolment, HostCredential, HostFacts
@@ -111,9 +112,12 @@ def _record_facts(scope: Scope, host: Host, facts: HostFacts) -> None:
     host.cpus, host.memory_mb = facts.cpus, facts.memory_mb
     host.cells_per_second = facts.cells_per_second
     host.zone, host.rack = facts.zone, facts.rack
+    host.replica_endpoint, host.min_run_us = facts.replica_endpoint, facts.min_run_us
     scope.add(host)
     scope.db.execute(delete_rows(Offer).filter_by(host_id=host.id))
-    for kind, names in {"image": facts.images, "capability": facts.capabilities}.items():
+    offers = {"image": facts.images, "capability": facts.capabilities}
+    offers |= {defence.value: facts.images_under(defence) for defence in Defence}
+    for kind, names in offers.items():
         scope.db.add_all(Offer(kind=kind, name=name, host_id=host.id) for name in set(names))
 
 

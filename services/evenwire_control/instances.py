@@ -5,9 +5,22 @@ from collections.abc import Collection
 from sqlalchemy import Select, select
 from sqlalchemy.orm import selectinload
 
-from evenwire_control import blueprints, clock, fitness, generations, pairs, placement, replicas
-from evenwire_control.errors import Code, ControlError, not_found
-from evenwire_control.models import Duty, Instance, MitigationDomain, Replica, Service
+from evenwire_control import (
+    blueprints,
+    blur_budget,
+    clock,
+    defences,
+    fitness,
+    generations,
+    mitigation_domains,
+    pairs,
+    placement,
+    replica_sets,
+    replicas,
+)
+from evenwire_control.defences import Defence
+from evenwire_control.errors import Code, ControlError
+from evenwire_control.models import Duty, Instance, Replica, Service
 from evenwire_control.protocol import Power
 from evenwire_control.scope import Scope, check_quota
 from evenwire_control.specs import InstanceSpec
@@ -21,14 +34,14 @@ def create(scope: Scope, spec: InstanceSpec, nova_hosts: Collection[str] | None 
         raise ControlError(Code.IN_USE, f"Service {service.name} already has instance {other.id}.")
     live = scope.select(Instance).where(Instance.deleted_at.is_(None))
     check_quota(tenant, "instances", scope.count(live) + 1)
-    domain = spec.mitigation_domain
-    if domain and not scope.exists(scope.select(MitigationDomain, name=domain)):
-        raise not_found(MitigationDomain.noun, domain)
+    if spec.mitigation_domain:
+        mitigation_domains.check_usable(scope, spec.mitigation_domain)
     instance = Instance(
         id=clock.new_id("ins"),
         tenant_id=tenant.id,
         managed_by="evenwire" if nova_hosts is None else fitness.OPENSTACK,
-        **spec.model_dump(),
+        median_timing=nova_hosts is None and _runs_replicas(scope, spec),
+        **spec.model_dump(exclude={"median_timing"}),
     )
     generations.lock_placement(scope)
     demand = fitness.Demand(instance, fitness.load_of(instance, service), nova_hosts)
@@ -36,6 +49,10 @@ def create(scope: Scope, spec: InstanceSpec, nova_hosts: Collection[str] | None 
         replicas.hold(scope, instance, number, host_id)
     pairs.record(scope, scope.add(instance))
     replicas.assign(scope, instance.placed[0], Duty.SERVING)
+    if instance.median_timing:
+        replica_sets.create(scope, instance)
+    if instance.time_blurring:
+        blur_budget.admit(scope, instance)
     return instance
 
 
@@ -43,13 +60,17 @@ def listed(scope: Scope, service_id: str | None, host_id: str | None = None) -> 
     query = scope.select(Instance, service_id=service_id)
     if host_id is not None:
         query = query.where(Instance.id.in_(select(Replica.instance_id).filter_by(host_id=host_id)))
-    return query.options(selectinload(Instance.placed).joinedload(Replica.host))
+    placed = selectinload(Instance.placed).joinedload(Replica.host)
+    return query.options(placed, selectinload(Instance.domain))
 
 
 def set_power(scope: Scope, instance_id: str, power: Power) -> Instance:
     instance = _lock_live(scope, instance_id)
     if instance.power != power:
-        generations.roll_out(scope, instance.service_id)
+        if power == "running":
+            _boot(scope, instance)
+        else:
+            generations.tell_guests(scope, instance)
         instance.power = power
     return instance
 
@@ -58,7 +79,7 @@ def reboot(scope: Scope, instance_id: str) -> Instance:
     instance = _lock_live(scope, instance_id)
     if instance.power != "running":
         raise ControlError(Code.CONFLICT, f"Instance {instance_id} is stopped. Start it instead.")
-    generations.roll_out(scope, instance.service_id)
+    _boot(scope, instance)
     instance.reboots += 1
     return instance
 
@@ -76,7 +97,9 @@ def dissolve(scope: Scope, instance: Instance) -> None:
     if len(instance.held) == instance.replicas:
         blueprints.give_back(scope, [replica.host_id for replica in instance.held])
     replicas.retire(scope, *instance.held)
-    instance.deleted_at = clock.now()
+    instance.deleted_at, instance.replica_set = clock.now(), None
+    if instance.time_blurring:
+        blur_budget.share_out(scope, instance.tenant_id)
 
 
 def lock(scope: Scope, instance_id: str) -> Instance:
@@ -85,6 +108,23 @@ def lock(scope: Scope, instance_id: str) -> Instance:
     scope.db.get(Service, instance.service_id, with_for_update={"key_share": True})
     scope.db.expire(instance)
     return scope.get(Instance, instance_id)
+
+
+def _runs_replicas(scope: Scope, spec: InstanceSpec) -> bool:
+    """The default follows what the fleet offers, so that a busy fleet never weakens a defence."""
+    if spec.median_timing is not None:
+        return spec.median_timing
+    if spec.replicas == 1 or spec.cpus != 1 or defences.chosen(spec):
+        return False
+    return fitness.count_enforcing(scope, Defence.MEDIAN_TIMING, spec.image) >= spec.replicas
+
+
+def _boot(scope: Scope, instance: Instance) -> None:
+    if instance.median_timing:
+        generations.lock_placement(scope)
+        replica_sets.renew(scope, instance)
+    else:
+        generations.tell_guests(scope, instance)
 
 
 def _lock_own(scope: Scope, instance_id: str) -> Instance:

@@ -15,14 +15,18 @@ from evenwire_control import settings
 from evenwire_control.database import Database, Transaction
 from evenwire_control.errors import SetupError
 from evenwire_control.files import write_private
-from evenwire_control.models import ClientKey, RememberedAnswer
+from evenwire_control.models import ClientKey, RememberedAnswer, ReplicaSet
 
-SealedRow = ClientKey | RememberedAnswer
+SealedRow = ClientKey | RememberedAnswer | ReplicaSet
 
-_SEALED_MODELS: tuple[type[SealedRow], ...] = (ClientKey, RememberedAnswer)
+# How many rows a rotation locks at once. A drain locks several replica sets, in its own order.
+_SEALED_MODELS: dict[type[SealedRow], int] = {
+    ClientKey: 1000,
+    RememberedAnswer: 1000,
+    ReplicaSet: 1,
+}
 _KEY_BYTES = 32
 _NONCE_BYTES = 12
-_ROTATION_BATCH = 1000
 
 
 class Keyring:
@@ -94,7 +98,9 @@ class Keyring:
 
     def _reseal_batch(self, database: Database, model: type[SealedRow], fingerprint: str) -> int:
         with database.write() as db:
-            query = select(model).where(model.sealed_with != fingerprint).limit(_ROTATION_BATCH)
+            query = (
+                select(model).where(model.sealed_with != fingerprint).limit(_SEALED_MODELS[model])
+            )
             rows: list[SealedRow] = [*db.scalars(query.with_for_update())]
             for row in rows:
                 self.seal(row, self.unseal(row), fingerprint)

@@ -79,7 +79,7 @@ def _grades(scope: Scope, service_id: str, start: datetime, end: datetime) -> li
         UsageEntry.service_id == service_id, UsageEntry.hour >= first, UsageEntry.hour < stop
     )
     late: Counter[date] = Counter()
-    for hour, late_batches in scope.db.execute(entries):
+    for hour, late_batches in scope.db.execute(entries.where(UsageEntry.of_traffic)):
         late[hour.date()] += late_batches
     return [DailyGrade(day=day, grade="late" if late[day] else "on-time") for day in sorted(late)]
 

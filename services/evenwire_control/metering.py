@@ -7,8 +7,17 @@ from sqlalchemy import select
 
 from evenwire_control import clock, hold_back, months
 from evenwire_control.models import Host, Reading, Residence, ScheduleSet, Service, UsageEntry
-from evenwire_control.protocol import Counters, UsageReceipt, UsageRecord, UsageReport
+from evenwire_control.protocol import (
+    Counters,
+    DefenceEvents,
+    DefenceTime,
+    UsageReceipt,
+    UsageRecord,
+    UsageReport,
+)
 from evenwire_control.scope import Scope, locked
+
+_OF_DEFENCES = (*DefenceEvents.model_fields, *DefenceTime.model_fields)
 
 
 def take_report(scope: Scope, host_id: str, report: UsageReport) -> UsageReceipt:
@@ -19,8 +28,7 @@ def take_report(scope: Scope, host_id: str, report: UsageReport) -> UsageReceipt
     known = [record for record in report.records if record.service_id in services]
     for record in known:
         rise = _read_meter(scope, host_id, record)
-        if any(rise.values()):
-            _book(scope, services[record.service_id], record.hour, open_from, rise)
+        _book(scope, services[record.service_id], record.hour, open_from, rise)
     if report.complete_before is not None:
         _complete(scope, host, min(report.complete_before, this_hour), [*services], known)
     unknown = {record.service_id for record in report.records} - services.keys()
@@ -46,17 +54,35 @@ def _read_meter(scope: Scope, host_id: str, record: UsageRecord) -> dict[str, in
 def _book(
     scope: Scope, service: Service, hour: datetime, open_from: datetime, rise: dict[str, int]
 ) -> None:
-    entry = _held_entry(scope, service, hour, booked=max(hour, open_from))
-    for name, more in rise.items():
-        setattr(entry, name, getattr(entry, name) + more)
+    """The defences' counters have an entry of their own, which takes no part in holding back."""
+    booked = max(hour, open_from)
+    defences = {name: more for name, more in rise.items() if name in _OF_DEFENCES}
+    traffic = {name: more for name, more in rise.items() if name not in defences}
+    if any(defences.values()):
+        _add(_open_entry(scope, service, hour, booked, of_traffic=False), defences)
+        service.blur_unreviewed |= defences["blurred_ms"] > 0
+    if any(traffic.values()):
+        _book_traffic(scope, service, _open_entry(scope, service, hour, booked), traffic)
+
+
+def _book_traffic(scope: Scope, service: Service, entry: UsageEntry, rise: dict[str, int]) -> None:
+    _add(entry, rise)
     if service.schedule_set_id is not None and service.mode == "exchange":
         predicted = scope.db.get_one(ScheduleSet, service.schedule_set_id).predicted_overhead
         entry.predicted_exchanges += rise["exchanges"]
         entry.predicted_overhead_sum += rise["exchanges"] * predicted
 
 
-def _held_entry(scope: Scope, service: Service, hour: datetime, booked: datetime) -> UsageEntry:
-    key = {"service_id": service.id, "shown": False, "hour": hour, "booked_hour": booked}
+def _add(entry: UsageEntry, rise: dict[str, int]) -> None:
+    for name, more in rise.items():
+        setattr(entry, name, getattr(entry, name) + more)
+
+
+def _open_entry(
+    scope: Scope, service: Service, hour: datetime, booked: datetime, *, of_traffic: bool = True
+) -> UsageEntry:
+    key = {"service_id": service.id, "hour": hour, "booked_hour": booked}
+    key |= {"of_traffic": of_traffic, "shown": not of_traffic}
     return scope.db.scalar(select(UsageEntry).filter_by(**key)) or scope.add(
         UsageEntry(
             id=clock.new_id("use"),

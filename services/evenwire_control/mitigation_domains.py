@@ -1,7 +1,7 @@
 """Mitigation domains: the interval and virtual CPU speed that a group of guests shares."""
 
-from evenwire_control import clock
-from evenwire_control.errors import Code, ControlError
+from evenwire_control import clock, defences
+from evenwire_control.errors import Code, ControlError, not_found
 from evenwire_control.models import Instance, MitigationDomain
 from evenwire_control.scope import Scope
 from evenwire_control.specs import MitigationDomainSpec
@@ -19,3 +19,22 @@ def delete(scope: Scope, domain_id: str) -> MitigationDomain:
         raise ControlError(Code.IN_USE, f"Domain {domain.name} still has instances.")
     scope.db.delete(domain)
     return domain
+
+
+def check_usable(scope: Scope, name: str) -> None:
+    """Refuse a domain in which no host could run a guest."""
+    domain = scope.db.scalar(scope.select(MitigationDomain, name=name))
+    if domain is None:
+        raise not_found(MitigationDomain.noun, name)
+    if fault := _fault(domain):
+        raise ControlError(Code.INVALID, f"Domain {name} has {fault}. Choose another.")
+
+
+def _fault(domain: MitigationDomain) -> str | None:
+    if domain.interval_us < defences.SHORTEST_INTERVAL_US:
+        return f"an interval under {defences.SHORTEST_INTERVAL_US} µs, which no host can keep"
+    if domain.interval_us > defences.LONGEST_INTERVAL_US:
+        return f"an interval over {defences.LONGEST_INTERVAL_US:,} µs, too long to answer requests"
+    if domain.instructions_per_second < defences.LOWEST_SPEED:
+        return f"under {defences.LOWEST_SPEED:,} instructions a second, too few to boot a guest"
+    return None

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from evenwire_control.defences import Defence
 from evenwire_control.fields import (
     Count,
     Endpoint,
@@ -16,11 +17,13 @@ from evenwire_control.fields import (
     ObjectName,
     Open,
 )
-from evenwire_control.specs import ServiceSettings
+from evenwire_control.specs import Cleansing, ServiceSettings
 
 Grade = Literal["masked", "best-effort"]
 Power = Literal["running", "stopped"]
 GuestState = Literal["starting", "running", "stopped", "failed"]
+LossCause = Literal["died", "diverged", "lagged"]
+Images = Annotated[list[Name], Field(max_length=1000)]
 
 
 class Probe(Open):
@@ -43,11 +46,27 @@ class HostFacts(Open):
     memory_mb: Count
     cells_per_second: Count
     """What services may reserve, over all release threads."""
-    images: list[Name] = Field(max_length=1000)
+    images: Images
+    """Those that it can run with no defence."""
     capabilities: list[Name] = Field(default=[], max_length=100)
+    defences: dict[Name, Images] | None = Field(default=None, max_length=100)
+    """The images on which it can enforce each defence. If null, a capability covers `images`."""
+    replica_endpoint: Endpoint | None = None
+    """Where other hosts' replicas reach this one. Median timing needs it."""
+    min_run_us: Count = 0
+    """The minimum run time in force."""
+    blur_bits: int = Field(default=0, ge=0, le=64)
+    """The most low bits of the clock that a guest may have zeroed."""
     zone: Label = ""
     rack: Label = ""
     agent_version: Label = ""
+
+    def images_under(self, defence: Defence) -> list[str]:
+        if defence is Defence.MEDIAN_TIMING and self.replica_endpoint is None:
+            return []
+        if self.defences is None:
+            return self.images if defence in self.capabilities else []
+        return self.defences.get(defence, [])
 
 
 class Enrolment(Open):
@@ -73,8 +92,23 @@ class DesiredDomain(Open):
     instructions_per_second: int
 
 
+class DesiredReplicaSet(Open):
+    serial: int
+    """Rises with each new set. After a restore it needs 53 bits."""
+    key: str = Field(repr=False)
+    """64 hex digits, known only to this set's hosts."""
+    size: int
+    member: int | None
+    """The replica that this host runs. Null on a serving host that is being replaced."""
+    ingress: bool
+    """This host ends the tunnel, and runs the set's ingress and egress."""
+    endpoint: str
+    """The ingress host's `replica_endpoint`."""
+
+
 class DesiredInstance(Open):
     id: str
+    tenant_id: str
     service_id: str
     image: str
     cpus: int
@@ -86,6 +120,11 @@ class DesiredInstance(Open):
     server_id: str | None
     """The OpenStack server that is the guest. The agent then neither starts nor stops it."""
     mitigation_domain: DesiredDomain | None
+    min_run_us: int | None = None
+    cleansing: Cleansing | None = None
+    blur_ms_per_day: int | None = None
+    """For how long its requests may be in force here in each UTC day. If null, it may not ask."""
+    replica_set: DesiredReplicaSet | None = None
 
 
 class DesiredCrawl(Open):
@@ -129,10 +168,22 @@ class ServiceStatus(Open):
     error: Message | None = None
 
 
+class LostMember(Open):
+    member: Count
+    cause: LossCause
+
+
+class ReplicaSetStatus(Open):
+    serial: Count
+    lost: list[LostMember] = Field(default=[], max_length=16)
+
+
 class InstanceStatus(Open):
     id: Id
     state: GuestState
     error: Message | None = None
+    replica_set: ReplicaSetStatus | None = None
+    """From an ingress host: the set that is serving, even while a newer one boots."""
 
 
 class HostStatus(Open):
@@ -157,7 +208,25 @@ class Traffic(Open):
     protocol_bytes_in: Count = 0
 
 
-class Ledger(Open):
+class DefenceTime(Open):
+    gated_ms: Count = 0
+    replica_ms: Count = 0
+    """Summed over the replicas."""
+    blurred_ms: Count = 0
+    min_run_ms: Count = 0
+
+
+class DefenceEvents(Open):
+    gate_intervals: Count = 0
+    """The most bits that can have left a mitigation domain."""
+    missed_deadlines: Count = 0
+    diverged_replicas: Count = 0
+    lost_replicas: Count = 0
+    short_runs: Count = 0
+    """Turns that ended under the minimum run time."""
+
+
+class Ledger(DefenceEvents):
     default_schedules: Count = 0
     overruns_too_large: Count = 0
     overruns_too_slow: Count = 0
@@ -169,7 +238,7 @@ class Ledger(Open):
     ring_faults: Count = 0
 
 
-class Counters(Ledger, Traffic):
+class Counters(DefenceTime, Ledger, Traffic):
     late_batches: Count = 0
 
 

@@ -1,17 +1,23 @@
 """A replica's life: it holds room, is given a duty, and leaves.
 
-Callers have locked the instance's service, and hold the placement lock.
+Callers that change one have locked the instance's service, and hold the placement lock.
 """
 
-from sqlalchemy import select
+from sqlalchemy import Select, select
+from sqlalchemy.orm import selectinload
 
 from evenwire_control import clock, generations, pairs
 from evenwire_control.models import RUNNING, Duty, Host, Instance, Replica, Residence
 from evenwire_control.scope import Scope, locked
 
 
+def listed(scope: Scope, instance_id: str | None, host_id: str | None) -> Select[Replica]:
+    query = scope.select(Replica, instance_id=instance_id, host_id=host_id)
+    return query.options(selectinload(Replica.instance).selectinload(Instance.placed))
+
+
 def hold(scope: Scope, instance: Instance, number: int, host_id: str) -> Replica:
-    """Take room on a host, as a standby."""
+    """Take room on a host. It hears of that once the replica serves, or joins a set."""
     if any(each.host_id == host_id for each in instance.placed):
         # A replica is leaving this very host. Once the host is locked, it has gone or it stays.
         scope.get(Host, host_id, lock=True)
@@ -21,13 +27,14 @@ def hold(scope: Scope, instance: Instance, number: int, host_id: str) -> Replica
     if replica is None:
         replica = Replica(id=clock.new_id("rep"), host_id=host_id)
         instance.placed.append(replica)
-    replica.number, replica.duty, replica.created_at = number, Duty.STANDBY, clock.now()
+    replica.number, replica.duty, replica.created_at = number, instance.spare_duty, clock.now()
+    replica.first_serial = 0
     replica.cpus, replica.memory_mb = instance.cpus, instance.memory_mb
     return replica
 
 
 def assign(scope: Scope, replica: Replica, duty: Duty) -> None:
-    """Change a replica's duty, and tell its host if the guest must start or end."""
+    """Change a replica's duty, and tell its host if the service or the guest must start or end."""
     scope.db.flush()
     starts = duty in RUNNING and replica.duty not in RUNNING
     if (duty in RUNNING) != (replica.duty in RUNNING) or duty is Duty.LEAVING:
@@ -61,11 +68,11 @@ def twin(replica: Replica) -> Replica | None:
 
 
 def step_down(scope: Scope, replica: Replica) -> None:
-    """End a replica's guest. The replica leaves if another host holds its place, or stands by."""
+    """End a replica's service. The replica leaves if another host holds its place."""
     if twin(replica):
         retire(scope, replica)
     else:
-        assign(scope, replica, Duty.STANDBY)
+        assign(scope, replica, replica.instance.spare_duty)
 
 
 def forget(scope: Scope, replica: Replica) -> None:

@@ -8,6 +8,7 @@ from sqlalchemy import ColumnElement, Select, case, func, select, tuple_
 
 from evenwire_control.fields import Hour, Id, Open
 from evenwire_control.models import Service, Tenant, UsageEntry
+from evenwire_control.protocol import DefenceTime
 from evenwire_control.scope import Scope
 
 Period = Literal["hour", "day", "month"]
@@ -18,6 +19,12 @@ _PERIODS = {
     "day": UsageEntry.booked_day,
     "month": UsageEntry.booked_month,
 }
+_SECRET_UNTIL_SHOWN = (
+    "payload_bytes_out",
+    "padding_bytes_out",
+    "payload_bytes_in",
+    "padding_bytes_in",
+)
 
 
 class UsageQuery(NamedTuple):
@@ -58,6 +65,14 @@ class UsageRow(Open):
     """(wire - payload) / payload, both ways, over the traffic whose payload is shown."""
     predicted_overhead: float | None
     """The mean overhead of the active clustering, averaged over the exchanges."""
+    gated_ms: int = 0
+    """Time in a mitigation domain."""
+    replica_ms: int = 0
+    """Time under median timing, summed over the replicas."""
+    blurred_ms: int = 0
+    """Time for which the guest's requests blurred its host's clock."""
+    min_run_ms: int = 0
+    """Time under a minimum run time."""
 
 
 class Position(Open):
@@ -111,11 +126,12 @@ def _sums() -> Iterator[ColumnElement[Any]]:
     """A held entry's payload leaves the database only as its sum with the padding."""
     entry, shown = UsageEntry.__table__.c, UsageEntry.shown
     public = ["exchanges", "predicted_exchanges", "predicted_overhead_sum"]
+    public += DefenceTime.model_fields
     for way in ("out", "in"):
         public += [f"{kind}_bytes_{way}" for kind in ("wire", "resent", "protocol")]
         payload, padding = entry[f"payload_bytes_{way}"], entry[f"padding_bytes_{way}"]
-        yield func.sum(case((shown, payload))).label(payload.name)
-        yield func.sum(case((shown, padding))).label(padding.name)
+        yield func.sum(case((shown & entry.of_traffic, payload))).label(payload.name)
+        yield func.sum(case((shown & entry.of_traffic, padding))).label(padding.name)
         yield func.sum(case((shown, 0), else_=payload + padding)).label(f"held_back_bytes_{way}")
     yield from (func.sum(entry[name]).label(name) for name in public)
     yield func.sum(case((shown, entry.wire_bytes_out + entry.wire_bytes_in))).label("shown_wire")
@@ -129,6 +145,9 @@ def _row(sums: Mapping[str, Any]) -> UsageRow:
         "overhead_ratio": _ratio(int(sums["shown_wire"] or 0) - payload, payload),
         "predicted_overhead": _ratio(sums["predicted_overhead_sum"], sums["predicted_exchanges"]),
     }
+    if not sums["payload_held_back"]:
+        # Null says that something is held back, which is not so of a row with no traffic.
+        derived |= {name: sums[name] or 0 for name in _SECRET_UNTIL_SHOWN}
     return UsageRow.model_validate({**sums, **derived})
 
 

@@ -1,14 +1,15 @@
 """Desired state out to hosts, and what they say is in force."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, cast
 
 from sqlalchemy import ColumnElement, delete, select, update
 
-from evenwire_control import clock, generations, hosts, replicas
+from evenwire_control import clock, generations, hosts, replica_sets, replicas
 from evenwire_control.errors import not_found
 from evenwire_control.models import (
     RUNNING,
+    WITH_GUEST,
     ApiProcess,
     Duty,
     Host,
@@ -16,6 +17,7 @@ from evenwire_control.models import (
     Job,
     MitigationDomain,
     Replica,
+    ReplicaSet,
     ScheduleSet,
     Service,
 )
@@ -24,14 +26,16 @@ from evenwire_control.protocol import (
     DesiredCrawl,
     DesiredDomain,
     DesiredInstance,
+    DesiredReplicaSet,
     DesiredService,
     DesiredState,
     HostStatus,
     InstanceStatus,
+    ReplicaSetStatus,
     ServiceStatus,
 )
 from evenwire_control.scope import Scope
-from evenwire_control.specs import ServiceSettings
+from evenwire_control.specs import Cleansing, ServiceSettings
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,18 +83,21 @@ def desired_state(scope: Scope, host_id: str, stream_id: str) -> DesiredState | 
         usage_complete_before=host.usage_complete_before,
     )
     guests = (
-        select(Replica, Instance, Service, ScheduleSet.checksum, MitigationDomain)
+        select(Replica, Instance, Service, ScheduleSet.checksum, MitigationDomain, ReplicaSet)
         .join(Replica.instance)
         .join(Service, Service.id == Instance.service_id)
         .outerjoin(ScheduleSet, ScheduleSet.id == Service.schedule_set_id)
         .outerjoin(MitigationDomain, MitigationDomain.name == Instance.mitigation_domain)
+        .outerjoin(Instance.replica_set)
         .where(_told_to(host_id))
         .order_by(Instance.id)
     )
-    for replica, instance, service, checksum, domain in scope.db.execute(guests):
+    for replica, instance, service, checksum, domain, newest in scope.db.execute(guests):
         if replica.duty in RUNNING:
             state.services.append(_desired_service(service, checksum))
-            state.instances.append(_desired_instance(replica, domain))
+        if replica.duty in WITH_GUEST:
+            replica_set = replica_sets.desired(scope, newest, replica) if newest else None
+            state.instances.append(_desired_instance(replica, domain, replica_set))
         else:
             state.remove.append(instance.id)
     return state
@@ -105,6 +112,7 @@ def schedule_set_on_host(scope: Scope, host_id: str, checksum: str) -> ScheduleS
         .join(Instance, Instance.service_id == Service.id)
         .join(Instance.placed)
         .where(ScheduleSet.checksum == checksum, _told_to(host_id))
+        .where(~Instance.median_timing | Replica.duty.in_(RUNNING))
     )
     schedule_set = scope.db.scalar(query.limit(1))
     if schedule_set is None:
@@ -117,14 +125,16 @@ def report_status(scope: Scope, host_id: str, status: HostStatus) -> None:
     _catch_up(scope, host, status.generation)
     guests = {guest.id: guest for guest in status.instances}
     services = {service.id: service for service in status.services}
-    here = select(Replica, Instance.service_id).join(Replica.instance).where(_told_to(host_id))
-    for replica, service_id in scope.db.execute(here.order_by(Instance.id)).all():
+    here = select(Replica, Instance.service_id, Instance.replicas).join(Replica.instance)
+    here = here.where(_told_to(host_id)).order_by(Instance.id)
+    for replica, service_id, size in scope.db.execute(here).all():
         guest = guests.pop(replica.instance_id, None)
         gone = guest is None and status.generation >= replica.generation
         if gone and replica.duty == Duty.LEAVING:
             replicas.forget(scope, replica)
             continue
         _note(replica, guest, services.get(service_id))
+        _note_set(replica, guest.replica_set if guest else None, size)
         if scope.db.is_modified(replica) or replica.generation > host.generation_in_force:
             scope.db.notify(generations.rollout_topic(service_id))
     host.generation_in_force, host.error = status.generation, status.error
@@ -170,6 +180,17 @@ def _note(replica: Replica, guest: InstanceStatus | None, service: ServiceStatus
     replica.service_in_force = service is not None and service.error is None
 
 
+def _note_set(replica: Replica, status: ReplicaSetStatus | None, size: int) -> None:
+    """Keep an ingress's word on its own row, which its host's lock guards. `repair` acts on it."""
+    if status is None or replica.duty not in RUNNING:
+        replica.serving_serial = replica.lost_members = None
+        return
+    lost: dict[str, str] = {
+        str(each.member): each.cause for each in status.lost if each.member < size
+    }
+    replica.serving_serial, replica.lost_members = status.serial, lost or None
+
+
 def _crawls(scope: Scope, host_id: str) -> list[DesiredCrawl]:
     waiting = select(Job.id, Job.spec).filter_by(crawl_host_id=host_id).order_by(Job.id)
     return [
@@ -187,10 +208,13 @@ def _desired_service(service: Service, checksum: str | None) -> DesiredService:
     )
 
 
-def _desired_instance(replica: Replica, domain: MitigationDomain | None) -> DesiredInstance:
+def _desired_instance(
+    replica: Replica, domain: MitigationDomain | None, replica_set: DesiredReplicaSet | None
+) -> DesiredInstance:
     instance = replica.instance
     return DesiredInstance(
         id=instance.id,
+        tenant_id=instance.tenant_id,
         service_id=instance.service_id,
         image=instance.image,
         cpus=replica.cpus,
@@ -200,4 +224,8 @@ def _desired_instance(replica: Replica, domain: MitigationDomain | None) -> Desi
         network=instance.network,
         server_id=replica.server_id,
         mitigation_domain=DesiredDomain.model_validate(domain) if domain else None,
+        min_run_us=instance.min_run_us,
+        cleansing=cast(Cleansing | None, instance.cleansing),
+        blur_ms_per_day=instance.blur_ms_per_day,
+        replica_set=replica_set,
     )

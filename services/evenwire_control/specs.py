@@ -4,12 +4,14 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
+from evenwire_control import defences
 from evenwire_control.fields import CellSize, Count, Endpoint, Id, Label, Name, Strict
 
 Objective = Literal["relative", "bytes"]
 Mode = Literal["exchange", "constant"]
 Overrun = Literal["fail", "extend"]
 Spread = Literal["rack", "zone"]
+Cleansing = Literal["delayed", "optimistic"]
 
 MinSize = Annotated[int, Field(ge=1, le=20_000_000)]
 RequestBytes = Annotated[int, Field(ge=256, le=1_048_576)]
@@ -190,6 +192,29 @@ class InstanceSpec(Footprint):
     requires: list[Name] = Field(default=[], max_length=16)
     """Capabilities that a host must have probed, such as `kvm`."""
     mitigation_domain: Name | None = None
+    """Run behind this domain's gate; see `/v1/mitigation-domains`."""
+    median_timing: bool | None = None
+    """Run every replica, on their median time. By default, do so if the fleet offers it."""
+    time_blurring: bool = False
+    """Let the guest ask its host to blur the clock, within the quota `blur_seconds_per_day`."""
+    min_run_us: int | None = Field(default=None, ge=100, le=500_000)
+    """Accept only a host that lets each guest run at least this long before another."""
+    cleansing: Cleansing | None = None
+    """Cleanse a core's state between this tenant and another. Needs `min_run_us`."""
+
+    @model_validator(mode="after")
+    def _defences_fit(self) -> Self:
+        if self.cleansing and self.min_run_us is None:
+            raise ValueError("cleansing needs min_run_us")
+        if self.median_timing and self.replicas == 1:
+            raise ValueError("median_timing needs 3 or 5 replicas")
+        chosen = defences.chosen(self)
+        if chosen and chosen[0] in defences.DETERMINISTIC:
+            if len(chosen) > 1:
+                raise ValueError(f"{chosen[0]} excludes other defences, so drop {chosen[1]}")
+            if self.cpus != 1:
+                raise ValueError(f"{chosen[0]} runs a guest on one virtual CPU, so cpus must be 1")
+        return self
 
 
 class ReservationSpec(Footprint):
@@ -222,6 +247,8 @@ class Quotas(Strict):
     instances: int = Field(default=100, ge=0, le=1_000_000)
     reserved_cells_per_second: int = Field(default=1_000_000, ge=0, le=10**12)
     keys_per_service: int = Field(default=100_000, ge=0, le=1_000_000)
+    blur_seconds_per_day: int = Field(default=3600, ge=0, le=10**9)
+    """For how long the tenant's guests, together, may blur hosts' clocks in one UTC day."""
 
 
 class ServiceUpdate(Strict):

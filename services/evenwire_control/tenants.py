@@ -4,7 +4,7 @@ from datetime import datetime
 
 from sqlalchemy import func, select
 
-from evenwire_control import clock, jobs, tokens
+from evenwire_control import blur_budget, clock, jobs, tokens
 from evenwire_control.errors import Code, ControlError
 from evenwire_control.models import Corpus, Job, Service, Tenant, Token
 from evenwire_control.scope import Scope
@@ -35,6 +35,8 @@ def update(scope: Scope, tenant_id: str, change: TenantUpdate) -> Tenant:
         _check_project_is_free(scope, project_id)
         tenant.keystone_project_id = project_id
     tenant.quota_overrides = tenant.quota_overrides | change.quotas.model_dump(exclude_unset=True)
+    if "blur_seconds_per_day" in change.quotas.model_fields_set:
+        blur_budget.share_out(scope, tenant.id)
     scope.db.notify(tokens.TOPIC)
     return tenant
 

@@ -8,10 +8,12 @@ import pytest
 from tests.support.control import SITE, Operator, Party, listing, ok, refusal
 
 OPERATOR_ONLY = (
-    r"/v1/(tenants|audit-log|join-tokens|hosts|replicas|mitigation-domains|months/[^/]+(/close)?$)"
+    r"/v1/(tenants|audit-log|join-tokens|hosts|loads|replicas|mitigation-domains"
+    r"|months/[^/]+(/close)?$)"
 )
 USAGE = r"/v1/(usage|months/[^/]+/usage)"
 CONTENT = r"/v1/(corpora|clusterings|schedule-sets|jobs|plans|comparisons|profiles|audits)"
+CHOOSING_A_DOMAIN = {"list_mitigation_domains", "get_mitigation_domain"}
 DEPLOY_ON_SERVICES = {
     "list_services",
     "get_service",
@@ -32,7 +34,7 @@ def roles_for(path, name):
         return {"join" if name == "enrol_host" else "host"}
     if re.match(USAGE, path):
         return {"operator", "tenant", "billing"}
-    if re.match(OPERATOR_ONLY, path):
+    if re.match(OPERATOR_ONLY, path) and name not in CHOOSING_A_DOMAIN:
         return {"operator"}
     if re.match(CONTENT, path) or name in DEPLOY_ON_SERVICES:
         return {"operator", "tenant", "deploy"}
@@ -122,6 +124,9 @@ def test_another_tenant_can_neither_see_nor_touch_anything(tenant, operations, v
     }
     for method, path, name in operations:
         if "tenant" not in roles_for(path, name) or (method != "GET" and "{" not in path):
+            continue
+        if name == "get_mitigation_domain":
+            # A domain belongs to no tenant.
             continue
         url = path.format(**ids, month="2024-01")
         answer = tenant.http.request(method, url, json=bodies.get(name))

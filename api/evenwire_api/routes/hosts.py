@@ -2,12 +2,12 @@
 
 from fastapi import APIRouter
 
-from evenwire_api.call import OperatorCall
+from evenwire_api.call import OperatorCall, TenantCall
 from evenwire_api.paging import Paging, list_all, list_rows
 from evenwire_api.schemas.common import Page
 from evenwire_api.schemas.hosts import Host, HostUpdate, JoinToken, MitigationDomain, Replica
 from evenwire_api.schemas.services import Instance
-from evenwire_control import drain, hosts, instances, ledger, mitigation_domains, models
+from evenwire_control import drain, hosts, instances, ledger, mitigation_domains, models, replicas
 from evenwire_control.fields import Hour, Id, Name
 from evenwire_control.scope import Scope
 from evenwire_control.specs import DrainSpec, JoinTokenSpec, MitigationDomainSpec
@@ -71,7 +71,9 @@ def get_drain(call: OperatorCall, host_id: Id) -> drain.Drain:
 def list_replicas(
     call: OperatorCall, window: Paging, instance_id: Id | None = None, host_id: Id | None = None
 ) -> Page[Replica]:
-    return list_all(call, window, Replica, models.Replica, instance_id=instance_id, host_id=host_id)
+    return list_rows(
+        call, window, Replica, lambda scope: replicas.listed(scope, instance_id, host_id)
+    )
 
 
 @router.get("/hosts/{host_id}/ledger")
@@ -92,12 +94,12 @@ def create_mitigation_domain(call: OperatorCall, spec: MitigationDomainSpec) -> 
 
 
 @router.get("/mitigation-domains")
-def list_mitigation_domains(call: OperatorCall, window: Paging) -> Page[MitigationDomain]:
+def list_mitigation_domains(call: TenantCall, window: Paging) -> Page[MitigationDomain]:
     return list_all(call, window, MitigationDomain, models.MitigationDomain)
 
 
 @router.get("/mitigation-domains/{domain_id}")
-def get_mitigation_domain(call: OperatorCall, domain_id: Id) -> MitigationDomain:
+def get_mitigation_domain(call: TenantCall, domain_id: Id) -> MitigationDomain:
     return call.get(MitigationDomain, models.MitigationDomain, domain_id)
 
 

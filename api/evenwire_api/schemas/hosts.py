@@ -5,7 +5,7 @@ from typing import Literal
 
 from evenwire_api.schemas.common import Resource
 from evenwire_control.fields import Open, Strict
-from evenwire_control.protocol import HostFacts
+from evenwire_control.protocol import HostFacts, LossCause
 
 
 class JoinToken(Open):
@@ -32,18 +32,40 @@ class Host(Resource):
     usage_complete_before: datetime
 
 
+class HostLoad(Open):
+    """What a host's replicas take of the capacity in its `facts`."""
+
+    host_id: str
+    cpus: int
+    memory_mb: int
+    """Of the guests, and of HyPace's buffers for their services."""
+    cells_per_second: int
+
+
 class Replica(Resource):
     """An instance's room on one host."""
 
     instance_id: str
     host_id: str
     number: int
-    duty: Literal["serving", "next", "standby", "leaving"]
+    duty: Literal["serving", "next", "following", "standby", "leaving"]
     """`next` is about to serve, after a move. A `standby` only holds room."""
     server_id: str | None
+    state: Literal["starting", "live", "lost", "stopped"] | None
+    """With median timing: how it stands in the set that serves."""
+    cause: LossCause | None
+    """Why it is `lost`."""
+    losses: int
+    """How often a set was rebuilt for having lost it."""
 
 
 class MitigationDomain(Resource):
+    """Operators define these, and tenants choose among them."""
+
     name: str
     interval_us: int
     instructions_per_second: int
+    enforced_instructions_per_second: int
+    """What hosts round the speed down to: 10^9 / 2^k."""
+    leak_bound_bits_per_second: float
+    """One bit an interval."""

@@ -9,6 +9,7 @@ from evenwire_api.schemas.common import Owned
 from evenwire_control.fields import Label, Moment, Open, Strict
 from evenwire_control.protocol import GuestState, Power
 from evenwire_control.specs import (
+    Cleansing,
     Mode,
     Overrun,
     Spread,
@@ -83,8 +84,19 @@ class Instance(Owned):
     protection: Literal["shaped", "unprotected"]
     """`unprotected` if the guest has a network besides the tunnel."""
     timing_defences: list[str] = Field(default=[])
-    """Those in force. Replicas that only hold room are not one."""
+    """Those in force: the guest is running, on a host that enforces them."""
     mitigation_domain: str | None
+    leak_bound_bits_per_second: float | None = None
+    """In a mitigation domain: the most that the timing of the guest's output can carry."""
+    median_timing: bool = False
+    """Whether every replica runs. Otherwise one serves, and the others only hold room."""
+    live_replicas: int | None = None
+    """With median timing: how many are in the set that serves."""
+    time_blurring: bool = False
+    blur_ms_per_day: int | None = None
+    """With time blurring: its share of the tenant's budget for today."""
+    min_run_us: int | None = None
+    cleansing: Cleansing | None = None
     managed_by: Literal["evenwire", "openstack"]
     power: Power
     state: GuestState | Literal["pending", "deleting"]

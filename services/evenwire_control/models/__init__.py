@@ -31,10 +31,20 @@ from evenwire_control.models.fleet import (
     Residence,
     Service,
 )
-from evenwire_control.models.placement import RUNNING, Duty, HostPair, Instance, PlannedSet, Replica
+from evenwire_control.models.placement import (
+    RUNNING,
+    WITH_GUEST,
+    Duty,
+    HostPair,
+    Instance,
+    PlannedSet,
+    Replica,
+    ReplicaSet,
+)
 
 __all__ = [
     "RUNNING",
+    "WITH_GUEST",
     "Analysis",
     "ApiProcess",
     "Audit",
@@ -61,6 +71,7 @@ __all__ = [
     "Reading",
     "RememberedAnswer",
     "Replica",
+    "ReplicaSet",
     "Residence",
     "Resource",
     "Retained",

@@ -22,7 +22,7 @@ class Reading(Base):
 
 
 class UsageEntry(Base):
-    """A service's booked usage for an hour. Once its payload is shown, it never changes."""
+    """A service's booked usage for an hour. Traffic never changes once it is shown."""
 
     __tablename__ = "usage_entries"
     __table_args__ = (
@@ -39,6 +39,8 @@ class UsageEntry(Base):
     booked_day: Mapped[datetime]
     booked_month: Mapped[datetime]
     corrects: Mapped[str]
+    of_traffic: Mapped[bool]
+    """Otherwise it has only the defences' counters, and no payload to hold back."""
     shown: Mapped[bool]
     predicted_exchanges: Mapped[int]
     predicted_overhead_sum: Mapped[float]
@@ -65,6 +67,16 @@ class UsageEntry(Base):
     admission_waits: Mapped[int]
     ring_faults: Mapped[int]
     late_batches: Mapped[int]
+
+    gate_intervals: Mapped[int]
+    missed_deadlines: Mapped[int]
+    diverged_replicas: Mapped[int]
+    lost_replicas: Mapped[int]
+    short_runs: Mapped[int]
+    gated_ms: Mapped[int]
+    replica_ms: Mapped[int]
+    blurred_ms: Mapped[int]
+    min_run_ms: Mapped[int]
 
 
 class ClosedMonth(Base):

@@ -10,7 +10,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, ForeignKey, Index, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
-from evenwire_control import clock
+from evenwire_control import clock, defences
 from evenwire_control.models.access import Sealed
 from evenwire_control.models.base import Base, Owned, Resource, Retained, unique_until_deleted
 
@@ -41,6 +41,8 @@ class Service(Retained, Owned):
     keys_revision: Mapped[int] = mapped_column(default=0)
     keys_floor: Mapped[int] = mapped_column(default=0)
     """Revisions up to this one belong to the history that a restore discarded."""
+    blur_unreviewed: Mapped[bool] = mapped_column(default=False, index=True)
+    """Blurred time has been booked since the tenant's shares were last checked."""
 
 
 class ClientKey(Sealed, Resource):
@@ -83,6 +85,8 @@ class Host(Retained, Resource):
     cells_per_second: Mapped[int]
     zone: Mapped[str]
     rack: Mapped[str]
+    replica_endpoint: Mapped[str | None]
+    min_run_us: Mapped[int]
     join_token_id: Mapped[str]
     cordoned: Mapped[bool] = mapped_column(default=False)
     generation: Mapped[int] = mapped_column(default=1)
@@ -117,7 +121,7 @@ def is_online() -> ColumnElement[bool]:
 
 
 class Offer(Base):
-    """An image or a capability that a host advertises."""
+    """An image or a capability that a host advertises. A defence is a kind, of its images."""
 
     __tablename__ = "offers"
 
@@ -133,6 +137,14 @@ class MitigationDomain(Resource):
     name: Mapped[str] = mapped_column(unique=True)
     interval_us: Mapped[int]
     instructions_per_second: Mapped[int]
+
+    @property
+    def enforced_instructions_per_second(self) -> int:
+        return defences.enforced_speed(self.instructions_per_second)
+
+    @property
+    def leak_bound_bits_per_second(self) -> float:
+        return defences.leak_bound(self.interval_us)
 
 
 class Residence(Base):

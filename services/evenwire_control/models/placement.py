@@ -3,18 +3,23 @@
 from datetime import datetime
 from enum import StrEnum
 
-from sqlalchemy import ForeignKey, Index, UniqueConstraint
+from sqlalchemy import JSON, ForeignKey, Index, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
-from evenwire_control import clock
+from evenwire_control import clock, defences
+from evenwire_control.defences import Defence
+from evenwire_control.models.access import Sealed
 from evenwire_control.models.base import Base, Owned, Resource, unique_until_deleted
-from evenwire_control.models.fleet import Host
+from evenwire_control.models.fleet import Host, MitigationDomain
+from evenwire_control.protocol import HostFacts
 
 
 class Duty(StrEnum):
     SERVING = "serving"
     NEXT = "next"
     """Runs the guest too, and is about to serve in place of the one that does."""
+    FOLLOWING = "following"
+    """Runs a member of a replica set. Its host knows nothing of the service."""
     STANDBY = "standby"
     """Only holds room."""
     LEAVING = "leaving"
@@ -22,6 +27,8 @@ class Duty(StrEnum):
 
 
 RUNNING = (Duty.SERVING, Duty.NEXT)
+"""The duties whose hosts run the service."""
+WITH_GUEST = (*RUNNING, Duty.FOLLOWING)
 
 
 class Instance(Owned):
@@ -41,6 +48,15 @@ class Instance(Owned):
     require_masked: Mapped[bool]
     network: Mapped[bool]
     mitigation_domain: Mapped[str | None] = mapped_column(ForeignKey("mitigation_domains.name"))
+    median_timing: Mapped[bool]
+    time_blurring: Mapped[bool]
+    min_run_us: Mapped[int | None]
+    cleansing: Mapped[str | None]
+    blur_ms_per_day: Mapped[int | None]
+    blur_day: Mapped[datetime | None] = mapped_column(index=True)
+    """The day for which that share was worked out."""
+    blurred_before_ms: Mapped[int] = mapped_column(default=0)
+    """What the service's earlier instances had spent, on the day that this one was created."""
     managed_by: Mapped[str]
     power: Mapped[str] = mapped_column(default="running")
     reboots: Mapped[int] = mapped_column(default=0)
@@ -51,6 +67,8 @@ class Instance(Owned):
     placed: Mapped[list["Replica"]] = relationship(
         back_populates="instance", cascade="all, delete-orphan", order_by="Replica.id"
     )
+    replica_set: Mapped["ReplicaSet | None"] = relationship(cascade="all, delete-orphan")
+    domain: Mapped[MitigationDomain | None] = relationship(viewonly=True)
 
     @property
     def held(self) -> list["Replica"]:
@@ -58,6 +76,11 @@ class Instance(Owned):
 
     def on_duty(self, duty: Duty) -> "Replica | None":
         return next((replica for replica in self.placed if replica.duty == duty), None)
+
+    @property
+    def spare_duty(self) -> Duty:
+        """What a replica does while it does not serve."""
+        return Duty.FOLLOWING if self.median_timing else Duty.STANDBY
 
     @property
     def state(self) -> str:
@@ -77,6 +100,33 @@ class Instance(Owned):
     @property
     def protection(self) -> str:
         return "unprotected" if self.network else "shaped"
+
+    @property
+    def timing_defences(self) -> list[Defence]:
+        """Those chosen that the serving host still enforces, on a guest that it says is running."""
+        serving, chosen = self.on_duty(Duty.SERVING), defences.chosen(self)
+        if not chosen or serving is None or self.state != "running":
+            return []
+        facts = HostFacts.model_validate(serving.host.facts)
+        lapsed = {
+            Defence.MEDIAN_TIMING: 2 * (self.live_replicas or 0) < self.replicas,
+            Defence.MINIMUM_RUN_TIME: facts.min_run_us < (self.min_run_us or 0),
+        }
+        enforced = (each for each in chosen if self.image in facts.images_under(each))
+        return [each for each in enforced if not lapsed.get(each)]
+
+    @property
+    def live_replicas(self) -> int | None:
+        if not self.median_timing:
+            return None
+        serving = self.on_duty(Duty.SERVING)
+        if serving is None or self.state != "running":
+            return 0
+        return self.replicas - len(serving.lost_members or ())
+
+    @property
+    def leak_bound_bits_per_second(self) -> float | None:
+        return self.domain.leak_bound_bits_per_second if self.domain else None
 
 
 class Replica(Resource):
@@ -106,8 +156,57 @@ class Replica(Resource):
     error: Mapped[str | None]
     service_in_force: Mapped[bool] = mapped_column(default=False)
     service_error: Mapped[str | None]
+    first_serial: Mapped[int] = mapped_column(default=0)
+    """The first replica set that it was a member of."""
+    losses: Mapped[int] = mapped_column(default=0)
+    """How often a set was rebuilt for having lost it."""
+    serving_serial: Mapped[int | None]
+    """The set that its host, as an ingress, says is serving."""
+    lost_members: Mapped[dict[str, str] | None] = mapped_column(JSON(none_as_null=True))
+    """Why that set lost each member, by number. Null if it is whole."""
     instance: Mapped[Instance] = relationship(back_populates="placed")
     host: Mapped[Host] = relationship()
+
+    @property
+    def state(self) -> str | None:
+        """How it stands in the set that serves, if it is a member of any."""
+        if not self.instance.median_timing or self.duty == Duty.LEAVING:
+            return None
+        if self.cause:
+            return "lost"
+        if self.instance.state == "running" and self._witness():
+            return "live"
+        return "starting" if self.instance.power == "running" else "stopped"
+
+    @property
+    def cause(self) -> str | None:
+        witness = self._witness()
+        return (witness.lost_members or {}).get(str(self.number)) if witness else None
+
+    def _witness(self) -> "Replica | None":
+        """Return the serving replica, if the set that it reports on includes this one."""
+        serving = self.instance.on_duty(Duty.SERVING)
+        if serving is None or self.duty == Duty.LEAVING:
+            return None
+        return serving if self.first_serial <= (serving.serving_serial or 0) else None
+
+
+class ReplicaSet(Sealed, Base):
+    """The newest set of a median-timed instance. Each set's key derives from the sealed secret."""
+
+    __tablename__ = "replica_sets"
+
+    id: Mapped[str] = mapped_column(ForeignKey("instances.id"), primary_key=True)
+    serial: Mapped[int]
+    members: Mapped[list[str]]
+    """The ID of each member's host, by number."""
+    ingress_host_id: Mapped[str]
+    endpoint: Mapped[str]
+    rebuilds: Mapped[int] = mapped_column(default=0)
+    """How many there have been without a calm spell between."""
+    rebuild_after: Mapped[datetime] = mapped_column(default=clock.now)
+    move_after: Mapped[datetime | None]
+    """While a member's host is absent: when to look for another."""
 
 
 class HostPair(Base):
