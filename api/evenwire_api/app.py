@@ -9,7 +9,7 @@ from typing import Any
 
 from fastapi import FastAPI
 
-from evenwire_api import openapi, problems
+from evenwire_api import console, openapi, problems
 from evenwire_api.authentication import Authenticator
 from evenwire_api.gate import Gate
 from evenwire_api.hub import Hub
@@ -23,6 +23,7 @@ from evenwire_api.routes import (
     hosts,
     instances,
     jobs,
+    loads,
     openstack,
     schedule_sets,
     services,
@@ -42,6 +43,7 @@ _V1 = (
     schedule_sets,
     usage,
     hosts,
+    loads,
     access,
     analyses,
     openstack,
@@ -71,6 +73,7 @@ def create_app(plane: ControlPlane) -> FastAPI:
     for module in _V1:
         app.include_router(module.router, prefix="/v1")
     app.include_router(health.router)
+    console.install(app)
     problems.install(app)
     app.add_middleware(Gate, Authenticator(plane, hub), metrics)
     return app

@@ -28,6 +28,8 @@ class Part(StrEnum):
     ASSIGNMENTS = "assignments"
     CLUSTERS = "clusters"
     SCHEDULES = "schedules"
+    HISTOGRAM = "histogram"
+    TRACES = "traces"
 
 
 class Piece(NamedTuple):

@@ -181,6 +181,8 @@ def use_openstack(operator, host):
     assert operator(f"reservations settle {server} --host {host.name} --cpus 2")["serves"]
     assert operator(f"projects readiness {owned}")["ready_hosts"] == []
     assert [each["server_id"] for each in operator(f"replicas --host {host.name}")] == [server]
+    [load] = [each for each in operator("loads") if each["host_id"] == host.id]
+    assert load["cpus"] == 2
     assert "Migrate" in operator.run(f"hosts drain {host.name} --dry-run").err
     operator(f"reservations delete {server}")
 
@@ -207,6 +209,8 @@ def use_content(tenant):
         assert "2,500" in tenant.text(f"{assignments} --name page-01.html")
     assert len(tenant.text(f"clusterings clusters {clustering['id']}").splitlines()) == 2 + 3
     assert len(tenant.text(f"schedule-sets schedules {schedule_set['id']}").splitlines()) == 2 + 4
+    bins = tenant(f"clusterings histogram {clustering['id']}")
+    assert sum(each["objects"] for each in bins) == 24
     tenant(f"schedule-sets download {schedule_set['id']} schedules.db")
     assert Path("schedules.db").read_bytes()[-32:].hex() == schedule_set["checksum"]
     listed(tenant, "jobs list --state succeeded", job)
@@ -290,6 +294,7 @@ def use_audits(tenant, set_id):
     assert (result["direct"]["leaks"], result["replayed"]["leaks"]) == (True, False)
     assert result["unserved"] == []
     assert "<svg" in tenant.text(f"audits plot {crawled['id']} -")
+    assert len(tenant(f"audits traces {crawled['id']}")) == 2 * 8
     write_lines("wire.jsonl", "packets", lambda size: [[0, -80], [500, size]])
     recorded = use_analysis(tenant, "audits", f"upload {set_id} wire.jsonl", "recorded")
     assert recorded["result"]["recorded"]["leaks"]

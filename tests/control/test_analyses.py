@@ -120,7 +120,8 @@ def test_an_audit_finds_a_leak_only_where_there_is_one(tenant, host, overrun):
     sizes = dict([*SITE.items()][:8])
     service, _ = tenant.run(host, schedule_set_id=tenant.schedule_set(sizes)["id"], overrun=overrun)
     job = tenant.post("/v1/audits", crawl={"service_id": service["id"], "rounds": 20})
-    answer_crawl(host, sizes | {"page-00.html": 12_000, "page-01.html": 30_000})
+    served = sizes | {"page-00.html": 12_000, "page-01.html": 30_000}
+    answer_crawl(host, served)
     audit = tenant.result(job)
     result = audit["result"]
 
@@ -129,6 +130,13 @@ def test_an_audit_finds_a_leak_only_where_there_is_one(tenant, host, overrun):
     assert [one["name"] for one in result["overruns"]] == ["page-00.html", "page-01.html"]
     plot = tenant.http.get(f"/v1/audits/{audit['id']}/plot.svg")
     assert ElementTree.fromstring(plot.text).tag.endswith("svg")
+
+    totals = {"direct": {}, "replayed": {}}
+    for one in tenant.all(f"/v1/audits/{audit['id']}/traces"):
+        totals[one["attack"]][one["name"]] = one["points"][-1][1]
+    assert totals["direct"] == {name: size + 200 for name, size in served.items()}
+    assert totals["replayed"].keys() == sizes.keys()
+    assert (len({*totals["replayed"].values()}) > 1) == (overrun == "extend")
 
 
 def test_an_audit_of_objects_that_share_nothing_says_so(tenant, host):
@@ -143,4 +151,9 @@ def test_recordings_can_be_uploaded(tenant):
     recordings = [{"name": name, "packets": [[0, -90], [9, sizes[name]]]} for name in [*sizes] * 4]
     spec = {"schedule_set_id": tenant.schedule_set(sizes)["id"]}
     job = ok(tenant.http.post("/v1/audits/upload", params=spec, content=lines(recordings)))
-    assert tenant.result(job)["result"]["recorded"]["leaks"]
+    audit = tenant.result(job)
+    assert audit["result"]["recorded"]["leaks"]
+    assert tenant.all(f"/v1/audits/{audit['id']}/traces") == [
+        {"cluster": 0, "attack": "recorded", "name": name, "points": [[0, size]]}
+        for name, size in sizes.items()
+    ]

@@ -113,7 +113,7 @@ def test_the_ingress_has_tls_takes_whole_uploads_and_hides_the_metrics():
     values = {"ingress": EVERYTHING["ingress"] | {"annotations": longer}}
     (ingress,) = of_kind(render(values), "Ingress")
     (rule,) = ingress["spec"]["rules"]
-    assert {path["path"] for path in rule["http"]["paths"]} == {"/v1", "/openapi.json"}
+    assert {path["path"] for path in rule["http"]["paths"]} == {"/v1", "/console", "/openapi.json"}
     assert ingress["spec"]["tls"] == [{"hosts": [rule["host"]], "secretName": "public"}]
     annotations = ingress["metadata"]["annotations"]
     assert longer.items() <= annotations.items()

@@ -7,6 +7,7 @@ import subprocess
 from collections import Counter
 from pathlib import Path
 
+import httpx
 import pytest
 
 from evenwire.client import Client
@@ -92,6 +93,7 @@ def test_with_keep_it_serves_until_sigterm_and_then_leaves_nothing(start, site, 
     for role in ("operator", "tenant"):
         with Client(ready["api_url"], ready[f"{role}_token"]) as client:
             assert client.identity().role == role
+    assert "<title>Evenwire</title>" in httpx.get(ready["console_url"], trust_env=False).text
     assert f"endpoint = {ready['endpoint']}" in Path(ready["client_config"]).read_text()
     started = descendants(demo.pid)
     assert {"nginx", "hypace", "gpace"} <= set(started.values())

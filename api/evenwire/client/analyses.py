@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import IO, Unpack
 
 from evenwire.client.collection import Collection
-from evenwire.client.findings import Audit, Comparison, Plan, Profile
+from evenwire.client.findings import Audit, AuditTrace, Comparison, Plan, Profile
 from evenwire.client.models import Job
 from evenwire.client.transport import Fields, M, content_of
 from evenwire.fields import (
@@ -77,6 +77,10 @@ class Audits(Analyses[Audit]):
     def upload(self, set_id: str, recordings: IO[bytes], **fields: Unpack[SeedField]) -> Job:
         """Attack a seekable file of recordings of the wire."""
         return self._upload(set_id, recordings, fields)
+
+    def traces(self, audit_id: str) -> Iterator[AuditTrace]:
+        """A sample of the fetches that each attack saw."""
+        return self._api.pages(AuditTrace, self._at(audit_id, "traces"))
 
     def download_plot(self, audit_id: str, file: IO[bytes]) -> None:
         self._api.download(self._at(audit_id, "plot.svg"), file)

@@ -13,6 +13,7 @@ from evenwire.client.models import (
     Schedule,
     ScheduleAssignment,
     ScheduleSet,
+    SizeBin,
 )
 from evenwire.client.transport import content_of
 from evenwire.fields import ClusteringFields, CorpusFields, ScheduleSetFields
@@ -49,6 +50,9 @@ class Clusterings(Collection[Clustering]):
     def clusters(self, clustering_id: str) -> Iterator[Cluster]:
         return self._api.pages(Cluster, self._at(clustering_id, "clusters"))
 
+    def histogram(self, clustering_id: str) -> Iterator[SizeBin]:
+        return self._api.pages(SizeBin, self._at(clustering_id, "histogram"))
+
     def assignments(self, clustering_id: str, *, name: str | None = None) -> Iterator[Assignment]:
         return self._api.pages(Assignment, self._at(clustering_id, "assignments"), name=name)
 
@@ -66,8 +70,8 @@ class ScheduleSets(Collection[ScheduleSet]):
     def list(self, *, clustering_id: str | None = None) -> Iterator[ScheduleSet]:
         return self._list(clustering_id=clustering_id)
 
-    def schedules(self, set_id: str) -> Iterator[Schedule]:
-        return self._api.pages(Schedule, self._at(set_id, "schedules"))
+    def schedules(self, set_id: str, *, sid: int | None = None) -> Iterator[Schedule]:
+        return self._api.pages(Schedule, self._at(set_id, "schedules"), sid=sid)
 
     def assignments(self, set_id: str, *, name: str | None = None) -> Iterator[ScheduleAssignment]:
         return self._api.pages(ScheduleAssignment, self._at(set_id, "assignments"), name=name)

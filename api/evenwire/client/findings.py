@@ -99,3 +99,10 @@ class AuditResult(Model):
 
 class Audit(Analysis):
     result: AuditResult
+
+
+class AuditTrace(Model):
+    cluster: int
+    attack: str
+    name: str
+    points: list[list[int]]

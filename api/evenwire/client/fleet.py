@@ -9,6 +9,7 @@ from evenwire.client.models import (
     Drain,
     Host,
     HostLedger,
+    HostLoad,
     Instance,
     JoinToken,
     MitigationDomain,
@@ -29,6 +30,10 @@ class Hosts(Named[Host]):
 
     def list(self, *, lagging: bool = False) -> Iterator[Host]:
         return self._list(lagging=lagging or None)
+
+    def loads(self) -> Iterator[HostLoad]:
+        """What is taken of each host's capacity."""
+        return self._api.pages(HostLoad, "loads")
 
     def set_cordoned(self, host_id: str, cordoned: bool) -> Host:
         return self._api.patch(Host, self._at(host_id), {"cordoned": cordoned})

@@ -121,6 +121,13 @@ class Cluster(Model):
     ceiling_bytes: int
 
 
+class SizeBin(Model):
+    from_bytes: int
+    to_bytes: int
+    objects: int
+    clusters: int
+
+
 class Assignment(Model):
     name: str
     size: int
@@ -328,6 +335,13 @@ class Host(Resource):
     error: str | None
     strays: list[str]
     usage_complete_before: datetime
+
+
+class HostLoad(Model):
+    host_id: str
+    cpus: int
+    memory_mb: int
+    cells_per_second: int
 
 
 class Replica(Resource):

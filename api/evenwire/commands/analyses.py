@@ -193,6 +193,12 @@ def upload_audit(
 
 
 @audits.verb()
+def traces(session: Session, audit_id: Id) -> None:
+    """List a sample of the fetches that were attacked. With --json, each has its points."""
+    session.show_all(session.client.audits.traces(audit_id), "cluster attack name")
+
+
+@audits.verb()
 def plot(
     session: Session,
     audit_id: Id,

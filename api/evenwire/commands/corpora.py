@@ -97,6 +97,13 @@ def clusters(session: Session, clustering_id: Id) -> None:
     session.show_all(found, "cluster objects ceiling_bytes")
 
 
+@clusterings.verb()
+def histogram(session: Session, clustering_id: Id) -> None:
+    """Count the objects and the clusters in each range of sizes."""
+    found = session.client.clusterings.histogram(clustering_id)
+    session.show_all(found, "from_bytes to_bytes objects clusters")
+
+
 @clusterings.verb("assignments")
 def cluster_assignments(
     session: Session, clustering_id: Id, name: ObjectName = None, csv: CsvFile = None
@@ -145,9 +152,14 @@ def show_set(session: Session, set_id: Id) -> None:
 
 
 @schedule_sets.verb()
-def schedules(session: Session, set_id: Id) -> None:
+def schedules(
+    session: Session,
+    set_id: Id,
+    sid: Annotated[int | None, typer.Option(help="Look up this schedule.")] = None,
+) -> None:
     """List a set's schedules. With --json, each has its runs."""
-    session.show_all(session.client.schedule_sets.schedules(set_id), "sid cells capacity_bytes")
+    found = session.client.schedule_sets.schedules(set_id, sid=sid)
+    session.show_all(found, "sid cells capacity_bytes")
 
 
 @schedule_sets.verb("assignments")

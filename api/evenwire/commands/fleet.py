@@ -19,6 +19,7 @@ domains = Group("mitigation-domains", "Intervals and virtual CPU speeds, for ope
 def register(app: typer.Typer) -> None:
     hosts.register(app)
     app.command("replicas", rich_help_panel="The API")(command(replicas))
+    app.command("loads", rich_help_panel="The API")(command(loads))
     domains.register(app)
 
 
@@ -102,6 +103,11 @@ def drain(
             display.say(f"Nothing is left on {host.name}.")
     if result.stuck:
         raise WorkFailedError(f"{len(result.stuck)} of the instances on {host.name} cannot move.")
+
+
+def loads(session: Session) -> None:
+    """List what is taken of each host's capacity, for operators."""
+    session.show_all(session.client.hosts.loads(), "host_id cpus memory_mb cells_per_second")
 
 
 def replicas(

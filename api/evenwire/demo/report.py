@@ -69,6 +69,7 @@ def invitation(addresses: Mapping[str, str], example: str) -> None:
     _heading("Still running, until Ctrl-C")
     display.console().print(display.details(addresses))
     _prose(f"\nTry: curl {example}")
+    _prose(f"Or open {addresses['console_url']} and sign in with either token.")
 
 
 def own_bytes(observed: Sequence[Observed]) -> tuple[int, int]:

@@ -123,6 +123,7 @@ def _write(folder: Path, assignments: Sequence[Assignment]) -> Path:
 def _addresses(stack: Stack, shaped_url: str, assignments: Path) -> dict[str, str]:
     return {
         "api_url": stack.api_url,
+        "console_url": f"{stack.api_url}/console/",
         "operator_token": stack.operator_token,
         "tenant_token": stack.tenant_token,
         "direct_url": f"http://{stack.upstream}",

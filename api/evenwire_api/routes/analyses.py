@@ -6,8 +6,8 @@ from fastapi import APIRouter, Query
 
 from evenwire_api import transfers
 from evenwire_api.call import DeployCall, UploadCall
-from evenwire_api.paging import Paging, list_all
-from evenwire_api.schemas.analyses import Audit, Comparison, Plan, Profile
+from evenwire_api.paging import Paging, list_all, list_table
+from evenwire_api.schemas.analyses import Audit, AuditTrace, Comparison, Plan, Profile
 from evenwire_api.schemas.common import Job, Page
 from evenwire_api.transfers import FILE_BODY, SvgResponse
 from evenwire_control import content, models
@@ -123,6 +123,12 @@ def get_audit(call: DeployCall, audit_id: Id) -> Audit:
 @router.delete("/audits/{audit_id}", status_code=204)
 def delete_audit(call: DeployCall, audit_id: Id) -> None:
     call.remove(content.delete, models.Audit, audit_id)
+
+
+@router.get("/audits/{audit_id}/traces")
+def list_audit_traces(call: DeployCall, audit_id: Id, window: Paging) -> Page[AuditTrace]:
+    """Up to 8 objects of 8 clusters, for each attack. Empty if the audit was stored without."""
+    return list_table(call, window, AuditTrace, (models.Audit, audit_id), Part.TRACES)
 
 
 @router.get("/audits/{audit_id}/plot.svg", response_class=SvgResponse)

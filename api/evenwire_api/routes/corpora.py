@@ -8,7 +8,7 @@ from evenwire_api import transfers
 from evenwire_api.call import DeployCall, UploadCall
 from evenwire_api.paging import Paging, list_all, list_table
 from evenwire_api.schemas.common import Job, Page
-from evenwire_api.schemas.corpora import Assignment, Cluster, Clustering, Corpus
+from evenwire_api.schemas.corpora import Assignment, Cluster, Clustering, Corpus, SizeBin
 from evenwire_api.transfers import FILE_BODY, CsvResponse
 from evenwire_control import content, models, tables
 from evenwire_control.chunks import Part
@@ -66,6 +66,12 @@ def delete_clustering(call: DeployCall, clustering_id: Id) -> None:
 @router.get("/clusterings/{clustering_id}/clusters")
 def list_clusters(call: DeployCall, clustering_id: Id, window: Paging) -> Page[Cluster]:
     return list_table(call, window, Cluster, (models.Clustering, clustering_id), Part.CLUSTERS)
+
+
+@router.get("/clusterings/{clustering_id}/histogram")
+def list_size_bins(call: DeployCall, clustering_id: Id, window: Paging) -> Page[SizeBin]:
+    """Up to 64 bins, equally wide on a log scale. Empty if the clustering was stored without."""
+    return list_table(call, window, SizeBin, (models.Clustering, clustering_id), Part.HISTOGRAM)
 
 
 @router.get("/clusterings/{clustering_id}/assignments")

@@ -4,13 +4,13 @@ from fastapi import APIRouter
 
 from evenwire_api import transfers
 from evenwire_api.call import DeployCall
-from evenwire_api.paging import Paging, list_all, list_table
+from evenwire_api.paging import Paging, Window, list_all, list_table
 from evenwire_api.schemas.common import Job, Page
 from evenwire_api.schemas.corpora import Schedule, ScheduleAssignment, ScheduleSet
 from evenwire_api.transfers import BinaryResponse, CsvResponse
 from evenwire_control import content, models, tables
 from evenwire_control.chunks import Part
-from evenwire_control.fields import Id, ObjectName
+from evenwire_control.fields import Count, Id, ObjectName
 from evenwire_control.specs import ScheduleSetSpec
 
 router = APIRouter(prefix="/schedule-sets", tags=["schedule sets"])
@@ -39,8 +39,19 @@ def delete_schedule_set(call: DeployCall, schedule_set_id: Id) -> None:
 
 
 @router.get("/{schedule_set_id}/schedules")
-def list_schedules(call: DeployCall, schedule_set_id: Id, window: Paging) -> Page[Schedule]:
-    return list_table(call, window, Schedule, (models.ScheduleSet, schedule_set_id), Part.SCHEDULES)
+def list_schedules(
+    call: DeployCall, schedule_set_id: Id, window: Paging, sid: Count | None = None
+) -> Page[Schedule]:
+    owner = (models.ScheduleSet, schedule_set_id)
+    if sid is None:
+        return list_table(call, window, Schedule, owner, Part.SCHEDULES)
+    # A set's sids are consecutive, and the default schedule has the last.
+    found = call.get(ScheduleSet, *owner)
+    position = sid - (found.default_sid + 1 - found.schedules)
+    if not 0 <= position < found.schedules:
+        return Page(items=[], next_cursor=None)
+    page = list_table(call, Window(str(position), 1), Schedule, owner, Part.SCHEDULES)
+    return Page(items=page.items, next_cursor=None)
 
 
 @router.get("/{schedule_set_id}/assignments")

@@ -58,6 +58,16 @@ class Cluster(Open):
     ceiling_bytes: int
 
 
+class SizeBin(Open):
+    from_bytes: int
+    to_bytes: int
+    """The first size that is left out."""
+    objects: int
+    """The documents or titles whose size is in the bin."""
+    clusters: int
+    """The clusters whose ceiling is."""
+
+
 class Assignment(Open):
     name: str
     size: int

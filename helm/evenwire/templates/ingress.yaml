@@ -30,7 +30,7 @@ spec:
         # Not /metrics or the probes, which need no token.
         paths:
           {{- /* Some releases of ingress-nginx refuse an Exact path that has a dot. */}}
-          {{- range $path, $type := dict "/v1" "Prefix" "/openapi.json" "ImplementationSpecific" }}
+          {{- range $path, $type := dict "/v1" "Prefix" "/console" "Prefix" "/openapi.json" "ImplementationSpecific" }}
           - path: {{ $path }}
             pathType: {{ $type }}
             backend:

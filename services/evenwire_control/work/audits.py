@@ -1,14 +1,16 @@
 """The audit as a job: can classifiers tell apart the objects that share a schedule?"""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from math import ceil
+from typing import NamedTuple
 
 import numpy as np
 
 from evenwire_clustering.arrays import Integers
+from evenwire_clustering.audit import samples
 from evenwire_clustering.audit.attack import MIN_RECORDINGS, Attack, attack, clusters_by_name
 from evenwire_clustering.audit.findings import overrun_findings
 from evenwire_clustering.audit.plot import plot_attacks
@@ -16,7 +18,7 @@ from evenwire_clustering.audit.recordings import Recording, read_recordings
 from evenwire_clustering.corpus import Corpus
 from evenwire_clustering.profpace.traces import Trace, lateness_us
 from evenwire_clustering.schedules import Schedule, ScheduleSet, cell_payload
-from evenwire_control import chunks, findings, models
+from evenwire_control import chunks, findings, models, tables
 from evenwire_control.chunks import Part
 from evenwire_control.errors import Code, ControlError
 from evenwire_control.protocol import CrawlOrder
@@ -25,6 +27,13 @@ from evenwire_control.work import crawling, schedule_sets
 from evenwire_control.work.attempt import Attempt, Product
 
 _MOST_REPEATS = 16
+
+
+class _Evidence(NamedTuple):
+    attack: Attack
+    recordings: Sequence[Recording]
+    clusters: Mapping[str, int]
+    """The cluster of each name that may be shown. Those of one cluster should look alike."""
 
 
 def make(attempt: Attempt) -> Product | CrawlOrder:
@@ -59,11 +68,12 @@ def _order(
 
 def _attack_upload(
     attempt: Attempt, spec: AuditRecord, corpus: Corpus, schedule_set: ScheduleSet
-) -> Attack:
+) -> _Evidence:
     with attempt.streamed_upload("reading recordings") as upload:
         recordings = read_recordings(upload)
     clusters = clusters_by_name(corpus, schedule_set.clusters[schedule_set.of_object], recordings)
-    return attack(recordings, clusters, seed=spec.seed, progress=attempt.stage("classifying"))
+    found = attack(recordings, clusters, seed=spec.seed, progress=attempt.stage("classifying"))
+    return _Evidence(found, recordings, clusters)
 
 
 def _attack_crawl(
@@ -72,7 +82,7 @@ def _attack_crawl(
     corpus: Corpus,
     schedule_set: ScheduleSet,
     traces: Sequence[Trace],
-) -> dict[str, Attack]:
+) -> dict[str, _Evidence]:
     fetches = Counter(trace.name for trace in traces)
     traces = [trace for trace in traces if fetches[trace.name] >= MIN_RECORDINGS]
     direct = [
@@ -81,13 +91,23 @@ def _attack_crawl(
     # One crawled video segment hides among those of its schedule, not among its whole cluster's.
     schedule_of = clusters_by_name(corpus, schedule_set.of_object, direct)
     replayed = _replay(schedule_set, schedule_of, traces, extend=spec.overrun == "extend")
-    attacks = {}
+    evidence, clusters = {}, _one_schedule_a_cluster(schedule_set, schedule_of)
     for label, recordings in {"direct": direct, "replayed": replayed}.items():
         progress = attempt.stage(f"classifying {label}")
         found = attack(recordings, schedule_of, seed=spec.seed, progress=progress)
         leaking = {int(schedule_set.clusters[at]) for at in found.leaking_clusters}
-        attacks[label] = replace(found, leaking_clusters=tuple(sorted(leaking)))
-    return attacks
+        found = replace(found, leaking_clusters=tuple(sorted(leaking)))
+        evidence[label] = _Evidence(found, recordings, clusters)
+    return evidence
+
+
+def _one_schedule_a_cluster(
+    schedule_set: ScheduleSet, schedule_of: Mapping[str, int]
+) -> dict[str, int]:
+    """Map names to clusters, leaving out all but one of a video cluster's many schedules."""
+    kept = {int(schedule_set.clusters[at]): at for at in sorted(schedule_of.values())}
+    cluster_of = {at: cluster for cluster, at in kept.items()}
+    return {name: cluster_of[at] for name, at in schedule_of.items() if at in cluster_of}
 
 
 def _replay(
@@ -99,7 +119,7 @@ def _replay(
     def cells(at: int, repeats: int) -> tuple[Integers, Integers]:
         once = _due_ns(schedule_set.schedules[at])
         times_ns = np.concatenate([once + turn * once[-1] for turn in range(repeats)])
-        return times_ns - once[0], np.full(len(times_ns), schedule_set.cell_size)
+        return times_ns, np.full(len(times_ns), schedule_set.cell_size)
 
     payload, recordings = cell_payload(schedule_set.cell_size), []
     for trace in traces:
@@ -124,8 +144,22 @@ def _due_ns(schedule: Schedule) -> Integers:
     )
 
 
-def _product(attempt: Attempt, attacks: Mapping[str, Attack], **lists: object) -> Product:
+def _product(attempt: Attempt, evidence: Mapping[str, _Evidence], **lists: object) -> Product:
+    attacks = {label: each.attack for label, each in evidence.items()}
     found = {"schedule_set_id": attempt.job.spec["schedule_set_id"], **attacks, **lists}
     result = findings.AuditResult.model_validate(found)
     row = models.Audit(spec=attempt.job.spec, result=result.model_dump())
-    return Product(row, {Part.PLOT: [*chunks.split(plot_attacks(attacks).encode())]})
+    parts = {
+        Part.PLOT: [*chunks.split(plot_attacks(attacks).encode())],
+        Part.TRACES: tables.paginate(_trace_rows(evidence)),
+    }
+    return Product(row, parts)
+
+
+def _trace_rows(evidence: Mapping[str, _Evidence]) -> Iterator[tuple[object, ...]]:
+    """Show the same objects for each attack. The last one's leaks matter: it is the shaped one."""
+    *_, shaped = evidence.values()
+    names = samples.choose(shaped.clusters, shaped.attack.leaking_clusters)
+    for label, each in evidence.items():
+        for name, points in zip(names, samples.outlines(each.recordings, names), strict=True):
+            yield each.clusters[name], label, name, points

@@ -10,6 +10,7 @@ from evenwire_clustering.baselines import compare
 from evenwire_clustering.cluster import cluster_corpus
 from evenwire_clustering.clustering import Clustering
 from evenwire_clustering.corpus import Corpus
+from evenwire_clustering.histogram import histogram
 from evenwire_clustering.names import canonical_name
 from evenwire_clustering.storage import dump_clustering, load_clustering
 from evenwire_clustering.update import update_clustering
@@ -31,9 +32,11 @@ def make(attempt: Attempt) -> Product:
     clustering = _cluster(attempt, corpus, spec, row)
     _describe(row, corpus, clustering)
     counts, ceilings = clustering.counts.tolist(), clustering.ceilings.tolist()
+    bins = histogram(corpus.member_sums(corpus.sizes), clustering.ceilings)
     parts = {
         Part.ASSIGNMENTS: _assignments_as_uploaded(attempt, corpus, clustering),
         Part.CLUSTERS: tables.paginate(zip(range(len(counts)), counts, ceilings, strict=True)),
+        Part.HISTOGRAM: tables.paginate(bins),
         Part.BODY: [*chunks.split(dump_clustering(clustering))],
     }
     return Product(row, parts)

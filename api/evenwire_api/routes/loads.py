@@ -1,0 +1,20 @@
+"""How much of each host is taken, for operators."""
+
+from fastapi import APIRouter
+
+from evenwire_api.call import OperatorCall
+from evenwire_api.paging import Paging
+from evenwire_api.schemas.common import Page
+from evenwire_api.schemas.hosts import HostLoad
+from evenwire_control import fitness
+
+router = APIRouter(tags=["hosts"])
+
+
+@router.get("/loads")
+def list_loads(call: OperatorCall, window: Paging) -> Page[HostLoad]:
+    """What placement counts against each host's capacity."""
+    with call.reading() as scope:
+        loads = fitness.loads(scope, window.cursor or "", window.limit + 1)
+    items = [HostLoad(host_id=host_id, **load._asdict()) for host_id, load in loads.items()]
+    return window.page(items, lambda last: last.host_id)
