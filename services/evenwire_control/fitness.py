@@ -73,11 +73,13 @@ def load_of(guest: Instance | Replica, service: Service) -> Load:
     return Load(guest.cpus, guest.memory_mb + service.memory_mb, service.share)
 
 
-def loads(scope: Scope, after: str, limit: int) -> dict[str, Load]:
-    """Return what is taken of each host, by rising ID."""
+def loads(scope: Scope, host_id: str | None, after: str, limit: int) -> dict[str, Load]:
+    """Return what is taken of each host, or of one, by rising ID."""
     query = _HOSTS.add_columns(*_USED).where(Host.deleted_at.is_(None), Host.id > after)
+    if host_id is not None:
+        query = query.where(Host.id == host_id)
     rows = scope.db.execute(query.order_by(Host.id).limit(limit))
-    return {host_id: Load(*map(int, used)) for host_id, *used in rows}
+    return {each: Load(*map(int, used)) for each, *used in rows}
 
 
 def best_host(scope: Scope, demand: Demand) -> str | None:

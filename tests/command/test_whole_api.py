@@ -181,8 +181,7 @@ def use_openstack(operator, host):
     assert operator(f"reservations settle {server} --host {host.name} --cpus 2")["serves"]
     assert operator(f"projects readiness {owned}")["ready_hosts"] == []
     assert [each["server_id"] for each in operator(f"replicas --host {host.name}")] == [server]
-    [load] = [each for each in operator("loads") if each["host_id"] == host.id]
-    assert load["cpus"] == 2
+    assert [each["cpus"] for each in operator(f"loads --host {host.name}")] == [2]
     assert "Migrate" in operator.run(f"hosts drain {host.name} --dry-run").err
     operator(f"reservations delete {server}")
 

@@ -74,3 +74,4 @@ def test_a_load_is_what_placement_counts_against_a_host(operator, tenant):
     assert loads[busy.id] == {"cpus": 4, "memory_mb": 2 * (256 + 100), "cells_per_second": 1000}
     assert loads[idle.id] == {"cpus": 0, "memory_mb": 0, "cells_per_second": 0}
     assert [*loads] == [host["id"] for host in operator.all("/v1/hosts")]
+    assert operator.all("/v1/loads", host_id=busy.id) == [{"host_id": busy.id, **loads[busy.id]}]

@@ -31,9 +31,9 @@ class Hosts(Named[Host]):
     def list(self, *, lagging: bool = False) -> Iterator[Host]:
         return self._list(lagging=lagging or None)
 
-    def loads(self) -> Iterator[HostLoad]:
+    def loads(self, *, host_id: str | None = None) -> Iterator[HostLoad]:
         """What is taken of each host's capacity."""
-        return self._api.pages(HostLoad, "loads")
+        return self._api.pages(HostLoad, "loads", host_id=host_id)
 
     def set_cordoned(self, host_id: str, cordoned: bool) -> Host:
         return self._api.patch(Host, self._at(host_id), {"cordoned": cordoned})

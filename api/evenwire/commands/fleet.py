@@ -13,7 +13,7 @@ from evenwire.errors import WorkFailedError
 from evenwire.fields import JoinTokenFields, TimeRange
 
 hosts = Group("hosts", "The fleet, for operators.")
-domains = Group("mitigation-domains", "Intervals and virtual CPU speeds, for operators.")
+domains = Group("mitigation-domains", "Intervals and virtual CPU speeds. Operators add them.")
 
 
 def register(app: typer.Typer) -> None:
@@ -105,9 +105,13 @@ def drain(
         raise WorkFailedError(f"{len(result.stuck)} of the instances on {host.name} cannot move.")
 
 
-def loads(session: Session) -> None:
+def loads(
+    session: Session, host: Annotated[str | None, typer.Option(help="Only this host's.")] = None
+) -> None:
     """List what is taken of each host's capacity, for operators."""
-    session.show_all(session.client.hosts.loads(), "host_id cpus memory_mb cells_per_second")
+    api = session.client.hosts
+    found = api.loads(host_id=api.find(host).id if host else None)
+    session.show_all(found, "host_id cpus memory_mb cells_per_second")
 
 
 def replicas(
@@ -118,7 +122,7 @@ def replicas(
     """List the hosts that each instance holds, for operators."""
     host_id = session.client.hosts.find(host).id if host else None
     found = session.client.replicas.list(instance_id=instance, host_id=host_id)
-    session.show_all(found, "id instance_id number host_id duty server_id")
+    session.show_all(found, "id instance_id number host_id duty state cause losses server_id")
 
 
 @hosts.verb()
@@ -159,7 +163,8 @@ def create_domain(
 def list_domains(session: Session) -> None:
     """List mitigation domains."""
     found = session.client.mitigation_domains.list()
-    session.show_all(found, "id name interval_us instructions_per_second")
+    speeds = "instructions_per_second enforced_instructions_per_second"
+    session.show_all(found, f"id name interval_us {speeds} leak_bound_bits_per_second")
 
 
 @domains.verb("show")

@@ -1,0 +1,29 @@
+// How often each classifier named the object, against chance.
+
+import { percent } from "../lib/format.js";
+import { box, chart, line, text } from "./frame.js";
+import { linear } from "./scales.js";
+
+const ROW = 34;
+
+export function accuracyChart({ accuracies, chance, leaks }) {
+  const scores = accuracies.map((each) => `${each.classifier}: ${percent(each.accuracy)}`);
+  const axes = {
+    label: `Accuracy. ${scores.join(", ")}`,
+    height: 72 + ROW * accuracies.length,
+    x: linear(0, 1, percent, 0.25),
+    xTitle: `Dashed: chance, ${percent(chance)}`,
+    yTitle: "Named correctly, with 95% intervals",
+  };
+  return chart(axes, ({ x, top, bottom }) => [
+    accuracies.map(({ accuracy, low, high }, at) => {
+      const middle = top + at * ROW + 22;
+      return [
+        text(x(1), middle - 10, scores[at], "end", "strong"),
+        box(leaks ? "leak" : "first", x(0), x(accuracy), middle - 6, middle + 6),
+        line("interval", x(low), middle, x(high), middle),
+      ];
+    }),
+    line("chance", x(chance), top, x(chance), bottom),
+  ]);
+}

@@ -1,0 +1,62 @@
+// Instances against hosts: a row joins the hosts that hold one instance's replicas.
+
+import { h } from "../lib/dom.js";
+import { inOrder, indexBy } from "../lib/lists.js";
+import { link } from "../parts/layout.js";
+
+const DUTIES = {
+  serving: "Serves",
+  following: "Runs in step",
+  standby: "Only holds room",
+  next: "About to serve",
+  leaving: "Leaving",
+  lost: "Lost",
+};
+
+const standing = (replica) => (replica.state === "lost" ? "lost" : replica.duty);
+
+/** `instances` are `{ name, replicas }`. Only the hosts that they use get a column. */
+export function replicaMatrix(instances, hostOf, picked) {
+  const replicas = instances.flatMap((instance) => instance.replicas);
+  const used = new Set(replicas.map((replica) => hostOf.get(replica.host_id)));
+  const hosts = inOrder([...used], (host) => host.name);
+  const column = (host) =>
+    h(
+      "th",
+      { scope: "col", class: host === picked && "picked" },
+      link(host.name, `hosts/${host.id}`),
+    );
+  const duties = [...new Set(replicas.map(standing))];
+  const key = (duty) => h("li", h("span.replica", { class: duty }), DUTIES[duty] ?? duty);
+  return [
+    h("ul.legend", duties.map(key)),
+    h(
+      "div.scrolls",
+      h(
+        "table.matrix",
+        { "aria-label": "Replicas" },
+        h("thead", h("tr", h("td"), hosts.map(column))),
+        h(
+          "tbody",
+          instances.map((instance) => matrixRow(instance, hosts, picked)),
+        ),
+      ),
+    ),
+  ];
+}
+
+function matrixRow({ name, replicas }, hosts, picked) {
+  const replicaOn = indexBy(replicas, "host_id");
+  const holds = (host) => replicaOn.has(host.id);
+  const [first, last] = [hosts.findIndex(holds), hosts.findLastIndex(holds)];
+  const cell = (host, at) => {
+    const duty = holds(host) && standing(replicaOn.get(host.id));
+    const title = `${DUTIES[duty] ?? duty} on ${host.name}`;
+    const element = h("td", duty && h("span.replica", { class: duty, role: "img", title }));
+    element.classList.toggle("from-left", first < at && at <= last);
+    element.classList.toggle("to-right", first <= at && at < last);
+    element.classList.toggle("picked", host === picked);
+    return element;
+  };
+  return h("tr", h("th", { scope: "row", title: name }, name), hosts.map(cell));
+}

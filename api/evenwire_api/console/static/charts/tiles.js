@@ -1,0 +1,57 @@
+// The fleet as a tile for each host, by zone and rack. They are radio buttons, so arrow keys work.
+
+import { h } from "../lib/dom.js";
+import { concerns, fullness } from "../lib/fleet.js";
+import { percent } from "../lib/format.js";
+import { inOrder } from "../lib/lists.js";
+import { legend } from "./frame.js";
+
+const MOST_LARGE_TILES = 60;
+
+/** The element's `mark(host, peerIds)` shows which host is picked, and which share with it. */
+export function fleetTiles(hosts, onPick) {
+  const tiles = new Map(hosts.map((host) => [host.id, tile(host, onPick)]));
+  const large = hosts.length <= MOST_LARGE_TILES;
+  const place = (host) =>
+    large ? h("label", tiles.get(host.id), h("span", host.name)) : tiles.get(host.id);
+  const rack = ([name, members]) =>
+    h("div.rack", name && h("span.note", name), h("div.tiles", members.map(place)));
+  const zone = ([name, members]) =>
+    h("div.zone", name && h("h3", name), h("div.racks", grouped(members, "rack").map(rack)));
+  const element = h(
+    "div.fleet.stack",
+    { role: "radiogroup", "aria-label": "Hosts", class: large && "large" },
+    legend([
+      ["first", "Capacity taken"],
+      ["peer", "Shares an instance with the picked host"],
+      ["concern", "Offline, cordoned or failing"],
+    ]),
+    grouped(hosts, "zone").map(zone),
+  );
+  element.mark = (host, peerIds) => {
+    for (const [id, each] of tiles) {
+      each.checked = id === host?.id;
+      each.classList.toggle("peer", peerIds.has(id) && !each.checked);
+    }
+  };
+  return element;
+}
+
+function grouped(hosts, fact) {
+  return inOrder([...Map.groupBy(hosts, (host) => host.facts[fact])], ([name]) => name);
+}
+
+function tile(host, onPick) {
+  const troubles = concerns(host).map(([text]) => text);
+  const title = [host.name, `${percent(fullness(host))} full`, ...troubles].join(", ");
+  const element = h("input.tile", {
+    type: "radio",
+    name: "host",
+    title,
+    "aria-label": title,
+    class: troubles.length > 0 && "concern",
+    onchange: () => onPick(host),
+  });
+  element.style.setProperty("--full", `${100 * fullness(host)}%`);
+  return element;
+}

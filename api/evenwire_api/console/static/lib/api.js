@@ -1,0 +1,126 @@
+// The public REST API, which is all that the console talks to.
+
+const ROOT = new URL("../v1/", location.href);
+const LARGEST_PAGE = 1000;
+
+/** A refusal by the API, a failed job or a broken connection. Its message is for people. */
+export class Problem extends Error {
+  constructor({ code, detail }) {
+    super(detail);
+    this.code = code;
+  }
+}
+
+export class Api {
+  #options;
+
+  /** `signal` ends every request and pause. `onUnauthenticated` hears that the token is no good. */
+  constructor({ token, tenantId, signal, onUnauthenticated }) {
+    this.#options = { token, tenantId, signal, onUnauthenticated };
+  }
+
+  actingFor(tenantId) {
+    return new Api({ ...this.#options, tenantId });
+  }
+
+  async get(path, query) {
+    return (await this.#fetch("GET", path, query)).json();
+  }
+
+  /** Every item of a list, however many pages it has. */
+  async all(path, query) {
+    const items = [];
+    let cursor = null;
+    do {
+      const page = await this.get(path, { ...query, cursor, limit: LARGEST_PAGE });
+      items.push(...page.items);
+      cursor = page.next_cursor;
+    } while (cursor);
+    return items;
+  }
+
+  /** The first item of a list, if it has any. */
+  async first(path, query) {
+    return (await this.get(path, { ...query, limit: 1 })).items[0];
+  }
+
+  async post(path, body = {}) {
+    return (await this.#fetch("POST", path, {}, body)).json();
+  }
+
+  async patch(path, body) {
+    return (await this.#fetch("PATCH", path, {}, body)).json();
+  }
+
+  async delete(path) {
+    await this.#fetch("DELETE", path);
+  }
+
+  async blob(path, query) {
+    return (await this.#fetch("GET", path, query)).blob();
+  }
+
+  /** Sends a file as the body. Only XMLHttpRequest tells how far an upload has got. */
+  upload(path, query, file, onProgress) {
+    const { signal } = this.#options;
+    const request = new XMLHttpRequest();
+    request.open("POST", address(path, query));
+    request.responseType = "json";
+    for (const header of Object.entries(this.#headers())) request.setRequestHeader(...header);
+    request.upload.onprogress = ({ loaded, total }) => onProgress(loaded / total);
+    signal.addEventListener("abort", () => request.abort());
+    return new Promise((resolve, reject) => {
+      request.onabort = () => reject(signal.reason);
+      request.onerror = () => reject(unreachable());
+      request.onload = () => {
+        if (request.status < 300) resolve(request.response);
+        else reject(this.#refusal(request.status, request.response));
+      };
+      request.send(file);
+    });
+  }
+
+  /** Waits between two polls. */
+  async pause(ms) {
+    await new Promise((resolve) => setTimeout(resolve, ms));
+    this.#options.signal.throwIfAborted();
+  }
+
+  async #fetch(method, path, query, body) {
+    const { signal } = this.#options;
+    const headers = this.#headers();
+    if (body) headers["Content-Type"] = "application/json";
+    const request = { method, headers, signal, body: JSON.stringify(body) };
+    const response = await fetch(address(path, query), request).catch(() => {
+      throw signal.aborted ? signal.reason : unreachable();
+    });
+    if (response.ok) return response;
+    throw this.#refusal(response.status, await response.json().catch(() => null));
+  }
+
+  #headers() {
+    const { token, tenantId } = this.#options;
+    return { Authorization: `Bearer ${token}`, ...(tenantId && { "Evenwire-Tenant": tenantId }) };
+  }
+
+  #refusal(status, body) {
+    const detail = `Something in front of the API answered with status ${status}.`;
+    const problem = new Problem(body?.detail ? body : { code: "unavailable", detail });
+    if (status === 401) this.#options.onUnauthenticated?.(problem);
+    return problem;
+  }
+}
+
+/** Leaves out the fields that have no value. */
+export function queryString(query = {}) {
+  const given = Object.entries(query).filter(([, value]) => value !== null && value !== undefined);
+  return given.length ? `?${new URLSearchParams(given)}` : "";
+}
+
+function address(path, query) {
+  return new URL(path + queryString(query), ROOT);
+}
+
+function unreachable() {
+  return new Problem({ code: "unreachable", detail: "The API did not answer." });
+}

@@ -1,0 +1,34 @@
+// Numbers, sizes and times as people read them. Units are decimal, and times are in UTC.
+
+export const NONE = "–";
+
+const whole = new Intl.NumberFormat("en");
+const rough = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 });
+const short = new Intl.NumberFormat("en", { notation: "compact" });
+
+export const count = (value) => whole.format(value);
+export const compact = (value) => short.format(value);
+export const exactBytes = (value) => `${count(value)} B`;
+export const bytes = (value) => inUnits(value, ["B", "kB", "MB", "GB", "TB", "PB"]);
+export const duration = (us) => inUnits(us, ["µs", "ms", "s"]);
+export const hours = (ms) => `${rough.format(ms / 3_600_000)} h`;
+export const percent = (share) => (share === null ? NONE : `${rough.format(share * 100)}%`);
+export const moment = (iso) => `${iso.slice(0, 10)} ${iso.slice(11, 16)} UTC`;
+
+/** Milliseconds to the microsecond, for times that `duration` would round to the same. */
+export const exactDuration = (us) => `${count(Math.round(us) / 1000)} ms`;
+
+export function counted(number, one, many = `${one}s`) {
+  return `${count(number)} ${number === 1 ? one : many}`;
+}
+
+/** `late_sids` becomes "Late sids". */
+export function words(name) {
+  return name.charAt(0).toUpperCase() + name.slice(1).replaceAll("_", " ");
+}
+
+function inUnits(value, units) {
+  let step = 0;
+  while (value / 1000 ** step >= 999.5 && step < units.length - 1) step += 1;
+  return `${rough.format(value / 1000 ** step)} ${units[step]}`;
+}

@@ -1,0 +1,75 @@
+// Shows the page that the address names, to whoever is signed in.
+
+import { Api } from "./lib/api.js";
+import { fill } from "./lib/dom.js";
+import * as sessions from "./lib/session.js";
+import { signInPage } from "./pages/sign-in.js";
+import { tenantChooser } from "./pages/tenants.js";
+import { header } from "./parts/header.js";
+import { heading, href, link } from "./parts/layout.js";
+import { empty, failure } from "./parts/states.js";
+import { findRoute, sectionsFor } from "./routes.js";
+
+const main = document.querySelector("main");
+let visit = new AbortController();
+let shownPath = null;
+
+async function show(whySignedOut) {
+  visit.abort();
+  const { signal } = (visit = new AbortController());
+  const session = sessions.current();
+  const [, path, query] = location.hash.match(/^#?\/?([^?]*)\??(.*)$/s);
+  const sections = sectionsFor(session?.role);
+  if (path === "" && sections.length > 0) return location.replace(href(sections[0].home));
+
+  const route = session && findRoute(sections, path);
+  const focusedId = path === shownPath && document.activeElement.id;
+  const actions = { refresh: () => show(), signOut: () => signOut() };
+  fill(document.querySelector("header"), header(session, sections, route?.section, actions));
+  main.ariaBusy = "true";
+  const content = session
+    ? await page(session, route, new URLSearchParams(query), signal).catch(failed)
+    : signInPage(whySignedOut, signal, () => show());
+  if (signal.aborted) return;
+
+  fill(main, content).ariaBusy = "false";
+  const title = main.querySelector("h1");
+  document.title = session ? `${title.textContent} · Evenwire` : "Evenwire";
+  if (path !== shownPath) scrollTo(0, 0);
+  shownPath = path;
+  const kept = focusedId && document.getElementById(focusedId);
+  (kept || main.querySelector("[autofocus]") || title).focus({ preventScroll: true });
+}
+
+async function page({ token, role, tenantId }, route, query, signal) {
+  if (!route) {
+    const next = `A ${role} token may not open it, or the address is wrong. `;
+    return [
+      heading("No such page"),
+      empty("There is nothing here.", next, link("Start again", "")),
+    ];
+  }
+  const api = new Api({ token, signal, onUnauthenticated: signOut });
+  const context = { api, id: route.id, query, role, tenantId, refresh: () => show() };
+  if (role !== "operator" || !route.section.ofTenant) return route.page(context);
+  const chooser = await tenantChooser(context);
+  if (!chooser.chosen) return chooser.content;
+  const acting = { ...context, api: api.actingFor(tenantId) };
+  return [chooser.content, await route.page(acting).catch(failed)];
+}
+
+function failed(error) {
+  return [heading("This page did not load"), failure(error, () => show())];
+}
+
+function signOut(problem) {
+  sessions.forget();
+  // The next token may have another role. One that only expired comes back to the same page.
+  if (!problem) history.replaceState(null, "", location.pathname);
+  show(problem);
+}
+
+addEventListener("hashchange", () => show());
+// A file that misses the drop zone would otherwise replace the console.
+for (const name of ["dragover", "drop"]) addEventListener(name, (event) => event.preventDefault());
+show();

@@ -1,0 +1,168 @@
+// Payload against padding over time, by tenant and by service.
+
+import { usageChart } from "../charts/usage.js";
+import { save } from "../lib/dom.js";
+import { NONE, bytes, count, hours, moment, percent, words } from "../lib/format.js";
+import { indexBy, sum } from "../lib/lists.js";
+import { KINDS, SPANS, byPeriod, defenceTimes, periodStarts, totals } from "../lib/usage.js";
+import { action } from "../parts/forms.js";
+import {
+  card,
+  disclosure,
+  figures,
+  heading,
+  href,
+  link,
+  note,
+  row,
+  switcher,
+} from "../parts/layout.js";
+import { empty, loading } from "../parts/states.js";
+import { numeric, pagedTable } from "../parts/tables.js";
+
+const AMOUNTS = {
+  Exchanges: numeric((each) => count(each.exchanges)),
+  "Wire bytes": numeric((each) => bytes(each.wire)),
+  ...Object.fromEntries(KINDS.map(({ key, name }) => [name, numeric((each) => amount(each, key))])),
+  Overhead: numeric((each) => percent(each.overhead)),
+};
+
+const DEFENCES = {
+  gated_ms: "In a mitigation domain",
+  replica_ms: "Median-timed replicas",
+  blurred_ms: "Blurred",
+  min_run_ms: "Minimum run time",
+};
+
+export async function billingPage({ api, query, role, tenantId }) {
+  const seesAll = role === "operator" || tenantId === null;
+  const view = chosenView(query, seesAll);
+  const to = (changes) => href("billing", { ...view, ...changes });
+  const starts = periodStarts(view.period);
+  const by = seesAll && !view.tenant && !view.service ? view.by : "service";
+  const report = { period: view.period, by, start: starts[0], service_id: view.service };
+  const scoped = api.actingFor(view.tenant);
+  const filename = `usage-by-${by}-from-${starts[0].slice(0, 10)}.csv`;
+  const run = async () => save(await scoped.blob("usage.csv", report), filename);
+  const choices = (field, names) =>
+    names.map(([value, text]) => ({
+      text,
+      to: to({ [field]: value }),
+      chosen: view[field] === value,
+    }));
+  const groupings = [
+    ["tenant", "By tenant"],
+    ["service", "By service"],
+  ];
+  return [
+    heading(
+      "Billing",
+      "Bills count wire bytes. Overhead is all that is not payload, over payload.",
+    ),
+    row(
+      switcher(
+        "Span",
+        choices(
+          "period",
+          Object.entries(SPANS).map(([key, { name }]) => [key, name]),
+        ),
+      ),
+      seesAll && !view.tenant && !view.service && switcher("Grouping", choices("by", groupings)),
+      action({ label: "Download CSV", tone: "primary", run }),
+    ),
+    loading(async () => {
+      // Only an operator may read tenants' names.
+      const [rows, tenants] = await Promise.all([
+        scoped.all("usage", report),
+        role === "operator" ? api.all("tenants") : [],
+      ]);
+      const tenantOf = indexBy(tenants, "id");
+      const nameOf = (id) => tenantOf.get(id)?.name ?? id;
+      return [
+        trail(view, rows, nameOf, seesAll),
+        rows.length > 0
+          ? [overTime(rows, starts, view.period), breakdown(rows, by, view, seesAll && nameOf)]
+          : empty(
+              "No traffic in this span.",
+              "Choose a longer one, or fetch through gpace connect.",
+            ),
+      ];
+    }),
+  ];
+}
+
+function chosenView(query, seesAll) {
+  const id = (name) => query.get(name)?.match(/^[\w-]{1,64}$/)?.[0];
+  return {
+    period: Object.hasOwn(SPANS, query.get("period")) ? query.get("period") : "day",
+    by: query.get("by") === "service" ? "service" : "tenant",
+    tenant: seesAll ? id("tenant") : null,
+    service: id("service"),
+  };
+}
+
+function trail(view, rows, nameOf, seesAll) {
+  if (!view.tenant && !view.service) return null;
+  const up = (text, changes) => link(text, "billing", { ...view, service: null, ...changes });
+  return note(
+    up(seesAll ? "All tenants" : "All services", { tenant: null }),
+    view.tenant && [" › ", view.service ? up(nameOf(view.tenant)) : nameOf(view.tenant)],
+    view.service && [" › ", rows[0]?.service_name ?? view.service],
+  );
+}
+
+function overTime(rows, starts, period) {
+  const all = totals(rows);
+  const periods = byPeriod(rows, starts);
+  const columns = { From: ({ start }) => moment(start), ...AMOUNTS };
+  return [
+    figures({
+      "Wire bytes": bytes(all.wire),
+      Payload: amount(all, "payload"),
+      Padding: amount(all, "padding"),
+      "Held back": bytes(all.held),
+      Overhead: percent(all.overhead),
+    }),
+    card(
+      "Payload against padding",
+      usageChart(periods, period),
+      all.held > 0 &&
+        note("Held back: payload and padding are told apart only once 1,000 exchanges cover them."),
+      disclosure("As a table", pagedTable("Usage over time", columns, periods.toReversed(), 12)),
+    ),
+  ];
+}
+
+/** `nameOf` names a tenant, and is false for someone who sees only their own. */
+function breakdown(rows, by, view, nameOf) {
+  const groups = [...Map.groupBy(rows, (each) => each[`${by}_id`]).values()];
+  const payers = groups.map((own) => ({ ...own.at(-1), ...totals(own), own }));
+  const into = (text, { tenant_id }, service) =>
+    link(text, "billing", { ...view, tenant: nameOf ? tenant_id : null, service });
+  const who = {
+    ...(nameOf && { Tenant: (each) => into(nameOf(each.tenant_id), each, null) }),
+    ...(by === "service" && { Service: (each) => into(each.service_name, each, each.service_id) }),
+  };
+  payers.sort((a, b) => b.wire - a.wire);
+  return [
+    card(`By ${by}`, pagedTable(`Usage by ${by}`, { ...who, ...AMOUNTS }, payers)),
+    defences(rows, who, payers),
+  ];
+}
+
+function defences(rows, who, payers) {
+  const time = ([name]) => [
+    DEFENCES[name] ?? words(name.slice(0, -"_ms".length)),
+    numeric(({ own }) => hours(sum(own, (each) => each[name]))),
+  ];
+  const columns = { ...who, ...Object.fromEntries(defenceTimes(rows).map(time)) };
+  const defended = payers.filter(({ own }) => defenceTimes(own).length > 0);
+  const title = "Time under timing defences";
+  return defended.length > 0 && card(title, pagedTable(title, columns, defended));
+}
+
+/** While all of it is held back, payload and padding are unknown, which is not zero. */
+function amount(sums, key) {
+  const unknown = sums.held > 0 && sums.payload + sums.padding === 0;
+  return unknown && ["payload", "padding"].includes(key) ? NONE : bytes(sums[key]);
+}

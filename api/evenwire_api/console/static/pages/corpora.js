@@ -1,0 +1,80 @@
+// A tenant's corpora, and the place to drop in a new one.
+
+import { fill, h } from "../lib/dom.js";
+import { bytes, count, moment } from "../lib/format.js";
+import { follow, progressBar, unfinishedJobs } from "../parts/jobs.js";
+import { card, code, go, heading, link, note } from "../parts/layout.js";
+import { empty, failure } from "../parts/states.js";
+import { numeric, pagedTable } from "../parts/tables.js";
+
+const LONGEST_LABEL = 200;
+
+export const corpusName = (corpus) => corpus.name || corpus.id;
+
+export async function corporaPage({ api, query }) {
+  const [corpora, jobs] = await Promise.all([api.all("corpora"), unfinishedJobs(api)]);
+  const forService = { service: query.get("service") };
+  const columns = {
+    Name: (corpus) => link(corpusName(corpus), `corpora/${corpus.id}`, forService),
+    Kind: (corpus) => corpus.kind,
+    Objects: numeric((corpus) => count(corpus.objects)),
+    Size: numeric((corpus) => bytes(corpus.total_bytes)),
+    Uploaded: (corpus) => moment(corpus.created_at),
+  };
+  return [
+    heading("Corpora", "The names and sizes of what you serve. Clusters are made from these."),
+    dropZone((file, outcome) => upload(api, file, outcome, forService)),
+    jobs,
+    card(
+      "Uploaded",
+      corpora.length > 0
+        ? pagedTable("Corpora", columns, corpora.toReversed())
+        : empty("No corpus yet.", "Drop a size list above to see what hiding it would cost."),
+    ),
+  ];
+}
+
+async function upload(api, file, outcome, forService) {
+  const bar = progressBar(`Uploading ${file.name}`);
+  fill(outcome, bar);
+  const name = [...file.name.replace(/\p{Cc}/gu, " ")].slice(0, LONGEST_LABEL).join("");
+  const job = await api.upload("corpora", { name }, file, (done) => bar.update("", done));
+  const corpus = await follow(api, job, `Reading ${file.name}`, outcome);
+  const plan = await api.post("plans", { corpus_id: corpus.id });
+  go(`corpora/${corpus.id}`, { ...forService, job: plan.id });
+}
+
+function dropZone(send) {
+  const outcome = h("div.outcome.stack", { "aria-live": "polite" });
+  let busy = false;
+  async function take(file) {
+    zone.classList.remove("over");
+    if (!file || busy) return;
+    busy = true;
+    await send(file, outcome).catch((error) => fill(outcome, failure(error)));
+    // Choosing the same file again, once it is corrected, must count as a change.
+    input.value = "";
+    busy = false;
+  }
+  const input = h("input", { type: "file", onchange: () => take(input.files[0]) });
+  const zone = h(
+    "div.drop",
+    {
+      ondragover: () => zone.classList.add("over"),
+      ondragleave: () => zone.classList.remove("over"),
+      ondrop: (event) => take(event.dataTransfer.files[0]),
+    },
+    h("label", h("strong", "Drop a size list here, or choose one"), input),
+    note(
+      [
+        "A CSV headed ",
+        code("name,size"),
+        " or ",
+        code("name,segment,size"),
+        ", plain or gzipped. ",
+      ],
+      [code("evenwire scan"), " writes one from a folder."],
+    ),
+  );
+  return h("div.stack", zone, outcome);
+}

@@ -1,0 +1,116 @@
+// One corpus: what each min_size would cost, and the clusterings made so far.
+
+import { curveChart } from "../charts/curve.js";
+import { cluster } from "../lib/deploy.js";
+import { fill, h } from "../lib/dom.js";
+import { bytes, count, moment, percent } from "../lib/format.js";
+import { action, field, select } from "../parts/forms.js";
+import { follow } from "../parts/jobs.js";
+import { card, disclosure, figures, go, heading, link, note, notice } from "../parts/layout.js";
+import { empty, failure, loading } from "../parts/states.js";
+import { numeric, pagedTable, table } from "../parts/tables.js";
+import { corpusName } from "./corpora.js";
+import { exchangeServices, likelyService } from "./services.js";
+
+const USUAL_MIN_SIZE = 8;
+
+const COSTS = {
+  Clusters: numeric((each) => count(each.clusters)),
+  "Mean overhead": numeric((each) => percent(each.mean_overhead)),
+  "Overhead of all bytes": numeric((each) => percent(each.byte_overhead)),
+};
+
+export async function corpusPage({ api, id, query }) {
+  const [corpus, clusterings] = await Promise.all([
+    api.get(`corpora/${id}`),
+    api.all("clusterings", { corpus_id: id }),
+  ]);
+  const forService = { service: query.get("service") };
+  const columns = {
+    min_size: (each) =>
+      link(`At least ${count(each.min_size)}`, `clusterings/${each.id}`, forService),
+    ...COSTS,
+    Made: (each) => moment(each.created_at),
+  };
+  return [
+    heading(
+      corpusName(corpus),
+      `A corpus of ${corpus.kind}, uploaded ${moment(corpus.created_at)}`,
+    ),
+    figures({
+      Objects: count(corpus.objects),
+      Titles: corpus.titles > 0 && count(corpus.titles),
+      "Total size": bytes(corpus.total_bytes),
+      "Mean size": bytes(corpus.total_bytes / corpus.objects),
+    }),
+    corpus.notes.map((text) => notice("warn", text)),
+    card(
+      "What hiding costs",
+      loading((reload) => costs(api, corpus, query, reload)),
+    ),
+    clusterings.length > 0 &&
+      card("Clusterings", pagedTable("Clusterings", columns, clusterings.toReversed())),
+  ];
+}
+
+async function costs(api, corpus, query, reload) {
+  // The job is looked at first, so that one which ends meanwhile has left its plan.
+  const job = await plannedBy(api, query.get("job"));
+  const [plans, services] = await Promise.all([api.all("plans"), exchangeServices(api)]);
+  const plan = plans.findLast(({ spec }) => spec.corpus_id === corpus.id);
+  if (plan) return picker(api, corpus, plan, services, likelyService(services, query));
+  const watch = (each, outcome) => follow(api, each, "Trying each min_size", outcome).then(reload);
+  if (job?.finished_at === null) {
+    const outcome = h("div.stack", { "aria-live": "polite" });
+    watch(job, outcome).catch((error) => fill(outcome, failure(error, reload)));
+    return outcome;
+  }
+  const run = async (outcome) => watch(await api.post("plans", { corpus_id: corpus.id }), outcome);
+  return [
+    job?.error
+      ? notice("bad", job.error.detail)
+      : empty("The curve has not been worked out.", "A job clusters the corpus at each min_size."),
+    action({ label: "Work out the curve", tone: "primary", run }),
+  ];
+}
+
+function plannedBy(api, jobId) {
+  return /^[\w-]+$/.test(jobId ?? "") ? api.get(`jobs/${jobId}`) : null;
+}
+
+function picker(api, corpus, { spec, result }, services, likely) {
+  const rows = result.rows.toSorted((a, b) => a.min_size - b.min_size);
+  const summary = h("div");
+  let picked;
+  function onPick(row) {
+    picked = row;
+    const cost = Object.entries(COSTS).map(([name, cell]) => [name, cell(row)]);
+    fill(summary, figures({ "Hides among": count(row.min_size), ...Object.fromEntries(cost) }));
+  }
+  const choice = select(
+    services.map(({ id, name }) => [id, name]),
+    likely?.id,
+  );
+  async function run(outcome) {
+    const service = services.find(({ id }) => id === choice.value);
+    const goal = { min_size: picked.min_size, objective: spec.objective };
+    const watch = (job) => follow(api, job, "Clustering", outcome);
+    const clustering = await cluster(api, corpus, goal, service, watch);
+    go(`clusterings/${clustering.id}`, { service: service?.id });
+  }
+  const usual = Math.max(
+    rows.findLastIndex((row) => row.min_size <= USUAL_MIN_SIZE),
+    0,
+  );
+  const columns = { min_size: numeric((row) => count(row.min_size)), ...COSTS };
+  return [
+    note("A larger min_size hides each object among more others, and takes more padding."),
+    curveChart(rows, usual, onPick),
+    summary,
+    action(
+      { label: "Preview these clusters", tone: "primary", run },
+      services.length > 0 && field("For service", choice),
+    ),
+    disclosure("As a table", table("Overhead against min_size", columns, rows)),
+  ];
+}

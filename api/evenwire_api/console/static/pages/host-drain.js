@@ -1,0 +1,79 @@
+// Drains a host, only ever after showing what that would do.
+
+import { fill, h } from "../lib/dom.js";
+import { NONE, counted } from "../lib/format.js";
+import { action } from "../parts/forms.js";
+import { badge, code, note, notice } from "../parts/layout.js";
+import { failure } from "../parts/states.js";
+import { paged, table } from "../parts/tables.js";
+
+const POLL_MS = 1000;
+const TONES = { stuck: "bad", failed: "bad", moved: "good" };
+
+const COLUMNS = {
+  Instance: (step) => step.name,
+  State: (step) => badge(step.state, TONES[step.state]),
+  To: (step) => step.to_host ?? NONE,
+  Why: (step) => h("span.prose", step.error ?? NONE),
+};
+
+export function drainPanel(api, host, nameOf, refresh) {
+  const path = `hosts/${host.id}/drain`;
+  const standing = h("div.stack", { "aria-live": "polite" });
+  const preview = h("div.stack", { "aria-live": "polite" });
+  // A preview holds only for the setting that it was made with.
+  const force = h("input", { type: "checkbox", onchange: () => fill(preview) });
+  async function run() {
+    const spec = { force: force.checked };
+    const drain = await api.post(path, { ...spec, dry_run: true });
+    const start = () => api.post(path, spec).then(refresh);
+    const outcome = `${counted(drain.moves.length, "instance")} would move, and ${drain.stuck.length} would be stuck.`;
+    fill(
+      preview,
+      notice(drain.stuck.length > 0 ? "warn" : "plain", `Nothing has changed yet. ${outcome}`),
+      steps("Preview", drain, nameOf),
+      action({ label: `Drain ${host.name}`, tone: "danger", run: start }),
+    );
+  }
+  if (host.cordoned) {
+    watch(api, path, host, nameOf, standing).catch((error) =>
+      fill(standing, failure(error, refresh)),
+    );
+  }
+  return [
+    standing,
+    note("A drain cordons the host and starts its guests elsewhere. Memory and disk do not move."),
+    action(
+      { label: "Preview drain", run },
+      h("label.check", force, "Move guests even if their clients cannot follow"),
+    ),
+    preview,
+  ];
+}
+
+async function watch(api, path, host, nameOf, element) {
+  for (let shown; ; await api.pause(POLL_MS)) {
+    const drain = await api.get(path);
+    const moving = drain.moves.some((move) => move.state !== "failed");
+    if (JSON.stringify(drain) !== shown) {
+      fill(element, progress(drain, moving, host), steps("Drain", drain, nameOf));
+    }
+    if (!moving) return;
+    shown = JSON.stringify(drain);
+  }
+}
+
+function progress(drain, moving, host) {
+  if (moving) return notice("plain", "Draining. Each old guest ends once its new one serves…");
+  if (!drain.done)
+    return notice("warn", "Some instances are still here. Preview a drain to retry.");
+  const removal = code(`evenwire hosts delete ${host.name}`);
+  return notice("good", "Nothing is left on it. Switch it off, or remove it with ", removal, ".");
+}
+
+function steps(label, { moves, stuck }, nameOf) {
+  const all = [...stuck.map((each) => ({ ...each, state: "stuck", error: each.reason })), ...moves];
+  const named = async (step) => ({ ...step, name: await nameOf(step.instance_id) });
+  const show = async (page) => table(label, COLUMNS, await Promise.all(page.map(named)));
+  return all.length > 0 && paged(all, show, 10);
+}

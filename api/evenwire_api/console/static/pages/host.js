@@ -1,0 +1,103 @@
+// One host: what it can do, what it holds, its ledger, and draining it.
+
+import { RESOURCES, instanceNamer } from "../lib/fleet.js";
+import { count, counted, duration } from "../lib/format.js";
+import { action } from "../parts/forms.js";
+import {
+  badge,
+  card,
+  code,
+  columns,
+  facts,
+  heading,
+  link,
+  meter,
+  note,
+  notice,
+} from "../parts/layout.js";
+import { ledger } from "../parts/ledger.js";
+import { empty, loading } from "../parts/states.js";
+import { paged, table } from "../parts/tables.js";
+import { drainPanel } from "./host-drain.js";
+import { gradeBadge, offerBadges, statusBadges } from "./hosts.js";
+
+export async function hostPage({ api, id, refresh }) {
+  const host = await api.get(`hosts/${id}`);
+  const nameOf = instanceNamer(api);
+  const { endpoint, zone, rack } = host.facts;
+  const place = [endpoint, zone && `zone ${zone}`, rack && `rack ${rack}`].filter(Boolean);
+  return [
+    heading(host.name, `A host at ${place.join(", ")}`),
+    troubles(host),
+    columns(
+      card("State", state(host), cordon(api, host, refresh)),
+      card(
+        "Capacity",
+        loading(() => capacity(api, host, nameOf)),
+      ),
+    ),
+    card("Drain", drainPanel(api, host, nameOf, refresh)),
+    card(
+      "Ledger",
+      loading(async () => ledger(await api.get(`hosts/${id}/ledger`))),
+    ),
+  ];
+}
+
+function troubles({ name, online, error, strays }) {
+  const offline = "The host is offline, and hears of no change. Check its agent, or drain it.";
+  return [
+    !online && notice("bad", offline),
+    error && notice("bad", "Its agent reports: ", error),
+    strays.length > 0 &&
+      notice(
+        "warn",
+        `It runs ${counted(strays.length, "guest")} that the database does not know: `,
+        [strays.join(", "), ". End one with ", code(`evenwire hosts remove-stray ${name} ID`), "."],
+      ),
+  ];
+}
+
+function state(host) {
+  const { probe, images, defences, min_run_us, agent_version } = host.facts;
+  const lag = host.generation_lag > 0 ? `${count(host.generation_lag)} behind` : "the latest";
+  return facts({
+    Status: statusBadges(host),
+    Generation: `${host.generation_in_force} in force, which is ${lag}`,
+    Grade: [gradeBadge(host), probe.reasons.map((reason) => note(reason))],
+    Release: `epochs of ${duration(probe.epoch_us)}, batches of ${count(probe.batch)}`,
+    "Defences and capabilities": offerBadges(host),
+    "Minimum run time": min_run_us > 0 && duration(min_run_us),
+    Images: [...new Set([images, Object.values(defences ?? {})].flat(2))].join(", "),
+    Agent: agent_version,
+  });
+}
+
+function cordon(api, { id, cordoned }, refresh) {
+  const run = () => api.patch(`hosts/${id}`, { cordoned: !cordoned }).then(refresh);
+  return action({ label: cordoned ? "Uncordon" : "Cordon", run });
+}
+
+async function capacity(api, host, nameOf) {
+  const [load, replicas] = await Promise.all([
+    api.first("loads", { host_id: host.id }),
+    api.all("replicas", { host_id: host.id }),
+  ]);
+  const taken = ([name, label]) => [label, meter(label, load[name], host.facts[name])];
+  const duty = (each) => [each.duty, " ", each.cause && badge(`lost: ${each.cause}`, "bad")];
+  const columns = { Instance: (each) => each.name, Duty: duty };
+  const named = async (replica) => ({ ...replica, name: await nameOf(replica.instance_id) });
+  const show = async (page) => table("Replicas", columns, await Promise.all(page.map(named)));
+  return [
+    facts(Object.fromEntries(Object.entries(RESOURCES).map(taken))),
+    replicas.length > 0
+      ? [
+          paged(replicas, show, 5),
+          note(link("See their other hosts", "placement", { host: host.id })),
+        ]
+      : empty(
+          "It holds no instance.",
+          "Unless it is cordoned, the next one that fits may go here.",
+        ),
+  ];
+}

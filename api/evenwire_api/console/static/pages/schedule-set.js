@@ -1,0 +1,89 @@
+// One schedule set, with any of its schedules on a time line.
+
+import { lastCellUs, timeline } from "../charts/timeline.js";
+import { Problem } from "../lib/api.js";
+import { h } from "../lib/dom.js";
+import {
+  bytes,
+  count,
+  counted,
+  duration,
+  exactBytes,
+  exactDuration,
+  percent,
+} from "../lib/format.js";
+import { most } from "../lib/lists.js";
+import { action, field } from "../parts/forms.js";
+import { card, disclosure, figures, heading, link } from "../parts/layout.js";
+import { loading } from "../parts/states.js";
+import { numeric, pagedList, pagedTable, table } from "../parts/tables.js";
+
+const RUNS = {
+  Offset: (run) => exactDuration(run.offset_us),
+  Cells: numeric((run) => count(run.count)),
+  Spacing: numeric((run) => duration(run.spacing_ns / 1000)),
+};
+
+export async function scheduleSetPage({ api, id }) {
+  const path = `schedule-sets/${id}`;
+  const set = await api.get(path);
+  const nameOf = (sid) => (sid === set.default_sid ? `${sid}, the default` : String(sid));
+  let shown = {};
+  const picture = loading(async () => {
+    const { sid, object } = shown;
+    const schedule = await api.first(`${path}/schedules`, { sid });
+    return drawing(schedule, `Schedule ${nameOf(schedule.sid)}`, object);
+  });
+  async function show(sid, object) {
+    shown = { sid, object };
+    await picture.reload();
+    picture.scrollIntoView({ block: "nearest" });
+  }
+  const columns = {
+    sid: ({ sid }) => h("button.link", { onclick: () => show(sid) }, nameOf(sid)),
+    Cells: numeric((each) => count(each.cells)),
+    Capacity: numeric((each) => bytes(each.capacity_bytes)),
+    "Last cell": numeric((each) => exactDuration(most(each.runs, lastCellUs))),
+  };
+  const clusters = link("its clustering", `clusterings/${set.clustering_id}`);
+  return [
+    heading("Schedule set", "When cells leave, for each cluster of ", clusters),
+    figures({
+      Schedules: count(set.schedules),
+      "Cell size": exactBytes(set.cell_size),
+      "Mean overhead": percent(set.predicted_overhead),
+      "On the wire": percent(set.predicted_wire_overhead),
+    }),
+    card("Time line", lookUp(api, path, show), picture),
+    card(
+      "Schedules",
+      pagedList(api, `${path}/schedules`, (items) => table("Schedules", columns, items), 10),
+    ),
+  ];
+}
+
+function lookUp(api, path, show) {
+  const name = h("input", { required: true, maxlength: 4096, placeholder: "docs/index.html" });
+  async function run() {
+    const object = await api.first(`${path}/assignments`, { name: name.value });
+    if (object) return show(object.sid, object);
+    const detail = `${name.value} is not in the corpus, so it gets the default schedule.`;
+    throw new Problem({ detail: `${detail} Check its spelling, or upload a new size list.` });
+  }
+  return action({ label: "Show its schedule", run }, field("An object's name", name));
+}
+
+function drawing(schedule, title, object) {
+  const { cells, capacity_bytes, runs } = schedule;
+  return [
+    h("h3", { "aria-live": "polite" }, title),
+    h(
+      "p",
+      `It sends ${counted(cells, "cell")} whatever the response, with room for `,
+      `${exactBytes(capacity_bytes)}. `,
+      object && [h("strong", object.name), ` has ${exactBytes(object.size)}.`],
+    ),
+    timeline(schedule),
+    disclosure(`Its ${counted(runs.length, "run")}`, pagedTable("Runs", RUNS, runs, 10)),
+  ];
+}

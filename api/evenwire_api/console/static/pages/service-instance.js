@@ -1,0 +1,108 @@
+// The guest that runs a service.
+
+import { count, counted, duration } from "../lib/format.js";
+import { action, field, select } from "../parts/forms.js";
+import { badge, facts, notice, row } from "../parts/layout.js";
+import { empty, loading } from "../parts/states.js";
+
+const TONES = { running: "good", failed: "bad", stopped: "warn" };
+
+export const stateBadge = ({ state }) => badge(state, TONES[state]);
+export const protectionBadge = ({ protection }) =>
+  badge(protection, protection === "shaped" ? "good" : "bad");
+
+export function instancePanel(api, service, onChanged) {
+  return loading(async (reload) => {
+    const instances = await api.all("instances", { service_id: service.id });
+    const instance = instances.findLast(({ state }) => state !== "deleting");
+    const changed = () => {
+      onChanged();
+      return reload();
+    };
+    if (!instance) return creation(api, service, changed);
+    return [description(instance), controls(api, instance, changed)];
+  });
+}
+
+function description(instance) {
+  const defences = instance.timing_defences.map((name) => badge(name, "good"));
+  return [
+    facts({
+      State: stateBadge(instance),
+      Protection: protectionBadge(instance),
+      "Timing defences": defences.length > 0 ? defences : "none",
+      ...policy(instance),
+      Replicas: replicas(instance),
+      Guest: `${instance.image}, ${counted(instance.cpus, "CPU")}, ${count(instance.memory_mb)} MB`,
+      Endpoint: instance.endpoint,
+    }),
+    instance.network && notice("warn", "The guest has a network of its own, which is not shaped."),
+    instance.error && notice("bad", instance.error, " Reboot it, or tell the operator."),
+  ];
+}
+
+function policy({ mitigation_domain, leak_bound_bits_per_second: bound, ...instance }) {
+  const { min_run_us, cleansing, time_blurring, blur_ms_per_day } = instance;
+  return {
+    "Mitigation domain":
+      mitigation_domain &&
+      `${mitigation_domain}, which leaks at most ${count(bound)} bits a second`,
+    "Minimum run time": min_run_us && duration(min_run_us),
+    Cleansing: cleansing,
+    "Time blurring": time_blurring && `up to ${duration(blur_ms_per_day * 1000)} today`,
+  };
+}
+
+function replicas({ replicas: placed, median_timing, live_replicas: live }) {
+  if (median_timing)
+    return badge(`${live ?? 0} of ${placed} live`, live === placed ? "good" : "warn");
+  return placed === 1 ? "1" : `${placed}, of which one runs`;
+}
+
+function controls(api, instance, changed) {
+  if (instance.managed_by === "openstack")
+    return notice("plain", "Start and stop it in OpenStack.");
+  const path = `instances/${instance.id}`;
+  const power = (wanted) => () => api.patch(path, { power: wanted }).then(changed);
+  if (instance.power === "stopped") return action({ label: "Start", run: power("running") });
+  return row(
+    action({
+      label: "Stop",
+      confirm: "Stop the guest? Clients get a 502 until it is started again.",
+      run: power("stopped"),
+    }),
+    action({
+      label: "Reboot",
+      confirm: "Reboot the guest? Requests in flight get a 502.",
+      run: () => api.post(`${path}/reboot`).then(changed),
+    }),
+  );
+}
+
+async function creation(api, service, changed) {
+  const [images, domains] = await Promise.all([api.all("images"), api.all("mitigation-domains")]);
+  if (images.length === 0) {
+    return empty("No instance, and no host offers an image.", "Ask the operator to add a host.");
+  }
+  const image = select(images.map(({ name }) => [name, name]));
+  const copies = select([1, 3, 5].map((number) => [number, number]));
+  const domain = select([["", "None"], ...domains.map(({ name }) => [name, name])]);
+  async function run() {
+    await api.post("instances", {
+      service_id: service.id,
+      image: image.value,
+      replicas: Number(copies.value),
+      mitigation_domain: domain.value || null,
+    });
+    await changed();
+  }
+  return [
+    empty("No instance yet.", "Choose the image that holds your web server."),
+    action(
+      { label: "Create instance", tone: "primary", run },
+      field("Image", image),
+      field("Replicas", copies),
+      domains.length > 0 && field("Mitigation domain", domain),
+    ),
+  ];
+}

@@ -1,0 +1,78 @@
+// A tenant's services.
+
+import { h } from "../lib/dom.js";
+import { NONE, moment } from "../lib/format.js";
+import { inOrder, indexBy } from "../lib/lists.js";
+import { action, field } from "../parts/forms.js";
+import { badge, card, go, heading, link } from "../parts/layout.js";
+import { empty } from "../parts/states.js";
+import { pagedTable } from "../parts/tables.js";
+import { protectionBadge, stateBadge } from "./service-instance.js";
+
+export async function servicesPage({ api, role }) {
+  const manages = role !== "deploy";
+  const [services, instances] = await Promise.all([
+    api.all("services"),
+    manages ? api.all("instances") : [],
+  ]);
+  const instanceOf = indexBy(instances, "service_id");
+  const ofInstance = (cell, otherwise) => (service) =>
+    instanceOf.has(service.id) ? cell(instanceOf.get(service.id)) : otherwise;
+  const columns = {
+    Name: (service) => link(service.name, `services/${service.id}`),
+    Mode: (service) => service.mode,
+    Schedules: schedules,
+    ...(manages && {
+      Instance: ofInstance(stateBadge, "none"),
+      Protection: ofInstance(protectionBadge, NONE),
+    }),
+    Created: (service) => moment(service.created_at),
+  };
+  const start = [
+    "Begin by ",
+    link("dropping in a size list", "corpora"),
+    ", and see what it costs.",
+  ];
+  return [
+    heading("Services", "Each is a shaped endpoint, with its schedules, its guest and its keys."),
+    card(
+      "Your services",
+      services.length > 0
+        ? pagedTable(
+            "Services",
+            columns,
+            inOrder(services, (service) => service.name),
+          )
+        : empty("No service yet.", start),
+      manages && newServiceForm(api, (service) => go(`services/${service.id}`)),
+    ),
+  ];
+}
+
+export function newServiceForm(api, onCreated) {
+  const name = h("input", {
+    required: true,
+    maxlength: 128,
+    pattern: "[A-Za-z0-9][A-Za-z0-9._\\-]*",
+    title: "Letters, digits, dots, dashes and underscores, starting with a letter or a digit",
+  });
+  const run = async () => onCreated(await api.post("services", { name: name.value }));
+  return action({ label: "Create service", run }, field("New service's name", name));
+}
+
+/** The services that have schedules: one in constant mode sends at a fixed rate. */
+export async function exchangeServices(api) {
+  const services = inOrder(await api.all("services"), (service) => service.name);
+  return services.filter((service) => service.mode === "exchange");
+}
+
+/** The one that the address names, or else the first. */
+export function likelyService(services, query) {
+  return services.find((service) => service.id === query.get("service")) ?? services[0];
+}
+
+function schedules(service) {
+  if (service.mode === "constant") return "a fixed rate";
+  if (!service.schedule_set_id) return badge("none yet", "warn");
+  return link("Time line", `schedule-sets/${service.schedule_set_id}`);
+}

@@ -1,0 +1,40 @@
+// Takes a token, and asks the API whose it is.
+
+import { Api, Problem } from "../lib/api.js";
+import { h } from "../lib/dom.js";
+import { remember } from "../lib/session.js";
+import { action, field } from "../parts/forms.js";
+import { code, heading, note } from "../parts/layout.js";
+import { failure } from "../parts/states.js";
+import { sectionsFor } from "../routes.js";
+
+export function signInPage(whySignedOut, signal, onSignedIn) {
+  // It has no name, so that no way of submitting the form can put it in a URL.
+  const input = h("input", {
+    type: "password",
+    required: true,
+    autofocus: true,
+    autocomplete: "off",
+  });
+  async function run() {
+    const token = input.value.trim();
+    if (!/^[!-~]+$/.test(token)) {
+      throw new Problem({ detail: "A token has no spaces or accents. Paste it again, by itself." });
+    }
+    const { role, tenant_id } = await new Api({ token, signal }).get("identity");
+    if (sectionsFor(role).length === 0) {
+      const detail = `A ${role} token has no pages here. Use a tenant, operator or billing token.`;
+      throw new Problem({ detail });
+    }
+    remember({ token, role, tenantId: tenant_id });
+    onSignedIn();
+  }
+  return h(
+    "div.card.stack.sign-in",
+    heading("Sign in", "The token's role decides what you see. It is kept only in this tab."),
+    whySignedOut && failure(whySignedOut),
+    action({ label: "Sign in", tone: "primary", run }, field("API token", input)),
+    note("An operator makes tokens with ", code("evenwire tokens create"), "."),
+    note(code("evenwire demo --keep"), " prints two to try."),
+  );
+}

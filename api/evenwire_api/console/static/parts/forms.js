@@ -1,0 +1,55 @@
+// Forms, and the buttons that change things.
+
+import { fill, h } from "../lib/dom.js";
+import { failure } from "./states.js";
+
+export function field(label, control) {
+  return h("label.field", h("span", label), control);
+}
+
+/** `options` are [value, text]. */
+export function select(options, chosen, attributes = {}) {
+  const option = ([value, text]) => h("option", { value, selected: value === chosen }, text);
+  return h("select", attributes, options.map(option));
+}
+
+/**
+ * A button, with any fields before it, that calls `run(outcome)` once at a time. `outcome` is an
+ * element for progress or a result; a failure goes there too. `confirm` is a question to ask first.
+ */
+export function action({ label, tone = "plain", confirm, run }, ...fields) {
+  const button = h(`button.${tone}`, label);
+  const outcome = h("div.outcome.stack", { "aria-live": "polite" });
+  async function onsubmit(event) {
+    event.preventDefault();
+    if (button.ariaDisabled === "true" || (confirm && !(await ask(confirm, label)))) return;
+    // A button that was really disabled would lose the focus.
+    button.ariaDisabled = "true";
+    fill(outcome);
+    try {
+      await run(outcome);
+    } catch (error) {
+      fill(outcome, failure(error));
+    }
+    button.ariaDisabled = "false";
+  }
+  return h("form.action", { onsubmit }, h("div.row", fields, button), outcome);
+}
+
+function ask(question, label) {
+  const answer = (value) => ({ onclick: () => dialog.close(value) });
+  const dialog = h(
+    "dialog",
+    { "aria-label": label },
+    h("p", question),
+    h("div.row", h("button", answer("no"), "Cancel"), h("button.danger", answer("yes"), label)),
+  );
+  document.querySelector("main").append(dialog);
+  dialog.showModal();
+  return new Promise((resolve) => {
+    dialog.onclose = () => {
+      dialog.remove();
+      resolve(dialog.returnValue === "yes");
+    };
+  });
+}

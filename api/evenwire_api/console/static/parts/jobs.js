@@ -1,0 +1,56 @@
+// Watches jobs.
+
+import { Problem } from "../lib/api.js";
+import { fill, h } from "../lib/dom.js";
+import { NONE, moment, words } from "../lib/format.js";
+import { badge, card, link } from "./layout.js";
+import { table } from "./tables.js";
+
+const POLL_S = 0.4;
+const UNFINISHED = ["queued", "running", "waiting"];
+const STANDING = { queued: "waiting for a worker", waiting: "the host is crawling the guest" };
+
+/** A labelled bar. With no fraction it only shows that something is going on. */
+export function progressBar(label) {
+  const stage = h("span.note");
+  const bar = h("progress", { "aria-label": label });
+  const element = h("div.progress", h("p", h("strong", label), " ", stage), bar);
+  element.update = (text, fraction) => {
+    if (stage.textContent !== text) fill(stage, text);
+    if (fraction) bar.value = fraction;
+    else bar.removeAttribute("value");
+  };
+  return element;
+}
+
+/** Shows a job in `element` until it ends. Returns what it made, or throws why it made nothing. */
+export async function follow(api, job, label, element) {
+  const bar = progressBar(label);
+  // The job's place is usually within a form, where a plain button would submit that form.
+  const onclick = () => api.post(`jobs/${job.id}/cancel`).catch(() => bar.update("not cancelled"));
+  fill(element, h("div.row.job", bar, h("button", { type: "button", onclick }, "Cancel job")));
+  while (job.finished_at === null) {
+    bar.update(STANDING[job.state] ?? job.stage, job.progress);
+    job = await api.get(`jobs/${job.id}`, { wait: POLL_S });
+  }
+  fill(element);
+  if (job.state === "succeeded") return api.get(resourcePath(job));
+  throw new Problem(job.error ?? { code: "cancelled", detail: "The job was cancelled." });
+}
+
+export function resourcePath(job) {
+  return job.resource_url.replace("/v1/", "");
+}
+
+/** The jobs that went on after their page was left, or that something else started. */
+export async function unfinishedJobs(api) {
+  const lists = await Promise.all(UNFINISHED.map((state) => api.all("jobs", { state })));
+  const columns = {
+    Job: (job) => link(words(job.kind), `jobs/${job.id}`),
+    State: (job) => badge(job.state),
+    Stage: (job) => job.stage || NONE,
+    Submitted: (job) => moment(job.created_at),
+  };
+  const jobs = lists.flat();
+  return jobs.length > 0 && card("Jobs in progress", table("Jobs in progress", columns, jobs));
+}

@@ -1,0 +1,62 @@
+// A service's or a host's ledger. It shows whichever counters the API returns.
+
+import { h } from "../lib/dom.js";
+import { count, counted, moment, words } from "../lib/format.js";
+import { sum } from "../lib/lists.js";
+import { badge, disclosure, note, notice, row } from "./layout.js";
+import { empty } from "./states.js";
+import { numeric, pagedTable, table } from "./tables.js";
+
+const ADVICE = {
+  default_schedules: "A name was not in the corpus. Upload a new size list.",
+  overruns_too_large: "An object outgrew its schedule. Upload a new size list.",
+  overruns_too_slow:
+    "The guest missed its schedule. Profile it again, or start the schedules later.",
+  guest_failures: "The guest or its web server failed. Check their logs.",
+  extensions: "A schedule was repeated, which an observer can see. Upload a new size list.",
+  late_sids: "The guest named no sid in time. Raise the service's sid deadline.",
+  foreign_sids: "The guest named a sid of another set. Give it the new assignments.",
+  admission_waits: "Exchanges waited for capacity. Raise the service's share or memory.",
+  ring_faults: "The guest wrote malformed records. Check its gpace.",
+  gate_intervals: "No fault: at most this many bits can have left the mitigation domain.",
+  missed_deadlines: "The guest's work outlasted an interval. Choose a slower mitigation domain.",
+  diverged_replicas: "A replica's output differed, so its set was rebuilt. Tell the operator.",
+  lost_replicas: "A replica died or lagged, so its set was rebuilt. Tell the operator.",
+  short_runs: "A turn ended under the minimum run time. Tell the operator.",
+  late_batches: "Batches missed their boundary. Give HyPace a core of its own.",
+};
+
+export function ledger({ hours, days = [] }) {
+  if (hours.length === 0) {
+    return empty("No traffic in the last 7 days.", "Counters appear once a client has fetched.");
+  }
+  const names = Object.keys(hours[0]).filter((name) => !["hour", "exchanges"].includes(name));
+  const total = (name) => sum(hours, (hour) => hour[name]);
+  const raised = names.filter((name) => total(name) > 0);
+  const quiet = names.filter((name) => !raised.includes(name));
+  const exchanges = `${counted(total("exchanges"), "exchange")} in the last 7 days`;
+  const columns = {
+    Counter: words,
+    Events: numeric((name) => count(total(name))),
+    Last: (name) => moment(hours.findLast((hour) => hour[name] > 0).hour),
+    "What it means": (name) => h("span.prose", ADVICE[name]),
+  };
+  return [
+    raised.length === 0
+      ? notice("good", `${exchanges}, and no event that could have leaked.`)
+      : [h("p", `${exchanges}.`), table("Ledger", columns, raised)],
+    quiet.length > 0 && note("At zero: ", quiet.map(words).join(", ").toLowerCase(), "."),
+    days.length > 0 && row(note("The host's timing:"), days.map(grade)),
+    disclosure("By the hour", hourly(hours, ["exchanges", ...raised])),
+  ];
+}
+
+function grade({ day, grade }) {
+  return badge(`${day.slice(5)} ${grade}`, grade === "late" ? "warn" : "good");
+}
+
+function hourly(hours, names) {
+  const counters = names.map((name) => [words(name), numeric((hour) => count(hour[name]))]);
+  const columns = { Hour: ({ hour }) => moment(hour), ...Object.fromEntries(counters) };
+  return pagedTable("Ledger by the hour", columns, hours.toReversed(), 12);
+}

@@ -1,0 +1,53 @@
+// Loading, empty and failed: the states that anything fetched can be in.
+
+import { Problem } from "../lib/api.js";
+import { fill, h } from "../lib/dom.js";
+
+// The API's own text says what happened. These add what to do about it in the console.
+const ADVICE = {
+  unreachable: "Check your connection and that the control plane is running, then try again.",
+  not_found: "It may have been deleted, or be another tenant's. Go back to its list.",
+  forbidden: "Sign out, and sign in with a token that has that role.",
+  bad_corpus: "Correct the file, and drop it in again.",
+  stale_version: "Press Refresh to see that change, then try again.",
+  internal: "If it happens again, tell the operator.",
+};
+
+export function empty(headline, ...next) {
+  return h("div.empty", h("p", h("strong", headline)), h("p", next));
+}
+
+/** Says what went wrong. Leaving a page ends its requests, which is no failure. */
+export function failure(error, retry) {
+  if (error.name === "AbortError") return null;
+  const expected = error instanceof Problem;
+  if (!expected) reportError(error);
+  const advice = ADVICE[expected ? error.code : "internal"];
+  return h(
+    "div.notice.bad",
+    { role: "alert" },
+    h("p", h("strong", expected ? error.message : `The console hit a bug: ${error.message}`)),
+    advice && h("p", advice),
+    retry && h("button", { onclick: () => retry() }, "Try again"),
+  );
+}
+
+/**
+ * An element whose content comes from `load(reload)`. Its `reload` method loads it again, and what
+ * it held stays meanwhile. If that takes away what had the focus, the element itself gets it.
+ */
+export function loading(load) {
+  const element = h("div.stack", { tabindex: -1 }, h("p.pending", "Loading…"));
+  let latest = 0;
+  element.reload = async () => {
+    const turn = ++latest;
+    element.ariaBusy = "true";
+    const content = await load(element.reload).catch((error) => failure(error, element.reload));
+    if (turn !== latest) return;
+    const hadFocus = element.contains(document.activeElement);
+    fill(element, content).ariaBusy = "false";
+    if (hadFocus) element.focus({ preventScroll: true });
+  };
+  element.reload();
+  return element;
+}

@@ -1,0 +1,81 @@
+// Tables, and paging through what is too long to show at once.
+
+import { fill, h } from "../lib/dom.js";
+import { count } from "../lib/format.js";
+import { loading } from "./states.js";
+
+const PAGE_ROWS = 25;
+const MOST_COLUMNS_WHEN_NARROW = 3;
+
+/** Marks a column as numbers, which line up on the right. */
+export const numeric = (cell) => Object.assign((item) => cell(item), { numeric: true });
+
+/** `columns` maps each heading to a function from an item to its cell. */
+export function table(label, columns, items) {
+  const entries = Object.entries(columns);
+  const kind = (cell) => ({ class: cell.numeric && "numeric" });
+  const head = entries.map(([name, cell]) => h("th", { scope: "col", ...kind(cell) }, name));
+  const cells = (item) =>
+    entries.map(([name, cell]) => h("td", { "data-label": name, ...kind(cell) }, cell(item)));
+  const wide = entries.length > MOST_COLUMNS_WHEN_NARROW;
+  return h(
+    "div.scrolls",
+    h(
+      "table",
+      { "aria-label": label, class: wide && "wide" },
+      h("thead", h("tr", head)),
+      h(
+        "tbody",
+        items.map((item) => h("tr", cells(item))),
+      ),
+    ),
+  );
+}
+
+/** Pages through items that are all at hand. `show` draws one page, and may be async. */
+export function paged(items, show, rows = PAGE_ROWS) {
+  const fetchPage = async (cursor) => {
+    const end = (cursor ?? 0) + rows;
+    return { items: items.slice(end - rows, end), next_cursor: end < items.length ? end : null };
+  };
+  return pager(fetchPage, show, rows, items.length);
+}
+
+export function pagedTable(label, columns, items, rows) {
+  return paged(items, (page) => table(label, columns, page), rows);
+}
+
+/** Pages through a list of the API, fetching only what is shown. */
+export function pagedList(api, path, show, rows = PAGE_ROWS) {
+  return pager((cursor) => api.get(path, { cursor, limit: rows }), show, rows);
+}
+
+function pager(fetchPage, show, rows, total) {
+  const cursors = [null];
+  let next = null;
+  const turner = (text, turn) => {
+    const onclick = () => {
+      if (button.ariaDisabled === "true" || body.ariaBusy === "true") return;
+      turn();
+      body.reload();
+    };
+    const button = h("button", { onclick }, text);
+    return button;
+  };
+  const back = turner("Previous", () => cursors.pop());
+  const forward = turner("Next", () => cursors.push(next));
+  const position = h("span.note", { "aria-live": "polite" });
+  const controls = h("div.row.pager", { hidden: true }, position, back, forward);
+  const body = loading(async () => {
+    const page = await fetchPage(cursors.at(-1));
+    const before = (cursors.length - 1) * rows;
+    next = page.next_cursor;
+    back.ariaDisabled = String(before === 0);
+    forward.ariaDisabled = String(next === null);
+    controls.hidden = before === 0 && next === null;
+    const range = `${count(before + 1)} to ${count(before + page.items.length)}`;
+    fill(position, range, total && ` of ${count(total)}`);
+    return show(page.items);
+  });
+  return Object.assign(h("div.stack", body, controls), { reload: body.reload });
+}

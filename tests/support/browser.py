@@ -1,0 +1,120 @@
+"""The system's Chromium, driven through Playwright, and one person's tab on the console."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from playwright.sync_api import Browser, ConsoleMessage, Locator, expect, sync_playwright
+
+from tests.support.servers import PATIENCE_S
+
+# Chromium logs each refusal by the API, and those are what failed states are made of.
+_REFUSAL = "Failed to load resource"
+_MOST_TABS = 80
+
+
+@contextmanager
+def chromium() -> Iterator[Browser]:
+    program = shutil.which("chromium")
+    assert program, "Chromium is not installed. Run `make test-console`."
+    expect.set_options(timeout=PATIENCE_S * 1000)
+    only_loopback = [
+        "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+        "--no-proxy-server",
+    ]
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program, args=only_loopback)
+
+
+class Console:
+    """It keeps each request, and as `faults` each script error and breach of the policy."""
+
+    def __init__(self, browser: Browser, url: str, **options: Any) -> None:
+        self.url = url
+        self.requests: list[str] = []
+        self.faults: list[str] = []
+        self.page = page = browser.new_page(**options)
+        page.set_default_timeout(PATIENCE_S * 1000)
+        page.on("request", lambda request: self.requests.append(request.url))
+        page.on("pageerror", lambda error: self.faults.append(f"{error}\n{error.stack}"))
+        page.on("console", self._note)
+        page.goto(url)
+
+    def sign_in(self, token: str) -> None:
+        self.page.get_by_label("API token").fill(token)
+        self.page.keyboard.press("Enter")
+        expect(self.button("Sign out")).to_be_visible()
+        self.settle()
+
+    def visit(self, path: str) -> None:
+        """Open a page afresh, as from a bookmark."""
+        self.page.evaluate("hash => history.pushState(null, '', hash)", f"#/{path}")
+        self.page.reload()
+        self.settle()
+
+    def settle(self) -> None:
+        expect(self.page.locator("[aria-busy=true]")).to_have_count(0)
+
+    def arrive(self, title: str) -> None:
+        expect(self.page.get_by_role("heading", level=1)).to_have_text(title)
+        self.settle()
+
+    def button(self, name: str) -> Locator:
+        return self.page.get_by_role("button", name=name, exact=True)
+
+    def link(self, name: str) -> Locator:
+        return self.page.get_by_role("link", name=name, exact=True)
+
+    def card(self, title: str) -> Locator:
+        return self.page.get_by_role("region", name=title, exact=True)
+
+    def shows(self, text: str) -> None:
+        expect(self.page.get_by_role("main")).to_contain_text(text)
+
+    def confirm(self, name: str) -> None:
+        self.page.get_by_role("dialog").get_by_role("button", name=name).click()
+
+    def value(self, label: str) -> str:
+        """The figure or fact that has this label."""
+        return self.page.locator(f"dt:text-is('{label}') + dd").inner_text()
+
+    def rows(self, label: str) -> list[dict[str, str]]:
+        table = self.page.get_by_role("table", name=label, exact=True)
+        return table.evaluate(
+            """table => [...table.tBodies[0].rows].map(row => Object.fromEntries(
+                [...row.cells].map(cell => [cell.dataset.label, cell.textContent.trim()])))"""
+        )
+
+    def download(self, button: str) -> bytes:
+        with self.page.expect_download() as download:
+            self.button(button).click()
+        return Path(download.value.path()).read_bytes()
+
+    def drop(self, name: str, content: str) -> None:
+        files = self.page.evaluate_handle(
+            """([name, content]) => {
+                const files = new DataTransfer();
+                files.items.add(new File([content], name));
+                return files;
+            }""",
+            [name, content],
+        )
+        self.page.locator(".drop").dispatch_event("drop", {"dataTransfer": files})
+
+    def press_on(self, target: Locator, *keys: str) -> None:
+        """Reach `target` with the Tab key alone, and then press `keys`."""
+        expect(target).to_be_visible()
+        for _ in range(_MOST_TABS):
+            if target.evaluate("element => element === document.activeElement"):
+                break
+            self.page.keyboard.press("Tab")
+        expect(target).to_be_focused(timeout=1)
+        for key in keys:
+            self.page.keyboard.press(key)
+
+    def _note(self, message: ConsoleMessage) -> None:
+        refused = message.text.startswith(_REFUSAL) and "/v1/" in message.location["url"]
+        if message.type == "error" and not refused:
+            self.faults.append(message.text)
