@@ -1,3 +1,4 @@
+#include "gpace/blur.h"
 #include "gpace/connect.h"
 #include "gpace/serve.h"
 #include "io/program.h"
@@ -15,7 +16,12 @@ static const char usage[] =
     "  --no-video-clock       let a player set the pace. This leaks a title's length\n"
     "\n"
     "gpace serve --upstream HOST:PORT|unix:PATH [options]\n"
-    "  --ring FILE            in place of this virtual machine's ivshmem device or grant pages\n";
+    "  --ring FILE            in place of this virtual machine's ivshmem device or grant pages\n"
+    "\n"
+    "gpace blur --bits N [options] -- COMMAND...\n"
+    "  Runs COMMAND while the host zeroes N low bits of every guest's clock.\n"
+    "  --limit-ms MS          when the request lapses by itself; 10000 unless given\n"
+    "  --ring FILE            in place of this virtual machine's ivshmem device\n";
 
 static bool run_connect(int argc, char **argv, struct error *error)
 {
@@ -70,18 +76,51 @@ static bool run_serve(int argc, char **argv, struct error *error)
     return serve_run(ring, upstream, error);
 }
 
+/* Ends the program with the command's status, if the request was in force throughout. */
+static bool run_blur(int argc, char **argv, struct error *error)
+{
+    static const struct option known[] = {
+        {"bits", required_argument, NULL, 'b'},
+        {"limit-ms", required_argument, NULL, 'l'},
+        {"ring", required_argument, NULL, 'r'},
+        {"help", no_argument, NULL, 'h'},
+        {0},
+    };
+    uint32_t bits = 0, limit_ms = 10000;
+    const char *ring = NULL;
+    int own = 0, status;
+
+    while (own < argc && strcmp(argv[own], "--") != 0)
+        own++;
+    for (int option; (option = next_option(own, argv, known, usage)) != -1;) {
+        if (option == 'b')
+            bits = option_number("--bits", optarg, 1, BLUR_BITS_MAX);
+        else if (option == 'l')
+            limit_ms = option_number("--limit-ms", optarg, 1, UINT32_MAX);
+        else
+            ring = optarg;
+    }
+    if (!bits || own + 1 >= argc)
+        return failed(error, "blur needs --bits N, and a command after --");
+    if (!blur_run(ring, bits, limit_ms, argv + own + 1, &status, error))
+        return false;
+    exit(status);
+}
+
 static bool run(const char *verb, int argc, char **argv, struct error *error)
 {
     if (strcmp(verb, "connect") == 0)
         return run_connect(argc, argv, error);
     if (strcmp(verb, "serve") == 0)
         return run_serve(argc, argv, error);
+    if (strcmp(verb, "blur") == 0)
+        return run_blur(argc, argv, error);
     if (strcmp(verb, "--version") == 0)
         puts("gpace " EVENWIRE_VERSION);
     else if (strcmp(verb, "--help") == 0 || strcmp(verb, "-h") == 0)
         fputs(usage, stdout);
     else
-        return failed(error, "say connect or serve. See gpace --help");
+        return failed(error, "say connect, serve or blur. See gpace --help");
     return true;
 }
 

@@ -18,26 +18,26 @@
 
 static bool map_file(struct region *region, const char *path, struct error *error)
 {
-    int fd = open(path, O_RDWR | O_CLOEXEC);
     struct stat status = {0};
 
-    if (fd < 0)
+    region->fd = open(path, O_RDWR | O_CLOEXEC);
+    if (region->fd < 0)
         return failed(error, "cannot open the ring %s: %s", path, strerror(errno));
-    fstat(fd, &status);
+    fstat(region->fd, &status);
     region->size = (size_t)status.st_size;
     if (!ring_size_valid(region->size)) {
-        close(fd);
+        close(region->fd);
         return failed(error,
                       "%s is not a ring: its size is not a power of two from 256 KiB to 256 MiB",
                       path);
     }
     region->memory =
-        mmap(NULL, region->size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, fd, 0);
-    int cause = errno;
-
-    close(fd);
-    return region->memory != MAP_FAILED ||
-           failed(error, "cannot map the ring %s: %s", path, strerror(cause));
+        mmap(NULL, region->size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, region->fd, 0);
+    if (region->memory != MAP_FAILED)
+        return true;
+    failed(error, "cannot map the ring %s: %s", path, strerror(errno));
+    close(region->fd);
+    return false;
 }
 
 static bool is_ivshmem(const char *device)
@@ -91,6 +91,13 @@ static bool map_ivshmem(struct region *region, const char *device, struct error 
     return map_file(region, path, error);
 }
 
+bool region_is_file(const char *path)
+{
+    char device[NAME_MAX];
+
+    return path || find_ivshmem(device, sizeof device);
+}
+
 bool region_open(struct region *region, const char *path, struct error *error)
 {
     char device[NAME_MAX];
@@ -118,5 +125,7 @@ void region_close(struct region *region)
 {
     if (region->granted)
         grants_withdraw();
+    else
+        close(region->fd);
     munmap(region->memory, region->size);
 }

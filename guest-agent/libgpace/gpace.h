@@ -38,6 +38,20 @@ int gpace_guest_name_sid(struct gpace_guest *guest, uint64_t id, uint64_t sid);
 int gpace_guest_reply(struct gpace_guest *guest, uint64_t id, const void *data, size_t size);
 int gpace_guest_fail(struct gpace_guest *guest, uint64_t id);
 
+/* Time blurring, on a host that offers it. This works beside `gpace serve` or a gpace_guest. */
+struct gpace_blur;
+
+/* A handle holds one request at a time, and a guest can have 16 handles. `ring` is as above. */
+struct gpace_blur *gpace_blur_open(const char *ring);
+void gpace_blur_close(struct gpace_blur *blur);
+/* Asks that the low `bits` of every guest's clock be zeroed, for at most `limit_ms`, and waits
+ * until they are. Returns how many: fewer than `bits` if the host's cap is lower. */
+int gpace_blur_request(struct gpace_blur *blur, unsigned bits, uint32_t limit_ms);
+/* The same number while the request is in force, and 0 from when it has ended. */
+int gpace_blur_in_force(struct gpace_blur *blur);
+/* Does not wait. Returns -1 if the request had ended already, so that some work was not covered. */
+int gpace_blur_retract(struct gpace_blur *blur);
+
 /* The client's side, in place of `gpace connect`. */
 struct gpace_client;
 

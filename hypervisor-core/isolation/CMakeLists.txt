@@ -1,1 +1,4 @@
 add_subdirectory(qemu)
+add_subdirectory(orders)
+add_subdirectory(blur)
+add_subdirectory(turns)

@@ -14,6 +14,7 @@ enum {
     RING_HEADER_SIZE = 4096,
     RECORD_HEADER_SIZE = 16,
     RECORD_MAX = 32768,
+    BLUR_SLOTS = 16,
 };
 
 #define RING_SIZE_MIN (256 * KIB)
@@ -48,6 +49,11 @@ struct queue_indices {
     _Alignas(128) _Atomic uint64_t tail; /* bytes ever read */
 };
 
+/* One request for time blurring, and the host's word on it. ring/blur.h reads and writes them. */
+struct blur_slot {
+    _Atomic uint64_t request, answer;
+};
+
 struct ring_header {
     _Atomic uint64_t magic;
     _Atomic uint32_t version;
@@ -55,6 +61,7 @@ struct ring_header {
     _Alignas(128) _Atomic uint32_t bell; /* a futex; the host changes it to wake the guest */
     _Atomic uint32_t guest_wants_room;
     struct queue_indices to_guest, to_host;
+    struct blur_slot blur[BLUR_SLOTS];
 };
 
 struct queue {

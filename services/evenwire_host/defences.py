@@ -25,6 +25,9 @@ _FIELDS = {
 # The longest wait for a proposal, the offset, and a step; see isolation/gate/quorum.h.
 _MEDIAN_DELAY_US = 25_000
 
+# Three neighbours on the core, each of which can stretch its turn to about twice the floor.
+_TURNS_WAITED = 6
+
 
 def wanted(instance: Instance) -> set[str]:
     return {name for name, field in _FIELDS.items() if instance.get(field) is not None}
@@ -35,7 +38,22 @@ def delay_us(instance: Instance, options: Options) -> int:
     if domain := instance.get("mitigation_domain"):
         # A request waits for one boundary, and its response for another.
         return 2 * domain["interval_us"]
-    return _MEDIAN_DELAY_US if instance.get("replica_set") else 0
+    if instance.get("replica_set"):
+        return _MEDIAN_DELAY_US
+    return _blur_delay_us(options) + _turn_delay_us(instance, options)
+
+
+def _blur_delay_us(options: Options) -> int:
+    """A guest finds a request by a timer, which anyone's blurring can hold back by one step."""
+    return (1 << options.blur_bits) // 1000 if options.blur_bits else 0
+
+
+def _turn_delay_us(instance: Instance, options: Options) -> int:
+    floor_us = options.min_run_us or 0
+    if options.hypervisor == "xen":  # Every guest waits out the rate limit of the one that runs.
+        return floor_us
+    takes_turns = wanted(instance) & {MINIMUM_RUN_TIME, CLEANSING}
+    return _TURNS_WAITED * floor_us if takes_turns else 0
 
 
 def with_delays(plan: Plan, options: Options) -> Plan:

@@ -10,12 +10,19 @@ from evenwire_host.errors import HostError
 from evenwire_host.options import Options
 from evenwire_host.protocol import Facts
 
-_WILDCARDS = ("0.0.0.0", "[::]")
+
+def _is_wildcard(address: str) -> bool:
+    return address.rpartition(":")[0] in ("0.0.0.0", "[::]")
 
 
 def probe(options: Options) -> hypace.Probe:
-    if options.advertise is None and options.listen.rpartition(":")[0] in _WILDCARDS:
+    if options.advertise is None and _is_wildcard(options.listen):
         raise HostError(f"Clients cannot connect to {options.listen}. Add --advertise HOST:PORT.")
+    if options.replica_advertise is None and _is_wildcard(options.replica_listen or ""):
+        raise HostError(
+            f"Other hosts cannot connect to {options.replica_listen}. "
+            "Add --replica-advertise HOST:PORT."
+        )
     return hypace.probe(options.probe_seconds, next(iter(options.release_cpus), None))
 
 
@@ -37,7 +44,7 @@ def gather(
     sizes = (offer.cpus_and_memory_mb for offer in offers if offer.cpus_and_memory_mb)
     cpus, memory_mb = next(sizes, (len(os.sched_getaffinity(0)), own_mb))
     defences = {name: [*images] for offer in offers for name, images in offer.defences.items()}
-    return Facts(
+    facts = Facts(
         endpoint=options.advertise or endpoint,
         probe=measured,
         cpus=cpus,
@@ -48,7 +55,14 @@ def gather(
             {each for offer in offers for each in offer.capabilities} | {*defences}
         ),
         defences=defences,
+        replica_endpoint=next(filter(None, (offer.replica_endpoint for offer in offers)), None),
         zone=options.zone,
         rack=options.rack,
         agent_version=version("evenwire"),
     )
+    # The agent does not start unless it can enforce these.
+    if options.blur_bits:
+        facts["blur_bits"] = options.blur_bits
+    if options.min_run_us:
+        facts["min_run_us"] = options.min_run_us
+    return facts

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from evenwire_host.drivers import Driver, Guest
+from evenwire_host.drivers import Driver, Following, Guest
 from evenwire_host.errors import GuestError, HostError
 from evenwire_host.problems import Problems
 from evenwire_host.protocol import Instance
@@ -108,6 +108,8 @@ class Keeper:
         elif wanted := self._wanted:
             self._carry_out(wanted)
             self._publish(self._look(wanted))
+            if isinstance(self._guest, Following):
+                self._guest.follow(wanted)
             if self._guest or wanted["power"] == "stopped":
                 self._problems.clear(self._subject)
 

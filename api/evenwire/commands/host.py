@@ -78,6 +78,17 @@ def run(
     openstack: Annotated[
         bool, typer.Option("--openstack", help="Shape the servers that Nova runs here.")
     ] = False,
+    blur_bits: Annotated[
+        int | None,
+        typer.Option(min=1, max=24, help="Offer time blurring, of at most this many bits."),
+    ] = None,
+    min_run_us: Annotated[
+        int | None, typer.Option(min=100, max=500_000, help="Offer this minimum run time.")
+    ] = None,
+    min_run_cpu: Annotated[
+        list[int] | None,
+        typer.Option(min=0, help="A core on which guests take turns. Repeat for more."),
+    ] = None,
     threads: Annotated[int, typer.Option(min=1, help="HyPace's release threads.")] = 1,
     cpu: Annotated[
         list[int] | None, typer.Option(min=0, help="Pin a release thread. Repeat for each.")
@@ -117,6 +128,9 @@ def run(
         libvirt_uri=libvirt_uri,
         guest_bridge=guest_bridge,
         openstack=openstack,
+        blur_bits=blur_bits,
+        min_run_us=min_run_us,
+        min_run_cpus=tuple(sorted(set(min_run_cpu or ()))),
         threads=threads,
         release_cpus=tuple(cpu or ()),
         hypace_user=hypace_user,
@@ -128,6 +142,8 @@ def run(
         rotate_days=rotate_days,
     )
     _check_machine_options(options)
+    _check_blurring_options(options)
+    _check_run_time_options(options)
     if isinstance(context.obj, Reading):  # `host check` wants the options, and no agent.
         context.obj.options = options
         return
@@ -181,6 +197,30 @@ def _check_machine_options(options: Options) -> None:
         raise UsageError(f"Both --image and --vm-image offer {min(twice)}. Rename one.")
     if options.guest_bridge and not _BRIDGE.fullmatch(options.guest_bridge):
         raise UsageError(f"--guest-bridge {options.guest_bridge!r} is not an interface's name.")
+
+
+def _check_blurring_options(options: Options) -> None:
+    if options.blur_bits and (options.hypervisor != "qemu" or options.images or options.openstack):
+        raise UsageError(
+            "--blur-bits must reach every guest's clock, and only emulation allows that. It needs "
+            "--hypervisor qemu, and neither --image nor --openstack."
+        )
+
+
+def _check_run_time_options(options: Options) -> None:
+    if not (options.min_run_us or options.min_run_cpus):
+        return
+    if options.hypervisor == "xen":
+        if options.min_run_cpus:
+            raise UsageError("Xen keeps --min-run-us on every core. Leave out --min-run-cpu.")
+    elif not (options.hypervisor and options.min_run_us and options.min_run_cpus):
+        raise UsageError(
+            "A minimum run time needs --hypervisor and --min-run-us, and but for Xen --min-run-cpu."
+        )
+    elif options.openstack:
+        raise UsageError("The agent cannot keep Nova's servers off --min-run-cpu. Drop one option.")
+    elif both := set(options.min_run_cpus) & set(options.release_cpus):
+        raise UsageError(f"Both --cpu and --min-run-cpu name CPU {min(both)}. Give each its own.")
 
 
 def _print_ready(host_id: str, facts: Facts) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from importlib.resources import files
 from typing import Any, Self
 
-__all__ = ["Client", "GpaceError", "Guest", "Request"]
+__all__ = ["Blur", "Client", "GpaceError", "Guest", "Request"]
 
 
 class GpaceError(Exception):
@@ -20,6 +20,7 @@ class _Message(ctypes.Structure):
 _library = ctypes.CDLL(str(files(__name__) / "libgpace.so"))
 _library.gpace_error.restype = ctypes.c_char_p
 _library.gpace_guest_open.restype = ctypes.c_void_p
+_library.gpace_blur_open.restype = ctypes.c_void_p
 _library.gpace_client_open.restype = ctypes.c_void_p
 
 
@@ -81,6 +82,31 @@ class Guest(_Handle):
     def fail(self, request: Request) -> None:
         """The client's call fails, at the time when it would have succeeded."""
         self._invoke("fail", ctypes.c_uint64(request.id))
+
+
+class Blur(_Handle):
+    """Asks the host to blur every guest's clock. It works beside `gpace serve` or a `Guest`."""
+
+    def __init__(self, ring: str | os.PathLike[str] | None = None) -> None:
+        super().__init__("blur", None if ring is None else os.fsencode(ring))
+
+    def request(self, bits: int, limit: float = 10.0) -> int:
+        """Waits until `bits` low bits are zeroed, or as many as the host allows, and says how many.
+
+        The request lapses by itself after `limit` seconds.
+        """
+        limit_ms = round(limit * 1000)
+        if not (0 <= bits < 1 << 32 and 0 <= limit_ms < 1 << 32):
+            raise GpaceError("the bits or the limit are out of range")
+        return self._invoke("request", ctypes.c_uint(bits), ctypes.c_uint32(limit_ms))
+
+    def in_force(self) -> int:
+        """The bits that were granted, or 0 once the request has ended."""
+        return self._invoke("in_force")
+
+    def retract(self) -> None:
+        """Raises if the request had ended already, so that some work was not covered."""
+        self._invoke("retract")
 
 
 class Client(_Handle):

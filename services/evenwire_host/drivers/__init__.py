@@ -6,9 +6,9 @@ that fails raises HostError or OSError, and is made again later.
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Protocol, runtime_checkable, runtime_checkable
 
-from evenwire_host.protocol import Instance
+from evenwire_host.protocol import Instance, ReplicaSet, ReplicaSetStatus
 from evenwire_host.rings import Ring
 
 
@@ -22,6 +22,7 @@ class Offer:
     """Set if the agent's own kernel sees only a part of the machine."""
     defences: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """For each timing defence that it has probed, the images on which it can enforce that."""
+    replica_endpoint: str | None = None
 
 
 class Guest(Protocol):
@@ -39,6 +40,30 @@ class Guest(Protocol):
 
     def leave(self) -> None:
         """The agent is ending. Stop the guest only if the next agent could not adopt it."""
+
+
+@runtime_checkable
+class Following(Protocol):
+    """A guest with settings that can change while it runs."""
+
+    def follow(self, instance: Instance) -> None:
+        """Called about once a second, with the instance as it is wanted now."""
+
+
+@dataclass(frozen=True)
+class Standing:
+    following: bool = False
+    """This host's replica runs in a set that another host serves from."""
+    report: ReplicaSetStatus | None = None
+    """The set that serves from this host."""
+
+
+@runtime_checkable
+class Replicated(Protocol):
+    """A guest that is one of several replicas."""
+
+    def follow(self, order: ReplicaSet, shaped_here: bool) -> Standing:
+        """Move towards the newest set. `shaped_here` says whether this host has the service."""
 
 
 class Driver(Protocol):

@@ -1,19 +1,39 @@
 """The drivers that the operator's options ask for. Making one probes what it needs."""
 
+from evenwire_host.blurring import board
+from evenwire_host.blurring.arbiter import Blurring
 from evenwire_host.drivers import Driver
 from evenwire_host.drivers.libvirt import Libvirt
-from evenwire_host.drivers.machines import Hypervisor, MachineDriver
+from evenwire_host.drivers.machines import Defence, MachineDriver
 from evenwire_host.drivers.openstack import OpenStackDriver
 from evenwire_host.drivers.process import ProcessDriver
 from evenwire_host.drivers.xen import Xen
+from evenwire_host.gate.driver import GateDriver
 from evenwire_host.options import Options
+from evenwire_host.run_time.rate_limit import RateLimit
+from evenwire_host.run_time.rotation import Rotation
 from evenwire_host.usage import Count
 
 
 def drivers(options: Options, count: Count = lambda *_: None) -> list[Driver]:
     """An instance goes to the first that runs it. `count` meters what the defences do."""
     chosen: list[Driver] = [OpenStackDriver()] if options.openstack else []
+    if options.gate:
+        chosen.append(GateDriver(options, count))
     if kind := options.hypervisor:
-        hypervisor: Hypervisor = Xen() if kind == "xen" else Libvirt(kind, options.libvirt_uri)
-        chosen.append(MachineDriver(hypervisor, options))
-    return [*chosen, ProcessDriver(options.images)]
+        hypervisor = Xen() if kind == "xen" else Libvirt(kind, options.libvirt_uri)
+        chosen.append(MachineDriver(hypervisor, options, _defences(hypervisor, options, count)))
+    return [*chosen, ProcessDriver(options.images, options.min_run_cpus)]
+
+
+def _defences(hypervisor: Xen | Libvirt, options: Options, count: Count) -> list[Defence]:
+    if isinstance(hypervisor, Xen):
+        return [RateLimit(hypervisor, options.min_run_us, count)] if options.min_run_us else []
+    chosen: list[Defence] = []
+    if options.blur_bits:
+        chosen.append(Blurring(hypervisor, options, count))
+    else:
+        board.clear(options.machine_dir)
+    if options.min_run_us:
+        chosen.append(Rotation(hypervisor, options, count))
+    return chosen

@@ -5,6 +5,7 @@ Domains are transient, so libvirt never starts one without its ring, and forgets
 
 import os
 from contextlib import suppress
+from pathlib import Path
 from typing import Literal
 from xml.etree.ElementTree import Element, SubElement, fromstring, tostring
 
@@ -15,6 +16,8 @@ from evenwire_host.errors import HostError
 from evenwire_host.rings import FileRing
 
 Kind = Literal["kvm", "qemu"]
+
+_QEMU_NAMESPACE = "http://libvirt.org/schemas/domain/qemu/1.0"
 
 
 class Libvirt:
@@ -31,6 +34,7 @@ class Libvirt:
             )
         label = capabilities.findtext(f"host/secmodel[model='dac']/baselabel[@type='{kind}']")
         self._qemu_user = int(label.partition(":")[0]) if label else os.geteuid()
+        self.emulator = capabilities.findtext("guest/arch[@name='x86_64']/emulator", "")
         self.offer = Offer(capabilities=(kind,))
 
     def living(self) -> set[str]:
@@ -38,7 +42,27 @@ class Libvirt:
 
     def create(self, domain: Domain) -> None:
         FileRing.create(domain.name, self._qemu_user)
-        self._virsh("create", "/dev/stdin", given=domain_xml(domain, self._kind))
+        paused = [] if domain.held_on_cpu is None else ["--paused"]
+        self._virsh("create", *paused, "/dev/stdin", given=domain_xml(domain, self._kind))
+
+    def resume(self, name: str) -> None:
+        self._virsh("resume", name)
+
+    def pid(self, name: str) -> int:
+        """Of the domain's QEMU. libvirt has no call for it, but keeps it in a file."""
+        folder = Path("/run/libvirt/qemu")
+        if os.geteuid() != 0 and "/session" in self._uri:
+            runtime = os.environ.get("XDG_RUNTIME_DIR") or Path.home() / ".cache"
+            folder = Path(runtime, "libvirt/qemu/run")
+        pid = (folder / f"{name}.pid").read_text().strip()
+        if f"\0guest={name},".encode() not in Path("/proc", pid, "cmdline").read_bytes():
+            raise HostError(f"Process {pid} is not the QEMU of {name}.")
+        return int(pid)
+
+    def extra_arguments(self, name: str) -> list[str]:
+        """What the domain's QEMU was given besides libvirt's own arguments."""
+        arguments = fromstring(self._virsh("dumpxml", name)).iter(f"{{{_QEMU_NAMESPACE}}}arg")
+        return [argument.get("value", "") for argument in arguments]
 
     def ring(self, name: str) -> FileRing | None:
         return FileRing.find(name)
@@ -64,7 +88,9 @@ def domain_xml(domain: Domain, kind: Kind) -> str:
     # Emulating a machine that can have only one CPU, QEMU drops the locks of atomic instructions.
     possible_cpus = domain.cpus if kind == "kvm" else max(domain.cpus, 2)
     cpus = _add(root, "vcpu", possible_cpus, current=str(domain.cpus))
-    if domain.barred_cpus:
+    if domain.held_on_cpu is not None:
+        cpus.set("cpuset", str(domain.held_on_cpu))
+    elif domain.barred_cpus:
         cpus.set("cpuset", domain.cpu_list(f"0-{os.sysconf('SC_NPROCESSORS_CONF') - 1}"))
     if kind == "kvm":
         _add(root, "cpu", mode="host-passthrough")
@@ -75,7 +101,18 @@ def domain_xml(domain: Domain, kind: Kind) -> str:
     for event in ("on_poweroff", "on_reboot", "on_crash"):
         _add(root, event, "destroy")
     _add_devices(_add(root, "devices"), domain)
+    if domain.plugin:
+        _add_plugin(root, domain.plugin)
     return tostring(root, encoding="unicode")
+
+
+def _add_plugin(root: Element, plugin: str) -> None:
+    root.set("xmlns:qemu", _QEMU_NAMESPACE)
+    arguments = _add(root, "qemu:commandline")
+    for word in ("-plugin", plugin):
+        _add(arguments, "qemu:arg", value=word)
+    # Otherwise the real-time clock follows the host's, where no plugin reaches it.
+    _add(_add(root, "clock", offset="utc"), "timer", name="rtc", track="guest")
 
 
 def _add_boot(boot: Element, domain: Domain) -> None:

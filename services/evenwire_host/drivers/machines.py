@@ -8,12 +8,13 @@ import hashlib
 import shutil
 import threading
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Protocol
 
-from evenwire_host import programs, storage
+from evenwire_host import defences, programs, storage
 from evenwire_host.drivers import Guest, Offer
 from evenwire_host.errors import GuestError, HostError
 from evenwire_host.options import Options
@@ -23,6 +24,7 @@ from evenwire_host.rings import Ring
 _PARTS = ("kernel", "initrd", "cmdline", "disk")
 _CENSUS_S = 2.0
 _SHUTDOWN_S = 30.0
+_LAST_SHUTDOWN_S = 8.0
 _COPY_S = 3600.0
 
 
@@ -39,7 +41,11 @@ class Domain:
     disk: Path | None
     bridge: str | None
     barred_cpus: tuple[int, ...]
-    """The cores of HyPace's release threads."""
+    """The cores of HyPace's release threads, and those on which guests take turns."""
+    held_on_cpu: int | None = None
+    """The one core of a guest that takes turns. It is created paused."""
+    plugin: str | None = None
+    """The value of QEMU's -plugin."""
 
     def cpu_list(self, every: str) -> str:
         """The cores that it may use, as both libvirt and xl spell them."""
@@ -47,8 +53,7 @@ class Domain:
 
     @property
     def mac(self) -> str:
-        """Locally administered, and the same at each boot."""
-        return (b"\x02" + hashlib.sha256(self.name.encode()).digest()[:5]).hex(":")
+        return mac_of(self.name)
 
 
 class Hypervisor(Protocol):
@@ -74,6 +79,31 @@ class Hypervisor(Protocol):
         """End the domain if there is one, and free its ring."""
 
 
+class Defence(Protocol):
+    """A timing defence. It is told of every machine, since it may bear on those that did not ask.
+
+    Calls about different instances come from different threads.
+    """
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """What it has probed, and can enforce."""
+
+    def adopt(self, survivors: Mapping[str, Instance]) -> None:
+        """Called first, with the living domains by name. Raises if one would undo the defence."""
+
+    def prepare(self, instance: Instance, domain: Domain) -> Domain: ...
+
+    def enforce(self, instance: Instance, name: str) -> None:
+        """The domain has just been created."""
+
+    def tend(self, instance: Instance) -> None:
+        """Take up the instance's settings as they are now, and meter it."""
+
+    def release(self, instance_id: str) -> None:
+        """Its domain has ended, or the agent is about to."""
+
+
 class _Census:
     """One listing of the hypervisor's domains serves all the guests that ask at about one time."""
 
@@ -92,13 +122,21 @@ class _Census:
 
 class Machine:
     def __init__(
-        self, instance: Instance, record: Path, hypervisor: Hypervisor, census: _Census
+        self,
+        instance: Instance,
+        record: Path,
+        hypervisor: Hypervisor,
+        census: _Census,
+        defended_by: Sequence[Defence] = (),
+        outlives_agent: bool = True,
     ) -> None:
         self.instance = instance
         self._name = _domain_name(instance["id"])
         self._record = record
         self._hypervisor = hypervisor
         self._census = census
+        self._defences = defended_by
+        self._outlives_agent = outlives_agent
         self._known_since = time.monotonic()
 
     def running(self) -> bool:
@@ -108,32 +146,50 @@ class Machine:
     def ring(self) -> Ring | None:
         return self._hypervisor.ring(self._name)
 
-    def stop(self) -> None:
-        deadline = time.monotonic() + _SHUTDOWN_S
+    def follow(self, instance: Instance) -> None:
+        for defence in self._defences:
+            defence.tend(instance)
+
+    def stop(self, patience_s: float = _SHUTDOWN_S) -> None:
+        deadline = time.monotonic() + patience_s
         # Asked again and again, because a guest that is still booting does not hear it.
         while self.running() and time.monotonic() < deadline:
             self._hypervisor.shut_down(self._name)
             time.sleep(_CENSUS_S)
         self._hypervisor.destroy(self._name)
         self._record.unlink(missing_ok=True)
+        _release(self._defences, self.instance["id"])
 
     def leave(self) -> None:
-        """It keeps running."""
+        """It keeps running, unless it takes turns: then it would be killed in a moment."""
+        with suppress(HostError, OSError):
+            if self._outlives_agent:
+                _release(self._defences, self.instance["id"])
+            else:
+                self.stop(_LAST_SHUTDOWN_S)
 
 
 class MachineDriver:
-    def __init__(self, hypervisor: Hypervisor, options: Options) -> None:
+    def __init__(
+        self, hypervisor: Hypervisor, options: Options, defended_by: Sequence[Defence] = ()
+    ) -> None:
         images, bridge = options.vm_images, options.guest_bridge
         for image in images.values():
             _check_image(image, hypervisor)
-        if bridge and not Path("/sys/class/net", bridge, "bridge").is_dir():
-            raise HostError(f"This host has no bridge named {bridge}. Make it first.")
+        check_bridge(bridge)
         capabilities = (*hypervisor.offer.capabilities, *(["network"] if bridge else []))
-        self.offer = replace(hypervisor.offer, images=tuple(images), capabilities=capabilities)
+        self.offer = replace(
+            hypervisor.offer,
+            images=tuple(images),
+            capabilities=capabilities,
+            defences={name: tuple(images) for each in defended_by for name in each.names},
+        )
         self._hypervisor = hypervisor
+        self._defences = defended_by
+        self._floor_us = options.min_run_us or 0
         self._images = images
-        self._folder = _passable_folder(options.machine_dir.absolute())
-        self._barred_cpus = options.release_cpus
+        self._folder = passable_folder(options.machine_dir.absolute())
+        self._barred_cpus = options.barred_cpus
         self._bridge = bridge
         self._census = _Census(hypervisor)
 
@@ -149,27 +205,55 @@ class MachineDriver:
             else:
                 self._hypervisor.destroy(folder.name)
                 found[instance_id] = None
+        self._adopt([guest.instance for guest in found.values() if guest])
         return found
 
     def start(self, instance: Instance) -> Machine:
         if instance.get("network") and not self._bridge:
             raise GuestError("The host no longer offers a network.")
+        if lacking := self._lacking(instance):
+            raise GuestError(f"The host no longer offers {lacking}.")
         if not self._copy(instance["id"]).is_dir():
             self._copy_image(instance)
         domain = self._domain(instance)
         self._hypervisor.destroy(domain.name)
         try:
+            for defence in self._defences:
+                domain = defence.prepare(instance, domain)
             self._hypervisor.create(domain)
+            for defence in self._defences:
+                defence.enforce(instance, domain.name)
             storage.write_json(self._record(instance["id"]), instance)
         except (HostError, OSError):
             self._hypervisor.destroy(domain.name)
+            _release(self._defences, instance["id"])
             raise
-        return self._machine(instance)
+        return self._machine(instance, outlives_agent=domain.held_on_cpu is None)
 
     def remove(self, instance_id: str) -> None:
         self._hypervisor.destroy(_domain_name(instance_id))
+        _release(self._defences, instance_id)
         if self._home(instance_id).exists():
             shutil.rmtree(self._home(instance_id))
+
+    def _lacking(self, instance: Instance) -> str:
+        """What the instance wants that this host does not enforce; empty if it has all."""
+        if (floor_us := instance.get("min_run_us") or 0) > self._floor_us:
+            return f"a minimum run time of {floor_us} µs"
+        return " or ".join(sorted(defences.wanted(instance) - self.offer.defences.keys()))
+
+    def _adopt(self, instances: Sequence[Instance]) -> None:
+        living = self._census.since(time.monotonic()) if instances else ()
+        named = {_domain_name(instance["id"]): instance for instance in instances}
+        survivors = {name: instance for name, instance in named.items() if name in living}
+        for name, instance in survivors.items():
+            if lacking := self._lacking(instance):
+                raise HostError(
+                    f"{name} relies on {lacking}, which these options do not give. Restore them, "
+                    "or stop it."
+                )
+        for defence in self._defences:
+            defence.adopt(survivors)
 
     def _home(self, instance_id: str) -> Path:
         return self._folder / _domain_name(instance_id)
@@ -180,12 +264,15 @@ class MachineDriver:
     def _record(self, instance_id: str) -> Path:
         return self._home(instance_id) / "started.json"
 
-    def _machine(self, instance: Instance) -> Machine:
-        return Machine(instance, self._record(instance["id"]), self._hypervisor, self._census)
+    def _machine(self, instance: Instance, outlives_agent: bool = True) -> Machine:
+        record = self._record(instance["id"])
+        return Machine(
+            instance, record, self._hypervisor, self._census, self._defences, outlives_agent
+        )
 
     def _copy_image(self, instance: Instance) -> None:
         """A copy, not an overlay, so that the operator can replace an image that is in use."""
-        partial = _passable_folder(_passable_folder(self._home(instance["id"])) / "partial")
+        partial = passable_folder(passable_folder(self._home(instance["id"])) / "partial")
         for part in _PARTS:
             source, copy = self._images[instance["image"]] / part, partial / part
             copy.unlink(missing_ok=True)
@@ -211,8 +298,23 @@ class MachineDriver:
         )
 
 
+def mac_of(name: str) -> str:
+    """Locally administered, and the same at each boot."""
+    return (b"\x02" + hashlib.sha256(name.encode()).digest()[:5]).hex(":")
+
+
+def check_bridge(bridge: str | None) -> None:
+    if bridge and not Path("/sys/class/net", bridge, "bridge").is_dir():
+        raise HostError(f"This host has no bridge named {bridge}. Make it first.")
+
+
 def _domain_name(instance_id: str) -> str:
     return f"evenwire-{instance_id}"
+
+
+def _release(defended_by: Sequence[Defence], instance_id: str) -> None:
+    for defence in defended_by:
+        defence.release(instance_id)
 
 
 def _check_image(image: Path, hypervisor: Hypervisor) -> None:
@@ -221,7 +323,7 @@ def _check_image(image: Path, hypervisor: Hypervisor) -> None:
         raise HostError(f"{image} is not an image: it has no file named {' or '.join(bootable)}.")
 
 
-def _passable_folder(folder: Path) -> Path:
+def passable_folder(folder: Path) -> Path:
     """QEMU's user must pass through it to the files that libvirt lends it, whatever the umask."""
     if not folder.is_dir():
         folder.mkdir(parents=True)

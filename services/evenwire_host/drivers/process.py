@@ -1,6 +1,7 @@
 """Process guests: `gpace serve` on a memfd ring, before a server that the operator runs."""
 
-from collections.abc import Mapping
+import os
+from collections.abc import Collection, Mapping
 
 from evenwire_host import programs
 from evenwire_host.drivers import Guest, Offer
@@ -32,10 +33,11 @@ class ProcessGuest:
 class ProcessDriver:
     """An image is the operator's name for an upstream, so no tenant's text becomes an address."""
 
-    def __init__(self, upstreams: Mapping[str, str]) -> None:
+    def __init__(self, upstreams: Mapping[str, str], barred_cpus: Collection[int] = ()) -> None:
         self.offer = Offer(images=tuple(upstreams))
         self._gpace = programs.find_program("gpace")
         self._upstreams = upstreams
+        self._cpus = os.sched_getaffinity(0).difference(barred_cpus)
 
     def runs(self, instance: Instance) -> bool:
         return instance["image"] in self._upstreams
@@ -44,6 +46,7 @@ class ProcessDriver:
         return {}
 
     def start(self, instance: Instance) -> ProcessGuest:
+        os.sched_setaffinity(0, self._cpus)  # Of this instance's thread, and so of its child.
         return ProcessGuest(instance, self._gpace, self._upstreams[instance["image"]])
 
     def remove(self, instance_id: str) -> None:

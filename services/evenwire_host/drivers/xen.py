@@ -35,6 +35,7 @@ class Xen:
         own_mb = next(int(mb) for _, id_, mb, _ in _LISTED.findall(_xl("list")) if id_ == "0")
         size = int(info["nr_cpus"]), int(info["total_memory"]) - own_mb
         self.offer = Offer(capabilities=("xen",), cpus_and_memory_mb=size)
+        self._scheduler = info["xen_scheduler"]
         self._ids: dict[str, int] = {}
 
     def living(self) -> set[str]:
@@ -63,6 +64,22 @@ class Xen:
         for listed_name, domid, *_ in _LISTED.findall(_xl("list")):
             if listed_name == name:
                 _xl("destroy", domid)
+
+    def rate_limit_us(self) -> int:
+        """Of the first pool of CPUs, in which the agent's guests run."""
+        if not (found := re.search(r"ratelimit=([0-9]+)us", self._schedule())):
+            raise HostError("xl does not show the scheduler's rate limit.")
+        return int(found[1])
+
+    def set_rate_limit(self, microseconds: int) -> None:
+        self._schedule("-r", str(microseconds))
+
+    def _schedule(self, *words: str) -> str:
+        if self._scheduler not in ("credit", "credit2"):
+            raise HostError(
+                f"Xen's scheduler {self._scheduler} has no rate limit. Boot with sched=credit2."
+            )
+        return _xl(f"sched-{self._scheduler}", "-s", *words)
 
 
 def domain_settings(domain: Domain) -> list[str]:
