@@ -37,7 +37,8 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 root=$work/root
 gpace='' kernel='' modules=''
-wanted="button evdev virtio_pci virtio_blk virtio_net xen-gntalloc xen-blkfront xen-netfront"
+wanted="button evdev virtio_pci virtio_blk virtio_net virtio-rng"
+wanted="$wanted xen-gntalloc xen-blkfront xen-netfront"
 umask 022
 mkdir -p "$root/bin" "$root/dev" "$root/proc" "$root/run" "$root/srv" "$root/sys" "$root/tmp"
 cp -R "$(dirname "$0")/root/." "$root"

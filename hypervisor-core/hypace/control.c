@@ -1,6 +1,7 @@
 #include "hypace/control.h"
 
 #include "hypace/commands.h"
+#include "io/descriptor.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -48,34 +49,14 @@ int control_listen(const char *path, struct error *error)
     return -1;
 }
 
-/* Returns the first descriptor that came with a packet, or -1, and closes any other. */
-static int attached_fd(struct msghdr *message)
-{
-    struct cmsghdr *control = CMSG_FIRSTHDR(message);
-    int fds[2] = {-1, -1};
-
-    if (control && control->cmsg_type == SCM_RIGHTS)
-        memcpy(fds, CMSG_DATA(control), MIN(control->cmsg_len - CMSG_LEN(0), sizeof fds));
-    if (fds[1] >= 0)
-        close(fds[1]);
-    return fds[0];
-}
-
 static bool answer_one(const struct connection *connection)
 {
     uint8_t packet[COMMAND_MAX + 1];
-    _Alignas(struct cmsghdr) uint8_t control[CMSG_SPACE(sizeof(int))];
-    struct msghdr message = {
-        .msg_iov = &(struct iovec){packet, sizeof packet},
-        .msg_iovlen = 1,
-        .msg_control = control,
-        .msg_controllen = sizeof control,
-    };
-    ssize_t size = recvmsg(connection->fd, &message, MSG_CMSG_CLOEXEC);
+    int fd;
+    ssize_t size = receive_with_descriptor(connection->fd, packet, sizeof packet, &fd);
 
     if (size <= 0)
         return false;
-    int fd = attached_fd(&message);
     char *answer = command_run(connection->daemon, packet, (size_t)size, fd);
     bool sent = send(connection->fd, answer, strlen(answer), MSG_NOSIGNAL) > 0;
 

@@ -50,7 +50,7 @@ class Guests:
         self._instances = plan.instances
         for instance in plan.instances.values():
             if keeper := self._keeper_for(instance):
-                keeper.want(instance)
+                keeper.want(instance, shaped_here=instance["service_id"] in plan.services)
         return {
             service_id: ring
             for service_id, instance_id in plan.serving().items()
@@ -67,6 +67,9 @@ class Guests:
                 if now - since > _BOOT_S:
                     state, error = "failed", "The guest has not opened its ring. Does it run gpace?"
             statuses.append(InstanceStatus(id=instance_id, state=state, error=error))
+            keeper = self._keepers.get(instance_id)
+            if keeper and (report := keeper.view.standing.report):
+                statuses[-1]["replica_set"] = report
         self._starting_since = starting
         return statuses
 
@@ -108,7 +111,7 @@ class Guests:
             self._starting_since.pop(instance_id, None)
             return "starting", None
         ring = ring_state(instance["service_id"], view.ring) if view.ring else "unopened"
-        if ring == "opened":
+        if ring == "opened" or view.standing.following:
             keeper.note_served()
             return "running", None
         error = "The host cannot map the guest's ring." if ring == "refused" else view.error

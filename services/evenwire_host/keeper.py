@@ -4,9 +4,9 @@ import logging
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
-from evenwire_host.drivers import Driver, Following, Guest
+from evenwire_host.drivers import Driver, Following, Guest, Replicated, Standing
 from evenwire_host.errors import GuestError, HostError
 from evenwire_host.problems import Problems
 from evenwire_host.protocol import Instance
@@ -32,6 +32,7 @@ class View:
     ring: Ring | None = None
     error: str | None = None
     """Why the guest is not serving, fit for its tenant."""
+    standing: Standing = field(default_factory=Standing)
 
 
 class Keeper:
@@ -55,6 +56,7 @@ class Keeper:
         self._bell = Bell()
         self._backoff = Backoff(longest=30.0)
         self._wanted: Instance | None = None
+        self._shaped_here = True
         self._leaving = False
         self._start_at = 0.0
         self._started_at = time.monotonic()
@@ -62,9 +64,9 @@ class Keeper:
         self._failure = ""
         self._left = threading.Event()
 
-    def want(self, instance: Instance) -> None:
-        if instance != self._wanted:
-            self._wanted = instance
+    def want(self, instance: Instance, shaped_here: bool = True) -> None:
+        if (instance, shaped_here) != (self._wanted, self._shaped_here):
+            self._wanted, self._shaped_here = instance, shaped_here
             self._bell.ring()
 
     def note_served(self) -> None:
@@ -136,7 +138,7 @@ class Keeper:
     def _stop(self, guest: Guest) -> None:
         guest.stop()
         self._guest = None
-        self._publish(replace(self.view, has_guest=False, ring=None))
+        self._publish(replace(self.view, has_guest=False, ring=None, standing=Standing()))
 
     def _start(self, wanted: Instance) -> None:
         self._served = False
@@ -159,7 +161,10 @@ class Keeper:
         if not self._guest:
             return View(done, error=error)
         try:
-            return View(done, True, self._guest.ring(), error)
+            standing = Standing()
+            if (order := done.get("replica_set")) and isinstance(self._guest, Replicated):
+                standing = self._guest.join(order, self._shaped_here)
+            return View(done, True, self._guest.ring(), error, standing)
         except GuestError as refusal:
             return View(done, True, error=str(refusal))
 

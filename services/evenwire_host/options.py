@@ -27,9 +27,6 @@ class Options:
     libvirt_uri: str = "qemu:///system"
     guest_bridge: str | None = None
     openstack: bool = False
-    blur_bits: int | None = None
-    min_run_us: int | None = None
-    min_run_cpus: tuple[int, ...] = ()
     threads: int = 1
     release_cpus: tuple[int, ...] = ()
     hypace_user: str | None = None
@@ -39,11 +36,14 @@ class Options:
     probe_seconds: float = 1.0
     report_seconds: float = 10.0
     rotate_days: float = 30.0
+    gate: bool = False
+    replica_listen: str | None = None
+    replica_advertise: str | None = None
+    blur_bits: int | None = None
+    min_run_us: int | None = None
+    min_run_cpus: tuple[int, ...] = ()
 
     @property
     def barred_cpus(self) -> tuple[int, ...]:
         """The cores that a guest is kept off, unless it takes turns on one."""
         return (*self.release_cpus, *self.min_run_cpus)
-    gate: bool = False
-    replica_listen: str | None = None
-    replica_advertise: str | None = None

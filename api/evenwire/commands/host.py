@@ -24,6 +24,7 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print only JSON.")]
 _NAME = r"([A-Za-z0-9][A-Za-z0-9._-]{0,127})"
 _IMAGE = re.compile(_NAME + r"=(unix:.+|\S+:[0-9]{1,5})")
 _VM_IMAGE = re.compile(_NAME + r"=(.+)")
+_ADDRESS = re.compile(r"\S+:([0-9]{1,5})")
 _BRIDGE = re.compile(r"[A-Za-z0-9_][A-Za-z0-9._-]{0,14}")
 
 
@@ -78,6 +79,15 @@ def run(
     openstack: Annotated[
         bool, typer.Option("--openstack", help="Shape the servers that Nova runs here.")
     ] = False,
+    gate: Annotated[
+        bool, typer.Option("--gate", help="Offer mitigation domains, under QEMU's emulation.")
+    ] = False,
+    replica_listen: Annotated[
+        str | None, typer.Option(help="With --gate: offer median timing, on this TCP HOST:PORT.")
+    ] = None,
+    replica_advertise: Annotated[
+        str | None, typer.Option(help="The HOST:PORT that other hosts use, if not that one.")
+    ] = None,
     blur_bits: Annotated[
         int | None,
         typer.Option(min=1, max=24, help="Offer time blurring, of at most this many bits."),
@@ -128,6 +138,9 @@ def run(
         libvirt_uri=libvirt_uri,
         guest_bridge=guest_bridge,
         openstack=openstack,
+        gate=gate,
+        replica_listen=replica_listen,
+        replica_advertise=replica_advertise,
         blur_bits=blur_bits,
         min_run_us=min_run_us,
         min_run_cpus=tuple(sorted(set(min_run_cpu or ()))),
@@ -142,6 +155,7 @@ def run(
         rotate_days=rotate_days,
     )
     _check_machine_options(options)
+    _check_replica_options(options)
     _check_blurring_options(options)
     _check_run_time_options(options)
     if isinstance(context.obj, Reading):  # `host check` wants the options, and no agent.
@@ -191,12 +205,24 @@ def _vm_image(option: str) -> tuple[str, Path]:
 
 
 def _check_machine_options(options: Options) -> None:
-    if (options.vm_images or options.guest_bridge) and not options.hypervisor:
-        raise UsageError("--vm-image and --guest-bridge need --hypervisor kvm, qemu or xen.")
+    if (options.vm_images or options.guest_bridge) and not (options.hypervisor or options.gate):
+        raise UsageError(
+            "--vm-image and --guest-bridge need --hypervisor kvm, qemu or xen, or --gate."
+        )
     if twice := options.images.keys() & options.vm_images.keys():
         raise UsageError(f"Both --image and --vm-image offer {min(twice)}. Rename one.")
     if options.guest_bridge and not _BRIDGE.fullmatch(options.guest_bridge):
         raise UsageError(f"--guest-bridge {options.guest_bridge!r} is not an interface's name.")
+
+
+def _check_replica_options(options: Options) -> None:
+    if options.replica_listen and not options.gate:
+        raise UsageError("--replica-listen needs --gate.")
+    if options.replica_advertise and not options.replica_listen:
+        raise UsageError("--replica-advertise needs --replica-listen.")
+    for address in filter(None, (options.replica_listen, options.replica_advertise)):
+        if not (parts := _ADDRESS.fullmatch(address)) or int(parts[1]) > 65535:
+            raise UsageError(f"{address!r} is not HOST:PORT, as replicas need.")
 
 
 def _check_blurring_options(options: Options) -> None:

@@ -6,7 +6,7 @@ that fails raises HostError or OSError, and is made again later.
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Protocol, runtime_checkable, runtime_checkable
+from typing import Protocol, runtime_checkable
 
 from evenwire_host.protocol import Instance, ReplicaSet, ReplicaSetStatus
 from evenwire_host.rings import Ring
@@ -62,7 +62,7 @@ class Standing:
 class Replicated(Protocol):
     """A guest that is one of several replicas."""
 
-    def follow(self, order: ReplicaSet, shaped_here: bool) -> Standing:
+    def join(self, order: ReplicaSet, shaped_here: bool) -> Standing:
         """Move towards the newest set. `shaped_here` says whether this host has the service."""
 
 

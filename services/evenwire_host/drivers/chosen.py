@@ -8,6 +8,7 @@ from evenwire_host.drivers.machines import Defence, MachineDriver
 from evenwire_host.drivers.openstack import OpenStackDriver
 from evenwire_host.drivers.process import ProcessDriver
 from evenwire_host.drivers.xen import Xen
+from evenwire_host.gate.driver import GateDriver
 from evenwire_host.options import Options
 from evenwire_host.run_time.rate_limit import RateLimit
 from evenwire_host.run_time.rotation import Rotation
@@ -17,6 +18,8 @@ from evenwire_host.usage import Count
 def drivers(options: Options, count: Count = lambda *_: None) -> list[Driver]:
     """An instance goes to the first that runs it. `count` meters what the defences do."""
     chosen: list[Driver] = [OpenStackDriver()] if options.openstack else []
+    if options.gate:
+        chosen.append(GateDriver(options, count))
     if kind := options.hypervisor:
         hypervisor = Xen() if kind == "xen" else Libvirt(kind, options.libvirt_uri)
         chosen.append(MachineDriver(hypervisor, options, _defences(hypervisor, options, count)))

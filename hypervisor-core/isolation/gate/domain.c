@@ -1,0 +1,88 @@
+#include "isolation/gate/domain.h"
+
+#include "io/clock.h"
+#include "isolation/gate/status.h"
+
+#include <sys/prctl.h>
+
+/* An instruction of 16 µs straddles a boundary by far less than the shortest interval. */
+enum {
+    SHIFT_MAX = 14,
+};
+
+unsigned domain_shift(uint64_t instructions_per_second)
+{
+    unsigned shift = 0;
+
+    while (instructions_per_second << shift < (uint64_t)SECOND)
+        shift++;
+    return shift;
+}
+
+/* QEMU's clock runs faster only by powers of two. The clock jumps over the rest. */
+struct segment domain_segment(const struct domain *domain, int64_t intervals)
+{
+    struct segment segment = {0, domain->interval, domain->shift};
+    nanos owed = intervals * domain->interval;
+
+    for (; 2 * segment.duration <= owed && segment.shift < SHIFT_MAX; segment.shift++)
+        segment.duration *= 2;
+    segment.jump = owed - segment.duration;
+    return segment;
+}
+
+/* Waits for a boundary at which output may leave. One that the host slept through is missed too. */
+static nanos await_boundary(const struct domain *domain, struct outside *outside, nanos after)
+{
+    for (;;) {
+        nanos boundary = on_grid(later(clock_now(), after + 1), domain->interval);
+
+        sleep_until(boundary);
+        if (outside_flush(outside) && clock_now() < boundary + domain->interval / 2)
+            return boundary;
+    }
+}
+
+static void report(const struct machine *machine, const struct outside *outside, nanos gated,
+                   int64_t intervals, int64_t missed)
+{
+    status_print("{\"serving\":%s,\"guest_ns\":%jd,\"counters\":{\"gated_ms\":%jd,"
+                 "\"gate_intervals\":%jd,\"missed_deadlines\":%jd}}\n",
+                 json_bool(outside->opened), (intmax_t)machine->time,
+                 (intmax_t)(gated / MILLISECOND), (intmax_t)intervals, (intmax_t)missed);
+}
+
+void domain_run(const struct domain *domain, struct machine *machine, struct outside *outside)
+{
+    struct buffer bundle = {0};
+    nanos began = clock_now();
+    int64_t segments = 0;
+
+    prctl(PR_SET_TIMERSLACK, 1);
+    while (!machine->booted)
+        machine_boot(machine, &bundle);
+    nanos first = await_boundary(domain, outside, 0), boundary = first;
+    struct segment segment = domain_segment(domain, 1);
+
+    /* The boot was one long segment. Its length in whole intervals is all that the guest learns. */
+    if (!outside->repeatable)
+        segment.jump = later(first - on_grid(began, domain->interval) - machine->due, 0);
+    for (;; segments++) {
+        size_t backlog = MIN(machine->records.size, INPUT_BACKLOG_MAX);
+        int64_t intervals = (boundary - first) / domain->interval;
+
+        outside_release(outside, span_of(&bundle));
+        buffer_consume(&bundle, bundle.size);
+        outside_collect(outside, &bundle, INPUT_BACKLOG_MAX - backlog, boundary);
+        machine_give(machine, span_of(&bundle));
+        buffer_consume(&bundle, bundle.size);
+        machine_run(machine, segment.jump, segment.duration, segment.shift);
+        if (status_due(outside->opened, boundary))
+            report(machine, outside, boundary - first, intervals, intervals - segments);
+        machine_stop(machine, &bundle);
+        nanos next = await_boundary(domain, outside, boundary);
+
+        segment = domain_segment(domain, (next - boundary) / domain->interval);
+        boundary = next;
+    }
+}

@@ -1,0 +1,83 @@
+#include "isolation/gate/outside.h"
+
+#include "tunnel/cipher.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+#define ENTROPY_INTERVAL (10 * SECOND)
+#define REPEATABLE_CALENDAR 1700000000
+
+void outside_open(struct outside *outside, int ring, int tap, bool repeatable)
+{
+    struct stat status = {0};
+
+    fstat(ring, &status);
+    size_t size = (size_t)status.st_size;
+    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, ring, 0);
+
+    if (!ring_size_valid(size) || memory == MAP_FAILED)
+        die("--ring is not a ring: a file of a power of two from 256 KiB to 256 MiB");
+    close(ring);
+    *outside = (struct outside){.tap = tap, .repeatable = repeatable};
+    /* HyPace is given the ring only once the guest serves, and then leaves it as it is. */
+    ring_open_host(&outside->ring, memory, size);
+    ring_open_guest(&outside->ring, memory, size);
+    atomic_store(&outside->ring.header->guest_boots, 0);
+    if (tap >= 0)
+        fcntl(tap, F_SETFL, O_NONBLOCK);
+}
+
+struct genesis outside_genesis(const struct outside *outside)
+{
+    struct genesis genesis = {.calendar = REPEATABLE_CALENDAR};
+
+    if (!outside->repeatable) {
+        random_bytes(genesis.seed, sizeof genesis.seed);
+        genesis.calendar = time(NULL);
+    }
+    return genesis;
+}
+
+void outside_collect(struct outside *outside, struct buffer *bundle, size_t limit, nanos now)
+{
+    uint8_t bytes[RECORD_MAX];
+    ssize_t size;
+
+    if (now >= outside->entropy_due && !outside->repeatable) {
+        random_bytes(bytes, KEY_SIZE);
+        bundle_add(bundle, ITEM_ENTROPY, 0, bytes, KEY_SIZE);
+        outside->entropy_due = now + ENTROPY_INTERVAL;
+    }
+    bundle_from_ring(bundle, &outside->ring, limit);
+    while (outside->tap >= 0 && bundle->size < limit &&
+           (size = read(outside->tap, bytes, sizeof bytes)) > 0)
+        bundle_add(bundle, ITEM_FRAME, 0, bytes, (size_t)size);
+}
+
+void outside_release(struct outside *outside, struct span bundle)
+{
+    for (struct item item; bundle_next(&bundle, &item);) {
+        const struct record *record = &item.record;
+
+        if (record->kind == ITEM_OPENED) {
+            atomic_fetch_add(&outside->ring.header->guest_boots, 1);
+            outside->opened = true;
+        } else if (record->kind == ITEM_FRAME) {
+            /* One that the network does not take is lost, as on any wire. */
+            (void)!write(outside->tap, item.payload, record->size);
+        } else {
+            bundle_add(&outside->records, record->kind, record->id, item.payload, record->size);
+        }
+    }
+    outside_flush(outside);
+}
+
+bool outside_flush(struct outside *outside)
+{
+    bundle_to_ring(&outside->records, &outside->ring);
+    return outside->records.size < OUTPUT_BACKLOG_MAX;
+}

@@ -1,0 +1,25 @@
+/* Starts QEMU so that the guest's every step follows from its image and its input. */
+#pragma once
+
+#include "io/text.h"
+#include "tunnel/wire.h"
+
+/* A guest boots as fast as it can, at 500 million instructions to its second. */
+enum {
+    BOOT_SHIFT = 1,
+};
+
+struct qemu_options {
+    char **command; /* QEMU, with the guest's memory and image */
+    const char *plugin;
+    const char *mac; /* NULL for a guest with no network */
+};
+
+/* A guest's first input. */
+struct genesis {
+    uint8_t seed[KEY_SIZE];
+    int64_t calendar; /* seconds since 1970 */
+};
+
+/* Returns the socket to the plugin. QEMU ends when that is closed. */
+int qemu_start(const struct qemu_options *options, const struct genesis *genesis, int ring);

@@ -1,0 +1,229 @@
+#include "isolation/gate/quorum.h"
+
+#include <openssl/sha.h>
+
+struct outcome {
+    uint8_t digest[DIGEST_SIZE];
+    struct buffer body;
+};
+
+struct ballot {
+    nanos deadline;
+    uint64_t horizon; /* when it was opened; the median cannot be less */
+    uint64_t proposals[MEMBERS_MAX];
+};
+
+static unsigned majority(const struct quorum *quorum)
+{
+    return quorum->size / 2 + 1;
+}
+
+void quorum_init(struct quorum *quorum, unsigned size)
+{
+    *quorum = (struct quorum){
+        .size = size,
+        .digests = FIFO_OF(uint8_t[DIGEST_SIZE]),
+        .ballots = FIFO_OF(struct ballot),
+    };
+    for (unsigned i = 0; i < size; i++)
+        quorum->members[i].outcomes = FIFO_OF(struct outcome);
+}
+
+static struct outcome *first_outcome(const struct member *member)
+{
+    return member->outcomes.count ? fifo_at(&member->outcomes, 0) : NULL;
+}
+
+static void drop_outcome(struct member *member)
+{
+    buffer_free(&first_outcome(member)->body);
+    fifo_pop(&member->outcomes);
+}
+
+void quorum_lose(struct quorum *quorum, unsigned member, enum fate fate)
+{
+    struct member *lost = &quorum->members[member];
+
+    if (lost->fate == FATE_LIVE)
+        lost->fate = fate;
+    while (lost->outcomes.count)
+        drop_outcome(lost);
+    fifo_clear(&lost->outcomes);
+}
+
+void quorum_free(struct quorum *quorum)
+{
+    for (unsigned i = 0; i < quorum->size; i++)
+        quorum_lose(quorum, i, FATE_DIED);
+    fifo_clear(&quorum->digests);
+    fifo_clear(&quorum->ballots);
+}
+
+unsigned quorum_living(const struct quorum *quorum)
+{
+    unsigned count = 0;
+
+    for (unsigned i = 0; i < quorum->size; i++)
+        count += quorum->members[i].fate == FATE_LIVE;
+    return count;
+}
+
+bool quorum_holds(const struct quorum *quorum)
+{
+    return quorum_living(quorum) >= majority(quorum);
+}
+
+/* The highest value that a majority has reached. */
+static uint64_t median(const struct quorum *quorum, const uint64_t *values)
+{
+    uint64_t best = 0;
+
+    for (unsigned i = 0; i < quorum->size; i++) {
+        unsigned reached = 0;
+
+        for (unsigned j = 0; j < quorum->size; j++)
+            reached += values[j] >= values[i];
+        if (reached >= majority(quorum))
+            best = MAX(best, values[i]);
+    }
+    return best;
+}
+
+/* A lost replica stays where it was, so the horizon never moves back. */
+static uint64_t least_next_median(const struct quorum *quorum)
+{
+    uint64_t positions[MEMBERS_MAX] = {0};
+
+    for (unsigned i = 0; i < quorum->size; i++)
+        positions[i] = quorum->members[i].position;
+    return median(quorum, positions) + OFFSET;
+}
+
+uint64_t quorum_horizon(const struct quorum *quorum)
+{
+    if (!quorum->ballots.count)
+        return least_next_median(quorum);
+    return ((const struct ballot *)fifo_at(&quorum->ballots, 0))->horizon;
+}
+
+void quorum_open_ballot(struct quorum *quorum, nanos now)
+{
+    *(struct ballot *)fifo_push(&quorum->ballots) =
+        (struct ballot){now + PROPOSAL_PATIENCE, least_next_median(quorum)};
+}
+
+void quorum_propose(struct quorum *quorum, unsigned member, uint64_t step)
+{
+    struct member *proposer = &quorum->members[member];
+    uint64_t input = proposer->proposed++;
+
+    if (input >= quorum->decided + quorum->ballots.count || step != proposer->position + OFFSET)
+        quorum_lose(quorum, member, FATE_DIVERGED);
+    else if (input >= quorum->decided)
+        ((struct ballot *)fifo_at(&quorum->ballots, input - quorum->decided))->proposals[member] =
+            step;
+}
+
+bool quorum_decide(struct quorum *quorum, nanos now, uint64_t *step)
+{
+    uint64_t proposals[MEMBERS_MAX] = {0};
+
+    if (!quorum->ballots.count)
+        return false;
+    const struct ballot *ballot = fifo_at(&quorum->ballots, 0);
+
+    for (unsigned i = 0; i < quorum->size; i++) {
+        const struct member *member = &quorum->members[i];
+        bool far_behind = member->position + 2 * (uint64_t)OFFSET < ballot->horizon;
+
+        if (!ballot->proposals[i] && member->fate == FATE_LIVE && !far_behind &&
+            now < ballot->deadline)
+            return false;
+        proposals[i] = ballot->proposals[i] ? ballot->proposals[i] : member->position + OFFSET;
+    }
+    /* Inputs keep their order. */
+    *step = quorum->last_delivery = MAX(median(quorum, proposals), quorum->last_delivery);
+    fifo_pop(&quorum->ballots);
+    quorum->decided++;
+    return true;
+}
+
+void quorum_take_result(struct quorum *quorum, unsigned member, struct span body)
+{
+    struct member *sender = &quorum->members[member];
+    struct outcome outcome = {0};
+
+    if (sender->fate != FATE_LIVE)
+        return;
+    if (body.size < sizeof(struct result) || sender->position >= quorum_horizon(quorum)) {
+        quorum_lose(quorum, member, FATE_DIVERGED);
+        return;
+    }
+    uint64_t step = sender->position++;
+
+    must(SHA256(body.data, body.size, outcome.digest));
+    if (step >= quorum->agreed) {
+        buffer_append(&outcome.body, body.data, body.size);
+        *(struct outcome *)fifo_push(&sender->outcomes) = outcome;
+        return;
+    }
+    const uint8_t *agreed =
+        fifo_at(&quorum->digests, quorum->digests.count - (quorum->agreed - step));
+
+    if (memcmp(outcome.digest, agreed, DIGEST_SIZE) != 0)
+        quorum_lose(quorum, member, FATE_DIVERGED);
+}
+
+static bool produced(const struct member *member, const uint8_t *digest)
+{
+    return first_outcome(member) && memcmp(first_outcome(member)->digest, digest, DIGEST_SIZE) == 0;
+}
+
+/* Returns an outcome that a majority shares. If none ever can, those that differ are lost. */
+static struct outcome *find_majority(struct quorum *quorum)
+{
+    unsigned most = 0, reported = 0;
+
+    for (unsigned i = 0; i < quorum->size; i++) {
+        struct outcome *outcome = first_outcome(&quorum->members[i]);
+        unsigned same = 0;
+
+        for (unsigned j = 0; outcome && j < quorum->size; j++)
+            same += produced(&quorum->members[j], outcome->digest);
+        if (same >= majority(quorum))
+            return outcome;
+        most = MAX(most, same);
+        reported += outcome != NULL;
+    }
+    if (quorum_holds(quorum) && most + quorum_living(quorum) - reported < majority(quorum))
+        for (unsigned i = 0; i < quorum->size; i++)
+            if (first_outcome(&quorum->members[i]))
+                quorum_lose(quorum, i, FATE_DIVERGED);
+    return NULL;
+}
+
+bool quorum_release(struct quorum *quorum, struct buffer *body)
+{
+    struct outcome *winner = find_majority(quorum);
+
+    if (!winner)
+        return false;
+    if (quorum->digests.count == LAG_MAX)
+        fifo_pop(&quorum->digests);
+    uint8_t *digest = memcpy(fifo_push(&quorum->digests), winner->digest, DIGEST_SIZE);
+
+    *body = winner->body;
+    winner->body = (struct buffer){0};
+    quorum->agreed++;
+    for (unsigned i = 0; i < quorum->size; i++) {
+        struct member *member = &quorum->members[i];
+
+        if (produced(member, digest))
+            drop_outcome(member);
+        else if (first_outcome(member))
+            quorum_lose(quorum, i, FATE_DIVERGED);
+        else if (member->position + LAG_MAX < quorum->agreed)
+            quorum_lose(quorum, i, FATE_LAGGED);
+    }
+    return true;
+}

@@ -1,0 +1,150 @@
+#include "isolation/gate/replica.h"
+
+#include "io/clock.h"
+#include "io/privileges.h"
+#include "isolation/gate/machine.h"
+#include "isolation/gate/quorum.h"
+#include "isolation/gate/status.h"
+
+#include <poll.h>
+
+/* 250 million instructions a second, which is about what emulation keeps up. */
+enum {
+    REPLICA_SHIFT = 2,
+};
+
+struct input {
+    uint64_t step;
+    struct buffer bundle;
+};
+
+struct replica {
+    struct link *link;
+    const struct qemu_options *options;
+    struct machine machine;
+    uint64_t position, horizon;
+    nanos anchor; /* when step 0 would have begun, had it been an ordinary one */
+    nanos jump;
+    struct fifo inputs;
+    size_t decided; /* how many of those have their step */
+    struct buffer body;
+};
+
+static void begin(struct replica *replica, struct span body)
+{
+    struct genesis genesis;
+    struct error error;
+
+    memcpy(&genesis, body.data, sizeof genesis);
+    machine_start(&replica->machine, replica->options, &genesis);
+    if (!privileges_drop(NULL, &error))
+        die("%s", error.text);
+}
+
+static void propose(struct replica *replica, struct span bundle)
+{
+    struct input input = {0};
+
+    buffer_append(&input.bundle, bundle.data, bundle.size);
+    *(struct input *)fifo_push(&replica->inputs) = input;
+    link_send_number(replica->link, MESSAGE_PROPOSAL, replica->position + OFFSET);
+}
+
+static void obey(struct replica *replica, const struct message *message)
+{
+    uint64_t number = 0;
+    bool is_number = message_number(message, &number);
+
+    if (message->kind == MESSAGE_GENESIS && message->body.size == sizeof(struct genesis) &&
+        replica->machine.socket < 0) {
+        begin(replica, message->body);
+    } else if (message->kind == MESSAGE_INPUT) {
+        propose(replica, message->body);
+    } else if (message->kind == MESSAGE_START && is_number) {
+        replica->jump = (nanos)number;
+        replica->anchor = clock_now() - STEP;
+    } else if (message->kind == MESSAGE_HORIZON && is_number) {
+        replica->horizon = number;
+    } else if (message->kind == MESSAGE_DELIVERY && is_number && number >= replica->horizon &&
+               replica->decided < replica->inputs.count) {
+        ((struct input *)fifo_at(&replica->inputs, replica->decided++))->step = number;
+    } else {
+        die("the ingress sent a message that makes no sense here");
+    }
+}
+
+/* A guest's clock may trail the real one and catch up, but does not run ahead of it. */
+static nanos next_step_at(const struct replica *replica)
+{
+    if (replica->machine.running || !replica->position || replica->position >= replica->horizon)
+        return NEVER;
+    return replica->anchor + (nanos)replica->position * STEP;
+}
+
+static void begin_step(struct replica *replica)
+{
+    for (; replica->decided; replica->decided--) {
+        struct input *input = fifo_at(&replica->inputs, 0);
+
+        if (input->step > replica->position)
+            break;
+        machine_give(&replica->machine, span_of(&input->bundle));
+        buffer_free(&input->bundle);
+        fifo_pop(&replica->inputs);
+    }
+    machine_run(&replica->machine, replica->jump, STEP, REPLICA_SHIFT);
+    replica->jump = 0;
+}
+
+static void end_step(struct replica *replica)
+{
+    struct machine *machine = &replica->machine;
+    struct buffer bundle = {0}, *body = &replica->body;
+
+    (machine->booted ? machine_stop : machine_boot)(machine, &bundle);
+    if (!machine->booted)
+        return;
+    struct result result = {machine->time, machine->instructions, machine_taken(machine)};
+
+    buffer_append(body, &result, sizeof result);
+    buffer_append(body, buffer_data(&bundle), bundle.size);
+    link_send(replica->link, MESSAGE_RESULT, span_of(body));
+    buffer_consume(body, body->size);
+    buffer_free(&bundle);
+    replica->position++;
+}
+
+static void turn(struct replica *replica)
+{
+    struct link *link = replica->link;
+    struct pollfd watched[] = {{link->fd, link_events(link)}, {replica->machine.socket, POLLIN}};
+    nanos wait = later(earlier(next_step_at(replica) - clock_now(), SECOND), 0);
+    struct timespec timeout = to_timespec(wait);
+
+    ppoll(watched, COUNT_OF(watched), &timeout, NULL);
+    if (watched[1].revents)
+        end_step(replica);
+    if (watched[0].revents)
+        link_read(link);
+    for (struct message message; link_next(link, &message);)
+        obey(replica, &message);
+    if (clock_now() >= next_step_at(replica))
+        begin_step(replica);
+}
+
+void replica_run(struct link *link, unsigned member, const struct qemu_options *options)
+{
+    struct replica replica = {link, options, {.socket = -1}, .inputs = FIFO_OF(struct input)};
+
+    for (bool greeted = false; !link->broken; turn(&replica)) {
+        if (link->keyed && !greeted)
+            link_send_number(link, MESSAGE_HELLO, member);
+        greeted = link->keyed;
+        link_flush(link);
+        if (status_due(replica.horizon != 0, clock_now()))
+            status_print("{\"serving\":%s,\"guest_ns\":%jd,\"steps\":%ju,\"counters\":{}}\n",
+                         json_bool(replica.horizon != 0), (intmax_t)replica.machine.time,
+                         (uintmax_t)replica.position);
+    }
+    die("the link to the ingress has ended");
+}

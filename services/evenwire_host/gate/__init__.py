@@ -1,0 +1,1 @@
+"""Deterministic guests behind `hygate`: in a mitigation domain, or as median-timed replicas."""

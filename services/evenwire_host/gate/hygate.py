@@ -1,0 +1,132 @@
+"""Starts `hygate` in each of its roles, and reads what it reports."""
+
+import json
+import os
+import signal
+import subprocess
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NotRequired, Self, TypedDict
+
+from evenwire_host import defences, programs
+from evenwire_host.errors import HostError
+from evenwire_host.protocol import LostReplica
+
+QEMU = "qemu-system-x86_64"
+_QEMU_RELEASE = "7.2."
+_FASTEST = 10**9
+
+
+class Status(TypedDict):
+    serving: bool
+    counters: dict[str, int]
+    guest_ns: NotRequired[int]
+    steps: NotRequired[int]
+    lost: NotRequired[list[LostReplica]]
+
+
+@dataclass(frozen=True)
+class Machine:
+    """What QEMU runs. No field holds a tenant's text."""
+
+    image: Path
+    memory_mb: int
+    mac: str | None = None
+
+    def qemu(self) -> list[str]:
+        cmdline, initrd = self.image / "cmdline", self.image / "initrd"
+        words = cmdline.read_text(errors="replace").split() if cmdline.exists() else []
+        command = [QEMU, "-m", str(self.memory_mb), "-kernel", str(self.image / "kernel")]
+        # A console would be output that no gate has held, so there is none.
+        command += ["-append", " ".join(words)]
+        return [*command, "-initrd", str(initrd)] if initrd.exists() else command
+
+    def words(self) -> list[str]:
+        mac = ["--mac", self.mac] if self.mac else []
+        return [*_plugin(), *mac, "--", *self.qemu()]
+
+
+class Hygate:
+    """One process, with the QEMU that it may have started. It ends with the calling thread."""
+
+    def __init__(
+        self,
+        words: Sequence[object],
+        descriptors: Mapping[str, int | None],
+        key: bytes | None = None,
+    ) -> None:
+        passed = {name: fd for name, fd in descriptors.items() if fd is not None}
+        with ExitStack() as closing:
+            if key:
+                passed["key"] = closing.enter_context(_Secret(key)).fd
+            verb, *rest = map(str, words)
+            command = [programs.find_program("hygate"), verb]
+            command += [f"--{name}={fd}" for name, fd in passed.items()]
+            self.process = programs.spawn(
+                [*command, *rest],
+                stdout=subprocess.PIPE,
+                pass_fds=[*passed.values()],
+                env={"PATH": os.environ.get("PATH", os.defpath)},
+            )
+        assert self.process.stdout is not None
+        self._output = self.process.stdout
+        os.set_blocking(self._output.fileno(), False)
+        self._unread = b""
+        self._counted: dict[str, int] = {}
+        self._status = Status(serving=False, counters={})
+
+    @classmethod
+    def domain(
+        cls, ring: int, tap: int | None, interval_us: int, speed: int, guest: Sequence[str]
+    ) -> Self:
+        words = ["domain", "--interval-us", interval_us, "--speed", min(speed, _FASTEST), *guest]
+        return cls(words, {"ring": ring, "tap": tap})
+
+    def running(self) -> bool:
+        return self.process.poll() is None
+
+    def status(self) -> Status:
+        while not self._output.closed and (more := self._output.read(65536)):
+            *lines, self._unread = (self._unread + more).split(b"\n")
+            self._status = json.loads(lines[-1]) if lines else self._status
+        return self._status
+
+    def newly_counted(self) -> dict[str, int]:
+        before, self._counted = self._counted, self.status()["counters"]
+        return {name: total - before.get(name, 0) for name, total in self._counted.items()}
+
+    def stop(self) -> None:
+        """A gated guest has only memory, so there is nothing to shut down."""
+        if self.process.returncode is None:
+            with suppress(ProcessLookupError):
+                os.killpg(self.process.pid, signal.SIGKILL)
+        self.process.wait()
+        self.status()
+        self._output.close()
+
+
+def test_qemu() -> None:
+    """Refuse a QEMU on which a guest would not be deterministic."""
+    version = programs.run([QEMU, "--version"]).decode(errors="replace").splitlines()[0]
+    if f"version {_QEMU_RELEASE}" not in version:
+        raise HostError(f"The gate needs QEMU {_QEMU_RELEASE}x, and this is {version}.")
+    try:
+        programs.run([programs.find_program("hygate"), "test", *_plugin(), "--", QEMU])
+    except programs.ProgramFailedError as error:
+        raise HostError(f"{version} fails the gate's self-test. {error}") from None
+
+
+def _plugin() -> list[str]:
+    return ["--plugin", str(defences.plugin("gate")).replace(",", ",,")]
+
+
+class _Secret(ExitStack):
+    """Bytes for a child to read, which neither its command line nor a disk shows."""
+
+    def __init__(self, secret: bytes) -> None:
+        super().__init__()
+        self.fd = os.memfd_create("secret")
+        self.callback(os.close, self.fd)
+        os.pwrite(self.fd, secret, 0)

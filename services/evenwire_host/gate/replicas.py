@@ -1,0 +1,144 @@
+"""This host's part in a median-timed instance.
+
+A set is never patched. A new one boots beside the one that serves, and takes over once it is ready.
+"""
+
+import logging
+import time
+
+from evenwire_host.drivers import Standing
+from evenwire_host.errors import GuestError
+from evenwire_host.gate import switchboard
+from evenwire_host.gate.hygate import Hygate, Machine
+from evenwire_host.gate.switchboard import Switchboard
+from evenwire_host.gate.tap import tap_on
+from evenwire_host.protocol import Instance, ReplicaSet, ReplicaSetStatus
+from evenwire_host.rings import MemoryRing
+from evenwire_host.usage import Count
+
+log = logging.getLogger(__name__)
+
+_REJOIN_S = 5.0
+
+
+class _Part:
+    """What this host runs of one set: its ingress, a replica, or both."""
+
+    def __init__(self, order: ReplicaSet, board: Switchboard, bridge: str | None) -> None:
+        self.order = order
+        self.ingress: Hygate | None = None
+        self.replica: Hygate | None = None
+        self.ring: MemoryRing | None = None
+        self._key = bytes.fromhex(order["key"])
+        self._board = board
+        self._join_at = 0.0
+        if order["ingress"]:
+            self.ring = MemoryRing()
+            with tap_on(bridge) as tap, board.plug(self._key) as callers:
+                descriptors = {"ring": self.ring.fd, "tap": tap, "callers": callers.fileno()}
+                self.ingress = Hygate(["ingress", "--size", order["size"]], descriptors, self._key)
+
+    def running(self) -> bool:
+        main = self.ingress or self.replica
+        return main is not None and main.running()
+
+    def serving(self) -> bool:
+        main = self.ingress or self.replica
+        return main is not None and main.running() and main.status()["serving"]
+
+    def join(self, machine: Machine) -> None:
+        """An ingress turns away a replica that it has lost, but takes it if it begins again."""
+        member = self.order["member"]
+        if member is None or (self.replica and self.replica.running()):
+            return
+        if self.replica:
+            self.replica.stop()
+            self.replica, self._join_at = None, time.monotonic() + _REJOIN_S
+        if time.monotonic() < self._join_at:
+            return
+        words = ["replica", "--member", member, *machine.words()]
+        if self.ingress:
+            link = self._board.dial_here(self._key)
+        else:
+            link = switchboard.dial(self.order["endpoint"], self._key)
+        if link:
+            with link:
+                self.replica = Hygate(words, {"link": link.fileno()}, self._key)
+
+    def stop(self) -> None:
+        if self.ingress:
+            self.ingress.stop()
+            self._board.unplug(self._key)
+        if self.replica:
+            self.replica.stop()
+
+
+class Replicas:
+    def __init__(
+        self,
+        instance: Instance,
+        machine: Machine,
+        board: Switchboard,
+        bridge: str | None,
+        count: Count,
+    ) -> None:
+        self.instance = instance
+        self._machine = machine
+        self._board = board
+        self._bridge = bridge
+        self._count = count
+        self._parts: list[_Part] = []
+        self._ended = False
+
+    def join(self, order: ReplicaSet, shaped_here: bool) -> Standing:
+        for part in [*self._parts]:
+            self._meter(part)
+            current = part.order["serial"] == order["serial"]
+            if part.ingress and not part.running():
+                log.warning("%s: its replicas have no majority left", self.instance["id"])
+                self._drop(part)
+                self._ended = current and not self._serving()
+            elif not current and (not part.serving() or (part.ingress and not shaped_here)):
+                self._drop(part)
+        if self._ended:
+            raise GuestError("Too many of the guest's replicas have ended, or they disagree.")
+        if not self._parts or self._parts[-1].order["serial"] != order["serial"]:
+            self._parts.append(_Part(order, self._board, self._bridge))
+        newest = self._parts[-1]
+        newest.join(self._machine)
+        if newest.ingress and newest.serving():
+            for part in self._parts[:-1]:
+                self._drop(part)
+        return self._standing(shaped_here)
+
+    def running(self) -> bool:
+        return not self._ended
+
+    def ring(self) -> MemoryRing | None:
+        serving = self._serving()
+        return serving.ring if serving else None
+
+    def stop(self) -> None:
+        for part in [*self._parts]:
+            self._drop(part)
+
+    def leave(self) -> None:
+        self.stop()
+
+    def _serving(self) -> _Part | None:
+        return next((part for part in self._parts if part.ingress and part.serving()), None)
+
+    def _standing(self, shaped_here: bool) -> Standing:
+        if (part := self._serving()) and part.ingress:
+            lost = part.ingress.status()["lost"]
+            return Standing(report=ReplicaSetStatus(serial=part.order["serial"], lost=lost))
+        return Standing(following=not shaped_here and any(map(_Part.serving, self._parts)))
+
+    def _meter(self, part: _Part) -> None:
+        if part.ingress:
+            self._count(self.instance["service_id"], part.ingress.newly_counted())
+
+    def _drop(self, part: _Part) -> None:
+        part.stop()
+        self._meter(part)
+        self._parts.remove(part)
