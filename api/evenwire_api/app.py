@@ -29,7 +29,7 @@ from evenwire_api.routes import (
     services,
     usage,
 )
-from evenwire_control import repointing
+from evenwire_control import blur_budget, repair, repointing
 from evenwire_control.plane import ControlPlane
 from evenwire_control.sweep import sweep
 
@@ -88,6 +88,11 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
             # Not the requests' threads: a rush of requests must not silence the heartbeat.
             group.create_task(_upkeep(plane, lambda: asyncio.to_thread(sweep, plane))),
             group.create_task(_upkeep(plane, lambda: repointing.catch_up(plane))),
+            # Nor must a rack's failure, or the turn of the day, which give these much to do.
+            group.create_task(_upkeep(plane, lambda: asyncio.to_thread(repair.catch_up, plane))),
+            group.create_task(
+                _upkeep(plane, lambda: asyncio.to_thread(blur_budget.catch_up, plane))
+            ),
         ]
         yield
         for task in tasks:

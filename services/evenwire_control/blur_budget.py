@@ -40,19 +40,18 @@ def share_out(scope: Scope, tenant_id: str) -> None:
     current = all(each.blur_day == today for each in instances)
     if current and left and 0 <= left - promised < len(instances):
         return
-    for instance in instances:
-        _grant(scope, instance, own[instance] + left // len(instances) if left else 0)
-        instance.blur_day = today
+    shares = {each: own[each] + left // len(instances) if left else 0 for each in instances}
+    _grant(scope, shares, today)
 
 
 def catch_up(plane: ControlPlane) -> None:
-    """Review the shares of each tenant that has spent more, or whose day has ended."""
+    """Review the shares of each tenant that has spent, deleted an instance, or begun a day."""
     stale = Instance.blur_day < clock.day_of(clock.now())
     with plane.read() as scope:
-        spenders = scope.db.scalars(select(Service.id).filter_by(blur_unreviewed=True)).all()
+        unreviewed = scope.db.scalars(select(Service.id).filter_by(blur_unreviewed=True)).all()
         overdue = select(Instance.tenant_id).where(stale, Instance.deleted_at.is_(None))
         tenant_ids = scope.db.scalars(overdue.distinct()).all()
-    for service_id in spenders:
+    for service_id in unreviewed:
         with plane.write() as scope:
             service = scope.db.scalars(locked(select(Service).filter_by(id=service_id))).one()
             service.blur_unreviewed = False
@@ -78,10 +77,13 @@ def _own_part(instance: Instance, spent: Counter[str], today: datetime) -> int:
     return spent[instance.service_id] - inherited
 
 
-def _grant(scope: Scope, instance: Instance, share: int) -> None:
-    if share == instance.blur_ms_per_day:
-        return
-    for replica in instance.placed:
-        if replica.duty in RUNNING:
-            generations.advance(scope, replica.host_id)
-    instance.blur_ms_per_day = share
+def _grant(scope: Scope, shares: dict[Instance, int], day: datetime) -> None:
+    changed = (each for each, share in shares.items() if share != each.blur_ms_per_day)
+    told = {
+        replica.host_id for each in changed for replica in each.placed if replica.duty in RUNNING
+    }
+    # Every host is locked before any instance is.
+    for host_id in told:
+        generations.advance(scope, host_id)
+    for instance, share in shares.items():
+        instance.blur_ms_per_day, instance.blur_day = share, day

@@ -30,12 +30,14 @@ def take(scope: Scope) -> Iterator[Count]:
         & ((Replica.guest_state == "failed") | Replica.service_error.is_not(None))
     )
     unpointed = Instance.hook_error.is_not(None)
+    degraded = Instance.placed.any(Replica.lost_members.is_not(None))
     for name, meaning, query in (
         ("hosts", "Enrolled hosts.", hosts),
         ("hosts_offline", "Hosts with no open stream.", hosts.where(~is_online())),
         ("hosts_lagging", "Hosts behind their generation.", hosts.where(lagging)),
         ("hosts_usage_overdue", "Hosts whose usage is 3 hours old.", hosts.where(overdue)),
         ("instances_failed", "Instances that report an error.", select(Instance).where(failed)),
+        ("instances_degraded", "Instances that lack a replica.", select(Instance).where(degraded)),
         ("names_unpointed", "Instances whose hook fails.", select(Instance).where(unpointed)),
         ("jobs_queued", "Jobs waiting for a worker.", select(Job).filter_by(state="queued")),
         ("jobs_running", "Jobs with a worker.", select(Job).filter_by(state="running")),

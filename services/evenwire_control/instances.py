@@ -99,7 +99,7 @@ def dissolve(scope: Scope, instance: Instance) -> None:
     replicas.retire(scope, *instance.held)
     instance.deleted_at, instance.replica_set = clock.now(), None
     if instance.time_blurring:
-        blur_budget.share_out(scope, instance.tenant_id)
+        scope.db.get_one(Service, instance.service_id).blur_unreviewed = True
 
 
 def lock(scope: Scope, instance_id: str) -> Instance:

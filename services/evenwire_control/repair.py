@@ -21,8 +21,7 @@ log = logging.getLogger(__name__)
 _FIRST_BACKOFF = 2
 _LONGEST_BACKOFF = 720
 # After an outage of the control plane, every host looks absent until it has connected again.
-_SWEEPS_BEFORE_MOVE = 12
-_SETS_PER_SWEEP = 50
+_SWEEPS_BEFORE_MOVE = 6
 
 
 def catch_up(plane: ControlPlane) -> None:
@@ -38,7 +37,7 @@ def _mend_each(
     mend: Callable[[Scope, Instance, ReplicaSet], None],
 ) -> None:
     with plane.read() as scope:
-        found = scope.db.scalars(select(ReplicaSet.id).where(due()).limit(_SETS_PER_SWEEP)).all()
+        found = scope.db.scalars(select(ReplicaSet.id).where(due())).all()
     for instance_id in found:
         # Only an instance that has gone meanwhile raises this.
         with suppress(ControlError), plane.write() as scope:
@@ -102,6 +101,7 @@ def _move(scope: Scope, instance: Instance, current: ReplicaSet) -> None:
     serial = current.serial
     for replica in instance.held:
         if replica.host_id in absent and replica in instance.held:
+            scope.get(Host, replica.host_id, lock=True)
             drain.vacate(scope, service, replica, force=False)
     if current.serial != serial:
         log.warning("Instance %s: a host is absent, so a new set takes over.", instance.id)

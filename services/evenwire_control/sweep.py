@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from evenwire_control import blur_budget, client_keys, idempotency, jobs, repair, rollout
+from evenwire_control import client_keys, idempotency, jobs, rollout
 from evenwire_control.plane import ControlPlane
 
 
@@ -11,5 +11,3 @@ def sweep(plane: ControlPlane) -> None:
     for chore in (alive, jobs.recover, client_keys.revoke_expired, idempotency.forget_old):
         with plane.write() as scope:
             chore(scope)
-    repair.catch_up(plane)
-    blur_budget.catch_up(plane)

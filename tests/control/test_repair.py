@@ -2,10 +2,11 @@
 
 import time
 
+from evenwire_control import census
 from tests.support.defences import Replicated, await_sweeps
 
 # More than the sweep waits before it moves a replica off an absent host.
-LONG_ENOUGH = 16
+LONG_ENOUGH = 10
 
 
 def test_a_loss_is_shown_and_the_set_is_rebuilt_once_on_the_same_hosts(operator, plane):
@@ -19,6 +20,8 @@ def test_a_loss_is_shown_and_the_set_is_rebuilt_once_on_the_same_hosts(operator,
     assert scene.column("state") == ["live", "live", "lost", None]
     assert scene.column("cause") == [None, None, "diverged", None]
     assert scene.shown() == (["median-timing"], 2)
+    with plane.read() as scope:
+        assert {each.name: each.value for each in census.take(scope)}["instances_degraded"] > 0
 
     scene.obey()
     assert scene.column("state") == ["live", "live", "live", None]

@@ -9,12 +9,13 @@ import pytest
 from sqlalchemy import insert, select
 from sqlalchemy.exc import IntegrityError
 
-from evenwire_control import drain, hosts, repointing
+from evenwire_control import blur_budget, drain, hosts, instances, repair, repointing
 from evenwire_control.config import Config
 from evenwire_control.errors import Code, ControlError
 from evenwire_control.models import HostPair
 from evenwire_control.packing import upper_bound
 from evenwire_control.plane import ControlPlane
+from tests.support.defences import defended
 from tests.support.fleet import Fleet
 
 
@@ -22,7 +23,8 @@ from tests.support.fleet import Fleet
 def own_plane(new_settings, tmp_path_factory):
     """With no server on it, so that nothing moves unless a test says so."""
     url = new_settings().get("EVENWIRE_DATABASE_URL")
-    plane = ControlPlane(Config(state=tmp_path_factory.mktemp("scheduler"), database_url=url))
+    state = tmp_path_factory.mktemp("scheduler")
+    plane = ControlPlane(Config(state=state, database_url=url, sweep_s=0.1))
     plane.prepare()
     return plane
 
@@ -80,12 +82,19 @@ def test_the_database_itself_refuses_a_shared_pair(fleet):
 
 def add_any_host(fleet, generator):
     labels = {"zone": f"z{generator.randrange(4)}", "rack": f"r{len(fleet.hosts) % 7}"}
-    fleet.add_host(generator.randint(2, 9), **labels)
+    offer = defended(fleet.image, "median-timing", "time-blurring", replica_endpoint="192.0.2.1:1")
+    fleet.add_host(generator.randint(2, 9), **labels, **offer)
 
 
 def create_any(fleet, generator, service=None):
     replicas, spread = generator.choice([1, 3, 3, 5]), generator.choice([None, None, "zone"])
-    fleet.create(service, replicas=replicas, spread=spread, cpus=generator.randint(1, 2))
+    extra = generator.choice([{}, {}, {"cpus": 2}, {"time_blurring": True}])
+    fleet.create(service, replicas=replicas, spread=spread, **extra)
+
+
+def reboot(fleet, instance_id):
+    with fleet.plane.write() as scope:
+        instances.reboot(scope, instance_id)
 
 
 def settle(fleet):
@@ -123,6 +132,8 @@ def test_the_rules_hold_through_creation_deletion_drains_and_loss(fleet, seed):
         lambda host: (fleet.drain(host), settle(fleet), retire_host(fleet, host)): 0.5,
         lambda host: uncordon(fleet, host): 5,
         lambda host: asyncio.run(repointing.catch_up(fleet.plane)): 2,
+        lambda host: repair.catch_up(fleet.plane): 4,
+        fleet.lose: 0.5,
         fleet.drain: 3,
         fleet.obey: 5,
     }
@@ -160,6 +171,9 @@ def test_everything_at_once_neither_deadlocks_nor_breaks_a_rule(fleet):
     work += [(uncordon, fleet, each) for each in fleet.hosts[:6]]
     work += [(fleet.obey, each) for each in fleet.hosts * 4]
     work += [(lambda: asyncio.run(repointing.catch_up(fleet.plane)),)] * 8
+    work += [(reboot, fleet, each) for each in fleet.instances[1::2]]
+    work += [(create_any, fleet, generator, fleet.new_service()) for _ in range(12)]
+    work += [(chore.catch_up, fleet.plane) for chore in (repair, blur_budget)] * 8
     generator.shuffle(work)
     with ThreadPoolExecutor(6) as pool:
         [*pool.map(lambda call: call[0](*call[1:]), work)]

@@ -22,7 +22,7 @@ def replica_host(operator: Operator, image: str, number: int) -> Host:
 
 
 def await_sweeps(plane: ControlPlane, count: int) -> None:
-    """Wait until the server has made this many whole sweeps. Each one starts with a heartbeat."""
+    """Wait for this many whole turns of the server's upkeep, counted by its heartbeats."""
     beats = set()
     while len(beats) < count + 2:
         with plane.read() as scope:

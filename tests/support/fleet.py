@@ -18,7 +18,7 @@ from evenwire_control.models import (
     Service,
 )
 from evenwire_control.plane import ControlPlane
-from evenwire_control.protocol import Enrolment, HostStatus
+from evenwire_control.protocol import DesiredInstance, Enrolment, HostStatus
 from evenwire_control.specs import InstanceSpec, JoinTokenSpec, ServiceSpec, TenantSpec
 from tests.support.control import facts, unique
 
@@ -92,7 +92,7 @@ class Fleet:
         self._seen(host_id, -timedelta(hours=1))
 
     def obey(self, host_id: str) -> None:
-        """Report, unless the host is lost, that it runs just what it was told to."""
+        """Report, unless the host is lost, that it runs what it was told to."""
         if host_id in self.lost:
             return
         with self.plane.write() as scope:
@@ -100,7 +100,7 @@ class Fleet:
             status = HostStatus(
                 generation=state.generation,
                 services=[{"id": each.id} for each in state.services],
-                instances=[{"id": each.id, "state": each.power} for each in state.instances],
+                instances=[*map(_status, state.instances)],
             )
             rollout.report_status(scope, host_id, status)
 
@@ -110,6 +110,8 @@ class Fleet:
             by_id = {each.id: each for each in scope.db.scalars(select(Host))}
             mine = select(Instance).filter_by(image=self.image)
             placed = {each: [*each.placed] for each in scope.db.scalars(mine)}
+            for instance in placed:
+                _check_replica_set(instance)
             recorded = select(HostPair).where(HostPair.first_host_id.in_(self.hosts))
             pairs = {
                 (each.first_host_id, each.second_host_id): each.instance_id
@@ -132,6 +134,29 @@ class Fleet:
             scope.db.execute(
                 update(Host).filter_by(id=host_id).values(seen_at=clock.now() + offset)
             )
+
+
+def _status(guest: DesiredInstance) -> dict[str, object]:
+    """Every instance's first replica set loses a member, so that there is something to repair."""
+    status: dict[str, object] = {"id": guest.id, "state": guest.power}
+    if (told := guest.replica_set) and told.ingress:
+        lost = [{"member": 1, "cause": "diverged"}] if told.serial == 1 else []
+        status["replica_set"] = {"serial": told.serial, "lost": lost}
+    return status
+
+
+def _check_replica_set(instance: Instance) -> None:
+    current = instance.replica_set
+    assert (current is not None) == (instance.median_timing and instance.deleted_at is None)
+    if current is None:
+        assert instance.on_duty(Duty.FOLLOWING) is None
+        return
+    assert all(each.duty != Duty.STANDBY and each.generation for each in instance.held)
+    serving, successor = instance.on_duty(Duty.SERVING), instance.on_duty(Duty.NEXT)
+    assert current.ingress_host_id == (successor or serving).host_id
+    replaced = serving if len(instance.held) > instance.replicas else None
+    members = sorted((each.number, each.host_id) for each in instance.held if each is not replaced)
+    assert [*enumerate(current.members)] == members
 
 
 def _pairs_of(instance: Instance, by_id: dict[str, Host]) -> list[tuple[str, str]]:

@@ -57,6 +57,8 @@ class Replica(Resource):
     """Why it is `lost`."""
     losses: int
     """How often a set was rebuilt for having lost it."""
+    error: str | None
+    """What its own host says is wrong with the guest."""
 
 
 class MitigationDomain(Resource):

@@ -42,7 +42,7 @@ class Service(Retained, Owned):
     keys_floor: Mapped[int] = mapped_column(default=0)
     """Revisions up to this one belong to the history that a restore discarded."""
     blur_unreviewed: Mapped[bool] = mapped_column(default=False, index=True)
-    """Blurred time has been booked since the tenant's shares were last checked."""
+    """It has spent blurred time, or given up its share, since the tenant's were last checked."""
 
 
 class ClientKey(Sealed, Resource):
