@@ -1,0 +1,69 @@
+"""A database from before the timing defences opens whole.
+
+`schema_0003.json` holds rows that a server of that schema wrote, and what its API then answered.
+"""
+
+import json
+from datetime import datetime
+from pathlib import Path
+
+from alembic import command
+from sqlalchemy import DateTime, MetaData, insert, update
+
+from evenwire_control import tokens
+from evenwire_control.config import Config
+from evenwire_control.migrations import alembic_config
+from evenwire_control.plane import ControlPlane
+from tests.support.control import Host, Operator, Tenant
+from tests.support.servers import ControlServer, evenwire
+
+OLD = json.loads(Path(__file__).with_name("schema_0003.json").read_text())
+
+
+def write_old_database(plane):
+    plane.make_state_folder()
+    with plane.database.engine.begin() as connection:
+        command.upgrade(alembic_config(connection), "0003")
+        schema = MetaData()
+        schema.reflect(connection)
+        for table in schema.sorted_tables:
+            times = [column.name for column in table.c if isinstance(column.type, DateTime)]
+            for row in OLD["tables"].get(table.name, []):
+                parsed = {name: row[name] and datetime.fromisoformat(row[name]) for name in times}
+                connection.execute(insert(table).values(row | parsed))
+        closing = update(schema.tables["settings"]).filter_by(name="closed_before")
+        connection.execute(closing.values(value=OLD["closed_before"]))
+
+
+def keeps(new, old):
+    """Whether an answer still says all that it did, whatever it has gained."""
+    if isinstance(old, dict):
+        return all(keeps(new[name], old[name]) for name in old.keys() - {"timing_defences"})
+    return new == old
+
+
+def test_instances_usage_and_a_closed_month_survive(new_settings, tmp_path):
+    env, state = new_settings(), tmp_path / "state"
+    plane = ControlPlane(Config(state=state, database_url=env.get("EVENWIRE_DATABASE_URL")))
+    write_old_database(plane)
+    assert evenwire("migrate", "--state", state, env=env).returncode == 0
+
+    with ControlServer(state, env) as server:
+        operator = Operator(server)
+        for path, answers in OLD["answers"].items():
+            assert all(keeps(*pair) for pair in zip(operator.all(path), answers, strict=True)), path
+        assert operator.http.get("/v1/months/2024-01/usage.csv").text == OLD["closed_csv"]
+        replicated, gated = operator.all("/v1/instances")
+        assert (replicated["median_timing"], replicated["timing_defences"]) == (False, [])
+        assert gated["timing_defences"] == ["mitigation-domain"]
+
+        # A host that has not reported its facts again still serves, and still offers its defence.
+        [replica] = operator.all("/v1/replicas", instance_id=gated["id"])
+        with plane.write() as scope:
+            _, secret = tokens.mint(scope, tokens.Role.HOST, host_id=replica["host_id"])
+        host = Host(server, secret, replica["host_id"], "", "shop")
+        assert gated["id"] in [each["id"] for each in host.state()["instances"]]
+        token = operator.post("/v1/tokens", tenant_id=gated["tenant_id"])["token"]
+        tenant = Tenant(server, token, gated["tenant_id"])
+        wish = {"service_id": tenant.service()["id"], "image": "shop", "mitigation_domain": "slow"}
+        assert tenant.post("/v1/instances", **wish)["state"] == "pending"
