@@ -10,6 +10,7 @@ Share = Annotated[float, "0.05 in Python and in the API, and 5% on the command l
 Objective = Literal["relative", "bytes"]
 Mode = Literal["exchange", "constant"]
 Overrun = Literal["fail", "extend"]
+Cleansing = Literal["delayed", "optimistic"]
 Power = Literal["running", "stopped"]
 Role = Literal["operator", "tenant", "deploy", "billing", "scheduler"]
 JobState = Literal["queued", "running", "waiting", "succeeded", "failed", "cancelled"]
@@ -24,6 +25,7 @@ class QuotaFields(TypedDict, total=False):
     instances: Annotated[int, "Instances."]
     reserved_cells_per_second: Annotated[int, "The sum of the services' shares."]
     keys_per_service: Annotated[int, "Client keys of one service."]
+    blur_seconds_per_day: Annotated[int, "For how long its guests may blur clocks in a UTC day."]
 
 
 class TokenFields(TypedDict, total=False):
@@ -126,6 +128,10 @@ class FootprintFields(SizeFields, total=False):
 class InstanceFields(FootprintFields, total=False):
     requires: Annotated[list[str], "A capability that hosts must have, such as kvm. Repeatable."]
     mitigation_domain: Annotated[str, "Run in this mitigation domain."]
+    median_timing: Annotated[bool, "Run every replica; by default, if the fleet offers that."]
+    time_blurring: Annotated[bool, "Let the guest ask its host to blur the clock."]
+    min_run_us: Annotated[int, "Accept only a host whose minimum run time is at least this."]
+    cleansing: Annotated[Cleansing, "Cleanse a core between tenants. It needs a minimum run time."]
 
 
 class ReservationFields(FootprintFields, total=False):

@@ -34,6 +34,7 @@ class Quotas(Model):
     instances: int
     reserved_cells_per_second: int
     keys_per_service: int
+    blur_seconds_per_day: int = 0
 
 
 class Tenant(Resource):
@@ -214,6 +215,13 @@ class Instance(Owned):
     protection: str
     timing_defences: list[str]
     mitigation_domain: str | None
+    leak_bound_bits_per_second: float | None = None
+    median_timing: bool = False
+    live_replicas: int | None = None
+    time_blurring: bool = False
+    blur_ms_per_day: int | None = None
+    min_run_us: int | None = None
+    cleansing: str | None = None
     managed_by: str
     power: str
     state: str
@@ -247,6 +255,10 @@ class UsageRow(Model):
     payload_held_back: bool
     overhead_ratio: float | None
     predicted_overhead: float | None
+    gated_ms: int = 0
+    replica_ms: int = 0
+    blurred_ms: int = 0
+    min_run_ms: int = 0
 
 
 class LedgerHour(Model):
@@ -261,6 +273,11 @@ class LedgerHour(Model):
     foreign_sids: int
     admission_waits: int
     ring_faults: int
+    gate_intervals: int = 0
+    missed_deadlines: int = 0
+    diverged_replicas: int = 0
+    lost_replicas: int = 0
+    short_runs: int = 0
 
 
 class DailyGrade(Model):
@@ -319,6 +336,10 @@ class HostFacts(Model):
     cells_per_second: int
     images: list[str]
     capabilities: list[str]
+    defences: dict[str, list[str]] | None = None
+    replica_endpoint: str | None = None
+    min_run_us: int = 0
+    blur_bits: int = 0
     zone: str
     rack: str
     agent_version: str
@@ -350,6 +371,10 @@ class Replica(Resource):
     number: int
     duty: str
     server_id: str | None
+    state: str | None = None
+    cause: str | None = None
+    losses: int = 0
+    error: str | None = None
 
 
 class Move(Model):
@@ -396,3 +421,5 @@ class MitigationDomain(Resource):
     name: str
     interval_us: int
     instructions_per_second: int
+    enforced_instructions_per_second: int | None = None
+    leak_bound_bits_per_second: float | None = None

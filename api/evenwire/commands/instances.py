@@ -44,7 +44,8 @@ def list_instances(
     """List instances."""
     service_id = session.client.services.find(service).id if service else None
     found = session.client.instances.list(service_id=service_id)
-    session.show_all(found, "id service_id image replicas protection state endpoint error")
+    columns = "id service_id image replicas protection timing_defences state endpoint error"
+    session.show_all(found, columns)
 
 
 @instances.verb()

@@ -134,6 +134,8 @@ def _field_options(unpacked: object) -> Iterator[inspect.Parameter]:
         flag = f"--{_dashed(name.removesuffix('_id'))}"
         if kind is datetime:
             option = typer.Option(flag, help=summary, parser=moment, metavar="TIME")
+        elif kind is bool:
+            option = typer.Option(f"{flag}/--no-{flag[2:]}", help=summary, show_default=False)
         elif units == [*get_args(Share)[1:]]:
             option = typer.Option(flag, help=summary, parser=percentage, metavar="PERCENT")
         else:
