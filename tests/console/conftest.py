@@ -15,7 +15,8 @@ def browser():
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
-    with ControlServer(tmp_path_factory.mktemp("control") / "state") as running:
+    state = tmp_path_factory.mktemp("control") / "state"
+    with ControlServer(state, {"EVENWIRE_SWEEP_S": "0.3"}) as running:
         yield running
     assert '"level": "error"' not in running.log.read_text()
 

@@ -71,7 +71,8 @@ def tour(server, operator, tmp_path_factory):
             server.operator_token: {
                 "hosts": "hosts",
                 "host": f"hosts/{hosts[0].id}",
-                "placement": f"placement?host={hosts[0].id}",
+                "placement": "placement",
+                "placement-of-host": f"placement?host={hosts[0].id}",
                 "billing": "billing",
                 "tenants": "services",
             },

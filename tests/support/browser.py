@@ -13,6 +13,11 @@ from tests.support.servers import PATIENCE_S
 # Chromium logs each refusal by the API, and those are what failed states are made of.
 _REFUSAL = "Failed to load resource"
 _MOST_TABS = 80
+_KEY_TOWARDS = """target => {
+    const position = document.activeElement.compareDocumentPosition(target);
+    if (position === 0) return null;
+    return position & Node.DOCUMENT_POSITION_PRECEDING ? "Shift+Tab" : "Tab";
+}"""
 
 
 @contextmanager
@@ -49,9 +54,14 @@ class Console:
         self.settle()
 
     def visit(self, path: str) -> None:
-        """Open a page afresh, as from a bookmark."""
-        self.page.evaluate("hash => history.pushState(null, '', hash)", f"#/{path}")
-        self.page.reload()
+        """Open a page by its address, even if it is the one that is open."""
+        self.page.evaluate(
+            """hash => {
+                history.pushState(null, "", hash);
+                dispatchEvent(new Event("hashchange"));
+            }""",
+            f"#/{path}",
+        )
         self.settle()
 
     def settle(self) -> None:
@@ -104,13 +114,12 @@ class Console:
         self.page.locator(".drop").dispatch_event("drop", {"dataTransfer": files})
 
     def press_on(self, target: Locator, *keys: str) -> None:
-        """Reach `target` with the Tab key alone, and then press `keys`."""
+        """Reach `target` with Tab and Shift+Tab alone, and then press `keys`."""
         expect(target).to_be_visible()
-        for _ in range(_MOST_TABS):
-            if target.evaluate("element => element === document.activeElement"):
-                break
-            self.page.keyboard.press("Tab")
-        expect(target).to_be_focused(timeout=1)
+        element, tabs = target.element_handle(), 0
+        while (key := element.evaluate(_KEY_TOWARDS)) is not None:
+            assert (tabs := tabs + 1) < _MOST_TABS, f"The keyboard does not reach {target}."
+            self.page.keyboard.press(key)
         for key in keys:
             self.page.keyboard.press(key)
 

@@ -12,7 +12,6 @@ import { findRoute, sectionsFor } from "./routes.js";
 
 const main = document.querySelector("main");
 let visit = new AbortController();
-let shownPath = null;
 
 async function show(whySignedOut) {
   visit.abort();
@@ -23,7 +22,7 @@ async function show(whySignedOut) {
   if (path === "" && sections.length > 0) return location.replace(href(sections[0].home));
 
   const route = session && findRoute(sections, path);
-  const focusedId = path === shownPath && document.activeElement.id;
+  const focusedId = document.activeElement.id;
   const actions = { refresh: () => show(), signOut: () => signOut() };
   fill(document.querySelector("header"), header(session, sections, route?.section, actions));
   main.ariaBusy = "true";
@@ -35,8 +34,6 @@ async function show(whySignedOut) {
   fill(main, content).ariaBusy = "false";
   const title = main.querySelector("h1");
   document.title = session ? `${title.textContent} · Evenwire` : "Evenwire";
-  if (path !== shownPath) scrollTo(0, 0);
-  shownPath = path;
   const kept = focusedId && document.getElementById(focusedId);
   (kept || main.querySelector("[autofocus]") || title).focus({ preventScroll: true });
 }
@@ -69,7 +66,7 @@ function signOut(problem) {
   show(problem);
 }
 
-addEventListener("hashchange", () => show());
+addEventListener("hashchange", () => show().then(() => scrollTo(0, 0)));
 // A file that misses the drop zone would otherwise replace the console.
 for (const name of ["dragover", "drop"]) addEventListener(name, (event) => event.preventDefault());
 show();

@@ -16,14 +16,14 @@ export function accuracyChart({ accuracies, chance, leaks }) {
     yTitle: "Named correctly, with 95% intervals",
   };
   return chart(axes, ({ x, top, bottom }) => [
+    line("chance", x(chance), top, x(chance), bottom),
     accuracies.map(({ accuracy, low, high }, at) => {
       const middle = top + at * ROW + 22;
       return [
-        text(x(1), middle - 10, scores[at], "end", "strong"),
+        text(x(0), middle - 10, scores[at], "start", "strong"),
         box(leaks ? "leak" : "first", x(0), x(accuracy), middle - 6, middle + 6),
         line("interval", x(low), middle, x(high), middle),
       ];
     }),
-    line("chance", x(chance), top, x(chance), bottom),
   ]);
 }

@@ -36,7 +36,7 @@ export function curveChart(rows, first, onPick) {
   return [
     legend(SERIES.map(([, kind, name]) => [kind, name])),
     picture,
-    h("label.slider", h("span", "min_size"), slider),
+    h("label.field", h("span", "Pick a min_size here, or on the curve"), slider),
   ];
 }
 

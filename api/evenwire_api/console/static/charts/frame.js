@@ -48,7 +48,7 @@ export function text(x, y, words, anchor = "start", kind = null) {
 }
 
 function xAxis({ x, left, right, bottom }, scale, title) {
-  const most = Math.max(2, Math.floor((right - left) / PIXELS_PER_TICK.x));
+  const most = Math.max(3, Math.floor((right - left) / PIXELS_PER_TICK.x));
   const tick = (value) => [
     line("axis", x(value), bottom, x(value), bottom + 4),
     text(x(value), bottom + 18, scale.format(value), "middle"),

@@ -12,8 +12,8 @@ export function sizesChart(bins, clusters, noun) {
     const y = linear(0, 1.08 * most(bins, (bin) => bin[column]), compact);
     const label = `${title} by ${xTitle.toLowerCase()}`;
     return chart({ label, height, x, xTitle, y, yTitle: title }, (area) => [
-      bins.filter((bin) => bin[column] > 0).map((bin) => bar(area, bin, column)),
       behind?.(area),
+      bins.filter((bin) => bin[column] > 0).map((bin) => bar(area, bin, column)),
     ]);
   };
   if (!clusters) {

@@ -17,7 +17,7 @@ export function fleetTiles(hosts, onPick) {
   const rack = ([name, members]) =>
     h("div.rack", name && h("span.note", name), h("div.tiles", members.map(place)));
   const zone = ([name, members]) =>
-    h("div.zone", name && h("h3", name), h("div.racks", grouped(members, "rack").map(rack)));
+    h("div.zone", h("h3", name || "No zone"), h("div.racks", grouped(members, "rack").map(rack)));
   const element = h(
     "div.fleet.stack",
     { role: "radiogroup", "aria-label": "Hosts", class: large && "large" },
@@ -26,7 +26,7 @@ export function fleetTiles(hosts, onPick) {
       ["peer", "Shares an instance with the picked host"],
       ["concern", "Offline, cordoned or failing"],
     ]),
-    grouped(hosts, "zone").map(zone),
+    h("div.zones", grouped(hosts, "zone").map(zone)),
   );
   element.mark = (host, peerIds) => {
     for (const [id, each] of tiles) {

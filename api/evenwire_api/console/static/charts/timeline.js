@@ -23,7 +23,7 @@ export function timeline({ cells, runs }) {
     label: `${counted(cells, "cell")} leave within ${duration(last - first)}`,
     height: 230,
     x: linear(-spare, last - first + spare, duration),
-    xTitle: `Time after the first cell, which leaves at ${exactDuration(first)}`,
+    xTitle: `Time after the first cell, at ${exactDuration(first)}`,
     y: linear(0, cells * 1.05, compact),
     yTitle: "Cells sent",
   };

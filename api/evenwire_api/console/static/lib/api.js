@@ -95,7 +95,9 @@ export class Api {
       throw signal.aborted ? signal.reason : unreachable();
     });
     if (response.ok) return response;
-    throw this.#refusal(response.status, await response.json().catch(() => null));
+    const refusal = await response.json().catch(() => null);
+    signal.throwIfAborted();
+    throw this.#refusal(response.status, refusal);
   }
 
   #headers() {

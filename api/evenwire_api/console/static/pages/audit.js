@@ -22,15 +22,18 @@ const OVERRUNS = {
 
 export async function auditPage({ api, id }) {
   const path = `audits/${id}`;
-  const [{ result, created_at }, traces] = await Promise.all([
+  const [{ spec, result, created_at }, traces] = await Promise.all([
     api.get(path),
     api.all(`${path}/traces`),
   ]);
   const kinds = Object.keys(ATTACKS).filter((kind) => result[kind]);
   const shaped = result[kinds.at(-1)];
-  const set = link("a schedule set", `schedule-sets/${result.schedule_set_id}`);
+  const subject = spec.crawl
+    ? link("a service", `services/${spec.crawl.service_id}`)
+    : "recordings";
+  const set = link("this schedule set", `schedule-sets/${result.schedule_set_id}`);
   return [
-    heading("Audit", "Of ", set, `, ${moment(created_at)}`),
+    heading("Audit", `${moment(created_at)}, of `, subject, " under ", set),
     conclusion(shaped, result.direct),
     card(
       "What an observer sees",

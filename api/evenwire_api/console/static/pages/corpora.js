@@ -1,5 +1,6 @@
 // A tenant's corpora, and the place to drop in a new one.
 
+import { Problem } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { bytes, count, moment } from "../lib/format.js";
 import { follow, progressBar, unfinishedJobs } from "../parts/jobs.js";
@@ -35,6 +36,7 @@ export async function corporaPage({ api, query }) {
 }
 
 async function upload(api, file, outcome, forService) {
+  if (file.size === 0) throw new Problem({ code: "bad_corpus", detail: `${file.name} is empty.` });
   const bar = progressBar(`Uploading ${file.name}`);
   fill(outcome, bar);
   const name = [...file.name.replace(/\p{Cc}/gu, " ")].slice(0, LONGEST_LABEL).join("");

@@ -14,10 +14,10 @@ const COLUMNS = {
   Instance: (step) => step.name,
   State: (step) => badge(step.state, TONES[step.state]),
   To: (step) => step.to_host ?? NONE,
-  Why: (step) => h("span.prose", step.error ?? NONE),
 };
+const WHY = { Why: (step) => h("span.prose", step.error ?? NONE) };
 
-export function drainPanel(api, host, nameOf, refresh) {
+export function drainPanel({ api, refresh }, host, nameOf, onMoved) {
   const path = `hosts/${host.id}/drain`;
   const standing = h("div.stack", { "aria-live": "polite" });
   const preview = h("div.stack", { "aria-live": "polite" });
@@ -27,19 +27,19 @@ export function drainPanel(api, host, nameOf, refresh) {
     const spec = { force: force.checked };
     const drain = await api.post(path, { ...spec, dry_run: true });
     const start = () => api.post(path, spec).then(refresh);
-    const outcome = `${counted(drain.moves.length, "instance")} would move, and ${drain.stuck.length} would be stuck.`;
     fill(
       preview,
-      notice(drain.stuck.length > 0 ? "warn" : "plain", `Nothing has changed yet. ${outcome}`),
+      forecast(drain),
       steps("Preview", drain, nameOf),
       action({ label: `Drain ${host.name}`, tone: "danger", run: start }),
     );
   }
-  if (host.cordoned) {
-    watch(api, path, host, nameOf, standing).catch((error) =>
-      fill(standing, failure(error, refresh)),
-    );
+  function show(drain, moving) {
+    fill(standing, progress(drain, moving, host), steps("Drain", drain, nameOf));
+    onMoved();
   }
+  if (host.cordoned)
+    watch(api, path, show).catch((error) => fill(standing, failure(error, refresh)));
   return [
     standing,
     note("A drain cordons the host and starts its guests elsewhere. Memory and disk do not move."),
@@ -51,13 +51,18 @@ export function drainPanel(api, host, nameOf, refresh) {
   ];
 }
 
-async function watch(api, path, host, nameOf, element) {
+function forecast({ moves, stuck }) {
+  const moving = `Nothing has changed yet. ${counted(moves.length, "instance")} would move`;
+  if (stuck.length === 0) return notice("plain", `${moving}, and none would be stuck.`);
+  return notice("warn", `${moving}, and ${stuck.length} would be stuck.`);
+}
+
+/** Calls `onChange` with a drain's state, and again at each change until nothing is moving. */
+async function watch(api, path, onChange) {
   for (let shown; ; await api.pause(POLL_MS)) {
     const drain = await api.get(path);
     const moving = drain.moves.some((move) => move.state !== "failed");
-    if (JSON.stringify(drain) !== shown) {
-      fill(element, progress(drain, moving, host), steps("Drain", drain, nameOf));
-    }
+    if (JSON.stringify(drain) !== shown) onChange(drain, moving);
     if (!moving) return;
     shown = JSON.stringify(drain);
   }
@@ -66,7 +71,7 @@ async function watch(api, path, host, nameOf, element) {
 function progress(drain, moving, host) {
   if (moving) return notice("plain", "Draining. Each old guest ends once its new one serves…");
   if (!drain.done)
-    return notice("warn", "Some instances are still here. Preview a drain to retry.");
+    return notice("warn", "Some instances are still here. Preview a drain to move them.");
   const removal = code(`evenwire hosts delete ${host.name}`);
   return notice("good", "Nothing is left on it. Switch it off, or remove it with ", removal, ".");
 }
@@ -74,6 +79,7 @@ function progress(drain, moving, host) {
 function steps(label, { moves, stuck }, nameOf) {
   const all = [...stuck.map((each) => ({ ...each, state: "stuck", error: each.reason })), ...moves];
   const named = async (step) => ({ ...step, name: await nameOf(step.instance_id) });
-  const show = async (page) => table(label, COLUMNS, await Promise.all(page.map(named)));
+  const columns = all.some((step) => step.error) ? { ...COLUMNS, ...WHY } : COLUMNS;
+  const show = async (page) => table(label, columns, await Promise.all(page.map(named)));
   return all.length > 0 && paged(all, show, 10);
 }

@@ -24,19 +24,14 @@ import { gradeBadge, offerBadges, statusBadges } from "./hosts.js";
 export async function hostPage({ api, id, refresh }) {
   const host = await api.get(`hosts/${id}`);
   const nameOf = instanceNamer(api);
+  const held = loading(() => capacity(api, host, nameOf));
   const { endpoint, zone, rack } = host.facts;
   const place = [endpoint, zone && `zone ${zone}`, rack && `rack ${rack}`].filter(Boolean);
   return [
     heading(host.name, `A host at ${place.join(", ")}`),
     troubles(host),
-    columns(
-      card("State", state(host), cordon(api, host, refresh)),
-      card(
-        "Capacity",
-        loading(() => capacity(api, host, nameOf)),
-      ),
-    ),
-    card("Drain", drainPanel(api, host, nameOf, refresh)),
+    columns(card("State", state(host), cordon(api, host, refresh)), card("Capacity", held)),
+    card("Drain", drainPanel({ api, refresh }, host, nameOf, held.reload)),
     card(
       "Ledger",
       loading(async () => ledger(await api.get(`hosts/${id}/ledger`))),
@@ -85,9 +80,9 @@ async function capacity(api, host, nameOf) {
   ]);
   const taken = ([name, label]) => [label, meter(label, load[name], host.facts[name])];
   const duty = (each) => [each.duty, " ", each.cause && badge(`lost: ${each.cause}`, "bad")];
-  const columns = { Instance: (each) => each.name, Duty: duty };
+  const held = { Instance: (each) => each.name, Duty: duty };
   const named = async (replica) => ({ ...replica, name: await nameOf(replica.instance_id) });
-  const show = async (page) => table("Replicas", columns, await Promise.all(page.map(named)));
+  const show = async (page) => table("Replicas", held, await Promise.all(page.map(named)));
   return [
     facts(Object.fromEntries(Object.entries(RESOURCES).map(taken))),
     replicas.length > 0

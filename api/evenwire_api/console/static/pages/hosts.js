@@ -75,7 +75,9 @@ function searchable(hosts) {
     Grade: gradeBadge,
     "Defences and capabilities": offerBadges,
     ...Object.fromEntries(meters),
-    Lag: numeric(({ generation_lag: lag }) => (lag > 0 ? badge(count(lag), "warn") : "0")),
+    "Generation lag": numeric(({ generation_lag: lag }) =>
+      lag > 0 ? badge(count(lag), "warn") : "0",
+    ),
   };
   const results = h("div");
   function update() {

@@ -39,13 +39,13 @@ export async function placementPage({ api, query }) {
       Replicated: count(instances.filter((own) => own.some((each) => each.number > 0)).length),
       Replicas: count(replicas.length),
     }),
-    card("Replicas", pick(hostOf.get(query.get("host")))),
     card("The fleet", tiles),
+    card("Replicas", pick(hostOf.get(query.get("host")))),
   ];
 }
 
 function caption(host, showAll) {
-  if (!host) return note("Every instance. Pick a host below to see only what it holds.");
+  if (!host) return note("Every instance. Pick a host above to see only what it holds.");
   return row(
     h("p", "The instances on ", link(host.name, `hosts/${host.id}`), "."),
     h("button.link", { onclick: showAll }, "Show every instance"),

@@ -52,7 +52,7 @@ export async function scheduleSetPage({ api, id }) {
       Schedules: count(set.schedules),
       "Cell size": exactBytes(set.cell_size),
       "Mean overhead": percent(set.predicted_overhead),
-      "On the wire": percent(set.predicted_wire_overhead),
+      "Overhead on the wire": percent(set.predicted_wire_overhead),
     }),
     card("Time line", lookUp(api, path, show), picture),
     card(
@@ -84,6 +84,6 @@ function drawing(schedule, title, object) {
       object && [h("strong", object.name), ` has ${exactBytes(object.size)}.`],
     ),
     timeline(schedule),
-    disclosure(`Its ${counted(runs.length, "run")}`, pagedTable("Runs", RUNS, runs, 10)),
+    disclosure("As a table", pagedTable("Runs", RUNS, runs, 10)),
   ];
 }

@@ -85,7 +85,7 @@ async function schedules(api, service, refresh) {
       Schedules: link(`${count(set.schedules)}, on a time line`, `schedule-sets/${set.id}`),
       Timing: set.profile_id ? "profiled" : `first cell after ${duration(set.first_cell_us)}`,
       "Mean overhead": percent(set.predicted_overhead),
-      "On the wire": percent(set.predicted_wire_overhead),
+      "Overhead on the wire": percent(set.predicted_wire_overhead),
       Overruns: service.overrun === "fail" ? "get a 502" : "extend, outside the guarantee",
     }),
     set.also_fits_clustering_id && finishing(api, service, clustering, refresh),

@@ -3,8 +3,9 @@
 import { h } from "../lib/dom.js";
 import { badge, href } from "./layout.js";
 
+const brand = h("span.brand", h("img", { src: "icon.svg", alt: "" }), "Evenwire");
+
 export function header(session, sections, current, { refresh, signOut }) {
-  const brand = h("span.brand", h("img", { src: "icon.svg", alt: "" }), "Evenwire");
   if (!session) return brand;
   const tab = (section) =>
     h(

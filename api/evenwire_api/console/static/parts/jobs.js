@@ -4,6 +4,7 @@ import { Problem } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { NONE, moment, words } from "../lib/format.js";
 import { badge, card, link } from "./layout.js";
+import { failure } from "./states.js";
 import { table } from "./tables.js";
 
 const POLL_S = 0.4;
@@ -26,8 +27,9 @@ export function progressBar(label) {
 /** Shows a job in `element` until it ends. Returns what it made, or throws why it made nothing. */
 export async function follow(api, job, label, element) {
   const bar = progressBar(label);
+  const refused = (error) => element.append(failure(error) ?? "");
   // The job's place is usually within a form, where a plain button would submit that form.
-  const onclick = () => api.post(`jobs/${job.id}/cancel`).catch(() => bar.update("not cancelled"));
+  const onclick = () => api.post(`jobs/${job.id}/cancel`).catch(refused);
   fill(element, h("div.row.job", bar, h("button", { type: "button", onclick }, "Cancel job")));
   while (job.finished_at === null) {
     bar.update(STANDING[job.state] ?? job.stage, job.progress);

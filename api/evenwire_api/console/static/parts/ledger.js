@@ -3,7 +3,7 @@
 import { h } from "../lib/dom.js";
 import { count, counted, moment, words } from "../lib/format.js";
 import { sum } from "../lib/lists.js";
-import { badge, disclosure, note, notice, row } from "./layout.js";
+import { badge, disclosure, note, row } from "./layout.js";
 import { empty } from "./states.js";
 import { numeric, pagedTable, table } from "./tables.js";
 
@@ -43,15 +43,17 @@ export function ledger({ hours, days = [] }) {
   };
   return [
     raised.length === 0
-      ? notice("good", `${exchanges}, and no event that could have leaked.`)
+      ? h("p", `${exchanges}, and every counter is at zero.`)
       : [h("p", `${exchanges}.`), table("Ledger", columns, raised)],
     quiet.length > 0 && note("At zero: ", quiet.map(words).join(", ").toLowerCase(), "."),
-    days.length > 0 && row(note("The host's timing:"), days.map(grade)),
+    days.length > 0 && row(note("The host's timing:"), days.map(gradeBadge)),
+    days.some((day) => day.grade === "late") &&
+      note("A late batch is outside the guarantee. An instance can require a masked host."),
     disclosure("By the hour", hourly(hours, ["exchanges", ...raised])),
   ];
 }
 
-function grade({ day, grade }) {
+function gradeBadge({ day, grade }) {
   return badge(`${day.slice(5)} ${grade}`, grade === "late" ? "warn" : "good");
 }
 

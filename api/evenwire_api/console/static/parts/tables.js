@@ -5,7 +5,7 @@ import { count } from "../lib/format.js";
 import { loading } from "./states.js";
 
 const PAGE_ROWS = 25;
-const MOST_COLUMNS_WHEN_NARROW = 3;
+const MOST_COLUMNS_WHEN_NARROW = 4;
 
 /** Marks a column as numbers, which line up on the right. */
 export const numeric = (cell) => Object.assign((item) => cell(item), { numeric: true });
