@@ -25,6 +25,17 @@ WRONG = {
         "each of requires must be a name"
     ),
 }
+CLASHING = {
+    f'evenwire_instance" "i{at}" {{\n service_id = "s"\n image = "i"\n {lines}\n}}': message
+    for at, (lines, message) in enumerate(
+        [
+            ('cleansing = "delayed"', "cleansing needs min_run_us"),
+            ("median_timing = true", "median_timing needs 3 or 5 replicas"),
+            ("median_timing = true\n replicas = 3\n min_run_us = 100", "so drop min_run_us"),
+            ('mitigation_domain = "d"\n cpus = 2', "so cpus must be 1"),
+        ]
+    )
+}
 UNUSABLE = {
     'evenwire_service" "a" { name = "a" }': "tenant_id is required",
     'evenwire_corpus" "a" {\n tenant_id = "t"\n source = "lost.csv"\n}': "lost.csv: no such file",
@@ -35,7 +46,9 @@ UNUSABLE = {
 }
 
 
-@pytest.mark.parametrize("mistakes", [WRONG, UNUSABLE], ids=["wrong", "unusable"])
+@pytest.mark.parametrize(
+    "mistakes", [WRONG, CLASHING, UNUSABLE], ids=["wrong", "clashing", "unusable"]
+)
 def test_a_plan_names_each_mistake(tofu, mistakes):
     tofu.write("\n".join(f'resource "{block}' for block in mistakes))
     refusal = tofu.refused("plan")

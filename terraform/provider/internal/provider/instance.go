@@ -2,6 +2,7 @@ package provider
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"evenwire.internal/terraform-provider-evenwire/internal/api"
@@ -13,6 +14,7 @@ const mostRequired = 16
 
 var instanceOptions = []string{
 	"service_id", "image", "cpus", "memory_mb", "require_masked", "mitigation_domain", "replicas", "spread", "requires", "network",
+	"median_timing", "time_blurring", "min_run_us", "cleansing",
 }
 
 var instance = kind{
@@ -21,19 +23,28 @@ var instance = kind{
 		"instance, so it is down while that is replaced, and `create_before_destroy` cannot work.",
 	waits: map[string]string{"create": "the guest to run", "update": "the guest to start or stop", "delete": "the host to destroy the guest"},
 	attributes: attributes{
-		"id":                computed(text, "The instance's ID."),
-		"tenant_id":         ownerAttribute,
-		"service_id":        required(text, anID, "The service.").fixed(),
-		"image":             required(text, aName, "One of the images that hosts offer.").fixed(),
-		"cpus":              optional(number, whole(1, 4096), "The guest's CPUs.").or(1).fixed(),
-		"memory_mb":         optional(number, aMemorySize, "The guest's memory.").or(256).fixed(),
-		"require_masked":    optional(flag, nil, "Accept only a host whose grade is `masked`.").or(false).fixed(),
-		"mitigation_domain": optional(text, aName, "The mitigation domain to run in. Only a host that can enforce it will do.").fixed(),
-		"replicas":          optional(number, oneOf[float64](1, 3, 5), "How many hosts hold room for it. One of them serves.").or(1).fixed(),
-		"spread":            optional(text, oneOf("rack", "zone"), "What no two replicas may share.").fixed(),
-		"requires":          optional(textSet, aName, "Capabilities that its hosts must have, such as `kvm`.").or([]any{}).fixed(),
-		"network":           optional(flag, nil, "Give the guest a network of its own. What leaves that way is not shaped.").or(false).fixed(),
-		"power":             optional(text, oneOf("running", "stopped"), "Whether the guest should run.").or("running"),
+		"id":             computed(text, "The instance's ID."),
+		"tenant_id":      ownerAttribute,
+		"service_id":     required(text, anID, "The service.").fixed(),
+		"image":          required(text, aName, "One of the images that hosts offer.").fixed(),
+		"cpus":           optional(number, whole(1, 4096), "The guest's CPUs.").or(1).fixed(),
+		"memory_mb":      optional(number, aMemorySize, "The guest's memory.").or(256).fixed(),
+		"require_masked": optional(flag, nil, "Accept only a host whose grade is `masked`.").or(false).fixed(),
+		"replicas":       optional(number, oneOf[float64](1, 3, 5), "How many hosts it holds. One of them serves.").or(1).fixed(),
+		"spread":         optional(text, oneOf("rack", "zone"), "What no two replicas may share.").fixed(),
+		"requires":       optional(textSet, aName, "Capabilities that its hosts must have, such as `kvm`.").or([]any{}).fixed(),
+		"network":        optional(flag, nil, "Give the guest a network of its own. What leaves that way is not shaped.").or(false).fixed(),
+		"power":          optional(text, oneOf("running", "stopped"), "Whether the guest should run.").or("running"),
+
+		"mitigation_domain": optional(text, aName, "The mitigation domain to run in. It needs one CPU, and excludes the other defences.").fixed(),
+		"median_timing": optional(flag, nil, "Run every replica, on their median time. It needs one CPU, and excludes the other defences. "+
+			"Unless set, it is chosen if the instance and the fleet allow it.").orComputed().fixed(),
+		"time_blurring": optional(flag, nil, "Let the guest ask its host to blur the clock, within the tenant's daily budget.").or(false).fixed(),
+		"min_run_us":    optional(number, whole(100, 500_000), "Accept only a host whose minimum run time is at least this.").fixed(),
+		"cleansing":     optional(text, oneOf("delayed", "optimistic"), "How a core is cleansed between tenants. It needs `min_run_us`.").fixed(),
+
+		"leak_bound_bits_per_second": computed(number, "In a mitigation domain, the most that the timing of its output can carry."),
+		"live_replicas":              computed(number, "With median timing, how many replicas are in the set that serves."),
 
 		"state":           computed(text, "What the guest is doing: `pending`, `starting`, `running`, `stopped` or `failed`."),
 		"error":           computed(text, "Why it failed, or null."),
@@ -42,16 +53,11 @@ var instance = kind{
 		"timing_defences": computed(textList, "The timing defences that are in force."),
 		"managed_by":      computed(text, "`evenwire` or `openstack`."),
 	},
-	validate: func(config object) error {
-		if count := len(config.texts("requires")); count > mostRequired {
-			return fmt.Errorf("requires may name %d capabilities, not %d", mostRequired, count)
-		}
-		return nil
-	},
+	validate:    validateInstance,
 	needsTenant: always,
 	plan: func(prior, planned object) error {
 		if planned.differs(prior, "power") {
-			planned.forget("state", "error")
+			planned.forget("state", "error", "timing_defences", "live_replicas")
 		}
 		return nil
 	},
@@ -65,6 +71,39 @@ var instance = kind{
 	},
 	update: updateInstance,
 	delete: deleteInstance,
+}
+
+func validateInstance(config object) error {
+	if count := len(config.texts("requires")); count > mostRequired {
+		return fmt.Errorf("requires may name %d capabilities, not %d", mostRequired, count)
+	}
+	if config.text("cleansing") != "" && config["min_run_us"] == nil {
+		return errors.New("cleansing needs min_run_us")
+	}
+	if config.flag("median_timing") && (config["replicas"] == nil || config["replicas"] == 1.0) {
+		return errors.New("median_timing needs 3 or 5 replicas")
+	}
+	chosen := chosenDefences(config)
+	if len(chosen) == 0 || (chosen[0] != "mitigation_domain" && chosen[0] != "median_timing") {
+		return nil
+	}
+	if len(chosen) > 1 {
+		return fmt.Errorf("%s excludes other defences, so drop %s", chosen[0], chosen[1])
+	}
+	if cpus, known := config["cpus"].(float64); known && cpus != 1 {
+		return fmt.Errorf("%s runs a guest on one virtual CPU, so cpus must be 1", chosen[0])
+	}
+	return nil
+}
+
+// chosenDefences lists the attributes that are known to choose a defence, the exclusive ones first.
+func chosenDefences(config object) (chosen []string) {
+	for _, name := range []string{"mitigation_domain", "median_timing", "time_blurring", "min_run_us"} {
+		if value := config[name]; value != nil && value != unknown && value != false {
+			chosen = append(chosen, name)
+		}
+	}
+	return chosen
 }
 
 func createInstance(ctx context.Context, c *api.Client, planned object) (object, error) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"reflect"
 	"strings"
 	"time"
 
@@ -104,7 +105,9 @@ func (m *managed) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest
 		report(&resp.Diagnostics, m.cannot("plan"), m.plan(prior, planned))
 	}
 	for name, a := range m.attributes {
-		if prior != nil && a.isFixed && planned.differs(prior, name) {
+		// A state from before an attribute existed has no value for it, which means its default.
+		unchanged := prior[name] == nil && reflect.DeepEqual(planned[name], a.fallback)
+		if prior != nil && a.isFixed && planned.differs(prior, name) && !unchanged {
 			resp.RequiresReplace.Append(path.Root(name))
 		}
 	}

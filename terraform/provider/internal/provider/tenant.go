@@ -17,6 +17,7 @@ var quotas = attributes{
 	"instances":                 optional(number, whole(0, 1_000_000), "Instances.").or(100),
 	"reserved_cells_per_second": optional(number, whole(0, 1e12), "The sum of its services' shares.").or(1_000_000),
 	"keys_per_service":          optional(number, whole(0, 1_000_000), "Client keys that are not revoked.").or(100_000),
+	"blur_seconds_per_day":      optional(number, whole(0, 1e9), "For how long its guests may blur clocks in one UTC day.").or(3600),
 }
 
 var tenant = kind{

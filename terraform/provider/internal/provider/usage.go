@@ -38,6 +38,10 @@ func usageColumns() attributes {
 		"payload_held_back":  computed(flag, "Some or all of the row's payload is not shown yet."),
 		"overhead_ratio":     computed(number, "(wire - payload) / payload, over the traffic whose payload is shown."),
 		"predicted_overhead": computed(number, "The mean overhead of the active clustering."),
+		"gated_ms":           computed(number, "Time in a mitigation domain."),
+		"replica_ms":         computed(number, "Time under median timing, summed over the replicas."),
+		"blurred_ms":         computed(number, "Time for which a guest's requests blurred its host's clock."),
+		"min_run_ms":         computed(number, "Time under a minimum run time."),
 	}
 	for part, about := range map[string]string{
 		"wire":      "All bytes",
