@@ -45,7 +45,7 @@ test-c: build/check ## Run the C tests under ASan and UBSan
 	cmake --build build/check
 	ctest --test-dir build/check --output-on-failure -j 2
 
-test-%: setup ## Run one system suite: guarantee, evidence, console, services, install, guests, openstack or deploy
+test-%: setup ## Run one system suite: guarantee, evidence, console, services, install, guests, isolation, openstack or deploy
 	@scripts/packages.sh test $*
 	$(PYTEST) tests/$*
 

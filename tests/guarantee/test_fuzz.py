@@ -22,6 +22,10 @@ SEEDS = {
         b"schedules a\t" + DATABASE + b"\fkeys a\t" + bytes(48) + b"\fcrawl a\tGET\f"
         b"ring a\t\fring a bytes=262144\t\fdetach a\fusage a\flist\fstatus\fremove a"
     ],
+    "gate": [
+        b"\x01" + bytes(7) + b"\x20\0\0\0" + bytes(32),
+        b"\x81\0" + b"".join(bytes([n, 24, *bytes(24), 66 + n, 5, *bytes(5)]) for n in range(3)),
+    ],
     "gpace": [
         b"\x09version = 1\nendpoint = [::1]:1\ncell_size = 1232\nkey_id = %s\nkey = %s"
         % (b"0" * 32, b"0" * 64),

@@ -49,6 +49,16 @@ def test_the_header_is_ignored_unless_the_service_asks_for_it(rig, serve_tcp):
     assert client.cells() == (REQUEST_CELLS, DEFAULT)
 
 
+def test_a_schedule_starts_after_the_delay_of_a_timing_defence(rig, serve_tcp):
+    schedules, upstream = database([schedule(SHORT, first_ms=20)]), serve_tcp(naming_server)
+    slow = "/2/0.3"
+    assert rig.connect(rig.service(schedules, upstream)).fetch(slow).status == 502
+
+    client = rig.connect(rig.service(schedules, upstream, delay_us=900_000), observed=True)
+    assert client.fetch(slow).body == b"body"
+    assert client.cells() == (REQUEST_CELLS, SHORT)
+
+
 def test_extend_repeats_the_schedule_and_shows_on_the_wire(rig, site):
     service = rig.service(database([schedule(20)]), rig.nginx(site), overrun="extend")
     client = rig.connect(service, observed=True)

@@ -76,10 +76,10 @@ void machine_run(struct machine *machine, nanos jump, nanos duration, unsigned s
     struct ring_header *header = machine->ring.header;
     struct gate_order order = {jump, machine->due + jump + duration, shift,
                                (uint32_t)machine->frames.size};
+    bool handed = bundle_to_ring(&machine->records, &machine->ring);
 
     /* Whatever the guest wrote has been taken, so one that waits for room has it now. */
-    if (bundle_to_ring(&machine->records, &machine->ring) |
-        (atomic_exchange(&header->guest_wants_room, 0) != 0))
+    if (atomic_exchange(&header->guest_wants_room, 0) || handed)
         atomic_fetch_add(&header->bell, 1);
     if (machine->entropy_wanted)
         stir(machine, (struct span){0}, order.entropy);

@@ -56,9 +56,10 @@ static void add_clocks(struct command *command, const struct genesis *genesis)
     add(command, "-rtc", "base=%s,clock=vm", date);
     /* Recording takes a lock that keeps QEMU from skipping idle time too early. */
     add(command, "-icount", "shift=%d,sleep=off,rr=record,rrfile=/dev/null", BOOT_SHIFT);
-    /* QEMU's own generator is repeatable and weak, so the guest gets no RDRAND from it. */
+    /* QEMU's own generator is repeatable and weak, so the guest gets no RDRAND from it.
+     * With ERMS, Linux copies memory a byte an instruction. */
     add(command, "-seed", "1");
-    add(command, "-cpu", "max,rdrand=off,rdseed=off");
+    add(command, "-cpu", "max,rdrand=off,rdseed=off,erms=off,fsrm=off");
 }
 
 static void add_devices(struct command *command, const char *mac, int ring)

@@ -23,6 +23,8 @@ class GateDriver:
             for name, folder in options.vm_images.items()
             if (folder / "kernel").is_file() and not (folder / "disk").exists()
         }
+        if not options.hypervisor and (unusable := options.vm_images.keys() - self._images.keys()):
+            raise HostError(f"{min(unusable)} cannot be gated: that takes a kernel and no disk.")
         if not self._images:
             raise HostError("--gate needs a --vm-image that has a kernel and no disk.")
         check_bridge(options.guest_bridge)

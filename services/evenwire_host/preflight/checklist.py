@@ -28,6 +28,9 @@ def of_host(options: Options, has_join_token: bool, must_run: bool) -> Iterator[
         yield machine.hypervisor(_ROOT, options.hypervisor)
     if options.hypervisor or options.openstack:
         yield from machine.unit_privileges(_ROOT, options.hypervisor or "kvm")
+    if options.gate:
+        yield machine.gate()
+        yield from machine.drop_in(_ROOT, "gate", "gate", "gated guests")
     yield shaping.address(options, running is not None)
     if options.url:
         yield from control_plane.check(options, has_join_token and not must_run)

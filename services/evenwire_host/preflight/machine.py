@@ -5,12 +5,14 @@ import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from evenwire_host.errors import HostError
+from evenwire_host.gate import hygate
 from evenwire_host.preflight.findings import Finding, failed, ok, warning
 
 SOCKET_BUFFER_BYTES = 8 << 20  # what io/udp.c asks for
 
 _CPUS = "sys/devices/system/cpu"
-_DROP_IN = "etc/systemd/system/evenwire-host.service.d/hypervisor.conf"
+_DROP_INS = "etc/systemd/system/evenwire-host.service.d"
 _KVM_PACKAGES = "apt install libvirt-clients libvirt-daemon-system qemu-system-x86"
 _XEN_PACKAGES = "apt install xen-system-amd64 xenstore-utils"
 
@@ -78,17 +80,28 @@ def hypervisor(root: Path, kind: str) -> Finding:
 
 def unit_privileges(root: Path, kind: str) -> Iterator[Finding]:
     """The package's unit has no privileges until the drop-in for a hypervisor is linked."""
-    shipped = f"usr/share/evenwire-host/{'xen' if kind == 'xen' else 'kvm'}.conf"
+    yield from drop_in(root, "xen" if kind == "xen" else "kvm", "hypervisor", "virtual machines")
+
+
+def gate() -> Finding:
+    try:
+        hygate.test_qemu()
+    except HostError as error:
+        return failed("gate", str(error), "Install Debian 12's qemu-system-x86, or unset `gate`.")
+    return ok("gate", "QEMU keeps a guest deterministic.")
+
+
+def drop_in(root: Path, name: str, linked_as: str, needed_by: str) -> Iterator[Finding]:
+    shipped, link = f"usr/share/evenwire-host/{name}.conf", f"{_DROP_INS}/{linked_as}.conf"
     if not (root / shipped).exists():
         return
-    if (root / _DROP_IN).exists():
-        yield ok("privileges", f"The unit has /{_DROP_IN}.")
+    if (root / link).exists():
+        yield ok("privileges", f"The unit has /{link}.")
     else:
         yield failed(
             "privileges",
-            "The unit lacks the privileges that virtual machines need.",
-            f"Run `mkdir -p /{Path(_DROP_IN).parent} && ln -s /{shipped} /{_DROP_IN} && "
-            "systemctl daemon-reload`.",
+            f"The unit lacks the privileges that {needed_by} need.",
+            f"Run `mkdir -p /{_DROP_INS} && ln -s /{shipped} /{link} && systemctl daemon-reload`.",
         )
 
 

@@ -1,0 +1,142 @@
+"""What a mitigation domain and median timing buy, and cost, beside the same guest undefended.
+
+The probe times a walk through memory by the guest's own clock. Its neighbour is a guest on the
+same core that spins or is paused, at random. Work is timed from outside, over the guest's network.
+"""
+
+import os
+import random
+import statistics
+import tempfile
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import httpx
+import numpy as np
+
+from tests.guests.hosts import BRIDGE, BRIDGE_ADDRESS, SLOW_S
+from tests.isolation.gate import guests
+from tests.isolation.gate.guests import Guest, InDomain, Replicated, Undefended
+from tests.support.network import private_network
+
+TRIALS = 60
+ROUNDS = 9
+STREAMS = 4
+FILES = {"100k": 100_000, "1m": 1_000_000, "10m": 10_000_000}
+
+
+def accuracy(readings: list[int], busy: list[bool]) -> float:
+    """Of the best threshold for the first half of the trials, on the second half."""
+    values, truth, half = np.array(readings), np.array(busy), len(busy) // 2
+    guesses = [sign * values > sign * cut for cut in values[:half] for sign in (1, -1)]
+    best = max(guesses, key=lambda guess: np.mean(guess[:half] == truth[:half]))
+    return float(np.mean(best[half:] == truth[half:]))
+
+
+def probe(guest: Guest, neighbour: Undefended) -> float:
+    order = random.Random(1)
+    states = [state for _ in range(TRIALS // 2) for state in order.sample([False, True], 2)]
+    readings = []
+    for busy in states:
+        neighbour.set_busy(busy)
+        readings.append(int(guest.sh("timer 1 1000000").split()[0]))
+    neighbour.set_busy(False)
+    return accuracy(readings, states)
+
+
+def median_seconds(work: Callable[[], object]) -> float:
+    def once() -> float:
+        began = time.monotonic()
+        work()
+        return time.monotonic() - began
+
+    once()
+    return statistics.median(once() for _ in range(ROUNDS))
+
+
+def costs(guest: Guest) -> dict[str, float]:
+    def fetch(name: str) -> None:
+        assert len(client.get(f"{guest.url}/{name}").content) == FILES[name]
+
+    guest.sh("; ".join(f"head -c {size} /dev/zero >/srv/{name}" for name, size in FILES.items()))
+    with httpx.Client(trust_env=False, timeout=SLOW_S) as client, ThreadPoolExecutor() as pool:
+        works = {f"download {name}": lambda name=name: fetch(name) for name in FILES}
+        works[f"{STREAMS} streams"] = lambda: list(pool.map(fetch, ["10m"] * STREAMS))
+        works["sha256"] = lambda: guest.sh("sha256sum /srv/10m")
+        return {name: median_seconds(work) for name, work in works.items()}
+
+
+def missed_share(guest: InDomain, work: Callable[[], object]) -> float:
+    def counters() -> dict[str, int]:
+        time.sleep(1.1)
+        return guest.gate.status()["counters"]
+
+    before = counters()
+    work()
+    after = counters()
+    missed, intervals = (after[n] - before[n] for n in ("missed_deadlines", "gate_intervals"))
+    return missed / intervals
+
+
+def measure(make: Callable[..., Guest], neighbour: Undefended, shared: set[int]) -> dict[str, Any]:
+    figures: dict[str, Any] = {}
+    with make(None) as guest:
+        if isinstance(guest, InDomain):
+            guest.sh("true")
+            figures["missed_idle"] = missed_share(guest, lambda: time.sleep(4))
+            figures["missed_working"] = missed_share(
+                guest, lambda: figures.update(seconds=costs(guest))
+            )
+        else:
+            figures["seconds"] = costs(guest)
+    with make(shared) as guest:
+        guest.sh("true")
+        figures["probe_accuracy"] = probe(guest, neighbour)
+    return figures
+
+
+def kinds(image: Path, shared: set[int]) -> dict[str, Callable[..., Guest]]:
+    """Each is given the core that it shares with the neighbour, or None."""
+
+    def domain(interval_us: int, speed: int) -> Callable[..., Guest]:
+        return lambda cpus: InDomain(image, interval_us, speed, number=50, cpus=cpus)
+
+    rest = os.sched_getaffinity(0) - shared
+    return {
+        "undefended": lambda cpus: Undefended(image, number=50, cpus=cpus),
+        "domain, 1 ms, 1000 MIPS": domain(1000, 10**9),
+        "domain, 1 ms, 125 MIPS": domain(1000, 125_000_000),
+        "domain, 10 ms, 31 MIPS": domain(10_000, 31_250_000),
+        "3 replicas": lambda cpus: Replicated(image, [cpus, *[cpus and rest] * 2], number=50),
+    }
+
+
+def main() -> dict[str, Any]:
+    shared, results = {max(os.sched_getaffinity(0))}, {}
+    with tempfile.TemporaryDirectory() as folder, private_network(BRIDGE, BRIDGE_ADDRESS):
+        image = guests.build(Path(folder))
+        with Undefended(image, number=60, job="spin", cpus=shared) as neighbour:
+            neighbour.sh("true")
+            neighbour.set_busy(False)
+            for name, make in kinds(image, shared).items():
+                figures = results[name] = measure(make, neighbour, shared)
+                plain = results["undefended"]["seconds"]
+                figures["slowdown"] = {k: v / plain[k] for k, v in figures["seconds"].items()}
+                show(name, figures)
+    return results
+
+
+def show(name: str, figures: dict[str, Any]) -> None:
+    print(f"{name}: the probe is right {figures['probe_accuracy']:.0%} of the time (chance 50%)")
+    for work, seconds in figures["seconds"].items():
+        print(f"  {work:14} {seconds * 1000:7.0f} ms {figures['slowdown'][work]:6.2f} times")
+    if "missed_idle" in figures:
+        idle, working = figures["missed_idle"], figures["missed_working"]
+        print(f"  missed deadlines: {idle:.1%} idle, {working:.1%} at work", flush=True)
+
+
+if __name__ == "__main__":
+    main()

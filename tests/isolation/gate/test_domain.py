@@ -1,0 +1,163 @@
+"""Deterland, on real guests."""
+
+import os
+import signal
+import statistics
+import time
+from contextlib import ExitStack
+from types import SimpleNamespace
+
+import httpx
+import pytest
+
+from evenwire_host.gate.hygate import QEMU
+from evenwire_host.hypace import Control
+from tests.guests.guest import Guest
+from tests.guests.hosts import SLOW_S, shell
+from tests.isolation.gate.guests import InDomain, Undefended
+from tests.support.agents import children, descendants
+from tests.support.control import unique
+from tests.support.servers import evenwire, wait_until
+from tests.support.traffic import arrives, names
+
+INTERVAL_US = 50_000
+
+
+def readings(console):
+    wait_until(lambda: console.exists() and "end" in console.read_text(), "readings", SLOW_S)
+    return [tuple(map(int, line.split())) for line in console.read_text().splitlines()[:-1]]
+
+
+def test_a_gated_guest_reads_the_same_clocks_beside_an_idle_and_a_busy_neighbour(image, tmp_path):
+    quiet, shared = ({cpu} for cpu in sorted(os.sched_getaffinity(0))[:2])
+    seen = {}
+    with Undefended(image, job="spin", cpus=shared):
+        for kind, make in {
+            # So long an interval that even a shared core misses no deadline.
+            "gated": lambda **where: InDomain(image, 1_000_000, 8_000_000, True, **where),
+            "undefended": lambda **where: Undefended(image, **where),
+        }.items():
+            with ExitStack() as running:
+                consoles = tmp_path / f"{kind}-idle", tmp_path / f"{kind}-busy"
+                for console, cpus in zip(consoles, (quiet, shared), strict=True):
+                    running.enter_context(make(job="time", console=console, cpus=cpus))
+                seen[kind] = [readings(console) for console in consoles]
+
+    idle, busy = seen["gated"]
+    assert len(idle) == 8
+    assert idle == busy
+    idle, busy = ([walk for walk, *_ in run] for run in seen["undefended"])
+    assert not set(idle) & set(busy)
+
+
+def test_the_clock_catches_up_after_missed_deadlines(image, network):
+    def lag_ms(status):
+        return status["counters"]["gated_ms"] - status["guest_ns"] // 1_000_000
+
+    def after(earlier):
+        status = guest.gate.status()
+        return status["counters"].get("gate_intervals", 0) > earlier and status
+
+    with InDomain(image, INTERVAL_US, 10**8, number=50) as guest:
+        guest.sh("true")
+        before = wait_until(lambda: after(0), "a report")
+        (qemu,) = children(guest.gate.process.pid)
+        os.kill(qemu, signal.SIGSTOP)
+        time.sleep(3)
+        os.kill(qemu, signal.SIGCONT)
+        stalled = guest.gate.status()
+        caught_up = lag_ms(before) + INTERVAL_US // 1000
+        wait_until(lambda: (now := after(0)) != stalled and lag_ms(now) <= caught_up, "the clock")
+
+        counters = guest.gate.status()["counters"]
+        assert counters["missed_deadlines"] - before["counters"]["missed_deadlines"] >= 59
+        earliest = time.time()
+        calendar = int(guest.sh("date +%s"))
+        # The guest read its calendar in whole seconds, once at its boot and once now.
+        assert earliest - 3 < calendar <= time.time() + 1
+
+
+@pytest.fixture(scope="module")
+def gated(cloud, add_host, site):
+    # Any web server that the host can reach will do for the undefended guest.
+    host = add_host("--image", f"direct={cloud.server.url.removeprefix('http://')}")
+    domain = cloud.operator.mitigation_domains.create(
+        unique("domain"), interval_us=INTERVAL_US, instructions_per_second=10**8
+    )
+    schedule_set = cloud.schedule_set(site, first_cell_us=1_000_000, default_bytes=8192)
+    guest = Guest(cloud, host, site, schedule_set, mitigation_domain=domain.name, network=True)
+    return SimpleNamespace(guest=guest, host=host, domain=domain, url=guest.connect())
+
+
+def test_a_gated_guest_serves_a_shaped_site_and_is_accounted_for(gated, cloud, site):
+    guest = gated.guest
+    guest.serves(gated.url)
+    assert all(arrives(gated.url, site, name) for name in names(site)[-3:])
+
+    instance = guest.instance()
+    assert instance.timing_defences == ["mitigation-domain"]
+    assert instance.leak_bound_bits_per_second == 20
+    wait_until(lambda: cloud.billed(guest.service, "gated_ms") > 0, "the usage")
+    hours = cloud.tenant.services.ledger(guest.service.id).hours
+    assert 0 <= sum(h.missed_deadlines for h in hours) < sum(h.gate_intervals for h in hours)
+
+
+def test_neither_the_ring_nor_the_network_bypasses_the_gate(gated, cloud):
+    def fastest_us(service):
+        request = b"GET /page-00.html HTTP/1.1\r\nHost: localhost\r\n\r\n"
+        with Control(gated.host.state / "hypace.sock") as control:
+            crawls = [control.crawl(service.id, request) for _ in range(10)]
+        return min(crawl["ready"][0][0] for crawl in crawls)
+
+    def round_trip_us():
+        began = time.monotonic()
+        httpx.get("http://192.0.2.200:8080/none", trust_env=False, timeout=SLOW_S)
+        return (time.monotonic() - began) * 1e6
+
+    undefended = cloud.tenant.services.create(unique("direct"))
+    cloud.tenant.instances.create(undefended.id, "direct")
+    cloud.settle(undefended)
+
+    # A boundary is kept until half an interval has passed.
+    assert fastest_us(undefended) < INTERVAL_US / 2 <= fastest_us(gated.guest.service)
+    assert statistics.median(round_trip_us() for _ in range(3)) >= INTERVAL_US
+
+
+def test_a_gated_guest_has_fresh_entropy_and_starts_again_if_it_ends(gated):
+    script = "cat /sys/class/misc/hw_random/rng_current /proc/sys/kernel/random/boot_id"
+    source, first = shell(gated.url, script).split()
+    (qemu,) = (pid for pid, name in descendants(gated.host.process.pid).items() if "qemu" in name)
+    os.kill(qemu, signal.SIGKILL)
+    gated.guest.reach("starting")
+    gated.guest.reach("running")
+
+    assert source == "virtio_rng.0"
+    assert shell(gated.url, script).split()[1] != first
+
+
+def refusal(image, folder):
+    options = ["--state", folder / "state", "--gate", "--vm-image", f"site={image}"]
+    settings = {"PATH": f"{folder}:{os.environ['PATH']}", "EVENWIRE_JOIN_TOKEN": "unused"}
+    result = evenwire("host", "run", "--url", "http://127.0.0.1:1", *options, env=settings)
+    assert result.returncode == 1
+    return " ".join(result.stderr.split())
+
+
+def test_an_image_with_a_disk_is_refused(tmp_path):
+    (tmp_path / "kernel").touch()
+    (tmp_path / "disk").touch()
+    assert "site cannot be gated" in refusal(tmp_path, tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("script", "complaint"),
+    [
+        ("echo QEMU emulator version 9.1.0", "needs QEMU 7.2"),
+        # Its clock follows the host's.
+        ('exec /usr/bin/{qemu} "$@" -icount sleep=on,shift=auto', "fails the gate's self-test"),
+    ],
+)
+def test_a_qemu_that_is_not_deterministic_is_refused(image, tmp_path, script, complaint):
+    (tmp_path / QEMU).write_text(f"#!/bin/sh\n{script.format(qemu=QEMU)}\n")
+    (tmp_path / QEMU).chmod(0o755)
+    assert complaint in refusal(image, tmp_path)

@@ -1,0 +1,209 @@
+"""StopWatch, on real guests. The tests of one instance run in order, since each boot is slow."""
+
+import hashlib
+import os
+import random
+import signal
+import threading
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+from tests.guests.guest import Guest
+from tests.guests.hosts import SLOW_S, shell
+from tests.isolation.gate.guests import Replicated
+from tests.support.agents import children, descendants
+from tests.support.servers import wait_until
+from tests.support.traffic import arrives
+
+OFFSET = 4
+RAM_BYTES = 192 << 20
+
+
+@contextmanager
+def stopped(*pids):
+    for pid in pids:
+        os.kill(pid, signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        for pid in pids:
+            os.kill(pid, signal.SIGCONT)
+
+
+@contextmanager
+def slowed(pid):
+    def stall():
+        pauses = random.Random(1)
+        while not done.wait(pauses.uniform(0, 0.03)):
+            with stopped(pid):
+                time.sleep(pauses.uniform(0, 0.02))
+
+    done, thread = threading.Event(), threading.Thread(target=stall)
+    thread.start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join()
+
+
+def qemus(host):
+    return [pid for pid, name in descendants(host.process.pid).items() if "qemu" in name]
+
+
+@contextmanager
+def ram_of(qemu):
+    """The process's memory, at the start of its guest's."""
+    maps = Path(f"/proc/{qemu}/maps").read_text().splitlines()
+    spans = ([int(end, 16) for end in line.split()[0].split("-")] for line in maps)
+    with Path(f"/proc/{qemu}/mem").open("r+b") as memory:
+        memory.seek(next(start for start, end in spans if end - start == RAM_BYTES))
+        yield memory
+
+
+def ram_hash(qemu):
+    with ram_of(qemu) as memory:
+        return hashlib.sha256(memory.read(RAM_BYTES)).digest()
+
+
+class Fleet:
+    def __init__(self, cloud, hosts, site):
+        self.cloud, self.hosts = cloud, {host.host_id: host for host in hosts}
+        schedule_set = cloud.schedule_set(site, first_cell_us=1_000_000, default_bytes=8192)
+        self.guest = Guest(cloud, hosts[0], site, schedule_set, replicas=3)
+        self.url = self.guest.connect(self.on_duty("serving")[0].endpoint)
+
+    def replicas(self):
+        return list(self.cloud.operator.replicas.list(instance_id=self.guest.id))
+
+    def on_duty(self, duty):
+        return [self.hosts[each.host_id] for each in self.replicas() if each.duty == duty]
+
+    def members(self):
+        return self.on_duty("serving") + self.on_duty("following")
+
+    def ledger(self, counter):
+        hours = self.cloud.tenant.services.ledger(self.guest.service.id).hours
+        return sum(getattr(hour, counter) for hour in hours)
+
+    def boot_id(self):
+        return shell(self.url, "cat /proc/sys/kernel/random/boot_id")
+
+    def await_new_set(self, old_boot_id):
+        def whole():
+            alone = all(len(qemus(host)) == 1 for host in self.members())
+            return alone and self.guest.instance().live_replicas == 3
+
+        wait_until(lambda: whole() and self.boot_id() != old_boot_id, "a new set", SLOW_S)
+
+    def same_ram(self):
+        """With the ingress stopped, all come to rest at its horizon."""
+        gates = children(self.on_duty("serving")[0].process.pid)
+        (ingress,) = (p for p in gates if b"ingress" in Path(f"/proc/{p}/cmdline").read_bytes())
+        with stopped(ingress):
+            time.sleep(1)
+            return len({ram_hash(*qemus(host)) for host in self.members()}) == 1
+
+
+@pytest.fixture(scope="module")
+def fleet(cloud, add_host, site):
+    fleet = Fleet(cloud, [add_host() for _ in range(3)], site)
+    yield fleet
+    fleet.guest.delete()
+    assert not any(qemus(host) for host in fleet.hosts.values())
+
+
+def test_five_replicas_hold_back_leaders_and_outlive_two_deaths(image, network):
+    def steps(replica):
+        time.sleep(1.2)
+        return replica.status()["steps"]
+
+    with Replicated(image, [None] * 5, number=50) as guest:
+        guest.await_serving()
+        leader, *others = guest.replicas
+        majority = [pid for each in others[:3] for pid in children(each.process.pid)]
+        with stopped(*majority):
+            time.sleep(1.2)
+            held_at = steps(leader)
+            assert held_at == steps(leader) <= guest.gate.status()["steps"] + OFFSET
+
+        for replica in guest.replicas[:2]:
+            replica.stop()
+        assert guest.sh("echo alive") == "alive"
+        lost = [{"member": 0, "cause": "died"}, {"member": 1, "cause": "died"}]
+        wait_until(lambda: guest.gate.status()["lost"] == lost, "the losses")
+
+        guest.replicas[2].stop()
+        wait_until(lambda: not any(each.running() for each in (guest.gate, *others)), "the end")
+
+
+def test_replicas_serve_a_shaped_site_from_three_hosts(fleet, cloud):
+    fleet.guest.serves(fleet.url)
+
+    instance = fleet.guest.instance()
+    assert (instance.timing_defences, instance.live_replicas) == (["median-timing"], 3)
+    running = [qemu for host in fleet.members() for qemu in qemus(host)]
+    assert len({Path(f"/proc/{qemu}/ns/net").readlink() for qemu in running}) == 3
+    wait_until(lambda: cloud.billed(fleet.guest.service, "replica_ms") > 0, "the usage")
+
+
+def test_replicas_stay_identical_while_one_is_slowed(fleet, site):
+    def uptime():
+        return float(
+            shell(fleet.url, "timer 3 10000; od -N 32 /dev/hwrng; cat /proc/uptime").split()[-2]
+        )
+
+    with slowed(*qemus(fleet.on_duty("following")[0])):
+        began = uptime()
+        while uptime() < began + 10:
+            assert arrives(fleet.url, site)
+
+    wait_until(fleet.same_ram, "equal memories")
+    assert fleet.guest.instance().live_replicas == 3
+    assert fleet.ledger("diverged_replicas") == fleet.ledger("lost_replicas") == 0
+
+
+def test_a_replica_that_diverges_is_outvoted_and_the_set_rebuilt(fleet, site):
+    """The control of the test above: one byte of a page changes, beside the ingress."""
+    boot_id, page = fleet.boot_id(), (site / "page-07.html").read_bytes()[:64]
+    with ram_of(*qemus(fleet.on_duty("serving")[0])) as memory:
+        start, ram, at = memory.tell(), memory.read(RAM_BYTES), -1
+        while (at := ram.find(page, at + 1)) >= 0:
+            memory.seek(start + at)
+            memory.write(bytes([page[0] ^ 1]))
+    assert not fleet.same_ram()
+
+    assert arrives(fleet.url, site, "page-07.html")
+    wait_until(lambda: fleet.ledger("diverged_replicas") == 1, "the report")
+    fleet.await_new_set(boot_id)
+    assert sorted(each.losses for each in fleet.replicas()) == [0, 0, 1]
+
+
+def test_the_rest_serve_when_a_host_dies_and_another_takes_its_place(fleet, cloud, add_host, site):
+    boot_id, lost = fleet.boot_id(), fleet.on_duty("following")[0]
+    lost.kill()
+    wait_until(lambda: fleet.guest.instance().live_replicas == 2, "the report")
+    assert fleet.ledger("lost_replicas") == 1
+    assert arrives(fleet.url, site)
+    assert fleet.boot_id() == boot_id
+
+    spare = add_host()
+    fleet.hosts[spare.host_id] = spare
+    cloud.operator.hosts.drain(lost.host_id)
+    fleet.await_new_set(boot_id)
+    assert spare in fleet.on_duty("following")
+    cloud.operator.hosts.delete(lost.host_id)
+
+
+def test_the_ingress_moves_with_a_drain(fleet, cloud, add_host):
+    boot_id, old, spare = fleet.boot_id(), fleet.on_duty("serving")[0], add_host()
+    fleet.hosts[spare.host_id] = spare
+    cloud.operator.hosts.drain(old.host_id, force=True)
+    assert fleet.boot_id() == boot_id
+
+    wait_until(lambda: fleet.on_duty("serving") == [spare] and not qemus(old), "the move", SLOW_S)
+    fleet.url = fleet.guest.connect(spare.endpoint)
+    fleet.await_new_set(boot_id)
