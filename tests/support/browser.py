@@ -22,15 +22,17 @@ _KEY_TOWARDS = """target => {
 
 @contextmanager
 def chromium() -> Iterator[Browser]:
-    program = shutil.which("chromium")
-    assert program, "Chromium is not installed. Run `make test-console`."
+    program = shutil.which("chromium-headless-shell")
+    assert program, "chromium-headless-shell is not installed. Run `make test-console`."
     expect.set_options(timeout=PATIENCE_S * 1000)
     only_loopback = [
         "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
         "--no-proxy-server",
     ]
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=only_loopback)
+        yield playwright.chromium.launch(
+            executable_path=program, args=["--disable-gpu", *only_loopback]
+        )
 
 
 class Console:

@@ -1,7 +1,7 @@
 // A service's client keys.
 
 import { fill, h, save } from "../lib/dom.js";
-import { NONE, moment } from "../lib/format.js";
+import { moment } from "../lib/format.js";
 import { action, field } from "../parts/forms.js";
 import { badge, code, notice } from "../parts/layout.js";
 import { empty } from "../parts/states.js";
@@ -20,7 +20,7 @@ export function keysPanel(api, service, onChanged) {
       run: () => api.delete(`${path}/${key.id}`).then(changed),
     });
   const columns = {
-    Name: (key) => key.name || NONE,
+    Name: (key) => key.name || "unnamed",
     "Key ID": (key) => code(key.id),
     Issued: (key) => moment(key.created_at),
     Expires: (key) => (key.expires_at ? moment(key.expires_at) : "never"),
