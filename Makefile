@@ -5,7 +5,7 @@ C_FILES := $(shell find $(C_FOLDERS) -name '*.[ch]')
 BUILD_FILES := CMakeLists.txt $(shell find $(C_FOLDERS) -name CMakeLists.txt)
 PYTEST := $(BIN)/pytest -q --durations=5
 
-.PHONY: help setup demo test test-c lint format static bench lock clean
+.PHONY: help setup demo picture test test-c lint format static bench lock clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z%-]+:.*## / { printf "%-24s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -29,6 +29,9 @@ setup: .venv/built ## Install what is missing, and build .venv with evenwire, hy
 
 demo: setup ## Cluster a site, and fetch it both directly and shaped
 	$(BIN)/evenwire demo
+
+picture: setup ## Redraw the README's picture from a run of the demo
+	$(BIN)/evenwire demo --min-size 48 --plot docs/wire.svg
 
 test: setup test-c ## Run the tests that take minutes, not the system suites
 	EVENWIRE_TEST_PROGRAMS=build/check/bin $(PYTEST) -n 3 --dist worksteal \

@@ -6,6 +6,7 @@ import signal
 import subprocess
 from collections import Counter
 from pathlib import Path
+from xml.etree import ElementTree
 
 import httpx
 import pytest
@@ -67,8 +68,14 @@ def test_the_default_demo_shows_clusters_the_wire_and_the_bill(start, scratch):
     assert list(scratch.iterdir()) == []
 
 
-def test_its_figures_agree_with_the_files_and_the_api(start, site):
-    demo = start("--site", site, "--min-size", 6, "--json")
+def drawn(picture, kind):
+    """The name and the bytes in each row of one panel."""
+    rows = ElementTree.parse(picture).findall(f"{{*}}g[@id='{kind}']/{{*}}g")
+    return [[text.text for text in row.findall("{*}text")][:2] for row in rows]
+
+
+def test_its_figures_agree_with_the_files_the_picture_and_the_api(start, site, tmp_path):
+    demo = start("--site", site, "--min-size", 6, "--json", "--plot", tmp_path / "wire.svg")
     result = json.loads(demo.communicate(timeout=PATIENCE_S)[0])
     fetches = result["fetches"]
     assert (result["clustering"]["objects"], result["clustering"]["min_size"]) == (28, 6)
@@ -78,6 +85,9 @@ def test_its_figures_agree_with_the_files_and_the_api(start, site):
         assert each["size"] < each["direct_bytes_out"] < each["shaped_bytes_out"]
     billed = sum(row["wire_bytes_out"] + row["wire_bytes_in"] for row in result["usage"])
     assert billed >= sum(each["shaped_wire_bytes"] for each in fetches)
+    for kind in ("direct", "shaped"):
+        counted = [[each["name"], f"{each[f'{kind}_bytes_out']:,} bytes"] for each in fetches]
+        assert drawn(tmp_path / "wire.svg", kind) == counted
 
 
 def test_with_keep_it_serves_until_sigterm_and_then_leaves_nothing(start, site, scratch):

@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from evenwire.commands.local_options import check_output
+
 
 def register(app: typer.Typer) -> None:
     app.command()(demo)
@@ -19,8 +21,10 @@ def demo(
     as_json: Annotated[
         bool, typer.Option("--json", help="Print only JSON: with --keep, where everything is.")
     ] = False,
+    plot: Annotated[Path | None, typer.Option(help="Draw the packets here, as an SVG.")] = None,
 ) -> None:
     """Run the whole system on loopback, and show what an observer of the wire sees."""
     from evenwire.demo import tour
 
-    tour.run(site, min_size, keep, as_json)
+    check_output(plot)
+    tour.run(site, min_size, keep, as_json, plot)

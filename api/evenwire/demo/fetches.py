@@ -11,6 +11,7 @@ import httpx
 
 from evenwire import display
 from evenwire.client.models import Assignment, Cluster, UsageRow
+from evenwire.demo import picture
 from evenwire.demo.processes import Processes
 from evenwire.demo.stack import Stack, connect
 from evenwire.errors import EvenwireError
@@ -78,18 +79,25 @@ def fetch_shaped(base_url: str, site: Path, name: str, observer: Observer | None
     raise EvenwireError(f"{name!r} overran its schedule {_TRIES} times. Is this machine too busy?")
 
 
-def compare(processes: Processes, stack: Stack, objects: Sequence[Assignment]) -> list[Observed]:
+def compare(
+    processes: Processes, stack: Stack, objects: Sequence[Assignment], plot: Path | None = None
+) -> list[Observed]:
     plain = processes.enter_context(StreamObserver(stack.upstream))
     wire = processes.enter_context(Observer(stack.endpoint))
     shaped_url = connect(processes, stack.client_config, wire.endpoint)
     observed: list[Observed] = []
+    captures: list[picture.Capture] = []
     with display.progress("Fetching, directly and shaped") as advance:
         for each in objects:
             fetch(f"http://{plain.endpoint}", stack.site, each.name)
             fetch_shaped(shaped_url, stack.site, each.name, wire)
-            shaped = wire.take(quiet=_QUIET_S)
-            observed.append(_count(each, plain.take(), shaped, stack.service.cell_size))
+            shaped, direct = wire.take(quiet=_QUIET_S), plain.take()
+            observed.append(_count(each, direct, shaped, stack.service.cell_size))
+            captures.append(picture.Capture(each.name, direct, shaped))
             advance(len(observed) / len(objects))
+    if plot:
+        plot.write_text(picture.draw(captures, stack.service.cell_size), encoding="utf-8")
+        display.step(f"The captured packets are drawn in {plot}")
     return observed
 
 

@@ -25,7 +25,9 @@ from evenwire_clustering.spreadsheet import guard
 _ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
-def run(site: Path | None, min_size: int, keep: bool, as_json: bool) -> None:
+def run(
+    site: Path | None, min_size: int, keep: bool, as_json: bool, plot: Path | None = None
+) -> None:
     with _workplace() as processes:
         site = site or standard_library(processes.folder / "standard-library")
         stack = build(processes, site, _scan(site, min_size), min_size)
@@ -35,10 +37,12 @@ def run(site: Path | None, min_size: int, keep: bool, as_json: bool) -> None:
         shaped_url = connect(processes, stack.client_config, stack.endpoint)
         fetches.fetch_shaped(shaped_url, site, objects[0].name)
         display.step(f"gpace connect serves the site through the tunnel at {shaped_url}")
+        if plot or not (keep and as_json):
+            observed = fetches.compare(processes, stack, objects, plot)
         if not as_json:
-            _show(processes, stack, clusters, assignments, objects)
+            _show(stack, clusters, assignments, objects[0].cluster, observed)
         elif not keep:
-            _show_json(processes, stack, objects)
+            _show_json(stack, objects[0].cluster, observed)
         if keep:
             addresses = _addresses(stack, shaped_url, _write(processes.folder, assignments))
             _stay(processes, addresses, objects[0].name, as_json)
@@ -83,27 +87,25 @@ def _scan(site: Path, min_size: int) -> Corpus:
 
 
 def _show(
-    processes: Processes,
     stack: Stack,
     clusters: Sequence[Cluster],
     assignments: Sequence[Assignment],
-    objects: Sequence[Assignment],
+    cluster: int,
+    observed: Sequence[fetches.Observed],
 ) -> None:
     sizes = defaultdict(list)
     for each in assignments:
         sizes[each.cluster].append(each.size)
     report.clusters(stack.clustering, clusters, sizes)
-    observed = fetches.compare(processes, stack, objects)
-    report.comparison(objects[0].cluster, observed, stack.service.cell_size)
+    report.comparison(cluster, observed, stack.service.cell_size)
     report.billing(fetches.usage(stack, observed), observed)
 
 
-def _show_json(processes: Processes, stack: Stack, objects: Sequence[Assignment]) -> None:
-    observed = fetches.compare(processes, stack, objects)
+def _show_json(stack: Stack, cluster: int, observed: Sequence[fetches.Observed]) -> None:
     direct, shaped = report.own_bytes(observed)
     result = {
         "clustering": stack.clustering.model_dump(mode="json"),
-        "cluster": objects[0].cluster,
+        "cluster": cluster,
         "fetches": [asdict(each) for each in observed],
         "fetches_overhead": shaped / direct - 1,
         "usage": [row.model_dump(mode="json") for row in fetches.usage(stack, observed)],

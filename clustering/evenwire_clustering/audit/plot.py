@@ -1,9 +1,10 @@
 """An SVG of each classifier's accuracy against chance."""
 
 from collections.abc import Mapping
-from xml.etree.ElementTree import Element, SubElement, tostring
+from xml.etree.ElementTree import Element, tostring
 
 from evenwire_clustering.audit.attack import Accuracy, Attack
+from evenwire_clustering.svg import add, canvas, write
 
 _WIDTH = 680
 _AXIS_LEFT = 150
@@ -17,10 +18,8 @@ _CHANCE_COLOUR = "#56b4e9"
 def plot_attacks(attacks: Mapping[str, Attack]) -> str:
     """Draw one group of bars for each labelled attack, such as `direct` and `shaped`."""
     rows = sum(len(attack.accuracies) + 2 for attack in attacks.values()) + 3
-    svg = Element("svg", xmlns="http://www.w3.org/2000/svg", role="img")
-    svg.attrib |= {"viewBox": f"0 0 {_WIDTH} {rows * _ROW}", "font-family": "sans-serif"}
-    SubElement(svg, "title").text = "Accuracy within a cluster, against chance"
-    _add(svg, "rect", width=_WIDTH, height=rows * _ROW, fill="white")
+    svg = canvas(_WIDTH, rows * _ROW, "Accuracy within a cluster, against chance")
+    add(svg, "rect", width=_WIDTH, height=rows * _ROW, fill="white")
     top = _ROW
     for label, attack in attacks.items():
         _draw_attack(svg, label, attack, top)
@@ -39,14 +38,14 @@ def _draw_attack(svg: Element, label: str, attack: Attack, top: float) -> None:
     for row, accuracy in enumerate(attack.accuracies, 1):
         _draw_bar(svg, accuracy, top + row * _ROW, colour)
     x, bottom = _x(attack.chance), top + (len(attack.accuracies) + 0.4) * _ROW
-    _add(svg, "line", x1=x, x2=x, y1=top + 8, y2=bottom, stroke=_INK, stroke_dasharray="4 3")
+    add(svg, "line", x1=x, x2=x, y1=top + 8, y2=bottom, stroke=_INK, stroke_dasharray="4 3")
 
 
 def _draw_bar(svg: Element, accuracy: Accuracy, baseline: float, colour: str) -> None:
     middle, width = baseline - 4, accuracy.accuracy * _AXIS_WIDTH
     _text(svg, accuracy.classifier, _AXIS_LEFT - 8, baseline, text_anchor="end")
-    _add(svg, "rect", x=_AXIS_LEFT, y=middle - 8, width=width, height=16, fill=colour)
-    _add(svg, "line", x1=_x(accuracy.low), x2=_x(accuracy.high), y1=middle, y2=middle, stroke=_INK)
+    add(svg, "rect", x=_AXIS_LEFT, y=middle - 8, width=width, height=16, fill=colour)
+    add(svg, "line", x1=_x(accuracy.low), x2=_x(accuracy.high), y1=middle, y2=middle, stroke=_INK)
     _text(svg, f"{accuracy.accuracy:.1%}", _x(accuracy.high) + 6, baseline)
 
 
@@ -55,14 +54,4 @@ def _x(fraction: float) -> float:
 
 
 def _text(svg: Element, text: str, x: float, y: float, **style: str) -> None:
-    # XML cannot hold control characters, even escaped.
-    shown = "".join(filter(str.isprintable, text))
-    _add(svg, "text", x=x, y=y, font_size=13, fill=_INK, **style).text = shown
-
-
-def _add(svg: Element, tag: str, **attributes: float | str) -> Element:
-    spelled = {
-        name.replace("_", "-"): value if isinstance(value, str) else f"{value:g}"
-        for name, value in attributes.items()
-    }
-    return SubElement(svg, tag, spelled)
+    write(svg, text, x, y, font_size=13, fill=_INK, **style)
