@@ -41,6 +41,7 @@ static void ask(struct blur *blur, unsigned bits, uint32_t limit_ms)
 
 bool blur_open(struct blur *blur, const char *path, struct error *error)
 {
+    *blur = (struct blur){0};
     if (!region_is_file(path))
         return failed(error, "there is no ivshmem device. Only a guest under QEMU can blur");
     if (!region_open(&blur->region, path, error))

@@ -90,7 +90,7 @@ def run(
     ] = None,
     blur_bits: Annotated[
         int | None,
-        typer.Option(min=1, max=24, help="Offer time blurring, of at most this many bits."),
+        typer.Option(min=1, max=20, help="Offer time blurring, of at most this many bits."),
     ] = None,
     min_run_us: Annotated[
         int | None, typer.Option(min=100, max=500_000, help="Offer this minimum run time.")

@@ -1,11 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later
  *
- * -plugin blur.so,board=FILE zeroes low bits of an emulated guest's clocks: the time stamp counter,
- * and the nanoseconds behind the HPET, PIT, APIC and ACPI timers. The file's first byte says how
- * many, and is read at each reading.
+ * -plugin blur.so,board=FILE zeroes low bits of an emulated guest's clock. The file's first byte
+ * says how many, and is read at each reading.
  *
- * QEMU lets an accelerator supply both clocks, through a table of functions. Plain emulation leaves
- * those two entries empty, and this fills them. */
+ * QEMU lets an accelerator supply the time stamp counter, and the nanoseconds behind the HPET, PIT,
+ * APIC and ACPI timers, through a table of functions. Plain emulation leaves those two entries
+ * empty, and this fills both with one clock. So the counter runs at 1 GHz and steps with the
+ * timers: a guest that boots during a request still calibrates it right, and none has two grids to
+ * compare.
+ */
 #include <fcntl.h>
 #include <stdatomic.h>
 #include <stdint.h>
@@ -29,7 +32,7 @@ typedef int64_t (*clock_reader)(void);
 clock_reader *cpus_get_accel(void);
 void cpus_register_accel(const clock_reader *table);
 int64_t cpus_get_elapsed_ticks(void), cpus_get_virtual_clock(void);
-int64_t cpu_get_ticks(void), cpu_get_clock(void);
+int64_t cpu_get_clock(void);
 void qemu_plugin_register_vcpu_init_cb(uint64_t id, void (*callback)(uint64_t id, unsigned cpu));
 
 EXPORTED int qemu_plugin_version = 1;
@@ -39,29 +42,16 @@ static int ticks_entry, clock_entry;
 
 /* The time is read before the board, so none that is later than a request escapes it. When the bits
  * rise, the clock stands at its last reading until the coarser one has passed that. */
-static int64_t blurred(int64_t time, _Atomic int64_t *last)
-{
-    int64_t seen = atomic_load(last);
-
-    time &= (int64_t)(UINT64_MAX << atomic_load(board) % 64);
-    while (time > seen)
-        if (atomic_compare_exchange_weak(last, &seen, time))
-            return time;
-    return seen;
-}
-
-static int64_t read_ticks(void)
-{
-    static _Atomic int64_t last;
-
-    return blurred(cpu_get_ticks(), &last);
-}
-
 static int64_t read_clock(void)
 {
     static _Atomic int64_t last;
+    int64_t time = cpu_get_clock(), seen = atomic_load(&last);
 
-    return blurred(cpu_get_clock(), &last);
+    time &= (int64_t)(UINT64_MAX << atomic_load(board) % 64);
+    while (time > seen)
+        if (atomic_compare_exchange_weak(&last, &seen, time))
+            return time;
+    return seen;
 }
 
 static int64_t read_mark(void)
@@ -90,14 +80,13 @@ static void take_over_clocks(uint64_t id, unsigned cpu)
     clock_reader *table = cpus_get_accel();
 
     (void)id, (void)cpu;
-    if (table[ticks_entry] == read_ticks)
+    if (table[ticks_entry] == read_clock)
         return;
     if (table[ticks_entry] || table[clock_entry]) {
         fputs("blur.so: this accelerator has clocks of its own, which cannot be blurred\n", stderr);
         _Exit(EXIT_FAILURE);
     }
-    table[ticks_entry] = read_ticks;
-    table[clock_entry] = read_clock;
+    table[ticks_entry] = table[clock_entry] = read_clock;
 }
 
 static int refuse(const char *cause)

@@ -50,9 +50,7 @@ class Blurring:
         self._hyblur: Enforcer | None = None
 
     def prepare(self, instance: Instance, domain: Domain) -> Domain:
-        # Linux would take blurred clocks for broken ones, and leave the counter for good.
-        cmdline = f"tsc=reliable {domain.cmdline}"
-        return replace(domain, plugin=self._plugin_option, cmdline=cmdline)
+        return replace(domain, plugin=self._plugin_option)
 
     def adopt(self, survivors: Mapping[str, Instance]) -> None:
         for name in survivors:
