@@ -26,6 +26,8 @@ SEEDS = {
         b"\x01" + bytes(7) + b"\x20\0\0\0" + bytes(32),
         b"\x81\0" + b"".join(bytes([n, 24, *bytes(24), 66 + n, 5, *bytes(5)]) for n in range(3)),
     ],
+    "blur": [b"\x00\x05\xff\xff\0\0\x0c\x01\0\0" * 3],
+    "thread_state": [b"7 (CPU 0/TCG) R 1 7", b"7 (a) T (b) S 1"],
     "gpace": [
         b"\x09version = 1\nendpoint = [::1]:1\ncell_size = 1232\nkey_id = %s\nkey = %s"
         % (b"0" * 32, b"0" * 64),
