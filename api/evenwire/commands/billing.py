@@ -11,7 +11,7 @@ from evenwire.client.models import Month, UsageRow
 from evenwire.commands.arguments import CsvFile
 from evenwire.commands.session import Session
 from evenwire.commands.verbs import Group, command
-from evenwire.errors import ApiError
+from evenwire.errors import ApiError, EvenwireError
 from evenwire.fields import UsageFields
 
 months = Group("months", "Billing months, in UTC.")
@@ -71,9 +71,19 @@ def _service_id(session: Session, name_or_id: str) -> str:
     try:
         return session.client.services.find(name_or_id).id
     except ApiError as error:
-        if error.status not in (403, 404) or not name_or_id.startswith("svc_"):
+        if error.status not in (403, 404):
             raise
-        return name_or_id
+    return name_or_id if name_or_id.startswith("svc_") else _billed_as(session, name_or_id)
+
+
+def _billed_as(session: Session, name: str) -> str:
+    rows = session.client.usage.list(period="month")
+    found = sorted({row.service_id for row in rows if row.service_id and row.service_name == name})
+    if not found:
+        raise ApiError(404, "not_found", f"No usage is booked to a service named {name!r}.")
+    if len(found) > 1:
+        raise EvenwireError(f"Several services are named {name}. Give one of {', '.join(found)}.")
+    return found[0]
 
 
 def _show_rows(session: Session, rows: Iterable[UsageRow]) -> None:
