@@ -11,11 +11,11 @@ import time
 from pathlib import Path
 
 from playwright.sync_api import Browser
-from sqlalchemy import select
+from sqlalchemy import select, update
 
 from evenwire_control import metering
 from evenwire_control.config import Config
-from evenwire_control.models import Duty, Replica
+from evenwire_control.models import ApiProcess, Duty, Host, Replica
 from evenwire_control.plane import ControlPlane
 from evenwire_control.protocol import UsageReport
 from tests.support.browser import Console, chromium
@@ -92,14 +92,26 @@ def build_fleet(plane: ControlPlane, hosts: int) -> Fleet:
     return fleet
 
 
+def bring_online(plane: ControlPlane, operator: Operator) -> None:
+    """Mark every host as connected to the API process, which has a row once one host has been."""
+    first = operator.host()
+    first.state()
+    operator.delete(f"/v1/hosts/{first.id}")
+    with plane.write() as scope:
+        scope.db.execute(update(Host).values(process_id=scope.db.scalar(select(ApiProcess.id))))
+
+
 def operator_pages(browser: Browser, server: ControlServer, hosts: int) -> Json:
-    fleet = build_fleet(ControlPlane(Config(state=server.state)), hosts)
+    plane = ControlPlane(Config(state=server.state))
+    fleet = build_fleet(plane, hosts)
+    bring_online(plane, Operator(server))
     console = Console(browser, server.url)
     console.sign_in(server.operator_token)
     paths = {
         "hosts": "hosts",
         "host": f"hosts/{fleet.hosts[0]}",
-        "placement": f"placement?host={fleet.hosts[0]}",
+        "placement": "placement",
+        "placement-of-host": f"placement?host={fleet.hosts[0]}",
         "billing-by-tenant": "billing",
         "billing-by-service": "billing?by=service",
     }

@@ -82,6 +82,7 @@ def test_the_picture_joins_each_instances_hosts(open_console, server, operator, 
     console.press_on(console.page.get_by_role("radio").first, "Space")
     seen = set()
     for _ in fleet.hosts:
+        console.settle()
         name = console.page.get_by_role("radio", checked=True).get_attribute("title").split(",")[0]
         seen.add(name)
         own = {instance: hosts for instance, hosts in expected.items() if name in hosts}

@@ -51,4 +51,4 @@ def size_list(objects: int) -> Iterator[str]:
     jitter = random.Random(0)
     yield "name,size\n"
     for number in range(objects):
-        yield f"pages/{number}.html,{1 + int(jitter.lognormvariate(9.9, 1.3))}\n"
+        yield f"page-{number}.html,{1 + int(jitter.lognormvariate(9.9, 1.3))}\n"

@@ -44,12 +44,16 @@ function shortCount(value) {
   return value < 1e6 ? count(Math.round(value)) : compact(value);
 }
 
+function shortPercent(share) {
+  return share < 1000 ? percent(share) : `${compact(100 * share)}%`;
+}
+
 function overheadScale(rows) {
   const values = rows.flatMap((row) => SERIES.map(([column]) => row[column]));
   const powers = values.map((value) => Math.log10(Math.max(value, LEAST_DRAWN)));
   const low = Math.floor(Math.min(...powers));
   const high = Math.max(Math.ceil(Math.max(...powers)), low + 1);
-  return logarithmic(10 ** low, 10 ** high, percent);
+  return logarithmic(10 ** low, 10 ** high, shortPercent);
 }
 
 function series({ x, y }, rows, column, kind, picked) {

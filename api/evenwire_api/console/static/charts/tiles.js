@@ -31,7 +31,7 @@ export function fleetTiles(hosts, onPick) {
   element.mark = (host, peerIds) => {
     for (const [id, each] of tiles) {
       each.checked = id === host?.id;
-      each.classList.toggle("peer", peerIds.has(id) && !each.checked);
+      each.classList.toggle("peer", peerIds.includes(id) && !each.checked);
     }
   };
   return element;

@@ -71,9 +71,11 @@ export async function billingPage({ api, query, role, tenantId }) {
       action({ label: "Download CSV", tone: "primary", run }),
     ),
     loading(async () => {
-      // Only an operator may read tenants' names.
-      const [rows, tenants] = await Promise.all([
-        scoped.all("usage", report),
+      // The chart needs no services and the table no days, which makes both reports far shorter.
+      const [timed, rows, tenants] = await Promise.all([
+        scoped.all("usage", { ...report, by: "tenant" }),
+        scoped.all("usage", { ...report, period: "month" }),
+        // Only an operator may read tenants' names.
         role === "operator" ? api.all("tenants") : [],
       ]);
       const tenantOf = indexBy(tenants, "id");
@@ -81,7 +83,7 @@ export async function billingPage({ api, query, role, tenantId }) {
       return [
         trail(view, rows, nameOf, seesAll),
         rows.length > 0
-          ? [overTime(rows, starts, view.period), breakdown(rows, by, view, seesAll && nameOf)]
+          ? [overTime(timed, starts, view.period), breakdown(rows, by, view, seesAll && nameOf)]
           : empty(
               "No traffic in this span.",
               "Choose a longer one, or fetch through gpace connect.",

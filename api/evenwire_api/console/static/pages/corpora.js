@@ -3,8 +3,9 @@
 import { Problem } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { bytes, count, moment } from "../lib/format.js";
+import { field } from "../parts/forms.js";
 import { follow, progressBar, unfinishedJobs } from "../parts/jobs.js";
-import { card, code, go, heading, link, note } from "../parts/layout.js";
+import { card, code, disclosure, go, heading, link, note, row } from "../parts/layout.js";
 import { empty, failure } from "../parts/states.js";
 import { numeric, pagedTable } from "../parts/tables.js";
 
@@ -24,7 +25,7 @@ export async function corporaPage({ api, query }) {
   };
   return [
     heading("Corpora", "The names and sizes of what you serve. Clusters are made from these."),
-    dropZone((file, outcome) => upload(api, file, outcome, forService)),
+    dropZone((file, root, outcome) => upload(api, file, root, outcome, forService)),
     jobs,
     card(
       "Uploaded",
@@ -35,12 +36,12 @@ export async function corporaPage({ api, query }) {
   ];
 }
 
-async function upload(api, file, outcome, forService) {
+async function upload(api, file, root, outcome, forService) {
   if (file.size === 0) throw new Problem({ code: "bad_corpus", detail: `${file.name} is empty.` });
   const bar = progressBar(`Uploading ${file.name}`);
   fill(outcome, bar);
   const name = [...file.name.replace(/\p{Cc}/gu, " ")].slice(0, LONGEST_LABEL).join("");
-  const job = await api.upload("corpora", { name }, file, (done) => bar.update("", done));
+  const job = await api.upload("corpora", { name, root }, file, (done) => bar.update("", done));
   const corpus = await follow(api, job, `Reading ${file.name}`, outcome);
   const plan = await api.post("plans", { corpus_id: corpus.id });
   go(`corpora/${corpus.id}`, { ...forService, job: plan.id });
@@ -48,12 +49,13 @@ async function upload(api, file, outcome, forService) {
 
 function dropZone(send) {
   const outcome = h("div.outcome.stack", { "aria-live": "polite" });
+  const root = h("input", { maxlength: LONGEST_LABEL, placeholder: "public/" });
   let busy = false;
   async function take(file) {
     zone.classList.remove("over");
     if (!file || busy) return;
     busy = true;
-    await send(file, outcome).catch((error) => fill(outcome, failure(error)));
+    await send(file, root.value || null, outcome).catch((error) => fill(outcome, failure(error)));
     // Choosing the same file again, once it is corrected, must count as a change.
     input.value = "";
     busy = false;
@@ -78,5 +80,13 @@ function dropZone(send) {
       [code("evenwire scan"), " writes one from a folder."],
     ),
   );
-  return h("div.stack", zone, outcome);
+  return h(
+    "div.stack",
+    zone,
+    outcome,
+    disclosure(
+      "The list holds more than the served folder",
+      row(field("Served folder (root)", root)),
+    ),
+  );
 }

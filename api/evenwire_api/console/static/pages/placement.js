@@ -2,61 +2,91 @@
 
 import { replicaMatrix } from "../charts/replicas.js";
 import { fleetTiles } from "../charts/tiles.js";
-import { fill, h } from "../lib/dom.js";
+import { h } from "../lib/dom.js";
 import { instanceNamer, loadedHosts } from "../lib/fleet.js";
-import { count } from "../lib/format.js";
 import { indexBy } from "../lib/lists.js";
-import { card, figures, heading, href, link, note, row } from "../parts/layout.js";
-import { empty } from "../parts/states.js";
-import { paged } from "../parts/tables.js";
+import { card, heading, href, link, note, row } from "../parts/layout.js";
+import { empty, loading } from "../parts/states.js";
+import { paged, pagedList } from "../parts/tables.js";
 import { noHosts } from "./hosts.js";
 
 const INSTANCES_PER_PAGE = 10;
+// An arrow key that is held down passes over many hosts, which need not be fetched.
+const DWELL_MS = 100;
 
 export async function placementPage({ api, query }) {
-  const [hosts, everyReplica] = await Promise.all([loadedHosts(api), api.all("replicas")]);
+  const hosts = await loadedHosts(api);
   const title = heading("Placement", "Any two replicated instances share at most one host.");
   if (hosts.length === 0) return [title, noHosts()];
-  const hostOf = indexBy(hosts, "id");
-  const replicas = everyReplica.filter((replica) => hostOf.has(replica.host_id));
-  const instances = [...Map.groupBy(replicas, (replica) => replica.instance_id).values()];
-  const nameOf = instanceNamer(api);
-  const detail = h("div.stack", { tabindex: -1 });
-  const tiles = fleetTiles(hosts, pick);
+  const fleet = { api, hostOf: indexBy(hosts, "id"), nameOf: instanceNamer(api) };
+  let picked = fleet.hostOf.get(query.get("host"));
   function pick(host) {
-    const isHere = (replica) => replica.host_id === host.id;
-    const shown = host ? instances.filter((own) => own.some(isHere)) : instances;
-    tiles.mark(host, new Set(host ? shown.flat().map((replica) => replica.host_id) : []));
+    picked = host;
     history.replaceState(null, "", href("placement", { host: host?.id }));
-    const showAll = () => pick().focus();
-    return fill(detail, caption(host, showAll), matrix(shown, hostOf, host, nameOf));
+    detail.reload();
   }
-  return [
-    title,
-    figures({
-      Hosts: count(hosts.length),
-      Instances: count(instances.length),
-      Replicated: count(instances.filter((own) => own.some((each) => each.number > 0)).length),
-      Replicas: count(replicas.length),
-    }),
-    card("The fleet", tiles),
-    card("Replicas", pick(hostOf.get(query.get("host")))),
-  ];
+  const tiles = fleetTiles(hosts, pick);
+  const detail = loading(async () => {
+    const host = picked;
+    tiles.mark(host, []);
+    if (!host) return everyInstance(fleet);
+    await api.pause(DWELL_MS);
+    const instances = host === picked ? await instancesOn(api, host) : [];
+    if (host !== picked) return null;
+    tiles.mark(
+      host,
+      instances.flat().map((replica) => replica.host_id),
+    );
+    return ofHost(fleet, host, instances, () => pick());
+  });
+  return [title, card("The fleet", tiles), card("Replicas", detail)];
 }
 
-function caption(host, showAll) {
-  if (!host) return note("Every instance. Pick a host above to see only what it holds.");
-  return row(
-    h("p", "The instances on ", link(host.name, `hosts/${host.id}`), "."),
-    h("button.link", { onclick: showAll }, "Show every instance"),
+/** Each instance is the list of its replicas. */
+async function instancesOn(api, host) {
+  const here = await api.all("replicas", { host_id: host.id });
+  return replicasOf(
+    api,
+    here.map((replica) => replica.instance_id),
   );
 }
 
-function matrix(instances, hostOf, picked, nameOf) {
-  if (instances.length === 0) {
+function replicasOf(api, instanceIds) {
+  return Promise.all(instanceIds.map((id) => api.all("replicas", { instance_id: id })));
+}
+
+function everyInstance(fleet) {
+  const show = async (page) =>
+    matrix(
+      fleet,
+      await replicasOf(
+        fleet.api,
+        page.map(({ id }) => id),
+      ),
+    );
+  return [
+    note("Every instance. Pick a host above to see only what it holds."),
+    pagedList(fleet.api, "instances", show, INSTANCES_PER_PAGE),
+  ];
+}
+
+function ofHost(fleet, host, instances, showAll) {
+  return [
+    row(
+      h("p", "The instances on ", link(host.name, `hosts/${host.id}`), "."),
+      h("button.link", { onclick: showAll }, "Show every instance"),
+    ),
+    paged(instances, (page) => matrix(fleet, page, host), INSTANCES_PER_PAGE),
+  ];
+}
+
+async function matrix({ hostOf, nameOf }, instances, picked) {
+  // A host that enrolled, or an instance that went, since the page was opened is left out.
+  const known = instances.map((own) => own.filter((replica) => hostOf.has(replica.host_id)));
+  const placed = known.filter((own) => own.length > 0);
+  if (placed.length === 0) {
     return empty("No instance is placed here.", "A tenant creates one on its service's page.");
   }
   const named = async (replicas) => ({ replicas, name: await nameOf(replicas[0].instance_id) });
-  const show = async (page) => replicaMatrix(await Promise.all(page.map(named)), hostOf, picked);
-  return paged(instances, show, INSTANCES_PER_PAGE);
+  return replicaMatrix(await Promise.all(placed.map(named)), hostOf, picked);
 }
