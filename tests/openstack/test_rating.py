@@ -20,6 +20,7 @@ MORE_METRICS = """
 """
 THIS_HOUR = datetime.now(UTC).replace(minute=0, second=0, microsecond=0)
 HOURS = [THIS_HOUR - timedelta(hours=ago) for ago in (6, 5, 3)]
+DEFENCE_TIME = {"gated_ms": 3_600_000, "replica_ms": 9000, "blurred_ms": 250, "min_run_ms": 1500}
 CONFIG = ("--config-file", "cloudkitty.conf")
 
 
@@ -73,7 +74,8 @@ def test_cloudkittys_totals_equal_the_usage_report(operator, tmp_path):
         service, _ = tenant.run(host)
         # CloudKitty's SQL storage keeps five decimals, which these mebibytes do not exceed.
         counts = {hour.isoformat(): 2048 * (number + hour.hour) for hour in HOURS}
-        host.meter(service, {hour: traffic(count, 1000) for hour, count in counts.items()})
+        usage = {hour: traffic(count, 1000, **DEFENCE_TIME) for hour, count in counts.items()}
+        host.meter(service, usage)
 
     expected = Counter()
     for tenant, project in zip(tenants, projects, strict=False):
@@ -82,7 +84,10 @@ def test_cloudkittys_totals_equal_the_usage_report(operator, tmp_path):
             for way in ("out", "in"):
                 mebibytes = row[f"wire_bytes_{way}"] / 2**20
                 expected[project, f"evenwire.{way}", row["service_id"]] += mebibytes
-    assert len(expected) == 8
+            for column in DEFENCE_TIME:
+                metric = f"evenwire.{column.removesuffix('_ms')}"
+                expected[project, metric, row["service_id"]] += row[column] / 1000
+    assert len(+expected) == 20
 
     with CloudKitty(tmp_path) as cloudkitty:
         cloudkitty.set_up(operator, SHIPPED_METRICS.read_text() + MORE_METRICS)

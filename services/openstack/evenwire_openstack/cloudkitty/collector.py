@@ -19,6 +19,10 @@ from evenwire_openstack.control import ControlPlane, Json
 COLUMNS = (
     "exchanges",
     *(f"{kind}_bytes_{way}" for kind in ("wire", "resent", "protocol") for way in ("out", "in")),
+    "gated_ms",
+    "replica_ms",
+    "blurred_ms",
+    "min_run_ms",
 )
 LABELS = ("tenant_id", "service_id", "service_name", "corrects")
 
@@ -56,11 +60,12 @@ class EvenwireCollector(BaseCollector):  # type: ignore[misc]
         q_filter: Json | None = None,
     ) -> list[DataPoint]:
         metric = self.conf[metric_name]
-        labels = metric["groupby"] + metric["metadata"]
+        column, labels = _column(metric_name), metric["groupby"] + metric["metadata"]
         totals: Counter[tuple[str, ...]] = Counter()
         for row in self._control.usage(project_id, _hour(start), _hour(end)):
             row[cfg.CONF.collect.scope_key] = project_id
-            totals[tuple(row[label] or "" for label in labels)] += row[_column(metric_name)]
+            # A control plane with no timing defences has no columns for them.
+            totals[tuple(row[label] or "" for label in labels)] += row.get(column, 0)
         return [
             self._point(metric, dict(zip(labels, values, strict=True)), total, start)
             for values, total in totals.items()
