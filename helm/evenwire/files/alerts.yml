@@ -61,6 +61,14 @@ groups:
           summary: Guests or their services report errors.
           description: /v1/instances has the causes.
 
+      - alert: EvenwireInstancesDegraded
+        expr: max(evenwire_instances_degraded) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Median-timed instances lack a replica, and no rebuild has mended that.
+          description: One more loss can stop a guest. /v1/replicas has the causes.
+
       - alert: EvenwireRepointFailing
         expr: max(evenwire_names_unpointed) > 0
         for: 10m
