@@ -11,15 +11,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Self
 
-from evenwire.client.access import Tenants, Tokens
+from evenwire.client.access import AuditEntry, Identity, Quotas, Tenants, Tokens
 from evenwire.client.analyses import Audits, Comparisons, Plans, Profiles
 from evenwire.client.billing import Months, Usage
 from evenwire.client.corpora import Clusterings, Corpora, ScheduleSets
 from evenwire.client.fleet import Hosts, MitigationDomains, Replicas
 from evenwire.client.jobs import Jobs
-from evenwire.client.models import AuditEntry, Identity, Image, Quotas
 from evenwire.client.openstack import Projects, Reservations
-from evenwire.client.services import Instances, Keys, Services
+from evenwire.client.services import Image, Instances, Keys, Services
 from evenwire.client.transport import Transport
 
 __all__ = ["Client"]

@@ -1,12 +1,57 @@
 """Tenants and tokens."""
 
 from collections.abc import Iterator
+from datetime import datetime
 from typing import Unpack
 
+from pydantic import Field
+
+from evenwire.client.base import Model, Resource
 from evenwire.client.collection import Named, Routes
-from evenwire.client.models import IssuedToken, Tenant, Token
 from evenwire.client.transport import Fields, path_of
 from evenwire.fields import QuotaFields, TokenFields
+
+
+class Identity(Model):
+    role: str
+    tenant_id: str | None
+
+
+class Quotas(Model):
+    requests_per_minute: int
+    storage_mb: int
+    unfinished_jobs: int
+    running_jobs: int
+    services: int
+    instances: int
+    reserved_cells_per_second: int
+    keys_per_service: int
+    blur_seconds_per_day: int = 0
+
+
+class Tenant(Resource):
+    name: str
+    keystone_project_id: str | None
+    quotas: Quotas
+
+
+class Token(Resource):
+    role: str
+    tenant_id: str | None
+    name: str
+    expires_at: datetime | None
+
+
+class IssuedToken(Token):
+    token: str = Field(repr=False)
+
+
+class AuditEntry(Resource):
+    actor: str
+    role: str
+    tenant_id: str | None
+    action: str
+    target: str
 
 
 class Tenants(Named[Tenant]):

@@ -5,7 +5,7 @@ from typing import IO, Unpack
 
 from evenwire.client.collection import Collection
 from evenwire.client.findings import Audit, AuditTrace, Comparison, Plan, Profile
-from evenwire.client.models import Job
+from evenwire.client.jobs import Job
 from evenwire.client.transport import Fields, M, content_of
 from evenwire.fields import (
     AuditCrawlFields,

@@ -1,11 +1,54 @@
 """Usage reports and closed months."""
 
 from collections.abc import Iterator
+from datetime import datetime
 from typing import IO, Unpack
 
+from evenwire.client.base import Model
 from evenwire.client.collection import Readable, Routes
-from evenwire.client.models import Month, UsageRow
 from evenwire.fields import UsageFields
+
+
+class UsageRow(Model):
+    tenant_id: str
+    service_id: str | None
+    service_name: str | None
+    period_start: datetime
+    corrects: str | None
+    exchanges: int
+    wire_bytes_out: int
+    payload_bytes_out: int | None
+    padding_bytes_out: int | None
+    held_back_bytes_out: int
+    resent_bytes_out: int
+    protocol_bytes_out: int
+    wire_bytes_in: int
+    payload_bytes_in: int | None
+    padding_bytes_in: int | None
+    held_back_bytes_in: int
+    resent_bytes_in: int
+    protocol_bytes_in: int
+    payload_held_back: bool
+    overhead_ratio: float | None
+    predicted_overhead: float | None
+    gated_ms: int = 0
+    replica_ms: int = 0
+    blurred_ms: int = 0
+    min_run_ms: int = 0
+
+
+class MissingHours(Model):
+    host_id: str
+    host_name: str
+    start: datetime
+    end: datetime
+    hours: int
+
+
+class Month(Model):
+    month: str
+    closed_at: datetime | None
+    missing: list[MissingHours]
 
 
 class Usage(Routes):

@@ -3,20 +3,101 @@
 from collections.abc import Callable, Iterator
 from typing import IO, Unpack
 
+from evenwire.client.base import Model, Owned
 from evenwire.client.collection import Collection
-from evenwire.client.models import (
-    Assignment,
-    Cluster,
-    Clustering,
-    Corpus,
-    Job,
-    Schedule,
-    ScheduleAssignment,
-    ScheduleSet,
-    SizeBin,
-)
+from evenwire.client.jobs import Job
 from evenwire.client.transport import content_of
 from evenwire.fields import ClusteringFields, CorpusFields, ScheduleSetFields
+
+
+class Corpus(Owned):
+    name: str
+    root: str | None
+    manifests: bool
+    upload_sha256: str
+    kind: str
+    objects: int
+    titles: int
+    total_bytes: int
+    notes: list[str]
+    digest: str
+
+
+class Clustering(Owned):
+    corpus_id: str
+    corpus_digest: str
+    previous_id: str | None
+    min_size: int
+    overhead_budget: float | None
+    objective: str
+    slack: float
+    seed: int
+    effort: float
+    objects: int
+    clusters: int
+    smallest_cluster: int
+    mean_overhead: float
+    byte_overhead: float
+    max_overhead: float
+    smallest_intersection: int | None
+    added: int | None
+    removed: int | None
+    moved: int | None
+    exposed: int | None
+    most_exposed: list[str]
+
+
+class Cluster(Model):
+    cluster: int
+    objects: int
+    ceiling_bytes: int
+
+
+class SizeBin(Model):
+    from_bytes: int
+    to_bytes: int
+    objects: int
+    clusters: int
+
+
+class Assignment(Model):
+    name: str
+    size: int
+    cluster: int
+
+
+class ScheduleSet(Owned):
+    clustering_id: str
+    also_fits_clustering_id: str | None
+    profile_id: str | None
+    cell_size: int
+    first_cell_us: int
+    default_bytes: int
+    header_bytes: int
+    growth: float
+    guest_rate: float
+    schedules: int
+    default_sid: int
+    checksum: str
+    predicted_overhead: float
+    predicted_wire_overhead: float
+
+
+class Run(Model):
+    offset_us: int
+    count: int
+    spacing_ns: int
+
+
+class Schedule(Model):
+    sid: int
+    cells: int
+    capacity_bytes: int
+    runs: list[Run]
+
+
+class ScheduleAssignment(Assignment):
+    sid: int
 
 
 class Corpora(Collection[Corpus]):

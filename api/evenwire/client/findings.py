@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from evenwire.client.models import Model, Owned
+from evenwire.client.base import Model, Owned
 
 
 class Analysis(Owned):

@@ -2,22 +2,116 @@
 
 import time
 from collections.abc import Iterator
+from datetime import datetime
 from typing import Unpack
 
+from pydantic import Field
+
+from evenwire.client.base import Model, Resource
 from evenwire.client.collection import Deadline, Named, Routes
-from evenwire.client.models import (
-    Drain,
-    Host,
-    HostLedger,
-    HostLoad,
-    Instance,
-    JoinToken,
-    MitigationDomain,
-    Replica,
-)
+from evenwire.client.services import Instance, LedgerHour
 from evenwire.fields import JoinTokenFields, TimeRange
 
 _POLL_S = 0.5
+
+
+class JoinToken(Model):
+    id: str
+    token: str = Field(repr=False)
+    expires_at: datetime
+
+
+class Probe(Model):
+    grade: str
+    reasons: list[str]
+    epoch_us: int
+    batch: int
+    lead_us: int
+    input_delay_us: int
+    cells_per_second: int
+
+
+class HostFacts(Model):
+    endpoint: str
+    probe: Probe
+    cpus: int
+    memory_mb: int
+    cells_per_second: int
+    images: list[str]
+    capabilities: list[str]
+    defences: dict[str, list[str]] | None = None
+    replica_endpoint: str | None = None
+    min_run_us: int = 0
+    blur_bits: int = 0
+    zone: str
+    rack: str
+    agent_version: str
+
+
+class Host(Resource):
+    name: str
+    facts: HostFacts
+    cordoned: bool
+    online: bool
+    generation: int
+    generation_in_force: int
+    generation_lag: int
+    error: str | None
+    strays: list[str]
+    usage_complete_before: datetime
+
+
+class HostLoad(Model):
+    host_id: str
+    cpus: int
+    memory_mb: int
+    cells_per_second: int
+
+
+class HostLedgerHour(LedgerHour):
+    late_batches: int
+
+
+class HostLedger(Model):
+    hours: list[HostLedgerHour]
+
+
+class Replica(Resource):
+    instance_id: str
+    host_id: str
+    number: int
+    duty: str
+    server_id: str | None
+    state: str | None = None
+    cause: str | None = None
+    losses: int = 0
+    error: str | None = None
+
+
+class Move(Model):
+    instance_id: str
+    to_host: str | None
+    state: str
+    error: str | None
+
+
+class Stuck(Model):
+    instance_id: str
+    reason: str
+
+
+class Drain(Model):
+    done: bool
+    moves: list[Move]
+    stuck: list[Stuck]
+
+
+class MitigationDomain(Resource):
+    name: str
+    interval_us: int
+    instructions_per_second: int
+    enforced_instructions_per_second: int | None = None
+    leak_bound_bits_per_second: float | None = None
 
 
 class Hosts(Named[Host]):

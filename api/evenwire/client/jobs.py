@@ -1,13 +1,31 @@
 """Jobs: long work, and waiting for it."""
 
 from collections.abc import Callable, Iterator
+from datetime import datetime
 
+from evenwire.client.base import Model, Owned
 from evenwire.client.collection import Deadline, Readable
-from evenwire.client.models import Job
 from evenwire.errors import WorkFailedError
 from evenwire.fields import JobState
 
 _ENDED = ("succeeded", "failed", "cancelled")
+
+
+class JobError(Model):
+    code: str
+    detail: str
+
+
+class Job(Owned):
+    kind: str
+    state: str
+    progress: float
+    stage: str
+    resource_id: str
+    resource_url: str
+    error: JobError | None
+    attempts: int
+    finished_at: datetime | None
 
 
 class Jobs(Readable[Job]):

@@ -1,12 +1,35 @@
 """Hosts reserved for OpenStack's servers, and the Keystone projects that own them."""
 
 from collections.abc import Iterator, Sequence
+from datetime import datetime
 from typing import Unpack
 
+from evenwire.client.base import Model
 from evenwire.client.collection import Collection, Routes
-from evenwire.client.models import Project, Readiness, Reservation
 from evenwire.client.transport import path_of
 from evenwire.fields import ReservationFields, SizeFields
+
+
+class Reservation(Model):
+    server_id: str
+    project_id: str | None
+    service_id: str
+    instance_id: str
+    replica: int
+    serves: bool
+    host: str
+    moving_to: str | None
+    updated_at: datetime
+
+
+class Project(Model):
+    project_id: str
+    tenant_id: str
+
+
+class Readiness(Model):
+    service_id: str
+    ready_hosts: list[str]
 
 
 class Reservations(Collection[Reservation]):

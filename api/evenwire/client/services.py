@@ -2,16 +2,112 @@
 
 import time
 from collections.abc import Iterator, Sequence
+from datetime import date, datetime
 from typing import Unpack
 
+from pydantic import Field
+
+from evenwire.client.base import Model, Owned, Resource
 from evenwire.client.collection import Collection, Deadline, Named, Routes
-from evenwire.client.models import Instance, IssuedKey, Key, Rollout, Service, ServiceLedger
 from evenwire.client.transport import path_of
 from evenwire.errors import ApiError, WorkFailedError
 from evenwire.fields import InstanceFields, KeyFields, Power, ServiceFields, TimeRange
 
 _KEYS_PER_REQUEST = 10_000
 _POLL_S = 0.2
+
+
+class Service(Owned):
+    name: str
+    version: int
+    schedule_set_id: str | None
+    previous_schedule_set_id: str | None
+    endpoint: str | None
+    mode: str
+    cell_size: int
+    request_bytes: int
+    share: int
+    memory_mb: int
+    overrun: str
+    sid_deadline_us: int
+    rate: int
+    duration_s: int
+
+
+class Rollout(Model):
+    state: str
+    schedule_set_id: str | None
+    error: str | None
+
+
+class Key(Resource):
+    name: str
+    expires_at: datetime | None
+    revoked_at: datetime | None
+
+
+class IssuedKey(Key):
+    config: str = Field(repr=False)
+
+
+class Instance(Owned):
+    service_id: str
+    image: str
+    cpus: int
+    memory_mb: int
+    replicas: int
+    spread: str | None
+    requires: list[str]
+    require_masked: bool
+    network: bool
+    protection: str
+    timing_defences: list[str]
+    mitigation_domain: str | None
+    leak_bound_bits_per_second: float | None = None
+    median_timing: bool = False
+    live_replicas: int | None = None
+    time_blurring: bool = False
+    blur_ms_per_day: int | None = None
+    min_run_us: int | None = None
+    cleansing: str | None = None
+    managed_by: str
+    power: str
+    state: str
+    error: str | None
+    endpoint: str | None
+
+
+class Image(Model):
+    name: str
+
+
+class LedgerHour(Model):
+    hour: datetime
+    exchanges: int
+    default_schedules: int
+    overruns_too_large: int
+    overruns_too_slow: int
+    guest_failures: int
+    extensions: int
+    late_sids: int
+    foreign_sids: int
+    admission_waits: int
+    ring_faults: int
+    gate_intervals: int = 0
+    missed_deadlines: int = 0
+    diverged_replicas: int = 0
+    lost_replicas: int = 0
+    short_runs: int = 0
+
+
+class DailyGrade(Model):
+    day: date
+    grade: str
+
+
+class ServiceLedger(Model):
+    hours: list[LedgerHour]
+    days: list[DailyGrade]
 
 
 class Services(Named[Service]):

@@ -13,7 +13,7 @@ from urllib.parse import quote
 
 import httpx
 
-from evenwire.client.models import Model
+from evenwire.client.base import Model
 from evenwire.errors import ApiError, EvenwireError, UnreachableError
 
 M = TypeVar("M", bound=Model)
