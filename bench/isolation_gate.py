@@ -1,12 +1,14 @@
 """What a mitigation domain and median timing buy, and cost, beside the same guest undefended.
 
 The probe times a walk through memory by the guest's own clock. Its neighbour is a guest on the
-same core that spins or is paused, at random. Work is timed from outside, over the guest's network.
+same core that spins or is paused, at random. Work is timed from outside, over the guest's network:
+as fast as that goes, and at the 100 Mbit/s of StopWatch's testbed.
 """
 
 import os
 import random
 import statistics
+import subprocess
 import tempfile
 import time
 from collections.abc import Callable
@@ -23,9 +25,24 @@ from tests.isolation.gate.guests import Guest, InDomain, Replicated, Undefended
 from tests.support.network import private_network
 
 TRIALS = 60
-ROUNDS = 9
+ROUNDS = 5
 STREAMS = 4
 FILES = {"100k": 100_000, "1m": 1_000_000, "10m": 10_000_000}
+
+
+def run(*commands: str) -> None:
+    for command in commands:
+        subprocess.run(command.split(), check=True)
+
+
+def lay_cable() -> None:
+    """The client's address moves off the bridge, to the far end of a link that can be slowed."""
+    run(
+        f"ip address flush dev {BRIDGE}",
+        f"ip link add near up master {BRIDGE} type veth peer name far",
+        f"ip address add {BRIDGE_ADDRESS}/24 dev far",
+        "ip link set far up",
+    )
 
 
 def accuracy(readings: list[int], busy: list[bool]) -> float:
@@ -62,11 +79,17 @@ def costs(guest: Guest) -> dict[str, float]:
         assert len(client.get(f"{guest.url}/{name}").content) == FILES[name]
 
     guest.sh("; ".join(f"head -c {size} /dev/zero >/srv/{name}" for name, size in FILES.items()))
-    with httpx.Client(trust_env=False, timeout=SLOW_S) as client, ThreadPoolExecutor() as pool:
+    with (
+        httpx.Client(trust_env=False, timeout=SLOW_S) as client,
+        ThreadPoolExecutor(STREAMS) as pool,
+    ):
         works = {f"download {name}": lambda name=name: fetch(name) for name in FILES}
-        works[f"{STREAMS} streams"] = lambda: list(pool.map(fetch, ["10m"] * STREAMS))
-        works["sha256"] = lambda: guest.sh("sha256sum /srv/10m")
-        return {name: median_seconds(work) for name, work in works.items()}
+        works[f"{STREAMS} streams"] = lambda: list(pool.map(fetch, ["1m"] * 4 * STREAMS))
+        seconds = {name: median_seconds(work) for name, work in works.items()}
+        run("tc qdisc add dev near root tbf rate 100mbit burst 16k latency 100ms")
+        seconds |= {f"{name}, 100 Mbit/s": median_seconds(work) for name, work in works.items()}
+        run("tc qdisc delete dev near root")
+    return seconds | {"sha256": median_seconds(lambda: guest.sh("sha256sum /srv/1m"))}
 
 
 def missed_share(guest: InDomain, work: Callable[[], object]) -> float:
@@ -108,8 +131,7 @@ def kinds(image: Path, shared: set[int]) -> dict[str, Callable[..., Guest]]:
     return {
         "undefended": lambda cpus: Undefended(image, number=50, cpus=cpus),
         "domain, 1 ms, 1000 MIPS": domain(1000, 10**9),
-        "domain, 1 ms, 125 MIPS": domain(1000, 125_000_000),
-        "domain, 10 ms, 31 MIPS": domain(10_000, 31_250_000),
+        "domain, 10 ms, 62 MIPS": domain(10_000, 62_500_000),
         "3 replicas": lambda cpus: Replicated(image, [cpus, *[cpus and rest] * 2], number=50),
     }
 
@@ -117,6 +139,7 @@ def kinds(image: Path, shared: set[int]) -> dict[str, Callable[..., Guest]]:
 def main() -> dict[str, Any]:
     shared, results = {max(os.sched_getaffinity(0))}, {}
     with tempfile.TemporaryDirectory() as folder, private_network(BRIDGE, BRIDGE_ADDRESS):
+        lay_cable()
         image = guests.build(Path(folder))
         with Undefended(image, number=60, job="spin", cpus=shared) as neighbour:
             neighbour.sh("true")
@@ -132,7 +155,7 @@ def main() -> dict[str, Any]:
 def show(name: str, figures: dict[str, Any]) -> None:
     print(f"{name}: the probe is right {figures['probe_accuracy']:.0%} of the time (chance 50%)")
     for work, seconds in figures["seconds"].items():
-        print(f"  {work:14} {seconds * 1000:7.0f} ms {figures['slowdown'][work]:6.2f} times")
+        print(f"  {work:26} {seconds * 1000:7.0f} ms {figures['slowdown'][work]:6.2f} times")
     if "missed_idle" in figures:
         idle, working = figures["missed_idle"], figures["missed_working"]
         print(f"  missed deadlines: {idle:.1%} idle, {working:.1%} at work", flush=True)

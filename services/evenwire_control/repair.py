@@ -22,6 +22,8 @@ _FIRST_BACKOFF = 2
 _LONGEST_BACKOFF = 720
 # After an outage of the control plane, every host looks absent until it has connected again.
 _SWEEPS_BEFORE_MOVE = 6
+# A replica that is lost again and again may have a slow host, or one with another image.
+_LOSSES_BEFORE_MOVE = 3
 
 
 def catch_up(plane: ControlPlane) -> None:
@@ -116,6 +118,9 @@ def _rebuild(scope: Scope, instance: Instance, current: ReplicaSet) -> None:
         if cause and replica.host_id == current.members[replica.number]:
             replica.losses += 1
             log.warning("Instance %s: its replica on %s %s.", instance.id, replica.host.name, cause)
+            if replica.losses % _LOSSES_BEFORE_MOVE == 0:
+                service = scope.db.get_one(Service, instance.service_id)
+                drain.vacate(scope, service, replica, force=False)
     now = clock.now()
     if now > current.rebuild_after + _sweeps(scope, _LONGEST_BACKOFF):
         current.rebuilds = 0

@@ -102,6 +102,8 @@ class Keeper:
 
     def _step(self) -> None:
         if self.removing:
+            if isinstance(self._guest, Replicated) and self._guest.still_needed():
+                return
             self._let_go()
             self._driver.remove(self._id)
             self._problems.clear(self._subject)

@@ -45,6 +45,16 @@ def test_a_guest_that_always_diverges_is_rebuilt_ever_more_slowly(server, operat
     assert time.monotonic() - started > (2 + 4 + 8) * float(server.env["EVENWIRE_SWEEP_S"])
 
 
+def test_a_replica_that_is_lost_three_times_moves_to_another_host(operator, plane):
+    scene = Replicated(operator, plane, spares=1)
+    for serial in range(1, 4):
+        assert scene.column("duty") == ["serving", "following", "following", None]
+        scene.report(scene.hosts[0], serial, {1: "lagged"})
+        if serial < 3:
+            scene.await_serial(scene.hosts[0], serial + 1)
+    scene.await_duties("serving", "leaving", "following", "following")
+
+
 def test_only_the_ingress_is_believed(operator, plane):
     scene = Replicated(operator, plane)
     scene.report(scene.hosts[1], 1, {0: "diverged"})

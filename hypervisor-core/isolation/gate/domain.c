@@ -54,32 +54,32 @@ static void report(const struct machine *machine, const struct outside *outside,
 
 void domain_run(const struct domain *domain, struct machine *machine, struct outside *outside)
 {
-    struct buffer bundle = {0};
+    struct buffer input = {0}, output = {0};
     nanos began = clock_now();
     int64_t segments = 0;
 
     prctl(PR_SET_TIMERSLACK, 1);
     while (!machine->booted)
-        machine_boot(machine, &bundle);
+        machine_boot(machine, &output);
     nanos first = await_boundary(domain, outside, 0), boundary = first;
     struct segment segment = domain_segment(domain, 1);
 
-    /* The boot was one long segment. Its length in whole intervals is all that the guest learns. */
     if (!outside->repeatable)
-        segment.jump = later(first - on_grid(began, domain->interval) - machine->due, 0);
+        segment.jump = boot_jump(first - began, machine->due);
     for (;; segments++) {
-        size_t backlog = MIN(machine->records.size, INPUT_BACKLOG_MAX);
         int64_t intervals = (boundary - first) / domain->interval;
 
-        outside_release(outside, span_of(&bundle));
-        buffer_consume(&bundle, bundle.size);
-        outside_collect(outside, &bundle, INPUT_BACKLOG_MAX - backlog, boundary);
-        machine_give(machine, span_of(&bundle));
-        buffer_consume(&bundle, bundle.size);
+        /* Input first. The guest chooses how long its output takes to leave, and could time that
+         * by what came in meanwhile. */
+        outside_collect(outside, &input, machine->records.size, boundary);
+        outside_release(outside, span_of(&output));
+        buffer_consume(&output, output.size);
+        machine_give(machine, span_of(&input));
+        buffer_consume(&input, input.size);
         machine_run(machine, segment.jump, segment.duration, segment.shift);
         if (status_due(outside->opened, boundary))
             report(machine, outside, boundary - first, intervals, intervals - segments);
-        machine_stop(machine, &bundle);
+        machine_stop(machine, &output);
         nanos next = await_boundary(domain, outside, boundary);
 
         segment = domain_segment(domain, (next - boundary) / domain->interval);

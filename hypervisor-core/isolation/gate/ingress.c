@@ -3,6 +3,7 @@
 #include "io/clock.h"
 #include "io/descriptor.h"
 #include "isolation/gate/link.h"
+#include "isolation/gate/machine.h"
 #include "isolation/gate/quorum.h"
 #include "isolation/gate/status.h"
 
@@ -11,6 +12,7 @@
 
 enum {
     STRANGERS_MAX = 8, /* connections that have not shown the key yet */
+    DISPUTED_MAX = 16, /* steps that are kept while leaders differ, and a trailer must decide */
     LINKS = MEMBERS_MAX + STRANGERS_MAX,
 };
 
@@ -143,22 +145,31 @@ static bool start_when_booted(struct ingress *ingress, nanos now)
             return false;
         quorum_lose(quorum, i, ingress->links[i].fd < 0 ? FATE_DIED : FATE_LAGGED);
     }
-    /* In whole seconds, since this is the one time that the slowest replica sets. */
-    nanos behind = later(now - ingress->began - ingress->last.time, 0) / SECOND * SECOND;
+    nanos behind = boot_jump(ingress->booted - ingress->began, ingress->last.time);
 
     tell_all(ingress, MESSAGE_START, ingress->outside->repeatable ? 0 : (uint64_t)behind);
     ingress->metered = now;
     return true;
 }
 
+/* After a loss in the boot, waiting for replicas that have not joined could last for ever. */
+static bool is_viable(const struct ingress *ingress)
+{
+    const struct quorum *quorum = &ingress->quorum;
+    unsigned joined = 0;
+
+    for (unsigned i = 0; i < quorum->size; i++)
+        joined += ingress->links[i].fd >= 0 && is_live(ingress, i);
+    return quorum_living(quorum) == quorum->size || joined > quorum->size / 2;
+}
+
 static void copy_input(struct ingress *ingress, nanos now)
 {
-    uint64_t backlog = ingress->given - ingress->last.taken;
     struct buffer bundle = {0};
 
-    if (backlog >= INPUT_BACKLOG_MAX || ingress->quorum.ballots.count == BALLOTS_MAX)
+    if (ingress->quorum.ballots.count == BALLOTS_MAX)
         return;
-    outside_collect(ingress->outside, &bundle, INPUT_BACKLOG_MAX - backlog, now);
+    outside_collect(ingress->outside, &bundle, ingress->given - ingress->last.taken, now);
     if (!bundle.size)
         return;
     for (unsigned i = 0; i < ingress->quorum.size; i++)
@@ -179,7 +190,8 @@ static void steer(struct ingress *ingress, nanos now)
     for (unsigned i = 0; i < quorum->size; i++)
         if (quorum->members[i].position >= ingress->horizon) /* it has nothing to say */
             ingress->heard[i] = now;
-    if (outside_flush(ingress->outside) && quorum_horizon(quorum) > ingress->horizon)
+    if (outside_flush(ingress->outside) && quorum_horizon(quorum) > ingress->horizon &&
+        ingress->horizon < quorum->agreed + DISPUTED_MAX)
         tell_all(ingress, MESSAGE_HORIZON, ingress->horizon = quorum_horizon(quorum));
     ingress->replica_time += (now - ingress->metered) * quorum_living(quorum);
     ingress->metered = now;
@@ -233,7 +245,7 @@ void ingress_run(struct outside *outside, unsigned size, int callers, const uint
     quorum_init(&ingress.quorum, size);
     for (unsigned i = 0; i < LINKS; i++)
         ingress.links[i].fd = -1;
-    while (quorum_holds(&ingress.quorum)) {
+    while (is_viable(&ingress)) {
         hear(&ingress);
         nanos now = clock_now();
 

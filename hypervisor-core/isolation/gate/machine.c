@@ -65,8 +65,10 @@ static void transfer(const struct machine *machine, bool sending, void *bytes, s
         ssize_t moved = sending ? send(machine->socket, at, left, MSG_NOSIGNAL)
                                 : recv(machine->socket, at, left, 0);
 
+        if (moved < 0 && errno == EINTR)
+            continue;
         if (moved <= 0)
-            die("the guest has ended");
+            die(moved < 0 && errno == EAGAIN ? "the guest hangs" : "the guest has ended");
         at += moved;
     }
 }

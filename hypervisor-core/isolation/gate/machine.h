@@ -32,6 +32,12 @@ void machine_stop(struct machine *machine, struct buffer *bundle);
 /* Like machine_stop, but starts the next segment of the boot unless the guest has `booted`. */
 void machine_boot(struct machine *machine, struct buffer *bundle);
 
+/* Sets a guest's clock right after its boot. Whole seconds tell it little of how long that took. */
+static inline nanos boot_jump(nanos real_time, nanos guest_time)
+{
+    return later(real_time - guest_time + SECOND / 2, 0) / SECOND * SECOND;
+}
+
 /* The bytes of input that no longer wait. */
 static inline uint64_t machine_taken(const struct machine *machine)
 {

@@ -42,7 +42,7 @@ struct genesis outside_genesis(const struct outside *outside)
     return genesis;
 }
 
-void outside_collect(struct outside *outside, struct buffer *bundle, size_t limit, nanos now)
+void outside_collect(struct outside *outside, struct buffer *bundle, size_t backlog, nanos now)
 {
     uint8_t bytes[RECORD_MAX];
     ssize_t size;
@@ -52,8 +52,10 @@ void outside_collect(struct outside *outside, struct buffer *bundle, size_t limi
         bundle_add(bundle, ITEM_ENTROPY, 0, bytes, KEY_SIZE);
         outside->entropy_due = now + ENTROPY_INTERVAL;
     }
-    bundle_from_ring(bundle, &outside->ring, limit);
-    while (outside->tap >= 0 && bundle->size < limit &&
+    /* Records get only half, so that a guest that ignores its ring keeps its network. */
+    bundle_from_ring(bundle, &outside->ring,
+                     INPUT_BACKLOG_MAX / 2 - MIN(backlog, INPUT_BACKLOG_MAX / 2));
+    while (outside->tap >= 0 && backlog + bundle->size < INPUT_BACKLOG_MAX &&
            (size = read(outside->tap, bytes, sizeof bytes)) > 0)
         bundle_add(bundle, ITEM_FRAME, 0, bytes, (size_t)size);
 }

@@ -11,6 +11,11 @@
 #include <time.h>
 #include <unistd.h>
 
+/* A guest can stop its own clock, and would then never come to its segment's end. */
+enum {
+    SEGMENT_SECONDS_MAX = 120,
+};
+
 struct command {
     char *words[256];
     size_t count;
@@ -94,6 +99,7 @@ static _Noreturn void become_qemu(const struct qemu_options *options, const stru
     push(&command, "-no-reboot");
     add(&command, "-display", "none");
     add(&command, "-machine", "pc,mem-merge=off");
+    add(&command, "-global", "PIIX4_PM.disable_s3=1");
     add(&command, "-accel", "tcg,thread=single");
     add(&command, "-smp", "1");
     add(&command, "-sandbox", "on,obsolete=deny,spawn=deny,resourcecontrol=deny");
@@ -122,5 +128,7 @@ int qemu_start(const struct qemu_options *options, const struct genesis *genesis
     if (child == 0)
         become_qemu(options, genesis, ring, ends[1]);
     close(ends[1]);
+    setsockopt(ends[0], SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){SEGMENT_SECONDS_MAX},
+               sizeof(struct timeval));
     return ends[0];
 }

@@ -13,6 +13,8 @@ enum {
     REPLICA_SHIFT = 2,
 };
 
+#define WAITING_MAX (64 * MIB)
+
 struct input {
     uint64_t step;
     struct buffer bundle;
@@ -27,6 +29,7 @@ struct replica {
     nanos jump;
     struct fifo inputs;
     size_t decided; /* how many of those have their step */
+    size_t waiting; /* their bytes */
     struct buffer body;
 };
 
@@ -45,6 +48,8 @@ static void propose(struct replica *replica, struct span bundle)
 {
     struct input input = {0};
 
+    if ((replica->waiting += bundle.size) > WAITING_MAX)
+        die("this replica trails the others by too much input");
     buffer_append(&input.bundle, bundle.data, bundle.size);
     *(struct input *)fifo_push(&replica->inputs) = input;
     link_send_number(replica->link, MESSAGE_PROPOSAL, replica->position + OFFSET);
@@ -76,7 +81,8 @@ static void obey(struct replica *replica, const struct message *message)
 /* A guest's clock may trail the real one and catch up, but does not run ahead of it. */
 static nanos next_step_at(const struct replica *replica)
 {
-    if (replica->machine.running || !replica->position || replica->position >= replica->horizon)
+    if (replica->machine.running || !replica->position || replica->position >= replica->horizon ||
+        replica->link->out.size > OUTPUT_BACKLOG_MAX)
         return NEVER;
     return replica->anchor + (nanos)replica->position * STEP;
 }
@@ -89,6 +95,7 @@ static void begin_step(struct replica *replica)
         if (input->step > replica->position)
             break;
         machine_give(&replica->machine, span_of(&input->bundle));
+        replica->waiting -= input->bundle.size;
         buffer_free(&input->bundle);
         fifo_pop(&replica->inputs);
     }

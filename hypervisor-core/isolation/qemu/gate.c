@@ -9,6 +9,9 @@
 #include "gate.h"
 
 #include <errno.h>
+#include <poll.h>
+#include <pthread.h>
+#include <signal.h>
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
@@ -58,6 +61,26 @@ static void require(bool holds)
 {
     if (!holds)
         _exit(EXIT_FAILURE);
+}
+
+/* A guest that has put itself to sleep comes to no stop at which that could be noticed. */
+static void *await_hang_up(void *argument)
+{
+    while (poll(&(struct pollfd){supervisor, 0}, 1, -1) < 0)
+        continue;
+    require(false);
+    return argument;
+}
+
+static void watch_supervisor(void)
+{
+    sigset_t all, before;
+    pthread_t watcher;
+
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    require(supervisor >= 0 && pthread_create(&watcher, NULL, await_hang_up, NULL) == 0);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
 static void transfer(bool sending, void *bytes, size_t size)
@@ -150,5 +173,6 @@ EXPORTED int qemu_plugin_install(uint64_t id, const void *qemu, int argc, char *
     }
     timer_init_full(timer, NULL, CLOCK_VIRTUAL, 1, 0, stop, NULL);
     timer_mod_ns(timer, GATE_FIRST_STOP_NS);
-    return supervisor < 0;
+    watch_supervisor();
+    return 0;
 }

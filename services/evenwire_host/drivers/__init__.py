@@ -65,6 +65,9 @@ class Replicated(Protocol):
     def join(self, order: ReplicaSet, shaped_here: bool) -> Standing:
         """Move towards the newest set. `shaped_here` says whether this host has the service."""
 
+    def still_needed(self) -> bool:
+        """Whether its removal should wait, because it is part of a set that still serves."""
+
 
 class Driver(Protocol):
     @property

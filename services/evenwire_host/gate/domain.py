@@ -27,8 +27,8 @@ class DomainGuest:
         self._meter()
         return self._gate.running()
 
-    def ring(self) -> MemoryRing:
-        return self._ring
+    def ring(self) -> MemoryRing | None:
+        return self._ring if self._gate.status()["serving"] else None
 
     def stop(self) -> None:
         self._gate.stop()

@@ -7,7 +7,7 @@ import logging
 import time
 
 from evenwire_host.drivers import Standing
-from evenwire_host.errors import GuestError
+from evenwire_host.errors import GuestError, HostError
 from evenwire_host.gate import switchboard
 from evenwire_host.gate.hygate import Hygate, Machine
 from evenwire_host.gate.switchboard import Switchboard
@@ -15,10 +15,12 @@ from evenwire_host.gate.tap import tap_on
 from evenwire_host.protocol import Instance, ReplicaSet, ReplicaSetStatus
 from evenwire_host.rings import MemoryRing
 from evenwire_host.usage import Count
+from evenwire_host.waiting import Backoff
 
 log = logging.getLogger(__name__)
 
 _REJOIN_S = 5.0
+_LINGER_S = 300.0
 
 
 class _Part:
@@ -89,27 +91,25 @@ class Replicas:
         self._count = count
         self._parts: list[_Part] = []
         self._ended = False
+        self._cut_off = False
+        self._backoff = Backoff(longest=600.0)
+        self._retry_at = 0.0
+        self._linger_until = 0.0
 
     def join(self, order: ReplicaSet, shaped_here: bool) -> Standing:
-        for part in [*self._parts]:
-            self._meter(part)
-            current = part.order["serial"] == order["serial"]
-            if part.ingress and not part.running():
-                log.warning("%s: its replicas have no majority left", self.instance["id"])
-                self._drop(part)
-                self._ended = current and not self._serving()
-            elif not current and (not part.serving() or (part.ingress and not shaped_here)):
-                self._drop(part)
+        self._drop_spent(order, shaped_here)
         if self._ended:
             raise GuestError("Too many of the guest's replicas have ended, or they disagree.")
-        if not self._parts or self._parts[-1].order["serial"] != order["serial"]:
+        if not self._has(order) and time.monotonic() >= self._retry_at:
             self._parts.append(_Part(order, self._board, self._bridge))
-        newest = self._parts[-1]
-        newest.join(self._machine)
-        if newest.ingress and newest.serving():
-            for part in self._parts[:-1]:
-                self._drop(part)
+        if self._has(order):
+            self._tend(self._parts[-1])
         return self._standing(shaped_here)
+
+    def still_needed(self) -> bool:
+        self._linger_until = self._linger_until or time.monotonic() + _LINGER_S
+        following = not self._serving() and any(map(_Part.serving, self._parts))
+        return following and time.monotonic() < self._linger_until
 
     def running(self) -> bool:
         return not self._ended
@@ -125,6 +125,35 @@ class Replicas:
     def leave(self) -> None:
         self.stop()
 
+    def _has(self, order: ReplicaSet) -> bool:
+        return bool(self._parts) and self._parts[-1].order["serial"] == order["serial"]
+
+    def _drop_spent(self, order: ReplicaSet, shaped_here: bool) -> None:
+        for part in [*self._parts]:
+            self._meter(part)
+            current = part.order["serial"] == order["serial"]
+            if part.ingress and not part.running():
+                log.warning("%s: its replicas have no majority left", self.instance["id"])
+                self._drop(part)
+                if current:
+                    self._ended = not self._serving()
+                    self._retry_at = time.monotonic() + self._backoff.failed()
+            elif not current and (not part.serving() or (part.ingress and not shaped_here)):
+                self._drop(part)
+
+    def _tend(self, newest: _Part) -> None:
+        try:
+            newest.join(self._machine)
+            self._cut_off = False
+        except HostError as error:
+            if not self._cut_off:
+                log.warning("%s: %s", self.instance["id"], error)
+            self._cut_off = True
+        if newest.ingress and newest.serving():
+            self._backoff.succeeded()
+            for part in self._parts[:-1]:
+                self._drop(part)
+
     def _serving(self) -> _Part | None:
         return next((part for part in self._parts if part.ingress and part.serving()), None)
 
@@ -132,6 +161,8 @@ class Replicas:
         if (part := self._serving()) and part.ingress:
             lost = part.ingress.status()["lost"]
             return Standing(report=ReplicaSetStatus(serial=part.order["serial"], lost=lost))
+        if self._cut_off:
+            raise GuestError("This replica's host cannot reach the host that serves.")
         return Standing(following=not shaped_here and any(map(_Part.serving, self._parts)))
 
     def _meter(self, part: _Part) -> None:

@@ -28,6 +28,7 @@ class Switchboard:
             raise HostError(f"Cannot listen for replicas on {listen}: {error}.") from None
         self.endpoint = f"{listen.rpartition(':')[0]}:{self._listener.getsockname()[1]}"
         self._listener.setblocking(False)
+        self._listener.setsockopt(socket.SOL_SOCKET, socket.SO_RCVLOWAT, _NAME_BYTES)
         self._ingresses: dict[bytes, socket.socket] = {}
         self._deadlines: dict[socket.socket, float] = {}
         self._selector = selectors.DefaultSelector()
@@ -65,11 +66,13 @@ class Switchboard:
                     self._hang_up(caller)
 
     def _accept(self) -> None:
-        with suppress(OSError):
+        try:
             caller, _ = self._listener.accept()
-            self._deadlines[caller] = time.monotonic() + _PATIENCE_S
-            self._selector.register(caller, selectors.EVENT_READ)
-            caller.setsockopt(socket.SOL_SOCKET, socket.SO_RCVLOWAT, _NAME_BYTES)
+        except OSError:  # The caller has gone, or the agent is out of descriptors.
+            time.sleep(0.1)
+            return
+        self._deadlines[caller] = time.monotonic() + _PATIENCE_S
+        self._selector.register(caller, selectors.EVENT_READ)
 
     def _answer(self, caller: socket.socket) -> None:
         with suppress(OSError):

@@ -190,11 +190,17 @@ def test_the_rest_serve_when_a_host_dies_and_another_takes_its_place(fleet, clou
     assert arrives(fleet.url, site)
     assert fleet.boot_id() == boot_id
 
-    spare = add_host()
-    fleet.hosts[spare.host_id] = spare
-    cloud.operator.hosts.drain(lost.host_id)
+    # The set cannot spare a second replica, so that one stays until the new set has taken over.
+    drained = next(host for host in fleet.on_duty("following") if host is not lost)
+    spares = [add_host(), add_host()]
+    fleet.hosts |= {spare.host_id: spare for spare in spares}
+    for host in (lost, drained):
+        cloud.operator.hosts.drain(host.host_id)
+    wait_until(lambda: all(map(qemus, spares)), "the new replicas")
+    assert fleet.boot_id() == boot_id
     fleet.await_new_set(boot_id)
-    assert spare in fleet.on_duty("following")
+    assert set(fleet.on_duty("following")) == set(spares)
+    wait_until(lambda: not qemus(drained), "the drained replica to end")
     cloud.operator.hosts.delete(lost.host_id)
 
 
