@@ -34,14 +34,18 @@ def test_a_gated_guest_reads_the_same_clocks_beside_an_idle_and_a_busy_neighbour
     with Undefended(image, job="spin", cpus=shared):
         for kind, make in {
             # So long an interval that even a shared core misses no deadline.
-            "gated": lambda **where: InDomain(image, 1_000_000, 8_000_000, True, **where),
+            "gated": lambda **where: InDomain(image, 1_000_000, 4_000_000, True, **where),
             "undefended": lambda **where: Undefended(image, **where),
         }.items():
             with ExitStack() as running:
                 consoles = tmp_path / f"{kind}-idle", tmp_path / f"{kind}-busy"
-                for console, cpus in zip(consoles, (quiet, shared), strict=True):
+                pair = [
                     running.enter_context(make(job="time", console=console, cpus=cpus))
+                    for console, cpus in zip(consoles, (quiet, shared), strict=True)
+                ]
                 seen[kind] = [readings(console) for console in consoles]
+                for guest in pair if kind == "gated" else ():
+                    assert guest.gate.status()["counters"]["missed_deadlines"] == 0
 
     idle, busy = seen["gated"]
     assert len(idle) == 8
