@@ -1,25 +1,45 @@
-"""The verbs that run the control plane, or work on its database directly."""
+"""The verbs that run the control plane."""
 
 import json
 import os
 import signal
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from enum import StrEnum
-from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+from evenwire.commands.maintenance import (
+    add,
+    after_restore,
+    backup,
+    migrate,
+    operator_token,
+    prune,
+    restore,
+    rotate,
+)
+from evenwire.commands.plane import DEFAULT_STATE, State, open_plane
 from evenwire.errors import EvenwireError
 
-if TYPE_CHECKING:
-    from evenwire_control.plane import ControlPlane
+__all__ = [
+    "Level",
+    "LogLevel",
+    "State",
+    "add",
+    "after_restore",
+    "backup",
+    "migrate",
+    "operator_token",
+    "prune",
+    "register",
+    "restore",
+    "rotate",
+    "serve",
+    "worker",
+]
 
 _PANEL = "Control plane"
-_DEFAULT_STATE = Path(os.environ.get("XDG_STATE_HOME") or "~/.local/state", "evenwire")
 
 
 class LogLevel(StrEnum):
@@ -28,10 +48,6 @@ class LogLevel(StrEnum):
     WARNING = "warning"
 
 
-State = Annotated[
-    Path,
-    typer.Option(envvar="EVENWIRE_STATE", help="The folder for secrets and the embedded database."),
-]
 Level = Annotated[LogLevel, typer.Option(envvar="EVENWIRE_LOG_LEVEL", help="The least to log.")]
 
 
@@ -46,7 +62,7 @@ def register(app: typer.Typer) -> None:
 
 def serve(
     listen: Annotated[str, typer.Option(help="HOST:PORT. Port 0 picks one.")] = "127.0.0.1:8470",
-    state: State = _DEFAULT_STATE,
+    state: State = DEFAULT_STATE,
     tls_cert: Annotated[Path | None, typer.Option(help="Serve TLS with this PEM chain.")] = None,
     tls_key: Annotated[Path | None, typer.Option(help="Its key, if not in the same file.")] = None,
     private_ca: Annotated[
@@ -66,7 +82,7 @@ def serve(
     if (private_ca and tls_cert) or (tls_key and not tls_cert):
         raise typer.BadParameter("Give --tls-cert with its --tls-key, or else --private-ca.")
     logs.configure(log_level)
-    with _plane(state) as plane:
+    with open_plane(state) as plane:
         listener = server.bind(listen)
         startup.start(plane, first_operator=operator_token)
         secured = tls.Tls(tls_cert, tls_key) if tls_cert else None
@@ -96,7 +112,7 @@ def worker(
     from evenwire_control.migrations import migrate
 
     logs.configure(log_level)
-    with _plane(Path(), check_connections=True) as plane:
+    with open_plane(Path(), check_connections=True) as plane:
         if plane.config.broker_url is None:
             raise EvenwireError(
                 "Set EVENWIRE_DATABASE_URL and EVENWIRE_BROKER_URL. Without them, "
@@ -106,123 +122,6 @@ def worker(
         workers.run(plane, processes, ready_file)
 
 
-def migrate(
-    state: State = _DEFAULT_STATE,
-    check: Annotated[
-        bool, typer.Option("--check", help="Change nothing, and fail unless it is up to date.")
-    ] = False,
-    wait: Annotated[
-        int,
-        typer.Option(
-            min=0, metavar="SECONDS", help="Wait for the database, or with --check for its schema."
-        ),
-    ] = 0,
-) -> None:
-    """Bring the database's schema up to date."""
-    from evenwire_control import migrations, readiness
-
-    with (_existing_plane if check else _plane)(state) as plane:
-        if not check:
-            plane.make_state_folder()
-        step = readiness.check_schema if check else migrations.migrate
-        readiness.keep_trying(partial(step, plane.database), wait, _say)
-    _say("The schema is up to date.")
-
-
-def backup(file: Path, state: State = _DEFAULT_STATE) -> None:
-    """Copy the database to FILE, while the control plane runs."""
-    from evenwire_control.backup import back_up
-
-    with _existing_plane(state) as plane:
-        back_up(plane.database, file)
-    _say(f"Wrote {file}. To restore it you also need {plane.config.keyring_file}.")
-
-
-def restore(file: Path, state: State = _DEFAULT_STATE) -> None:
-    """Fill an empty database from the backup in FILE."""
-    from evenwire_control.backup import restore
-
-    with _plane(state) as plane:
-        restore(plane, file)
-    _say(f"Restored {file}.")
-
-
-def after_restore(state: State = _DEFAULT_STATE) -> None:
-    """Skip the numbers that hosts may have seen. Run it after a restore by other means."""
-    from evenwire_control.backup import renumber
-
-    with _existing_plane(state) as plane, plane.database.write() as db:
-        renumber(db)
-    _say("No sid, generation or key revision will be used again.")
-
-
-def operator_token(
-    state: State = _DEFAULT_STATE,
-    to_output: Annotated[
-        bool, typer.Option("--print", help="Print it, and write no file.")
-    ] = False,
-) -> None:
-    """Write a new operator token to the state folder: the first, or one for a lost one."""
-    from evenwire_control.startup import mint_operator_token, write_operator_token
-
-    if to_output:
-        with _existing_plane(state) as plane, plane.write() as scope:
-            secret = mint_operator_token(scope)
-        print(secret)
-        return
-    with _existing_plane(state) as plane, plane.write() as scope:
-        plane.make_state_folder()
-        write_operator_token(scope, plane.config)
-    _say(f"Wrote {plane.config.operator_token_file}.")
-
-
-def add(state: State = _DEFAULT_STATE) -> None:
-    """Step 1: append a new key to the key file. Then copy the file to every API machine."""
-    with _existing_plane(state) as plane:
-        plane.prepare()
-        _say(f"Added key {plane.keyring.add()} to {plane.config.keyring_file}.")
-
-
-def rotate(state: State = _DEFAULT_STATE) -> None:
-    """Step 2: switch to the newest key, and encrypt every secret again."""
-    with _existing_plane(state) as plane:
-        _say(f"Encrypted {plane.keyring.rotate(plane.database):,} secrets with the newest key.")
-
-
-def prune(state: State = _DEFAULT_STATE) -> None:
-    """Step 3: remove older keys from the key file. Older backups still need them."""
-    with _existing_plane(state) as plane, plane.database.write() as db:
-        _say(f"Removed {plane.keyring.prune(db)} keys from {plane.config.keyring_file}.")
-
-
-@contextmanager
-def _plane(state: Path, *, check_connections: bool = False) -> Iterator["ControlPlane"]:
-    from sqlalchemy.exc import DatabaseError
-
-    from evenwire_control.config import Config
-    from evenwire_control.errors import SetupError
-    from evenwire_control.plane import ControlPlane
-
-    try:
-        config = Config.from_environment(state.expanduser())
-        yield ControlPlane(config, check_connections=check_connections)
-    except SetupError as error:
-        raise EvenwireError(str(error)) from None
-    except DatabaseError as error:
-        cause = str(error.orig).partition("\n")[0]
-        raise EvenwireError(f"Cannot use the database: {cause}") from None
-
-
-@contextmanager
-def _existing_plane(state: Path) -> Iterator["ControlPlane"]:
-    with _plane(state) as plane:
-        if not plane.database.is_postgresql and not plane.config.database_file.exists():
-            raise EvenwireError(
-                f"{plane.config.state} has no database. Give --state, or set EVENWIRE_DATABASE_URL."
-            )
-        yield plane
-
-
 def _announce(url: str, files: dict[str, Path | None], as_json: bool) -> None:
     present = {name: str(path) for name, path in files.items() if path and path.exists()}
     if as_json:
@@ -230,7 +129,3 @@ def _announce(url: str, files: dict[str, Path | None], as_json: bool) -> None:
         return
     lines = [f"{name.replace('_', ' ')}: {path}" for name, path in present.items()]
     print(f"Evenwire is listening on {url}", *lines, sep="\n", flush=True)
-
-
-def _say(message: str) -> None:
-    print(message, file=sys.stderr)

@@ -1,0 +1,103 @@
+"""The verbs that work on the control plane's database and key file directly."""
+
+import sys
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from evenwire.commands.plane import DEFAULT_STATE, State, open_existing_plane, open_plane
+
+
+def migrate(
+    state: State = DEFAULT_STATE,
+    check: Annotated[
+        bool, typer.Option("--check", help="Change nothing, and fail unless it is up to date.")
+    ] = False,
+    wait: Annotated[
+        int,
+        typer.Option(
+            min=0, metavar="SECONDS", help="Wait for the database, or with --check for its schema."
+        ),
+    ] = 0,
+) -> None:
+    """Bring the database's schema up to date."""
+    from evenwire_control import migrations, readiness
+
+    with (open_existing_plane if check else open_plane)(state) as plane:
+        if not check:
+            plane.make_state_folder()
+        step = readiness.check_schema if check else migrations.migrate
+        readiness.keep_trying(partial(step, plane.database), wait, _say)
+    _say("The schema is up to date.")
+
+
+def backup(file: Path, state: State = DEFAULT_STATE) -> None:
+    """Copy the database to FILE, while the control plane runs."""
+    from evenwire_control.backup import back_up
+
+    with open_existing_plane(state) as plane:
+        back_up(plane.database, file)
+    _say(f"Wrote {file}. To restore it you also need {plane.config.keyring_file}.")
+
+
+def restore(file: Path, state: State = DEFAULT_STATE) -> None:
+    """Fill an empty database from the backup in FILE."""
+    from evenwire_control.backup import restore
+
+    with open_plane(state) as plane:
+        restore(plane, file)
+    _say(f"Restored {file}.")
+
+
+def after_restore(state: State = DEFAULT_STATE) -> None:
+    """Skip the numbers that hosts may have seen. Run it after a restore by other means."""
+    from evenwire_control.backup import renumber
+
+    with open_existing_plane(state) as plane, plane.database.write() as db:
+        renumber(db)
+    _say("No sid, generation or key revision will be used again.")
+
+
+def operator_token(
+    state: State = DEFAULT_STATE,
+    to_output: Annotated[
+        bool, typer.Option("--print", help="Print it, and write no file.")
+    ] = False,
+) -> None:
+    """Write a new operator token to the state folder: the first, or one for a lost one."""
+    from evenwire_control.startup import mint_operator_token, write_operator_token
+
+    if to_output:
+        with open_existing_plane(state) as plane, plane.write() as scope:
+            secret = mint_operator_token(scope)
+        print(secret)
+        return
+    with open_existing_plane(state) as plane, plane.write() as scope:
+        plane.make_state_folder()
+        write_operator_token(scope, plane.config)
+    _say(f"Wrote {plane.config.operator_token_file}.")
+
+
+def add(state: State = DEFAULT_STATE) -> None:
+    """Step 1: append a new key to the key file. Then copy the file to every API machine."""
+    with open_existing_plane(state) as plane:
+        plane.prepare()
+        _say(f"Added key {plane.keyring.add()} to {plane.config.keyring_file}.")
+
+
+def rotate(state: State = DEFAULT_STATE) -> None:
+    """Step 2: switch to the newest key, and encrypt every secret again."""
+    with open_existing_plane(state) as plane:
+        _say(f"Encrypted {plane.keyring.rotate(plane.database):,} secrets with the newest key.")
+
+
+def prune(state: State = DEFAULT_STATE) -> None:
+    """Step 3: remove older keys from the key file. Older backups still need them."""
+    with open_existing_plane(state) as plane, plane.database.write() as db:
+        _say(f"Removed {plane.keyring.prune(db)} keys from {plane.config.keyring_file}.")
+
+
+def _say(message: str) -> None:
+    print(message, file=sys.stderr)
