@@ -108,7 +108,7 @@ class DesiredReplicaSet(Open):
 
 class DesiredInstance(Open):
     id: str
-    tenant_id: str
+    tenant_id: str = ""
     service_id: str
     image: str
     cpus: int
@@ -168,14 +168,14 @@ class ServiceStatus(Open):
     error: Message | None = None
 
 
-class LostMember(Open):
+class LostReplica(Open):
     member: Count
     cause: LossCause
 
 
 class ReplicaSetStatus(Open):
     serial: Count
-    lost: list[LostMember] = Field(default=[], max_length=16)
+    lost: list[LostReplica] = Field(default=[], max_length=16)
 
 
 class InstanceStatus(Open):

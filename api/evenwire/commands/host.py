@@ -79,6 +79,25 @@ def run(
     openstack: Annotated[
         bool, typer.Option("--openstack", help="Shape the servers that Nova runs here.")
     ] = False,
+    threads: Annotated[int, typer.Option(min=1, help="HyPace's release threads.")] = 1,
+    cpu: Annotated[
+        list[int] | None, typer.Option(min=0, help="Pin a release thread. Repeat for each.")
+    ] = None,
+    hypace_user: Annotated[str | None, typer.Option(help="The user HyPace becomes.")] = None,
+    gso: Annotated[bool, typer.Option(help="Send batches with UDP segmentation.")] = True,
+    zone: Annotated[str, typer.Option(help="Its zone, for placement.")] = "",
+    rack: Annotated[str, typer.Option(help="Its rack, for placement.")] = "",
+    probe_seconds: Annotated[
+        float, typer.Option(min=0.1, help="How long the probe loads a core.")
+    ] = Options.probe_seconds,
+    report_seconds: Annotated[
+        float, typer.Option(min=0.1, max=3600, help="How often usage is sent.")
+    ] = Options.report_seconds,
+    rotate_days: Annotated[
+        float, typer.Option(min=0.001, help="Rotate the credential at this age, or on SIGHUP.")
+    ] = Options.rotate_days,
+    config: ConfigFile = None,
+    as_json: AsJson = False,
     gate: Annotated[
         bool, typer.Option("--gate", help="Offer mitigation domains, under QEMU's emulation.")
     ] = False,
@@ -99,25 +118,6 @@ def run(
         list[int] | None,
         typer.Option(min=0, help="A core on which guests take turns. Repeat for more."),
     ] = None,
-    threads: Annotated[int, typer.Option(min=1, help="HyPace's release threads.")] = 1,
-    cpu: Annotated[
-        list[int] | None, typer.Option(min=0, help="Pin a release thread. Repeat for each.")
-    ] = None,
-    hypace_user: Annotated[str | None, typer.Option(help="The user HyPace becomes.")] = None,
-    gso: Annotated[bool, typer.Option(help="Send batches with UDP segmentation.")] = True,
-    zone: Annotated[str, typer.Option(help="Its zone, for placement.")] = "",
-    rack: Annotated[str, typer.Option(help="Its rack, for placement.")] = "",
-    probe_seconds: Annotated[
-        float, typer.Option(min=0.1, help="How long the probe loads a core.")
-    ] = Options.probe_seconds,
-    report_seconds: Annotated[
-        float, typer.Option(min=0.1, max=3600, help="How often usage is sent.")
-    ] = Options.report_seconds,
-    rotate_days: Annotated[
-        float, typer.Option(min=0.001, help="Rotate the credential at this age, or on SIGHUP.")
-    ] = Options.rotate_days,
-    config: ConfigFile = None,
-    as_json: AsJson = False,
 ) -> None:
     """Enrol, then run HyPace and guests as the control plane directs, until SIGTERM."""
     from evenwire_host import agent

@@ -51,13 +51,13 @@ class Replica(Resource):
     duty: Literal["serving", "next", "following", "standby", "leaving"]
     """`next` is about to serve, after a move. A `standby` only holds room."""
     server_id: str | None
-    state: Literal["starting", "live", "lost", "stopped"] | None
+    state: Literal["starting", "live", "lost", "stopped"] | None = None
     """With median timing: how it stands in the set that serves."""
-    cause: LossCause | None
+    cause: LossCause | None = None
     """Why it is `lost`."""
-    losses: int
+    losses: int = 0
     """How often a set was rebuilt for having lost it."""
-    error: str | None
+    error: str | None = None
     """What its own host says is wrong with the guest."""
 
 
@@ -67,7 +67,7 @@ class MitigationDomain(Resource):
     name: str
     interval_us: int
     instructions_per_second: int
-    enforced_instructions_per_second: int
+    enforced_instructions_per_second: int | None = None
     """What hosts round the speed down to: 10^9 / 2^k."""
-    leak_bound_bits_per_second: float
+    leak_bound_bits_per_second: float | None = None
     """One bit an interval."""
