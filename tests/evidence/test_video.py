@@ -13,7 +13,8 @@ from evenwire_clustering.corpus import read_corpus
 from evenwire_clustering.schedule_db import write_schedule_db
 from evenwire_clustering.schedules import first_schedule_set
 from tests.evidence.titles import Played, make_title, play
-from tests.tunnel.rig import CELL, REQUEST_CELLS, Rig, cells
+from tests.support.traffic import cells
+from tests.tunnel.rig import CELL, REQUEST_CELLS, Rig
 
 SHORT_S, LONG_S = 6, 9
 QUIET_S = 1.6

@@ -9,7 +9,6 @@ import socket
 import struct
 import subprocess
 import time
-from collections import Counter
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, field
@@ -19,6 +18,7 @@ from evenwire.demo.site import find_nginx
 from evenwire.observer import Observer, split_endpoint
 from evenwire_host import programs
 from evenwire_host.hypace import Control, new_ring
+from tests.support.traffic import cells
 
 CELL = 1232
 ROOM = CELL - 48
@@ -76,12 +76,6 @@ def database(schedules, names=None, cell_size=CELL):
 
 def new_key():
     return os.urandom(16), os.urandom(32)
-
-
-def cells(packets, cell_size=CELL):
-    """The cells towards the host, and from it."""
-    counts = Counter(packet.direction for packet in packets if packet.size == cell_size)
-    return counts["in"], counts["out"]
 
 
 @dataclass

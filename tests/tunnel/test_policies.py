@@ -11,7 +11,8 @@ import pytest
 
 import gpace
 from evenwire_host.hypace import new_ring
-from tests.tunnel.rig import REQUEST_CELLS, ROOM, cells, database, eventually, new_key, schedule
+from tests.support.traffic import cells
+from tests.tunnel.rig import REQUEST_CELLS, ROOM, database, eventually, new_key, schedule
 
 DEFAULT, SHORT = 40, 5
 SCHEDULES = [schedule(DEFAULT, first_ms=1000), schedule(SHORT, first_ms=1000)]
