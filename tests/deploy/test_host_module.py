@@ -48,6 +48,10 @@ WRONG = [
     ({"vm_images": {"shop": "/srv/shop"}, "hypervisor": "none"}, "vm_images needs a hypervisor"),
     ({"vm_images": {"a": "/srv/a"}, "images": {"a": "[::1]:80"}}, "must not share a name"),
     ({"guest_bridge": "br 0"}, "guest_bridge must be"),
+    ({"gate": True}, "gate needs"),
+    ({"replica_listen": "10.0.0.7:4791"}, "needs gate"),
+    ({"min_run_us": 99, "hypervisor": "xen"}, "min_run_us must be"),
+    ({"min_run_cpus": [1], "hypervisor": "xen"}, "min_run_cpus goes with"),
     ({"zone": "a\nb"}, "zone must be"),
     ({"rack": "r" * 201}, "rack must be"),
     ({"ssh": SSH | {"host": "a b"}}, "ssh.host must be"),
@@ -72,6 +76,16 @@ def example(tofu, name):
     tofu.run("validate")
 
 
+def rendered(tofu, text):
+    """The files in the user data of the module named `host`."""
+    tofu.write(text + '\nresource "terraform_data" "it" { input = module.host.user_data }')
+    tofu.run("apply", "-auto-approve", "-target=terraform_data.it")
+    user_data = tofu.state()["terraform_data.it"]["input"]
+    assert len(user_data.encode()) < 16_000, "Some clouds take no more."
+    written = yaml.safe_load(user_data)["write_files"]
+    return {file["path"].rpartition("/")[2]: file["content"] for file in written}
+
+
 def test_each_wrong_variable_is_named_at_plan_time(tofu):
     # A plan stops early at some errors, so the cases that it did not reach go round again.
     left = {f"m{number}": case for number, case in enumerate(WRONG)}
@@ -93,16 +107,10 @@ def test_user_data_holds_text_as_data_and_changes_only_with_a_new_token(tofu):
     text = """"; reboot # ' \\ $(reboot) `reboot` <&> é \u2028 😀"""
     options = {"hypervisor": "xen", "hypace_cpus": [2, 3], "name": "rendered"}
     options |= {"images": {"a": f"unix:/{text}"}, "advertise": "[2001:db8::7]:443"}
-    tofu.write(
-        module("host", "zone = var.zone", **GOOD | options)
-        + 'variable "zone" {}\nresource "terraform_data" "it" { input = module.host.user_data }'
-    )
     (tofu.folder / "test.auto.tfvars.json").write_text(json.dumps({"zone": text}))
-    tofu.run("apply", "-auto-approve", "-target=terraform_data.it")
-    user_data = tofu.state()["terraform_data.it"]["input"]
-    assert len(user_data.encode()) < 16_000, "Some clouds take no more."
-    written = yaml.safe_load(user_data)["write_files"]
-    files = {file["path"].rpartition("/")[2]: file["content"] for file in written}
+    files = rendered(
+        tofu, module("host", "zone = var.zone", **GOOD | options) + 'variable "zone" {}'
+    )
 
     config = tomllib.loads(files["host.toml"])
     assert (config["zone"], config["image"]) == (text, [f"a=unix:/{text}"])
@@ -111,6 +119,18 @@ def test_user_data_holds_text_as_data_and_changes_only_with_a_new_token(tofu):
     assert "dom0_max_vcpus=4 dom0_vcpus_pin dom0_mem=4096M,max:4096M\n" in files["settings"]
     assert [name for name, content in files.items() if "$(reboot)" in content] == ["host.toml"]
     assert tofu.plan(zone="another")["module.host.evenwire_host.this"] == "delete,create"
+
+
+def test_timing_defences_reach_the_agent_with_their_privileges(tofu):
+    options = {"hypervisor": "kvm", "vm_images": {"shop": "/srv/shop"}, "name": "defended"}
+    options |= {"gate": True, "replica_listen": "[fd00::7]:4791"}
+    options |= {"min_run_us": 5000, "min_run_cpus": [1]}
+    files = rendered(tofu, module("host", **GOOD | options))
+
+    config = tomllib.loads(files["host.toml"])
+    assert (config["gate"], config["replica-listen"]) == (True, "[fd00::7]:4791")
+    assert (config["min-run-us"], config["min-run-cpu"]) == (5000, [1])
+    assert "drop_ins=gate turns\n" in files["settings"]
 
 
 def test_the_bare_metal_example_plans(tofu):

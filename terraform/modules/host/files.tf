@@ -48,6 +48,7 @@ locals {
     package_sha256 = lower(var.package.sha256)
     packages       = join(" ", local.hypervisor.packages)
     privileges     = var.hypervisor == "xen" ? "xen" : var.hypervisor == "kvm" || var.openstack ? "kvm" : ""
+    drop_ins       = join(" ", local.defence_drop_ins)
     existing_cpus  = var.hypervisor == "xen" ? "" : join(" ", var.hypace_cpus)
     reboot         = var.reboot
     linux_arguments = local.cpus == "" ? "" : join(" ", [
@@ -66,7 +67,7 @@ locals {
     # JSON's strings, numbers, booleans and lists are TOML's too.
     "host.toml" = join("", concat(
       ["# Written by Terraform, which will overwrite changes.\n"],
-      [for key, value in local.agent : "${key} = ${jsonencode(value)}\n" if value != null],
+      [for key, value in merge(local.agent, local.defence_options) : "${key} = ${jsonencode(value)}\n" if value != null],
     ))
   }
 

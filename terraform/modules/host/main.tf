@@ -14,7 +14,7 @@ resource "evenwire_host" "this" {
 resource "evenwire_host_ready" "this" {
   name                 = evenwire_host.this.id
   require_masked       = var.require_masked
-  require_capabilities = local.hypervisor.capabilities
+  require_capabilities = concat(local.hypervisor.capabilities, local.defence_capabilities)
   cordoned             = var.cordoned
   force_drain          = var.force_drain
 

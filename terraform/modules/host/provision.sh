@@ -8,7 +8,7 @@ export DEBIAN_FRONTEND=noninteractive NEEDRESTART_SUSPEND=1 PATH="$PATH:/usr/sbi
 reboot_wanted=/run/evenwire-reboot-wanted
 boot_changed=/run/evenwire-boot-changed
 installed=/etc/evenwire/package.sha256
-drop_in=/etc/systemd/system/evenwire-host.service.d/hypervisor.conf
+drop_ins=/etc/systemd/system/evenwire-host.service.d
 # It must sort after Debian's xen.cfg and the cloud images' files.
 grub_file=/etc/default/grub.d/zz-evenwire.cfg
 
@@ -63,12 +63,14 @@ configure_agent() {
     install -m 644 host.toml /etc/evenwire/
     install -m 600 join-token /etc/evenwire/
     if grep -q . ca.pem; then install -m 644 ca.pem /etc/evenwire/; fi
+    mkdir -p $drop_ins
+    rm -f $drop_ins/hypervisor.conf $drop_ins/gate.conf $drop_ins/turns.conf
     if [ -n "$(setting privileges)" ]; then
-        mkdir -p "$(dirname $drop_in)"
-        ln -sf "/usr/share/evenwire-host/$(setting privileges).conf" $drop_in
-    else
-        rm -f $drop_in
+        ln -s "/usr/share/evenwire-host/$(setting privileges).conf" $drop_ins/hypervisor.conf
     fi
+    for name in $(setting drop_ins); do
+        ln -s "/usr/share/evenwire-host/$name.conf" $drop_ins/
+    done
     systemctl daemon-reload
 }
 
