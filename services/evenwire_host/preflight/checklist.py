@@ -28,6 +28,8 @@ def of_host(options: Options, has_join_token: bool, must_run: bool) -> Iterator[
         yield machine.hypervisor(_ROOT, options.hypervisor)
     if options.hypervisor or options.openstack:
         yield from machine.unit_privileges(_ROOT, options.hypervisor or "kvm")
+    if options.min_run_cpus:
+        yield from machine.drop_in(_ROOT, "turns", "turns", "guests that take turns")
     if options.gate:
         yield machine.gate()
         yield from machine.drop_in(_ROOT, "gate", "gate", "gated guests")
