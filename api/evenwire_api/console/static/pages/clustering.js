@@ -78,7 +78,7 @@ async function rollout({ api, query, role }, clustering, reload) {
   choice.onchange = effects.reload;
   async function run(outcome) {
     const service = chosen();
-    const label = "Making schedules. Stay here until they roll out";
+    const label = "Making schedules (stay here until they roll out)";
     await rollOut(api, service, clustering, (job) => follow(api, job, label, outcome));
     go(`services/${service.id}`);
   }

@@ -15,7 +15,7 @@ const STANDING = { queued: "waiting for a worker", waiting: "the host is crawlin
 export function progressBar(label) {
   const stage = h("span.note");
   const bar = h("progress", { "aria-label": label });
-  const element = h("div.progress", h("p", h("strong", label), " ", stage), bar);
+  const element = h("div.progress", h("p", h("strong", `${label}… `), stage), bar);
   element.update = (text, fraction) => {
     if (stage.textContent !== text) fill(stage, text);
     if (fraction) bar.value = fraction;
