@@ -1,4 +1,4 @@
-# The control plane's image, for the Helm chart. docs/helm.md says how to build it.
+# The control plane's image, for the Helm chart. docs/reference/helm.md says how to build it.
 ARG BASE=python:3.11-slim-bookworm
 
 FROM $BASE AS build

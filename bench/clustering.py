@@ -1,4 +1,4 @@
-"""The tables of docs/clustering.md: `make bench-clustering`, or `python -m bench.clustering`."""
+"""The tables of docs/benchmarks.md: `make bench-clustering`, or `python -m bench.clustering`."""
 
 import argparse
 import multiprocessing

@@ -1,6 +1,6 @@
 """How long the console's pages take in Chromium, with a large corpus and a large fleet.
 
-Run it from the checkout, as `python -m bench.console`. docs/console.md explains the figures.
+Run it from the checkout, as `python -m bench.console`. docs/benchmarks.md explains the figures.
 """
 
 import argparse

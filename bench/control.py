@@ -1,6 +1,6 @@
 """The control plane on PostgreSQL and Redis: pushes to a fleet, reads, and a large upload.
 
-Run it from the checkout, as `python -m bench.control`. docs/operating.md explains the figures.
+Run it from the checkout, as `python -m bench.control`. docs/benchmarks.md explains the figures.
 """
 
 import argparse

@@ -91,7 +91,7 @@ def read_corpus(
     manifests: bool = True,
     progress: Progress = silent,
 ) -> Corpus:
-    """Read a folder, or a file in any form that docs/corpora.md lists."""
+    """Read a folder, or a file in any form that docs/reference/clustering.md lists."""
     path = Path(path)
     try:
         if path.is_dir():

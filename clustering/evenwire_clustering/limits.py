@@ -1,4 +1,4 @@
-"""Every limit on a corpus. docs/clustering.md lists them."""
+"""Every limit on a corpus. docs/limits.md lists them."""
 
 MAX_OBJECTS = 20_000_000
 MAX_OBJECT_BYTES = 1 << 44

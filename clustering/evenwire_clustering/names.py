@@ -1,4 +1,4 @@
-"""Canonical names and their hashes, as docs/formats.md defines them."""
+"""Canonical names and their hashes, as docs/reference/gpace.md defines them."""
 
 import hashlib
 import re

@@ -1,4 +1,4 @@
-"""The schedule database that HyPace loads. docs/formats.md defines it."""
+"""The schedule database that HyPace loads. docs/reference/hypace.md defines it."""
 
 import hashlib
 import struct

@@ -1,4 +1,4 @@
-/* A client config. docs/formats.md gives the format. */
+/* A client config. docs/reference/gpace.md gives the format. */
 #pragma once
 
 #include "io/address.h"

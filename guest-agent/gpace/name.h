@@ -1,4 +1,4 @@
-/* An object's canonical name and its hashes. docs/formats.md gives the rules. */
+/* An object's canonical name and its hashes. docs/reference/gpace.md gives the rules. */
 #pragma once
 
 #include "tunnel/wire.h"

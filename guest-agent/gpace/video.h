@@ -1,6 +1,6 @@
 /* The session clock: it decides when each local request leaves, so that the exchanges of a video
  * follow from its cluster and not from its title. It does no I/O and reads no clock.
- * docs/video.md gives the reasons.
+ * docs/reference/gpace.md gives the reasons.
  *
  * Its timers:
  *   step    in the opening that a manifest starts, requests leave on a coarse grid

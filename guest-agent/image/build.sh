@@ -1,6 +1,6 @@
 #!/bin/sh
 # Builds a small guest image for `evenwire host run --vm-image`: a kernel, and an initrd that holds
-# BusyBox and gpace. It needs no root. docs/machines.md describes the result.
+# BusyBox and gpace. It needs no root. docs/reference/hosts.md describes the result.
 set -eu
 
 usage() {

@@ -1,4 +1,4 @@
-# docs/helm.md is the guide. With no values, this installs a trial with its own PostgreSQL and Redis.
+# docs/reference/helm.md is the guide. With no values, this installs a trial with its own PostgreSQL and Redis.
 
 image:
   # Build it from the Containerfile, and push it where the cluster can pull it.

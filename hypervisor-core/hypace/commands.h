@@ -1,4 +1,4 @@
-/* The commands of the control socket. docs/hypace.md lists them. */
+/* The commands of the control socket. docs/reference/hypace.md lists them. */
 #pragma once
 
 #include "hypace/daemon.h"

@@ -4,7 +4,7 @@
 
 _Static_assert(sizeof(struct record) == RECORD_HEADER_SIZE, "a record's header has no padding");
 _Static_assert(sizeof(struct ring_header) <= RING_HEADER_SIZE, "the header fits its page");
-_Static_assert(offsetof(struct ring_header, blur) == 768, "docs/guests.md gives this offset");
+_Static_assert(offsetof(struct ring_header, blur) == 768, "see docs/reference/hypace.md");
 
 static uint64_t record_span(uint64_t size)
 {

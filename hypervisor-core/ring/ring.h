@@ -1,5 +1,5 @@
 /* The memory that a host and a guest share: a header, and a queue of records each way. The same
- * layout serves a memfd, ivshmem and grant pages. docs/guests.md describes it.
+ * layout serves a memfd, ivshmem and grant pages. docs/reference/hypace.md describes it.
  *
  * Neither side trusts the other. Each keeps its own index in private, reads the other's once and
  * checks it, and copies a record out before looking at it. */

@@ -1,4 +1,4 @@
-/* A validated schedule database: one service's schedule set. docs/formats.md gives the format. */
+/* A validated schedule database: one service's schedule set. See docs/reference/hypace.md. */
 #pragma once
 
 #include "tunnel/schedule.h"

@@ -1,4 +1,7 @@
-"""Which hosts an instance goes on; see docs/placement.md. Callers hold the placement lock."""
+"""Which hosts an instance goes on; see docs/reference/control-plane.md.
+
+Callers hold the placement lock.
+"""
 
 from typing import NoReturn
 

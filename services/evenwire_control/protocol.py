@@ -1,4 +1,4 @@
-"""The messages between a host agent and the control plane; see docs/host-protocol.md."""
+"""The messages between a host agent and the control plane; see docs/reference/host-protocol.md."""
 
 from datetime import datetime
 from typing import Annotated, Literal

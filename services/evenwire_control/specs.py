@@ -150,7 +150,7 @@ class AuditRecord(AuditUpload):
 
 
 class ServiceSettings(Strict):
-    """HyPace's settings for one service; see docs/hypace.md."""
+    """HyPace's settings for one service; see docs/limits.md."""
 
     mode: Mode = "exchange"
     cell_size: CellSize = 1232

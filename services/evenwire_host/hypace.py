@@ -1,4 +1,4 @@
-"""HyPace as the agent sees it: a probe, a daemon and a control socket (docs/hypace.md)."""
+"""HyPace, to the agent: a probe, a daemon and a control socket (docs/reference/hypace.md)."""
 
 import json
 import logging

@@ -10,7 +10,7 @@ HypervisorKind = Literal["kvm", "qemu", "xen"]
 
 @dataclass(frozen=True)
 class Options:
-    """The options of `evenwire host run`, which docs/hosts.md describes."""
+    """The options of `evenwire host run`, which docs/limits.md describes."""
 
     url: str
     state: Path

@@ -1,4 +1,4 @@
-"""The messages between the agent and the control plane (docs/host-protocol.md)."""
+"""The messages between the agent and the control plane (docs/reference/host-protocol.md)."""
 
 from typing import Literal, NotRequired, TypedDict
 

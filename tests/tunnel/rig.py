@@ -58,7 +58,7 @@ def schedule(cells, first_ms=300, spacing_ns=20_000):
 
 
 def database(schedules, names=None, cell_size=CELL):
-    """Written from docs/formats.md alone. Sids count from 1, and the first is the default."""
+    """Written from the docs alone. Sids count from 1, and the first is the default."""
     runs = [run for each in schedules for run in each]
     table = sorted(
         (hashlib.sha256(name.encode()).digest()[:12], sid - 1)

@@ -1,4 +1,4 @@
-"""What a host agent calls; see docs/host-protocol.md."""
+"""What a host agent calls; see docs/reference/host-protocol.md."""
 
 from fastapi import APIRouter
 from starlette.concurrency import run_in_threadpool

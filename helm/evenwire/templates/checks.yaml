@@ -25,7 +25,7 @@
 {{- $own := .name }}
 {{- range $.Values.extraEnv }}
 {{- if eq .name $own }}
-{{- fail (printf "extraEnv sets %s, which the chart sets itself. Use the value that docs/helm.md gives for it." $own) }}
+{{- fail (printf "extraEnv sets %s, which the chart sets itself. Use the value that docs/reference/helm.md gives for it." $own) }}
 {{- end }}
 {{- end }}
 {{- end }}

@@ -9,7 +9,7 @@ from tests.deploy.running import run
 
 CHECKOUT = Path(__file__).parents[3]
 CHART = CHECKOUT / "helm" / "evenwire"
-GUIDE = CHECKOUT / "docs" / "helm.md"
+GUIDE = CHECKOUT / "docs" / "reference" / "helm.md"
 TOOLS = CHECKOUT / "build" / "helm" / "bin"
 
 # Every optional object, and every value that the defaults leave empty.
