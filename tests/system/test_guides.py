@@ -1,0 +1,92 @@
+"""Every `sh` block of the three guides, run as written, but on ports that are free."""
+
+import csv
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+from evenwire.client import Client
+from tests.support.servers import PATIENCE_S, ControlServer, environment, free_port
+
+DOCS = Path(__file__).parents[2] / "docs"
+
+# Another reader has a shell of their own, which knows nothing of the operator's.
+NEW_SHELL = "(\nunset ${{!EVENWIRE_@}}\n{}\nwait\n)"
+# A reader is slower than a host's report.
+AWAIT_USAGE = """
+until evenwire usage --json | jq -e 'map(select(.exchanges > 0).service_id) | unique | length == 2'
+do sleep 1; done
+"""
+
+
+def commands(markdown):
+    return "".join(re.findall(r"^```sh\n(.*?)^```$", markdown, re.DOTALL | re.MULTILINE))
+
+
+def all_three_guides():
+    operators, tenants, billing = (
+        (DOCS / f"{name}.md").read_text() for name in ("operators", "tenants", "billing")
+    )
+    before, after = operators.split("## Drain a host")
+    steps = [
+        commands(before),
+        NEW_SHELL.format(commands(tenants)),
+        AWAIT_USAGE,
+        NEW_SHELL.format(commands(billing)),
+        commands(after),
+        "wait",
+    ]
+    script = "\n".join(steps)
+    for port in set(re.findall(r"127\.0\.0\.1:(\d{4})\b", script)):
+        script = re.sub(rf"(?<=[: ]){port}\b", str(free_port()), script)
+    return script
+
+
+def follow(script, checkout):
+    log = checkout / "shell.log"
+    with log.open("w") as output:
+        shell = subprocess.Popen(
+            ["bash", "-euxo", "pipefail", "-c", script],
+            cwd=checkout,
+            env=environment({"no_proxy": "127.0.0.1"}),
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            start_new_session=True,
+        )
+    with suppress(subprocess.TimeoutExpired):
+        shell.wait(4 * PATIENCE_S)
+    with suppress(ProcessLookupError):
+        os.killpg(shell.pid, signal.SIGKILL)
+    assert shell.wait() == 0, log.read_text()[-5000:]
+
+
+def rows(path):
+    with path.open(newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def test_an_operator_two_tenants_and_billing_can_follow_their_guides(tmp_path):
+    shutil.copytree(DOCS, tmp_path / "docs")
+    (tmp_path / ".venv").symlink_to(sys.prefix)
+    follow(all_three_guides(), tmp_path)
+    trial = tmp_path / "build" / "trial"
+
+    for fetched in ("tenants.md", "all.md", "billing.md"):
+        assert (trial / fetched).read_bytes() == (trial / "site" / fetched).read_bytes()
+    assert "all.md" in {row["name"] for row in rows(trial / "assignments.csv")}
+
+    by_command, by_curl = rows(trial / "usage.csv"), rows(trial / "by-curl.csv")
+    for report in (by_command, by_curl):
+        assert sum(int(row["exchanges"]) for row in report) >= 3
+    assert (trial / "closed.csv").read_text().split()[0].split(",") == list(by_curl[0])
+
+    token = (trial / "state" / "operator-token").read_text().strip()
+    with ControlServer(trial / "restored") as restored, Client(restored.url, token) as operator:
+        assert [host.name for host in operator.hosts.list()] == ["host-2"]
+        assert {service.name for service in operator.services.list()} == {"shop", "books"}
