@@ -1,0 +1,130 @@
+"""A minimum run time and cleansing, between guests that share a core under libvirt.
+
+tests/guests/test_xen.py has Xen's rate limit, and tests/c/test_rotation.c the order of events.
+"""
+
+import os
+import signal
+from pathlib import Path
+
+import pytest
+
+from tests.isolation.neighbours import (
+    FIRST_CPU,
+    LAST_CPU,
+    Neighbourhood,
+    confine,
+    cpus_of,
+    runs_us,
+    sleeps_of,
+)
+from tests.support.servers import evenwire, wait_until
+
+FLOOR_US = 10_000
+RUNS = 100
+OPTIONS = ("--min-run-us", FLOOR_US, "--min-run-cpu", LAST_CPU, "--image", "shop=127.0.0.1:1")
+DELAYED = {"min_run_us": FLOOR_US, "cleansing": "delayed"}
+OPTIMISTIC = {"min_run_us": FLOOR_US, "cleansing": "optimistic"}
+STRANGER = {"min_run_us": FLOOR_US, "tenant": 1}
+
+
+@pytest.fixture(scope="module")
+def hood(tmp_path_factory):
+    with Neighbourhood(tmp_path_factory.mktemp("run-time")) as hood:
+        yield hood.open(*OPTIONS)
+
+
+def runs_under_the_floor(victim, watcher):
+    """The watcher wakes as often as it can, to see the core."""
+    with victim.loaded(), watcher.loaded(kib=1, pause_us=30):
+        return sum(run < FLOOR_US for run in runs_us(victim.pid(), watcher.pid(), RUNS))
+
+
+def cleansings_over_short_runs(hood, guest):
+    """The cleanser sleeps once after each. They are counted while `guest` has RUNS short runs."""
+    cleanser = hood.pid("hyturn-cleanse")
+    before, reported = sleeps_of(cleanser), guest.short_runs()
+    # The first report to come may tell of runs that were before the count began.
+    first = wait_until(lambda: (now := guest.short_runs()) > reported and now, "a report")
+    wait_until(lambda: guest.short_runs() >= first + RUNS, "short runs")
+    return sleeps_of(cleanser) - before
+
+
+class TestGuests:
+    def test_the_host_offers_its_floor_and_cleansing_for_machines_only(self, hood):
+        assert hood.facts().defences == {"minimum-run-time": ["site"], "cleansing": ["site"]}
+        assert hood.facts().min_run_us == FLOOR_US
+
+    def test_a_process_guest_is_kept_off_the_core(self, hood):
+        process = hood.create(image="shop")
+        process.reach("running")
+        assert LAST_CPU not in cpus_of(hood.pid("gpace", "serve"))
+        process.delete()
+
+    def test_undefended_guests_are_kept_off_the_core_and_have_no_floor(self, hood):
+        guests = hood.pair({}, {"tenant": 1})
+        for guest in guests:
+            assert LAST_CPU not in cpus_of(guest.pid())
+            confine(guest.pid(), FIRST_CPU)
+        assert runs_under_the_floor(*guests) > 0
+        assert (guests[0].billed("min_run_ms"), guests[0].short_runs()) == (0, 0)
+        confine(guests[0].pid(), LAST_CPU)
+        rotation = f"--hypervisor qemu --min-run-us 1000 --min-run-cpu {LAST_CPU}"
+        assert "would take no turns" in hood.refusal(rotation)
+
+    def test_a_busy_guest_keeps_the_core_for_the_floor(self, hood):
+        victim, watcher = hood.pair(DELAYED, STRANGER)
+        assert cpus_of(victim.pid()) == cpus_of(watcher.pid()) == {LAST_CPU}
+        assert runs_under_the_floor(victim, watcher) == 0
+        wait_until(lambda: victim.billed("min_run_ms"), "the bill")
+
+    def test_short_runs_are_cleansed_and_whole_ones_are_not(self, hood):
+        victim, watcher = hood.pair(DELAYED, STRANGER)
+        assert cleansings_over_short_runs(hood, victim) >= RUNS - 1
+        with victim.loaded():
+            assert cleansings_over_short_runs(hood, watcher) == 0
+
+    def test_guests_end_with_a_killed_hyturn_and_come_back_under_another(self, hood):
+        guests = hood.pair(DELAYED, STRANGER)
+        pids = [guest.pid() for guest in guests]
+        os.kill(hood.pid("hyturn"), signal.SIGKILL)
+        wait_until(lambda: not any(Path(f"/proc/{pid}").exists() for pid in pids), "their end")
+        assert runs_under_the_floor(*hood.pair(DELAYED, DELAYED)) == 0
+
+    def test_only_the_optimistic_form_cleanses_an_idle_core_among_one_tenants_guests(self, hood):
+        delayed, _ = hood.pair(DELAYED, DELAYED)
+        assert cleansings_over_short_runs(hood, delayed) == 0
+        _, optimistic = hood.pair(DELAYED, OPTIMISTIC)
+        assert cleansings_over_short_runs(hood, optimistic) > 0
+
+    def test_guests_end_with_a_killed_agent_and_do_not_start_under_a_lower_floor(self, hood):
+        guests = hood.pair(DELAYED, OPTIMISTIC)
+        hood.host.end_agent("KILL")
+        wait_until(lambda: not any(guest.pid() for guest in guests), "their end")
+        hood.start_agent("--min-run-us", FLOOR_US // 2, "--min-run-cpu", LAST_CPU)
+        guests[0].reach("failed")
+        assert f"no longer offers a minimum run time of {FLOOR_US}" in guests[0].instance().error
+        assert guests[0].pid() is None
+
+    def test_a_core_that_cannot_be_had_is_refused(self, hood):
+        every = " ".join(f"--min-run-cpu {cpu}" for cpu in os.sched_getaffinity(0))
+        assert "is not online" in hood.refusal(
+            "--hypervisor qemu --min-run-us 999 --min-run-cpu 9999"
+        )
+        assert "leave no CPU" in hood.refusal(f"--hypervisor qemu --min-run-us 999 {every}")
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ("--min-run-cpu 1", "needs --hypervisor"),
+        ("--hypervisor kvm", "but for Xen --min-run-cpu"),
+        ("--hypervisor xen --min-run-cpu 1", "Leave out --min-run-cpu"),
+        ("--hypervisor kvm --min-run-cpu 1 --openstack", "Nova's servers"),
+        ("--hypervisor kvm --min-run-cpu 1 --cpu 1", "Give each its own"),
+    ],
+)
+def test_options_that_would_leave_no_floor_are_refused(tmp_path, options, cause):
+    result = evenwire("host", "run", "--state", tmp_path, "--min-run-us", 1000, *options.split())
+    assert result.returncode != 0
+    assert cause in " ".join(result.stderr.split())
