@@ -12,18 +12,18 @@ export function accuracyChart({ accuracies, chance, leaks }) {
     label: `Accuracy. ${scores.join(", ")}`,
     height: 72 + ROW * accuracies.length,
     x: linear(0, 1, percent, 0.25),
-    xTitle: `Dashed: chance, ${percent(chance)}`,
+    xTitle: `The upright mark is chance, ${percent(chance)}`,
     yTitle: "Named correctly, with 95% intervals",
   };
-  return chart(axes, ({ x, top, bottom }) => [
-    line("chance", x(chance), top, x(chance), bottom),
+  return chart(axes, ({ x, top }) =>
     accuracies.map(({ accuracy, low, high }, at) => {
       const middle = top + at * ROW + 22;
       return [
         text(x(0), middle - 10, scores[at], "start", "strong"),
         box(leaks ? "leak" : "first", x(0), x(accuracy), middle - 6, middle + 6),
         line("interval", x(low), middle, x(high), middle),
+        line("chance", x(chance), middle - 8, x(chance), middle + 10),
       ];
     }),
-  ]);
+  );
 }
