@@ -59,6 +59,7 @@ class Host(ExitStack):
 
     hypervisor: str
     address: str
+    agent_options: tuple[object, ...] = ()
 
     def __init__(self, folder, images):
         super().__init__()
@@ -76,7 +77,7 @@ class Host(ExitStack):
     def start_agent(self, url, join_token, *options):
         command = [EVENWIRE, "host", "run", "--state", "/var/lib/evenwire-host", "--json"]
         command += ["--url", url, "--allow-http", "--listen", self.endpoint, "--name", "machines"]
-        command += ["--probe-seconds", 0.1, "--report-seconds", 2, *options]
+        command += ["--probe-seconds", 0.1, "--report-seconds", 2, *self.agent_options, *options]
         command += ["--hypervisor", self.hypervisor, "--guest-bridge", BRIDGE]
         command += [f"--vm-image={image.name}={image}" for image in self.images.glob("*/")]
         words = shlex.join(map(str, command))
@@ -183,6 +184,7 @@ class Nested(Host):
 
 class XenHost(Nested):
     hypervisor = "xen"
+    agent_options = ("--min-run-us", 3000)
 
     def boot(self):
         xen = self.folder / "xen"

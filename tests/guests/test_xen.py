@@ -1,5 +1,7 @@
 """A Xen host inside QEMU, with the agent and HyPace in dom0, and paravirtual Linux guests."""
 
+import pytest
+
 from tests.guests.hosts import SLOW_S, XenHost
 from tests.guests.machines import ShapingTests, boot_id
 from tests.support.servers import wait_until
@@ -7,7 +9,22 @@ from tests.support.servers import wait_until
 HOST = XenHost
 
 
+@pytest.fixture(scope="module")
+def guest(create):
+    return create(min_run_us=2000)
+
+
 class TestXen(ShapingTests):
+    def test_the_floor_is_the_schedulers_rate_limit_and_is_put_back(self, cloud, host, guest, url):
+        facts = cloud.operator.hosts.get(host.host_id).facts
+        assert (facts.min_run_us, list(facts.defences)) == (3000, ["minimum-run-time"])
+        assert "ratelimit=3000us" in host.sh("xl sched-credit2 -s")
+        host.sh("xl sched-credit2 -s -r 1000")
+        noticed = "grep -c 'rate limit was changed to 1000' /var/log/agent.log || true"
+        wait_until(lambda: host.sh(noticed) == "1", "the agent to notice", SLOW_S)
+        wait_until(lambda: "ratelimit=3000us" in host.sh("xl sched-credit2 -s"), "the floor")
+        wait_until(lambda: cloud.billed(guest.service, "min_run_ms"), "the bill")
+
     def test_the_host_offers_the_memory_that_dom0_does_not_have(self, cloud, host):
         assert 1500 < cloud.operator.hosts.get(host.host_id).facts.memory_mb < 1536
 
