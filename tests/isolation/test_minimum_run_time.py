@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from evenwire_host import defences
+from evenwire_host.options import Options
 from tests.isolation.neighbours import (
     FIRST_CPU,
     LAST_CPU,
@@ -128,3 +130,16 @@ def test_options_that_would_leave_no_floor_are_refused(tmp_path, options, cause)
     result = evenwire("host", "run", "--state", tmp_path, "--min-run-us", 1000, *options.split())
     assert result.returncode != 0
     assert cause in " ".join(result.stderr.split())
+
+
+@pytest.mark.parametrize(
+    ("host", "fields", "delay_us"),
+    [
+        ({"hypervisor": "kvm", "min_run_us": 5000}, {}, 0),
+        ({"hypervisor": "kvm", "min_run_us": 5000}, {"min_run_us": 1000}, 30_000),
+        ({"hypervisor": "xen", "min_run_us": 5000}, {}, 5000),
+        ({"hypervisor": "qemu", "min_run_us": 5000, "blur_bits": 20}, {}, 1048),
+    ],
+)
+def test_schedules_wait_for_the_hosts_floor_and_cap(tmp_path, host, fields, delay_us):
+    assert defences.delay_us(fields, Options("", tmp_path, "host", **host)) == delay_us

@@ -7,10 +7,11 @@
 #include <limits.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#define FIRST_PAUSE (30 * MICROSECOND)
+#define FIRST_PAUSE (60 * MICROSECOND)
 #define LONGEST_PAUSE MILLISECOND
 #define HALT_TIMEOUT (10 * SECOND)
 
@@ -45,12 +46,18 @@ bool process_hold(struct process *process, pid_t pid, int pidfd, struct error *e
     snprintf(path, sizeof path, "/proc/%d/task", pid);
     *process = (struct process){pid, fcntl(pidfd, F_DUPFD_CLOEXEC, 0), .tether = {-1, -1}};
     if (process->pidfd >= 0)
-        process->threads = opendir(path);
-    if (process->threads && clock_getcpuclockid(pid, &process->clock) == 0 && tie(process))
+        process->tasks = opendir(path);
+    if (process->tasks && clock_getcpuclockid(pid, &process->clock) == 0 && tie(process))
         return true;
     failed(error, "cannot take hold of process %d: %s", pid, strerror(errno));
     process_release(process);
     return false;
+}
+
+static void forget_threads(struct process *process)
+{
+    while (process->thread_count)
+        close(process->threads[--process->thread_count].stat);
 }
 
 void process_release(struct process *process)
@@ -60,8 +67,10 @@ void process_release(struct process *process)
     for (size_t i = 0; i < COUNT_OF(descriptors); i++)
         if (descriptors[i] >= 0)
             close(descriptors[i]);
-    if (process->threads)
-        closedir(process->threads);
+    if (process->tasks)
+        closedir(process->tasks);
+    forget_threads(process);
+    free(process->threads);
 }
 
 nanos process_cpu_time(const struct process *process)
@@ -81,44 +90,66 @@ char thread_state(const char *stat, size_t size)
     return name_end[2];
 }
 
-static char read_state(const struct process *process, const char *thread)
+static void list_threads(struct process *process)
 {
-    char path[NAME_MAX + sizeof "/stat"], stat[128];
+    char path[NAME_MAX + sizeof "/stat"];
+    uint64_t id;
 
-    snprintf(path, sizeof path, "%s/stat", thread);
-    int fd = openat(dirfd(process->threads), path, O_RDONLY | O_CLOEXEC);
+    forget_threads(process);
+    rewinddir(process->tasks);
+    for (const struct dirent *entry; (entry = readdir(process->tasks));) {
+        if (!parse_number(entry->d_name, 1, INT_MAX, &id))
+            continue;
+        snprintf(path, sizeof path, "%s/stat", entry->d_name);
+        int stat = openat(dirfd(process->tasks), path, O_RDONLY | O_CLOEXEC);
 
-    /* Any failure but the thread's end must not pass for a stop. */
-    if (fd < 0)
-        return errno == ENOENT || errno == ESRCH ? 'X' : 'R';
-    ssize_t size = read(fd, stat, sizeof stat);
-
-    close(fd);
-    return thread_state(stat, (size_t)MAX(size, 0));
+        if (stat < 0)
+            continue;
+        process->threads =
+            must(reallocarray(process->threads, process->thread_count + 1, sizeof(struct thread)));
+        process->threads[process->thread_count++] = (struct thread){(pid_t)id, stat};
+    }
 }
 
-/* Sends `number` to each thread that is runnable, unless that is 0. */
-static struct census take_census(const struct process *process, int number)
+/* Returns false if the list of threads is out of date. The folder has a link for each. */
+static bool count_states(const struct process *process, int number, struct census *census)
 {
-    struct census census = {0};
-    uint64_t thread;
+    struct stat folder = {.st_nlink = 2};
+    char stat[128];
 
-    rewinddir(process->threads);
-    for (const struct dirent *entry; (entry = readdir(process->threads));) {
-        if (!parse_number(entry->d_name, 1, INT_MAX, &thread))
-            continue;
-        char state = read_state(process, entry->d_name);
+    *census = (struct census){0};
+    for (size_t i = 0; i < process->thread_count; i++) {
+        ssize_t size = pread(process->threads[i].stat, stat, sizeof stat, 0);
 
-        census.runnable += state == 'R';
-        census.asleep += state == 'S' || state == 'D';
-        census.stopped += state == 'T' || state == 't';
+        if (size < 0)
+            return false;
+        char state = thread_state(stat, (size_t)size);
+
+        census->runnable += state == 'R';
+        census->asleep += state == 'S' || state == 'D';
+        census->stopped += state == 'T' || state == 't';
         if (state == 'R' && number)
-            tgkill(process->pid, (pid_t)thread, number);
+            tgkill(process->pid, process->threads[i].id, number);
     }
+    fstat(dirfd(process->tasks), &folder);
+    return folder.st_nlink == 2 + process->thread_count;
+}
+
+/* Sends `number` to each thread that is runnable, unless that is 0. A thread that cannot be seen
+ * counts as runnable. */
+static struct census take_census(struct process *process, int number)
+{
+    struct census census;
+
+    if (count_states(process, number, &census))
+        return census;
+    list_threads(process);
+    if (!count_states(process, number, &census))
+        census.runnable++;
     return census;
 }
 
-bool process_runnable(const struct process *process)
+bool process_runnable(struct process *process)
 {
     return take_census(process, 0).runnable > 0;
 }
@@ -131,7 +162,7 @@ void process_resume(const struct process *process)
 /* The kernel gives a process's SIGSTOP to one thread, and the others run on until that one has had
  * the core. So each that is runnable gets its own. Once any has stopped, one that sleeps in the
  * kernel will stop before it leaves it. */
-void process_halt(const struct process *process)
+void process_halt(struct process *process)
 {
     nanos deadline = clock_now() + HALT_TIMEOUT;
 

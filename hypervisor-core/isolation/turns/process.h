@@ -6,10 +6,17 @@
 #include <dirent.h>
 #include <time.h>
 
+struct thread {
+    pid_t id;
+    int stat; /* its file in /proc, which costs more to open than to read */
+};
+
 struct process {
     pid_t pid;
     int pidfd;
-    DIR *threads;
+    DIR *tasks;
+    struct thread *threads;
+    size_t thread_count;
     clockid_t clock;
     int tether[2];
 };
@@ -21,10 +28,10 @@ bool process_hold(struct process *process, pid_t pid, int pidfd, struct error *e
 void process_release(struct process *process);
 
 nanos process_cpu_time(const struct process *process);
-bool process_runnable(const struct process *process);
+bool process_runnable(struct process *process);
 void process_resume(const struct process *process);
 /* Returns once no thread of it can run its code. */
-void process_halt(const struct process *process);
+void process_halt(struct process *process);
 
 /* The state's letter in the start of a /proc/PID/stat, or 0. A thread chooses the name before it.
  */
