@@ -1,6 +1,7 @@
 """Hosts for virtual machines. Each is a place to run shell scripts, with a hypervisor in it."""
 
 import gzip
+import itertools
 import json
 import shlex
 import shutil
@@ -38,12 +39,17 @@ def build_image(image, *folders, modules=()):
     return image
 
 
-def shell(url, script):
-    """What a script printed. It is sent again if the tunnel or the server was not ready."""
+def shell(url, script, hasty=False):
+    """What a script printed. It is sent again if the tunnel or the server was not ready.
+
+    A request that a dying guest swallows is extended for a minute. `hasty` sends it again sooner.
+    """
+    patience = itertools.count(5, 5) if hasty else itertools.repeat(SLOW_S)
+    retried = httpx.TimeoutException if hasty else httpx.ConnectTimeout
 
     def answer():
-        with suppress(httpx.ConnectError, httpx.ConnectTimeout):
-            timeout = httpx.Timeout(SLOW_S, connect=2)
+        with suppress(httpx.ConnectError, retried):
+            timeout = httpx.Timeout(next(patience), connect=2)
             response = httpx.post(
                 f"{url}/cgi-bin/shell", content=script, timeout=timeout, trust_env=False
             )

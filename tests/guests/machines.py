@@ -15,7 +15,7 @@ LOOKS = 6
 
 
 def boot_id(url):
-    return shell(url, "cat /proc/sys/kernel/random/boot_id")
+    return shell(url, "cat /proc/sys/kernel/random/boot_id", hasty=True)
 
 
 def outlines(guest, host, names):
@@ -97,7 +97,8 @@ class MachineTests(ShapingTests):
     def test_gpace_restarts_in_the_guest(self, url):
         before = shell(url, "pidof gpace")
         shell(url, f"(sleep 3; kill -KILL {before}) >/dev/null 2>&1 &")
-        wait_until(lambda: shell(url, "pidof gpace || true") != before, "another gpace", SLOW_S)
+        look = "pidof gpace || true"
+        wait_until(lambda: shell(url, look, hasty=True) != before, "another gpace", SLOW_S)
 
     def test_the_agent_adopts_its_guest_after_sigterm(self, host, guest, url):
         before = boot_id(url), host.domains()
