@@ -13,6 +13,7 @@ enum {
     ACPI_TIMER_MASK = 0xffffff,
     ACPI_TIMER_HZ = 3579545,
     LINE_SIZE = 64,
+    RELOADS = 50,
 };
 
 static uint64_t next_tick(uint64_t previous)
@@ -127,21 +128,20 @@ static uint64_t time_cycle(void **cycle)
     return __rdtsc() - began;
 }
 
-/* Fills `kib` of the cache, sleeps, and prints the ticks that reading it again takes. */
-static void reload(uint64_t count, uint64_t kib)
+/* Fills `kib` of the cache, sleeps, and times reading it again. Prints the ticks of each try. */
+static void reload(uint64_t kib, uint64_t pause_us)
 {
     void **cycle = make_cycle(kib * KIB / LINE_SIZE);
-    uint64_t *ticks = must(calloc(count, sizeof *ticks));
+    uint64_t ticks[RELOADS];
 
-    for (uint64_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < RELOADS; i++) {
         time_cycle(cycle);
         time_cycle(cycle);
-        sleep_until(clock_now() + 3 * MILLISECOND);
+        sleep_until(clock_now() + (nanos)pause_us * MICROSECOND);
         ticks[i] = time_cycle(cycle);
     }
-    for (uint64_t i = 0; i < count; i++)
+    for (size_t i = 0; i < RELOADS; i++)
         printf("%lu\n", ticks[i]);
-    free(ticks);
     free(cycle);
 }
 
