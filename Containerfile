@@ -9,7 +9,7 @@ COPY . .
 RUN python -m venv /opt/evenwire \
     && PIP_CONSTRAINT=/source/requirements.lock /opt/evenwire/bin/pip install --no-cache-dir .
 # The wheel also holds the programs of hosts and guests, whose libraries this image lacks.
-RUN rm /opt/evenwire/bin/hypace /opt/evenwire/bin/gpace
+RUN cd /opt/evenwire/bin && rm gpace hyblur hygate hypace hyturn
 
 FROM $BASE
 COPY --from=build /opt/evenwire /opt/evenwire

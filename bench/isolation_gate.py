@@ -25,8 +25,11 @@ from tests.isolation.gate.guests import Guest, InDomain, Replicated, Undefended
 from tests.support.network import private_network
 
 TRIALS = 60
-ROUNDS = 5
+ROUNDS = 3
 STREAMS = 4
+PROBE = r"#!/bin/sh\necho\nexec timer 1 200000\n"
+# A host keeps this up even beside a busy neighbour. Its bulk transfers would take minutes.
+SLOW = "domain, 100 ms, 8 MIPS"
 FILES = {"100k": 100_000, "1m": 1_000_000, "10m": 10_000_000}
 
 
@@ -37,6 +40,8 @@ def run(*commands: str) -> None:
 
 def lay_cable() -> None:
     """The client's address moves off the bridge, to the far end of a link that can be slowed."""
+    # Or the bridge would answer for that address too, and frames would skip the link.
+    Path("/proc/sys/net/ipv4/conf/all/arp_ignore").write_text("1")
     run(
         f"ip address flush dev {BRIDGE}",
         f"ip link add near up master {BRIDGE} type veth peer name far",
@@ -53,13 +58,20 @@ def accuracy(readings: list[int], busy: list[bool]) -> float:
     return float(np.mean(best[half:] == truth[half:]))
 
 
+def prepare_probe(guest: Guest) -> None:
+    """The polling of gpace would take most of a slow guest's time, so that is stopped."""
+    script = "/srv/cgi-bin/probe"
+    guest.sh(f"killall -STOP gpace; printf '{PROBE}' >{script}; chmod +x {script}")
+
+
 def probe(guest: Guest, neighbour: Undefended) -> float:
     order = random.Random(1)
     states = [state for _ in range(TRIALS // 2) for state in order.sample([False, True], 2)]
     readings = []
     for busy in states:
         neighbour.set_busy(busy)
-        readings.append(int(guest.sh("timer 1 1000000").split()[0]))
+        answer = httpx.get(f"{guest.url}/cgi-bin/probe", trust_env=False, timeout=SLOW_S)
+        readings.append(int(answer.text.split()[0]))
     neighbour.set_busy(False)
     return accuracy(readings, states)
 
@@ -84,7 +96,7 @@ def costs(guest: Guest) -> dict[str, float]:
         ThreadPoolExecutor(STREAMS) as pool,
     ):
         works = {f"download {name}": lambda name=name: fetch(name) for name in FILES}
-        works[f"{STREAMS} streams"] = lambda: list(pool.map(fetch, ["1m"] * 4 * STREAMS))
+        works[f"{STREAMS} streams"] = lambda: list(pool.map(fetch, ["1m"] * 2 * STREAMS))
         seconds = {name: median_seconds(work) for name, work in works.items()}
         run("tc qdisc add dev near root tbf rate 100mbit burst 16k latency 100ms")
         seconds |= {f"{name}, 100 Mbit/s": median_seconds(work) for name, work in works.items()}
@@ -104,20 +116,25 @@ def missed_share(guest: InDomain, work: Callable[[], object]) -> float:
     return missed / intervals
 
 
-def measure(make: Callable[..., Guest], neighbour: Undefended, shared: set[int]) -> dict[str, Any]:
-    figures: dict[str, Any] = {}
-    with make(None) as guest:
+def measure(
+    make: Callable[..., Guest], neighbour: Undefended, shared: set[int], with_costs: bool
+) -> dict[str, Any]:
+    figures: dict[str, Any] = {"seconds": {}, "missed": {}}
+
+    def note(name: str, guest: Guest, work: Callable[[], object]) -> None:
         if isinstance(guest, InDomain):
-            guest.sh("true")
-            figures["missed_idle"] = missed_share(guest, lambda: time.sleep(4))
-            figures["missed_working"] = missed_share(
-                guest, lambda: figures.update(seconds=costs(guest))
-            )
+            figures["missed"][name] = missed_share(guest, work)
         else:
-            figures["seconds"] = costs(guest)
+            work()
+
+    if with_costs:
+        with make(None) as guest:
+            guest.sh("true")
+            note("idle", guest, lambda: time.sleep(3))
+            note("at work", guest, lambda: figures.update(seconds=costs(guest)))
     with make(shared) as guest:
-        guest.sh("true")
-        figures["probe_accuracy"] = probe(guest, neighbour)
+        prepare_probe(guest)
+        note("probing", guest, lambda: figures.update(probe_accuracy=probe(guest, neighbour)))
     return figures
 
 
@@ -131,7 +148,7 @@ def kinds(image: Path, shared: set[int]) -> dict[str, Callable[..., Guest]]:
     return {
         "undefended": lambda cpus: Undefended(image, number=50, cpus=cpus),
         "domain, 1 ms, 1000 MIPS": domain(1000, 10**9),
-        "domain, 10 ms, 62 MIPS": domain(10_000, 62_500_000),
+        SLOW: domain(100_000, 7_812_500),
         "3 replicas": lambda cpus: Replicated(image, [cpus, *[cpus and rest] * 2], number=50),
     }
 
@@ -145,7 +162,7 @@ def main() -> dict[str, Any]:
             neighbour.sh("true")
             neighbour.set_busy(False)
             for name, make in kinds(image, shared).items():
-                figures = results[name] = measure(make, neighbour, shared)
+                figures = results[name] = measure(make, neighbour, shared, name != SLOW)
                 plain = results["undefended"]["seconds"]
                 figures["slowdown"] = {k: v / plain[k] for k, v in figures["seconds"].items()}
                 show(name, figures)
@@ -156,9 +173,8 @@ def show(name: str, figures: dict[str, Any]) -> None:
     print(f"{name}: the probe is right {figures['probe_accuracy']:.0%} of the time (chance 50%)")
     for work, seconds in figures["seconds"].items():
         print(f"  {work:26} {seconds * 1000:7.0f} ms {figures['slowdown'][work]:6.2f} times")
-    if "missed_idle" in figures:
-        idle, working = figures["missed_idle"], figures["missed_working"]
-        print(f"  missed deadlines: {idle:.1%} idle, {working:.1%} at work", flush=True)
+    for when, share in figures["missed"].items():
+        print(f"  {share:.1%} of deadlines were missed, {when}")
 
 
 if __name__ == "__main__":
