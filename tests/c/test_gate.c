@@ -1,6 +1,6 @@
-/* Deterland's arithmetic, bundles, and the link between hosts. */
+/* Deterland's arithmetic, bundles, and the channel between hosts. */
+#include "channels.h"
 #include "isolation/gate/domain.h"
-#include "links.h"
 
 static void test_a_late_segment_has_the_usual_instructions(void)
 {
@@ -43,34 +43,35 @@ static void test_records_cross_whole_and_cannot_be_forged(void)
     free(memory);
 }
 
-static void test_a_link_hides_and_guards_its_messages(void)
+static void test_a_channel_hides_and_guards_its_messages(void)
 {
     static uint8_t secret[3 * MIB] = "a tenant's page";
     struct message message;
-    struct links links;
+    struct channels channels;
 
-    links_open(&links, 1, 1);
-    link_send_number(&links.replica, MESSAGE_HELLO, 2);
-    CHECK(carry(&links.replica, &links.ingress, &message) && message.kind == MESSAGE_HELLO);
-    link_send(&links.replica, MESSAGE_RESULT, (struct span){secret, sizeof secret});
-    CHECK(!memmem(buffer_data(&links.replica.out), links.replica.out.size, "tenant", 6));
-    CHECK(carry(&links.replica, &links.ingress, &message) && message.body.size == sizeof secret);
+    channels_open(&channels, 1, 1);
+    channel_send_number(&channels.replica, MESSAGE_HELLO, 2);
+    CHECK(carry(&channels.replica, &channels.ingress, &message) && message.kind == MESSAGE_HELLO);
+    channel_send(&channels.replica, MESSAGE_RESULT, (struct span){secret, sizeof secret});
+    CHECK(!memmem(buffer_data(&channels.replica.out), channels.replica.out.size, "tenant", 6));
+    CHECK(carry(&channels.replica, &channels.ingress, &message) &&
+          message.body.size == sizeof secret);
     CHECK(memcmp(message.body.data, secret, sizeof secret) == 0);
 
-    link_send_number(&links.replica, MESSAGE_PROPOSAL, 9);
-    buffer_data(&links.replica.out)[HEADER_SIZE + 1] ^= 1;
-    CHECK(!carry(&links.replica, &links.ingress, &message) && links.ingress.broken);
-    links_close(&links);
+    channel_send_number(&channels.replica, MESSAGE_PROPOSAL, 9);
+    buffer_data(&channels.replica.out)[HEADER_SIZE + 1] ^= 1;
+    CHECK(!carry(&channels.replica, &channels.ingress, &message) && channels.ingress.broken);
+    channels_close(&channels);
 
-    links_open(&links, 1, 2);
-    CHECK(links.ingress.broken && !links.ingress.sent && !links.replica.keyed);
-    links_close(&links);
+    channels_open(&channels, 1, 2);
+    CHECK(channels.ingress.broken && !channels.ingress.sent && !channels.replica.keyed);
+    channels_close(&channels);
 }
 
 int main(void)
 {
     test_a_late_segment_has_the_usual_instructions();
     test_records_cross_whole_and_cannot_be_forged();
-    test_a_link_hides_and_guards_its_messages();
+    test_a_channel_hides_and_guards_its_messages();
     return 0;
 }

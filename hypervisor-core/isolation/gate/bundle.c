@@ -8,7 +8,7 @@ void bundle_add(struct buffer *bundle, uint32_t kind, uint64_t id, const void *p
 
 bool bundle_next(struct span *rest, struct item *item)
 {
-    if (rest->size < sizeof item->record)
+    if (!rest->data || rest->size < sizeof item->record)
         return false;
     memcpy(&item->record, rest->data, sizeof item->record);
     size_t size = sizeof item->record + item->record.size;

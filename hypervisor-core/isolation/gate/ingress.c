@@ -2,7 +2,7 @@
 
 #include "io/clock.h"
 #include "io/descriptor.h"
-#include "isolation/gate/link.h"
+#include "isolation/gate/channel.h"
 #include "isolation/gate/machine.h"
 #include "isolation/gate/quorum.h"
 #include "isolation/gate/status.h"
@@ -13,7 +13,7 @@
 enum {
     STRANGERS_MAX = 8, /* connections that have not shown the key yet */
     DISPUTED_MAX = 16, /* steps that are kept while leaders differ, and a trailer must decide */
-    LINKS = MEMBERS_MAX + STRANGERS_MAX,
+    CHANNELS = MEMBERS_MAX + STRANGERS_MAX,
 };
 
 /* How long the set waits for its last replicas, once a majority has booted. */
@@ -27,7 +27,7 @@ struct ingress {
     struct outside *outside;
     const uint8_t *key;
     int callers;
-    struct link links[LINKS]; /* members by their numbers, then strangers */
+    struct channel channels[CHANNELS]; /* members by their numbers, then strangers */
     unsigned strangers_seen;
     nanos heard[MEMBERS_MAX];
     struct quorum quorum;
@@ -48,7 +48,7 @@ static void tell_all(struct ingress *ingress, enum message_kind kind, uint64_t n
 {
     for (unsigned i = 0; i < ingress->quorum.size; i++)
         if (is_live(ingress, i))
-            link_send_number(&ingress->links[i], kind, number);
+            channel_send_number(&ingress->channels[i], kind, number);
 }
 
 static void accept_caller(struct ingress *ingress)
@@ -57,41 +57,42 @@ static void accept_caller(struct ingress *ingress)
 
     if (receive_with_descriptor(ingress->callers, &(uint8_t){0}, 1, &fd) <= 0)
         die("the host agent has gone");
-    struct link *link = &ingress->links[MEMBERS_MAX + ingress->strangers_seen++ % STRANGERS_MAX];
+    struct channel *channel =
+        &ingress->channels[MEMBERS_MAX + ingress->strangers_seen++ % STRANGERS_MAX];
 
-    link_close(link);
-    link_open(link, fd, ingress->key, false);
+    channel_close(channel);
+    channel_open(channel, fd, ingress->key, false);
 }
 
 /* A place is given once. A replica that was lost would have to begin from the others' state. */
-static void hear_stranger(struct ingress *ingress, struct link *link, nanos now)
+static void hear_stranger(struct ingress *ingress, struct channel *channel, nanos now)
 {
     struct message message;
     uint64_t member;
 
-    if (!link_next(link, &message))
+    if (!channel_next(channel, &message))
         return;
     if (message.kind != MESSAGE_HELLO || !message_number(&message, &member) ||
         member >= ingress->quorum.size || !is_live(ingress, (unsigned)member) ||
-        ingress->links[member].fd >= 0) {
-        link->broken = true;
+        ingress->channels[member].fd >= 0) {
+        channel->broken = true;
         return;
     }
     if (!ingress->began) {
         ingress->began = now;
         ingress->genesis = outside_genesis(ingress->outside);
     }
-    link_send(link, MESSAGE_GENESIS,
-              (struct span){(const uint8_t *)&ingress->genesis, sizeof ingress->genesis});
-    ingress->links[member] = *link;
-    *link = (struct link){.fd = -1};
+    channel_send(channel, MESSAGE_GENESIS,
+                 (struct span){(const uint8_t *)&ingress->genesis, sizeof ingress->genesis});
+    ingress->channels[member] = *channel;
+    *channel = (struct channel){.fd = -1};
 }
 
 static void hear_member(struct ingress *ingress, unsigned member, nanos now)
 {
     uint64_t step;
 
-    for (struct message message; link_next(&ingress->links[member], &message);) {
+    for (struct message message; channel_next(&ingress->channels[member], &message);) {
         ingress->heard[member] = now;
         if (message.kind == MESSAGE_RESULT)
             quorum_take_result(&ingress->quorum, member, message.body);
@@ -104,22 +105,23 @@ static void hear_member(struct ingress *ingress, unsigned member, nanos now)
 
 static void hear(struct ingress *ingress)
 {
-    struct pollfd watched[LINKS + 1] = {[LINKS] = {ingress->callers, POLLIN}};
+    struct pollfd watched[CHANNELS + 1] = {[CHANNELS] = {ingress->callers, POLLIN}};
     struct timespec timeout = to_timespec(ingress->horizon ? RING_POLL : SECOND);
 
-    for (unsigned i = 0; i < LINKS; i++)
-        watched[i] = (struct pollfd){ingress->links[i].fd, link_events(&ingress->links[i])};
+    for (unsigned i = 0; i < CHANNELS; i++)
+        watched[i] =
+            (struct pollfd){ingress->channels[i].fd, channel_events(&ingress->channels[i])};
     ppoll(watched, COUNT_OF(watched), &timeout, NULL);
-    for (unsigned i = 0; i < LINKS; i++) {
+    for (unsigned i = 0; i < CHANNELS; i++) {
         if (!watched[i].revents)
             continue;
-        link_read(&ingress->links[i]);
+        channel_read(&ingress->channels[i]);
         if (i < MEMBERS_MAX)
             hear_member(ingress, i, clock_now());
         else
-            hear_stranger(ingress, &ingress->links[i], clock_now());
+            hear_stranger(ingress, &ingress->channels[i], clock_now());
     }
-    if (watched[LINKS].revents)
+    if (watched[CHANNELS].revents)
         accept_caller(ingress);
 }
 
@@ -143,7 +145,7 @@ static bool start_when_booted(struct ingress *ingress, nanos now)
             continue;
         if (!ingress->booted || now < ingress->booted + BOOT_PATIENCE)
             return false;
-        quorum_lose(quorum, i, ingress->links[i].fd < 0 ? FATE_DIED : FATE_LAGGED);
+        quorum_lose(quorum, i, ingress->channels[i].fd < 0 ? FATE_DIED : FATE_LAGGED);
     }
     nanos behind = boot_jump(ingress->booted - ingress->began, ingress->last.time);
 
@@ -159,7 +161,7 @@ static bool is_viable(const struct ingress *ingress)
     unsigned joined = 0;
 
     for (unsigned i = 0; i < quorum->size; i++)
-        joined += ingress->links[i].fd >= 0 && is_live(ingress, i);
+        joined += ingress->channels[i].fd >= 0 && is_live(ingress, i);
     return quorum_living(quorum) == quorum->size || joined > quorum->size / 2;
 }
 
@@ -174,7 +176,7 @@ static void copy_input(struct ingress *ingress, nanos now)
         return;
     for (unsigned i = 0; i < ingress->quorum.size; i++)
         if (is_live(ingress, i))
-            link_send(&ingress->links[i], MESSAGE_INPUT, span_of(&bundle));
+            channel_send(&ingress->channels[i], MESSAGE_INPUT, span_of(&bundle));
     quorum_open_ballot(&ingress->quorum, now);
     ingress->given += bundle.size;
     buffer_free(&bundle);
@@ -197,22 +199,22 @@ static void steer(struct ingress *ingress, nanos now)
     ingress->metered = now;
 }
 
-static void tend_links(struct ingress *ingress, nanos now)
+static void tend_channels(struct ingress *ingress, nanos now)
 {
-    for (unsigned i = 0; i < LINKS; i++) {
-        struct link *link = &ingress->links[i];
+    for (unsigned i = 0; i < CHANNELS; i++) {
+        struct channel *channel = &ingress->channels[i];
         bool is_member = i < MEMBERS_MAX;
 
-        if (link->fd < 0)
+        if (channel->fd < 0)
             continue;
-        link_flush(link);
+        channel_flush(channel);
         if (is_member &&
-            (link->broken || (ingress->horizon && now > ingress->heard[i] + SILENCE_MAX)))
+            (channel->broken || (ingress->horizon && now > ingress->heard[i] + SILENCE_MAX)))
             quorum_lose(&ingress->quorum, i, FATE_DIED);
-        if (is_member && link->out.size > UNSENT_MAX)
+        if (is_member && channel->out.size > UNSENT_MAX)
             quorum_lose(&ingress->quorum, i, FATE_LAGGED);
-        if (is_member ? !is_live(ingress, i) : link->broken)
-            link_close(link);
+        if (is_member ? !is_live(ingress, i) : channel->broken)
+            channel_close(channel);
     }
 }
 
@@ -243,8 +245,8 @@ void ingress_run(struct outside *outside, unsigned size, int callers, const uint
     struct ingress ingress = {outside, key, callers};
 
     quorum_init(&ingress.quorum, size);
-    for (unsigned i = 0; i < LINKS; i++)
-        ingress.links[i].fd = -1;
+    for (unsigned i = 0; i < CHANNELS; i++)
+        ingress.channels[i].fd = -1;
     while (is_viable(&ingress)) {
         hear(&ingress);
         nanos now = clock_now();
@@ -252,7 +254,7 @@ void ingress_run(struct outside *outside, unsigned size, int callers, const uint
         release(&ingress, now);
         if (ingress.horizon || start_when_booted(&ingress, now))
             steer(&ingress, now);
-        tend_links(&ingress, now);
+        tend_channels(&ingress, now);
         if (status_due(ingress.horizon && outside->opened, now))
             report(&ingress, ingress.horizon && outside->opened);
     }

@@ -15,7 +15,7 @@ static const char usage[] =
     "Runs a guest deterministically under QEMU's emulation. The host agent starts it.\n\n"
     "  hygate domain  --ring FD [--tap FD] --interval-us N --speed N GUEST\n"
     "  hygate ingress --ring FD [--tap FD] --size 3|5 --callers FD --key FD\n"
-    "  hygate replica --link FD --member N --key FD GUEST\n"
+    "  hygate replica --channel FD --member N --key FD GUEST\n"
     "  hygate test    GUEST\n\n"
     "GUEST is --plugin FILE [--mac ADDRESS] -- QEMU [ITS OPTIONS FOR MEMORY AND IMAGE].\n"
     "--speed is in instructions a second. --key is read for 32 bytes.\n"
@@ -24,7 +24,7 @@ static const char usage[] =
 
 struct options {
     struct qemu_options qemu;
-    int ring, tap, link, callers, key;
+    int ring, tap, channel, callers, key;
     uint32_t interval_us, speed, size, member;
     bool repeatable;
 };
@@ -49,7 +49,7 @@ static void take_option(struct options *options, int option)
         options->tap = descriptor("--tap");
         break;
     case 'l':
-        options->link = descriptor("--link");
+        options->channel = descriptor("--channel");
         break;
     case 'c':
         options->callers = descriptor("--callers");
@@ -83,15 +83,15 @@ static void take_option(struct options *options, int option)
 static struct options parse(int argc, char **argv)
 {
     static const struct option known[] = {
-        {"ring", required_argument, NULL, 'r'},   {"tap", required_argument, NULL, 't'},
-        {"link", required_argument, NULL, 'l'},   {"callers", required_argument, NULL, 'c'},
-        {"key", required_argument, NULL, 'k'},    {"interval-us", required_argument, NULL, 'i'},
-        {"speed", required_argument, NULL, 's'},  {"size", required_argument, NULL, 'n'},
-        {"member", required_argument, NULL, 'm'}, {"plugin", required_argument, NULL, 'p'},
-        {"mac", required_argument, NULL, 'a'},    {"repeatable", no_argument, NULL, 'e'},
-        {"help", no_argument, NULL, 'h'},         {0},
+        {"ring", required_argument, NULL, 'r'},    {"tap", required_argument, NULL, 't'},
+        {"channel", required_argument, NULL, 'l'}, {"callers", required_argument, NULL, 'c'},
+        {"key", required_argument, NULL, 'k'},     {"interval-us", required_argument, NULL, 'i'},
+        {"speed", required_argument, NULL, 's'},   {"size", required_argument, NULL, 'n'},
+        {"member", required_argument, NULL, 'm'},  {"plugin", required_argument, NULL, 'p'},
+        {"mac", required_argument, NULL, 'a'},     {"repeatable", no_argument, NULL, 'e'},
+        {"help", no_argument, NULL, 'h'},          {0},
     };
-    struct options options = {.ring = -1, .tap = -1, .link = -1, .callers = -1, .key = -1};
+    struct options options = {.ring = -1, .tap = -1, .channel = -1, .callers = -1, .key = -1};
     int own = 0;
 
     while (own < argc && strcmp(argv[own], "--") != 0)
@@ -158,12 +158,12 @@ static void ingress(const struct options *options)
 static void replica(const struct options *options)
 {
     uint8_t key[KEY_SIZE];
-    struct link link;
+    struct channel channel;
 
-    need(options->link >= 0, "--link");
+    need(options->channel >= 0, "--channel");
     read_key(options, key);
-    link_open(&link, options->link, key, true);
-    replica_run(&link, options->member, guest(options));
+    channel_open(&channel, options->channel, key, true);
+    replica_run(&channel, options->member, guest(options));
 }
 
 static void test(const struct options *options)

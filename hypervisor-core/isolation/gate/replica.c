@@ -21,7 +21,7 @@ struct input {
 };
 
 struct replica {
-    struct link *link;
+    struct channel *channel;
     const struct qemu_options *options;
     struct machine machine;
     uint64_t position, horizon;
@@ -52,7 +52,7 @@ static void propose(struct replica *replica, struct span bundle)
         die("this replica trails the others by too much input");
     buffer_append(&input.bundle, bundle.data, bundle.size);
     *(struct input *)fifo_push(&replica->inputs) = input;
-    link_send_number(replica->link, MESSAGE_PROPOSAL, replica->position + OFFSET);
+    channel_send_number(replica->channel, MESSAGE_PROPOSAL, replica->position + OFFSET);
 }
 
 static void obey(struct replica *replica, const struct message *message)
@@ -82,7 +82,7 @@ static void obey(struct replica *replica, const struct message *message)
 static nanos next_step_at(const struct replica *replica)
 {
     if (replica->machine.running || !replica->position || replica->position >= replica->horizon ||
-        replica->link->out.size > OUTPUT_BACKLOG_MAX)
+        replica->channel->out.size > OUTPUT_BACKLOG_MAX)
         return NEVER;
     return replica->anchor + (nanos)replica->position * STEP;
 }
@@ -115,7 +115,7 @@ static void end_step(struct replica *replica)
 
     buffer_append(body, &result, sizeof result);
     buffer_append(body, buffer_data(&bundle), bundle.size);
-    link_send(replica->link, MESSAGE_RESULT, span_of(body));
+    channel_send(replica->channel, MESSAGE_RESULT, span_of(body));
     buffer_consume(body, body->size);
     buffer_free(&bundle);
     replica->position++;
@@ -123,8 +123,9 @@ static void end_step(struct replica *replica)
 
 static void turn(struct replica *replica)
 {
-    struct link *link = replica->link;
-    struct pollfd watched[] = {{link->fd, link_events(link)}, {replica->machine.socket, POLLIN}};
+    struct channel *channel = replica->channel;
+    struct pollfd watched[] = {{channel->fd, channel_events(channel)},
+                               {replica->machine.socket, POLLIN}};
     nanos wait = later(earlier(next_step_at(replica) - clock_now(), SECOND), 0);
     struct timespec timeout = to_timespec(wait);
 
@@ -132,26 +133,26 @@ static void turn(struct replica *replica)
     if (watched[1].revents)
         end_step(replica);
     if (watched[0].revents)
-        link_read(link);
-    for (struct message message; link_next(link, &message);)
+        channel_read(channel);
+    for (struct message message; channel_next(channel, &message);)
         obey(replica, &message);
     if (clock_now() >= next_step_at(replica))
         begin_step(replica);
 }
 
-void replica_run(struct link *link, unsigned member, const struct qemu_options *options)
+void replica_run(struct channel *channel, unsigned member, const struct qemu_options *options)
 {
-    struct replica replica = {link, options, {.socket = -1}, .inputs = FIFO_OF(struct input)};
+    struct replica replica = {channel, options, {.socket = -1}, .inputs = FIFO_OF(struct input)};
 
-    for (bool greeted = false; !link->broken; turn(&replica)) {
-        if (link->keyed && !greeted)
-            link_send_number(link, MESSAGE_HELLO, member);
-        greeted = link->keyed;
-        link_flush(link);
+    for (bool greeted = false; !channel->broken; turn(&replica)) {
+        if (channel->keyed && !greeted)
+            channel_send_number(channel, MESSAGE_HELLO, member);
+        greeted = channel->keyed;
+        channel_flush(channel);
         if (status_due(replica.horizon != 0, clock_now()))
             status_print("{\"serving\":%s,\"guest_ns\":%jd,\"steps\":%ju,\"counters\":{}}\n",
                          json_bool(replica.horizon != 0), (intmax_t)replica.machine.time,
                          (uintmax_t)replica.position);
     }
-    die("the link to the ingress has ended");
+    die("the channel to the ingress has ended");
 }

@@ -65,7 +65,7 @@ class _Part:
             link = switchboard.dial(self.order["endpoint"], self._key)
         if link:
             with link:
-                self.replica = Hygate(words, {"link": link.fileno()}, self._key)
+                self.replica = Hygate(words, {"channel": link.fileno()}, self._key)
 
     def stop(self) -> None:
         if self.ingress:

@@ -1,16 +1,16 @@
-/* Neither a stranger's bytes on a link, nor anything that replicas say, harms an ingress. */
+/* Neither a stranger's bytes on a channel, nor anything that replicas say, harms an ingress. */
+#include "channels.h"
 #include "isolation/gate/quorum.h"
-#include "links.h"
 
 static void as_raw_bytes(const uint8_t *data, size_t size)
 {
     struct message message;
-    struct links links;
+    struct channels channels;
 
-    links_open(&links, 1, 1);
-    buffer_append(&links.ingress.in, data, size);
-    CHECK(!link_next(&links.ingress, &message));
-    links_close(&links);
+    channels_open(&channels, 1, 1);
+    buffer_append(&channels.ingress.in, data, size);
+    CHECK(!channel_next(&channels.ingress, &message));
+    channels_close(&channels);
 }
 
 static void walk(struct span bundle)

@@ -113,7 +113,7 @@ class Replicated(Guest):
         for member, cpus in enumerate(self._places):
             with board.dial_here(key) as link, on_cpus(cpus):
                 words = ["replica", "--member", member, *self.machine.words(), *self.extras]
-                self.replicas.append(Hygate(words, {"link": link.fileno()}, key))
+                self.replicas.append(Hygate(words, {"channel": link.fileno()}, key))
             self.callback(self.replicas[-1].stop)
 
     def await_serving(self):

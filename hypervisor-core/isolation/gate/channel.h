@@ -25,10 +25,10 @@ enum message_kind {
 
 struct message {
     enum message_kind kind;
-    struct span body; /* lasts until the link next reads */
+    struct span body; /* lasts until the channel next reads */
 };
 
-struct link {
+struct channel {
     int fd;
     bool initiator, keyed;
     bool trusted; /* a message has opened, so the peer holds the key and is no replay */
@@ -39,15 +39,15 @@ struct link {
     struct buffer in, out;
 };
 
-void link_open(struct link *link, int fd, const uint8_t key[KEY_SIZE], bool initiator);
-void link_close(struct link *link);
+void channel_open(struct channel *channel, int fd, const uint8_t key[KEY_SIZE], bool initiator);
+void channel_close(struct channel *channel);
 /* The events to poll for. */
-short link_events(const struct link *link);
-void link_read(struct link *link);
-bool link_next(struct link *link, struct message *message);
-void link_send(struct link *link, enum message_kind kind, struct span body);
-void link_send_number(struct link *link, enum message_kind kind, uint64_t number);
-void link_flush(struct link *link);
+short channel_events(const struct channel *channel);
+void channel_read(struct channel *channel);
+bool channel_next(struct channel *channel, struct message *message);
+void channel_send(struct channel *channel, enum message_kind kind, struct span body);
+void channel_send_number(struct channel *channel, enum message_kind kind, uint64_t number);
+void channel_flush(struct channel *channel);
 
 /* False unless the body is one u64. */
 bool message_number(const struct message *message, uint64_t *number);
