@@ -66,6 +66,7 @@ class Host(ExitStack):
     hypervisor: str
     address: str
     agent_options: tuple[object, ...] = ()
+    defences: tuple[str, ...] = ()
 
     def __init__(self, folder, images):
         super().__init__()
@@ -191,6 +192,7 @@ class Nested(Host):
 class XenHost(Nested):
     hypervisor = "xen"
     agent_options = ("--min-run-us", 3000)
+    defences = ("minimum-run-time",)
 
     def boot(self):
         xen = self.folder / "xen"

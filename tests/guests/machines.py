@@ -42,7 +42,7 @@ def outlines(guest, host, names):
 class ShapingTests:
     def test_the_host_advertises_what_it_probed(self, cloud, host):
         facts = cloud.operator.hosts.get(host.host_id).facts
-        assert set(facts.capabilities) == {host.hypervisor, "network"}
+        assert set(facts.capabilities) == {host.hypervisor, "network", *host.defences}
         assert facts.images == ["broken", "site"]
 
     def test_objects_of_a_cluster_look_alike_on_the_wire(self, cloud, host, guest, schedule_set):
