@@ -75,6 +75,9 @@ def _redis(url: str) -> dict[str, object]:
     return {
         "broker_url": url,
         "broker_transport_options": {
+            # Rows recover lost jobs. With acknowledgements kept in Redis, one that fails there
+            # would hold its worker's only slot for ever.
+            "ack_emulation": False,
             "max_retries": 0,
             "socket_timeout": 5,
             "socket_connect_timeout": 2,
