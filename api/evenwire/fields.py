@@ -119,7 +119,7 @@ class SizeFields(TypedDict, total=False):
 
 
 class FootprintFields(SizeFields, total=False):
-    replicas: Annotated[int, "Hold 1, 3 or 5 hosts. One of them serves."]
+    replicas: Annotated[int, "Hold 1, 3 or 5 hosts. One serves; under median timing, all run."]
     spread: Annotated[Literal["rack", "zone"], "Put each replica in a different one."]
     require_masked: Annotated[bool, "Accept only a host whose grade is masked."]
     network: Annotated[bool, "Give the guest a network besides the tunnel. It is not shaped."]

@@ -177,7 +177,8 @@ class Footprint(Strict):
     cpus: Cpus = 1
     memory_mb: Megabytes = 256
     replicas: Literal[1, 3, 5] = 1
-    """Distinct hosts, of which no other instance holds more than one. One of them serves."""
+    """Distinct hosts, of which no other instance holds more than one. One of them serves, and
+    under median timing all of them run."""
     spread: Spread | None = None
     """Put each replica in a different one of these."""
     require_masked: bool = False

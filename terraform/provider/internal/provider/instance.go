@@ -30,7 +30,7 @@ var instance = kind{
 		"cpus":           optional(number, whole(1, 4096), "The guest's CPUs.").or(1).fixed(),
 		"memory_mb":      optional(number, aMemorySize, "The guest's memory.").or(256).fixed(),
 		"require_masked": optional(flag, nil, "Accept only a host whose grade is `masked`.").or(false).fixed(),
-		"replicas":       optional(number, oneOf[float64](1, 3, 5), "How many hosts it holds. One of them serves.").or(1).fixed(),
+		"replicas":       optional(number, oneOf[float64](1, 3, 5), "How many hosts it holds. One serves; under median timing, all run.").or(1).fixed(),
 		"spread":         optional(text, oneOf("rack", "zone"), "What no two replicas may share.").fixed(),
 		"requires":       optional(textSet, aName, "Capabilities that its hosts must have, such as `kvm`.").or([]any{}).fixed(),
 		"network":        optional(flag, nil, "Give the guest a network of its own. What leaves that way is not shaped.").or(false).fixed(),
