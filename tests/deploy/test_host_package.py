@@ -50,9 +50,14 @@ def installed(root):
 
 def test_it_holds_the_host_programs_and_nothing_of_the_control_plane():
     paths = [line.split()[-1] for line in run("dpkg-deb", "--contents", package()).splitlines()]
-    assert {"./usr/bin/evenwire", "./usr/bin/gpace", "./usr/bin/hypace"} <= set(paths)
+    commands = ("evenwire", "gpace", "hyblur", "hygate", "hypace", "hyturn")
+    assert {f"./usr/bin/{name}" for name in commands} <= set(paths)
     unwanted = ("evenwire_api", "evenwire_control", "numpy", "sqlalchemy", "pydantic")
-    assert not [path for path in paths if path.endswith(".so") or any(w in path for w in unwanted)]
+    assert not [path for path in paths if any(name in path for name in unwanted)]
+    # Any other library would be a compiled module, which ties the package to one Python.
+    plugins = "./usr/lib/evenwire-host/evenwire_host/qemu"
+    libraries = {path for path in paths if path.endswith(".so")}
+    assert libraries == {f"{plugins}/blur.so", f"{plugins}/gate.so"}
 
 
 def test_its_agent_enrols_and_serves_a_shaped_fetch(installed, cloud, tmp_path):
