@@ -41,12 +41,16 @@ class Cloud:
         return ok(self.admin.nova("GET", f"/servers/{server_id}"))["server"]
 
     def wait_for(self, server_id, *statuses, **fields):
-        """Return the server once it is idle, in one of `statuses`, and has `fields`."""
+        """Return the server once it is idle, in one of `statuses`, and has `fields`.
+
+        Nova's conductor saves ERROR before the fault, so ERROR counts only with its fault.
+        """
 
         def arrived():
             server = self.show(server_id)
             idle = server["status"] in statuses and not server["OS-EXT-STS:task_state"]
-            return idle and server.items() >= fields.items() and server
+            explained = server["status"] != "ERROR" or "fault" in server
+            return idle and explained and server.items() >= fields.items() and server
 
         return wait_until(arrived, f"server {server_id} to be {statuses} {fields}", PATIENCE_S)
 
