@@ -91,9 +91,23 @@ class Host(ExitStack):
         self._agent = f"EVENWIRE_JOIN_TOKEN={join_token} {words}"
         self.resume_agent()
 
-    def resume_agent(self):
+    def wrap(self, program, on_destroy):
+        """A setting of PATH, under which a script runs before each `destroy` of the real program.
+
+        The script has the real program as $real, and its arguments.
+        """
+        folder = self.sh("mktemp -d -p /run")
+        self.sh(f"""
+            printf '%s\\n' '#!/bin/sh' "real=$(command -v {program})" \
+                'case " $* " in *" destroy "*) {on_destroy};; esac' \
+                'exec $real "$@"' >{folder}/{program}
+            chmod +x {folder}/{program}""")
+        return f"PATH={folder}:$PATH"
+
+    def resume_agent(self, setting=""):
         ready = self.sh(f"""
             : >/run/agent.out
+            {setting}
             {self._agent} >/run/agent.out 2>>/var/log/agent.log &
             echo $! >/run/agent.pid
             until [ -s /run/agent.out ]; do

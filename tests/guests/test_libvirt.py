@@ -1,7 +1,9 @@
 """A Linux guest under QEMU's emulation, through libvirt."""
 
+import pytest
+
 from tests.guests.hosts import SCRIPTS, SLOW_S, Sandbox, shell
-from tests.guests.machines import MachineTests, boot_id
+from tests.guests.machines import MACHINES, MachineTests, boot_id
 from tests.support.servers import EVENWIRE, wait_until
 from tests.support.traffic import arrives
 
@@ -28,6 +30,17 @@ class TestLibvirt(MachineTests):
         before = boot_id(url)
         shell(url, "(sleep 3; echo c >/proc/sysrq-trigger) >/dev/null 2>&1 &")
         wait_until(lambda: boot_id(url) != before, "another boot", SLOW_S)
+
+    def test_a_half_made_domain_may_end_by_itself_while_it_is_destroyed(self, host, guest, url):
+        before = boot_id(url)
+        host.end_agent("KILL")
+        host.sh(f"rm {MACHINES}/{guest.name}/started.json")
+        with pytest.raises(AssertionError, match="virsh failed: it is stuck"):
+            host.resume_agent(host.wrap("virsh", on_destroy="echo it is stuck >&2; exit 1"))
+        host.resume_agent(host.wrap("virsh", on_destroy='$real "$@"'))
+        assert boot_id(url) != before
+        host.end_agent("TERM")
+        host.resume_agent()
 
     def test_a_guest_that_will_not_shut_down_delays_no_revocation(self, cloud, host, guest, url):
         shell(url, "kill $(pidof acpid) || true")

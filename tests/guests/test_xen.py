@@ -1,5 +1,7 @@
 """A Xen host inside QEMU, with the agent and HyPace in dom0, and paravirtual Linux guests."""
 
+import sys
+
 import pytest
 
 from tests.guests.hosts import SLOW_S, XenHost
@@ -27,6 +29,17 @@ class TestXen(ShapingTests):
 
     def test_the_host_offers_the_memory_that_dom0_does_not_have(self, cloud, host):
         assert 1500 < cloud.operator.hosts.get(host.host_id).facts.memory_mb < 1536
+
+    def test_a_domain_may_end_by_itself_while_it_is_destroyed(self, host, images):
+        settings = f"""'name="brief"' 'type="pv"' memory=96 'kernel="{images}/site/kernel"'"""
+        host.sh(f"xl create -e -q -p /dev/null {settings}")
+        code = "from evenwire_host.drivers.xen import Xen; Xen().destroy('brief')"
+        destroy = f'{sys.executable} -c "{code}" 2>&1'
+        stuck = host.wrap("xl", on_destroy="echo it is stuck >&2; exit 1")
+        assert "xl failed: it is stuck" in host.sh(f"! {stuck} {destroy}")
+        racing = host.wrap("xl", on_destroy='$real "$@"')
+        host.sh(f"{racing} {destroy}")
+        assert "brief" not in host.domains()
 
     def test_a_bad_ring_fails_only_its_own_guest(self, host, guest, url):
         """dom0 writes what the guest could, since the guest would lose the tests' way in."""

@@ -13,6 +13,7 @@ from evenwire_host import programs, rings
 from evenwire_host.drivers import Offer
 from evenwire_host.drivers.machines import Domain
 from evenwire_host.errors import HostError
+from evenwire_host.programs import ProgramFailedError
 from evenwire_host.rings import FileRing
 
 Kind = Literal["kvm", "qemu"]
@@ -73,7 +74,11 @@ class Libvirt:
 
     def destroy(self, name: str) -> None:
         if name in self.living():
-            self._virsh("destroy", name)
+            try:
+                self._virsh("destroy", name)
+            except ProgramFailedError:
+                if name in self.living():  # Otherwise it has ended by itself since the listing.
+                    raise
         FileRing.remove(name)
 
     def _virsh(self, *words: str, given: str = "") -> str:

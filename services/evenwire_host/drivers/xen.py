@@ -61,9 +61,12 @@ class Xen:
             _xl("shutdown", name)
 
     def destroy(self, name: str) -> None:
-        for listed_name, domid, *_ in _LISTED.findall(_xl("list")):
-            if listed_name == name:
+        for domid in _ids_of(name):
+            try:
                 _xl("destroy", domid)
+            except ProgramFailedError:
+                if domid in _ids_of(name):  # Otherwise it has gone since the listing.
+                    raise
 
     def rate_limit_us(self) -> int:
         """Of the first pool of CPUs, in which the agent's guests run."""
@@ -101,6 +104,11 @@ def domain_settings(domain: Domain) -> list[str]:
     if domain.bridge:
         settings.append(f"vif=[{_quoted(f'mac={domain.mac},bridge={domain.bridge}')}]")
     return settings
+
+
+def _ids_of(name: str) -> list[str]:
+    """Of the domains with this name, whether they have ended or not."""
+    return [domid for listed, domid, *_ in _LISTED.findall(_xl("list")) if listed == name]
 
 
 def _quoted(value: object) -> str:
