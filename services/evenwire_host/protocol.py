@@ -4,7 +4,7 @@ from typing import Literal, NotRequired, TypedDict
 
 from evenwire_host.hypace import Probe
 
-GuestState = Literal["starting", "running", "stopped", "failed"]
+GuestState = Literal["starting", "running", "stopped", "paused", "unresponsive", "failed"]
 Settings = dict[str, int | str]
 
 
@@ -16,6 +16,10 @@ class Facts(TypedDict):
     cells_per_second: int
     images: list[str]
     capabilities: list[str]
+    emulated_images: NotRequired[list[str]]
+    image_disk_mb: NotRequired[dict[str, int]]
+    disk_mb: NotRequired[int]
+    heartbeat_s: NotRequired[float]
     defences: NotRequired[dict[str, list[str]]]
     replica_endpoint: NotRequired[str | None]
     min_run_us: NotRequired[int]
@@ -32,6 +36,8 @@ class Credential(TypedDict):
 
 class Service(TypedDict):
     id: str
+    name: NotRequired[str]
+    origins: NotRequired[list[str]]
     settings: Settings
     schedules: str | None
     keys_revision: int
