@@ -15,6 +15,7 @@ from evenwire_host.waiting import Backoff, Bell
 
 log = logging.getLogger(__name__)
 
+HEARTBEAT_S = 7.0
 _LAST_REPORT_S = 3.0
 
 
