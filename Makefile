@@ -4,8 +4,10 @@ C_FOLDERS := bench clustering guest-agent hypervisor-core tests
 C_FILES := $(shell find $(C_FOLDERS) -name '*.[ch]')
 BUILD_FILES := CMakeLists.txt $(shell find $(C_FOLDERS) -name CMakeLists.txt)
 PYTEST := $(BIN)/pytest -q --durations=5
+QUICK_SUITES := guarantee evidence console services install
+SLOW_SUITES := guests isolation openstack deploy
 
-.PHONY: help setup demo picture test test-c lint format static bench lock clean
+.PHONY: help setup demo picture test test-c test-quick test-all lint format static bench lock clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z%-]+:.*## / { printf "%-24s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -51,6 +53,10 @@ test-c: build/check ## Run the C tests under ASan and UBSan
 test-%: setup ## Run one system suite: guarantee, evidence, console, services, install, guests, isolation, openstack or deploy
 	@scripts/packages.sh test $*
 	$(PYTEST) tests/$*
+
+test-quick: test $(addprefix test-,$(QUICK_SUITES)) ## Run the tests, and the suites that need no emulator
+
+test-all: test-quick $(addprefix test-,$(SLOW_SUITES)) ## Run the tests and every system suite
 
 lint: setup build/check ## Run every linter
 	@scripts/packages.sh lint
