@@ -83,7 +83,10 @@ static bool take_record(struct port *port, const struct record *record)
     take_into(port, record, &port->payload);
     if (record->kind == RECORD_BEGIN)
         begin_request(port, record->id);
-    return record->kind != RECORD_BEGIN;
+    /* If the ring is full the answer is left out, and the host asks again. */
+    if (record->kind == RECORD_PROBE)
+        ring_put(&port->ring, RECORD_PROBE, 0, NULL, 0);
+    return record->kind != RECORD_BEGIN && record->kind != RECORD_PROBE;
 }
 
 bool port_next(struct port *port, struct event *event)

@@ -5,6 +5,8 @@
 enum {
     /* What a record costs of the budget beyond its bytes, so that empty ones are not free. */
     RECORD_COST = 512,
+    /* What a probe may copy of the records that an idle guest has left in the ring. */
+    PROBE_BUDGET = 4096,
 };
 
 /* A guest that leaves its requests unread for this long is not merely slow. */
@@ -23,11 +25,19 @@ static void end_crawl(struct guest *guest, struct crawl *crawl, enum verdict ver
     sem_post(&crawl->done);
 }
 
+static void next_generation(struct guest *guest)
+{
+    guest->generation++;
+    guest->answers_probes = false;
+    guest->probe_end = 0;
+    guest->probed = 0;
+}
+
 void guest_attach(struct guest *guest, void *memory, size_t size)
 {
     while (!TAILQ_EMPTY(&guest->crawls))
         end_crawl(guest, TAILQ_FIRST(&guest->crawls), VERDICT_NO_GUEST);
-    guest->generation++;
+    next_generation(guest);
     guest->ring = (struct ring){0};
     guest->service->has_guest = guest->reset_owed = memory != NULL;
     if (!memory)
@@ -125,6 +135,7 @@ static void take_record(struct guest *guest, const struct record *record, nanos 
     struct exchange *exchange = service_exchange(guest->service, record->id);
     struct crawl *crawl;
 
+    guest->answers_probes |= record->kind == RECORD_PROBE;
     if (exchange) {
         take_for_exchange(guest, exchange, record);
         return;
@@ -135,7 +146,7 @@ static void take_record(struct guest *guest, const struct record *record, nanos 
             return;
         }
     }
-    /* The rest of a response whose schedule has ended. */
+    /* The answer to a probe, or the rest of a response whose schedule has ended. */
     ring_take(&guest->ring, record, NULL);
 }
 
@@ -268,7 +279,7 @@ static void watch_guest(struct guest *guest, bool drained, nanos now)
         guest->last_read = now;
     if (drained && boots != guest->boots) {
         guest->boots = boots;
-        guest->generation++;
+        next_generation(guest);
     }
 }
 
@@ -293,4 +304,27 @@ bool guest_exchange(struct guest *guest, size_t budget, nanos now)
         (ring->in.own != read && atomic_exchange(&ring->header->guest_wants_room, 0)))
         bell_ring(ring);
     return more;
+}
+
+/* A gate reads the ring for its guest, even for one that hangs, so an answer is the better sign. */
+nanos guest_probe(struct guest *guest, nanos now)
+{
+    struct ring *ring = &guest->ring;
+    uint64_t read;
+
+    if (!guest_seen(guest))
+        return 0;
+    if (!guest_engaged(guest))
+        guest_exchange(guest, PROBE_BUDGET, now);
+    ring_all_read(ring, &read);
+    uint64_t progress = guest->answers_probes ? ring_arrived(ring) : read;
+
+    if (!guest->probed || progress != guest->progress)
+        guest->probed = now;
+    guest->progress = progress;
+    if (read >= guest->probe_end && ring_put(ring, RECORD_PROBE, 0, NULL, 0)) {
+        guest->probe_end = ring->out.own;
+        bell_ring(ring);
+    }
+    return now - guest->probed;
 }

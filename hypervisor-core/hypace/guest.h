@@ -15,6 +15,11 @@ struct guest {
     nanos last_read;
     size_t debt; /* what was copied beyond the budget */
     bool reset_owed;
+
+    bool answers_probes; /* this guest has answered one. Others can only be seen to read */
+    uint64_t probe_end;  /* where the last probe ends in the queue to the guest */
+    uint64_t progress;   /* of the guest, when it was last probed */
+    nanos probed;        /* the first probe since it last made progress, or 0 */
     TAILQ_HEAD(crawl_list, crawl) crawls;
 };
 
@@ -22,6 +27,8 @@ void guest_init(struct guest *guest, struct service *service);
 /* With NULL, only lets go of the old ring. The caller maps and unmaps. */
 void guest_attach(struct guest *guest, void *memory, size_t size);
 bool guest_seen(const struct guest *guest);
+/* Asks the guest for a sign of life. Returns for how long it has owed one. */
+nanos guest_probe(struct guest *guest, nanos now);
 void guest_crawl(struct guest *guest, struct crawl *crawl, nanos now);
 
 /* Whether the ring needs polling. That follows from schedules, not from the guest's progress. */

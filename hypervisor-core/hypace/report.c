@@ -1,6 +1,7 @@
 #include "hypace/report.h"
 
 #include "hypace/memory.h"
+#include "io/clock.h"
 
 #include <inttypes.h>
 
@@ -74,10 +75,11 @@ void report_status(struct daemon *daemon, FILE *json)
 }
 
 struct reading {
-    const struct hosted *hosted;
+    struct hosted *hosted;
     struct meter meter;
     size_t tunnels;
     bool guest_seen;
+    nanos guest_silent;
 };
 
 static void read_meter(struct worker *worker, void *argument)
@@ -88,6 +90,7 @@ static void read_meter(struct worker *worker, void *argument)
     reading->meter = reading->hosted->service.meter;
     reading->tunnels = reading->hosted->service.live_count;
     reading->guest_seen = guest_seen(&reading->hosted->guest);
+    reading->guest_silent = guest_probe(&reading->hosted->guest, clock_now());
 }
 
 static void print_traffic(FILE *json, const struct traffic *traffic, const char *way)
@@ -122,6 +125,7 @@ void report_usage(struct hosted *hosted, FILE *json)
     print_number(json, "keys", hosted->keyring.count);
     print_number(json, "tunnels", reading.tunnels);
     print_flag(json, "guest_seen", reading.guest_seen);
+    print_number(json, "guest_silent_ms", (uint64_t)(reading.guest_silent / MILLISECOND));
     fputs(",\"counters\":{", json);
     print_traffic(json, &reading.meter.out, "out");
     fputc(',', json);

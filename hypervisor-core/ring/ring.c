@@ -91,6 +91,11 @@ bool ring_all_read(const struct ring *ring, uint64_t *position)
     return *position == ring->out.own;
 }
 
+uint64_t ring_arrived(const struct ring *ring)
+{
+    return atomic_load(&ring->in.indices->head);
+}
+
 bool ring_put(struct ring *ring, enum record_kind kind, uint64_t id, const void *payload,
               size_t size)
 {

@@ -30,6 +30,7 @@ enum record_kind {
     RECORD_FRAME = 7,  /* one frame of a session */
     RECORD_CREDIT = 8, /* to the guest: a session's room, as below */
     RECORD_BEGIN = 9,  /* to the guest: a request follows. One that joined later ignores it */
+    RECORD_PROBE = 10, /* empty. A guest that is still at work sends one back */
 };
 
 /* A credit is three u64: the stream's bytes that the host has, how many it will take in all, and
@@ -94,6 +95,8 @@ enum ring_state ring_open_guest(struct ring *ring, void *memory, size_t size);
 size_t ring_room(const struct ring *ring);
 /* Whether the other side has read all that this side wrote, and how far it has come. */
 bool ring_all_read(const struct ring *ring, uint64_t *position);
+/* How many bytes the other side says that it has ever written. */
+uint64_t ring_arrived(const struct ring *ring);
 bool ring_put(struct ring *ring, enum record_kind kind, uint64_t id, const void *payload,
               size_t size);
 
