@@ -9,6 +9,7 @@ from evenwire_host.drivers import Offer
 from evenwire_host.errors import HostError
 from evenwire_host.options import Options
 from evenwire_host.protocol import Facts
+from evenwire_host.reporter import HEARTBEAT_S
 
 
 def _is_wildcard(address: str) -> bool:
@@ -54,6 +55,10 @@ def gather(
         capabilities=sorted(
             {each for offer in offers for each in offer.capabilities} | {*defences}
         ),
+        emulated_images=sorted(image for offer in offers for image in offer.emulated_images),
+        image_disk_mb={name: mb for offer in offers for name, mb in offer.image_disk_mb.items()},
+        disk_mb=sum(offer.disk_mb for offer in offers),
+        heartbeat_s=HEARTBEAT_S,
         defences=defences,
         replica_endpoint=next(filter(None, (offer.replica_endpoint for offer in offers)), None),
         zone=options.zone,

@@ -23,6 +23,12 @@ class Offer:
     defences: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """For each timing defence that it has probed, the images on which it can enforce that."""
     replica_endpoint: str | None = None
+    emulated_images: tuple[str, ...] = ()
+    """Those that it runs under software emulation for an instance that has no gate."""
+    image_disk_mb: Mapping[str, int] = field(default_factory=dict)
+    """For each image that has a disk, what one instance's copy can come to take."""
+    disk_mb: int = 0
+    """What it can give to guests' disks in all."""
 
 
 class Guest(Protocol):
@@ -48,6 +54,14 @@ class Following(Protocol):
 
     def follow(self, instance: Instance) -> None:
         """Called about once a second, with the instance as it is wanted now."""
+
+
+@runtime_checkable
+class Pausable(Protocol):
+    """A guest that its hypervisor can hold still. It counts as running meanwhile."""
+
+    def paused(self) -> str | None:
+        """Why it stands still, fit for its tenant; None while it runs."""
 
 
 @dataclass(frozen=True)

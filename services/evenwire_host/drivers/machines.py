@@ -15,13 +15,12 @@ from pathlib import Path
 from typing import Protocol
 
 from evenwire_host import defences, programs, storage
-from evenwire_host.drivers import Guest, Offer
+from evenwire_host.drivers import Guest, Offer, disks
 from evenwire_host.errors import GuestError, HostError
 from evenwire_host.options import Options
 from evenwire_host.protocol import Instance
 from evenwire_host.rings import Ring
 
-_PARTS = ("kernel", "initrd", "cmdline", "disk")
 _CENSUS_S = 2.0
 _SHUTDOWN_S = 30.0
 _LAST_SHUTDOWN_S = 8.0
@@ -178,17 +177,24 @@ class MachineDriver:
             _check_image(image, hypervisor)
         check_bridge(bridge)
         capabilities = (*hypervisor.offer.capabilities, *(["network"] if bridge else []))
+        self._folder = passable_folder(options.machine_dir.absolute())
         self.offer = replace(
             hypervisor.offer,
             images=tuple(images),
             capabilities=capabilities,
             defences={name: tuple(images) for each in defended_by for name in each.names},
+            emulated_images=tuple(images) if options.hypervisor == "qemu" else (),
+            image_disk_mb={
+                name: disks.copy_mb(image)
+                for name, image in images.items()
+                if (image / "disk").exists()
+            },
+            disk_mb=disks.capacity_mb(self._folder),
         )
         self._hypervisor = hypervisor
         self._defences = defended_by
         self._floor_us = options.min_run_us or 0
         self._images = images
-        self._folder = passable_folder(options.machine_dir.absolute())
         self._barred_cpus = options.barred_cpus
         self._bridge = bridge
         self._census = _Census(hypervisor)
@@ -273,7 +279,7 @@ class MachineDriver:
     def _copy_image(self, instance: Instance) -> None:
         """A copy, not an overlay, so that the operator can replace an image that is in use."""
         partial = passable_folder(passable_folder(self._home(instance["id"])) / "partial")
-        for part in _PARTS:
+        for part in disks.PARTS:
             source, copy = self._images[instance["image"]] / part, partial / part
             copy.unlink(missing_ok=True)
             if source.exists():
