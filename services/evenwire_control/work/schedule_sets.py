@@ -67,7 +67,7 @@ def package(
     sids = _take_sids(attempt, len(schedule_set.schedules))
     database = write_schedule_db(schedule_set, corpus.names, sids)
     row = models.ScheduleSet(
-        **spec.model_dump(),
+        **spec.model_dump(exclude={"also_fits_schedule_set_id"}),
         schedules=len(sids),
         default_sid=sids[-1],
         checksum=database[-_CHECKSUM_BYTES:].hex(),
