@@ -13,6 +13,7 @@ class Track(StrEnum):
 
     VIDEO = "video"
     AUDIO = "audio"
+    TEXT = "text"
 
 
 class Part(NamedTuple):

@@ -139,7 +139,7 @@ def _entry(row: list[str], header: Header, size: int) -> Entry:
 def _segment(row: list[str], header: Header, title: str, rendition: str) -> Part:
     track = header.text(row, "track").lower() or Track.VIDEO
     if track not in list(Track):
-        raise ValueError(f"the track {quoted(track)} is neither video nor audio.")
+        raise ValueError(f"the track {quoted(track)} is not video, audio or text.")
     timed = "duration" in header.columns
     duration_us = header.parse(row, "duration", _parse_duration) if timed else _USUAL_DURATION_US
     segment = header.parse(row, "segment", parse_whole)
