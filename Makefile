@@ -6,8 +6,13 @@ BUILD_FILES := CMakeLists.txt $(shell find $(C_FOLDERS) -name CMakeLists.txt)
 PYTEST := $(BIN)/pytest -q --durations=5
 QUICK_SUITES := guarantee evidence console services install
 SLOW_SUITES := guests isolation openstack deploy
+CACHED := scripts/cached.sh
+WORKERS :=
 
-.PHONY: help setup demo picture test test-c test-quick test-all lint format static bench lock clean
+# The tests start hundreds of Python programs, and each would compile its modules again.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: help setup demo picture test test-c test-quick test-all quick-setup lint lint-python lint-c format static bench lock clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z%-]+:.*## / { printf "%-24s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -21,12 +26,13 @@ setup: .venv/built ## Install what is missing, and build .venv with evenwire, hy
 		"Evenwire needs Python 3.11 or later. Name one: make setup PYTHON=python3.11")'
 	@$(PYTHON) -c 'import ensurepip' 2>/dev/null || scripts/packages.sh venv
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install -q --disable-pip-version-check -r requirements.lock
+	$(BIN)/pip install -q --disable-pip-version-check --no-deps -r requirements.lock
 	@touch $@
 
 .venv/built: .venv/packages $(BUILD_FILES) $(filter-out bench/% tests/%,$(C_FILES))
 	$(BIN)/pip install -q --disable-pip-version-check --no-deps --no-build-isolation \
 		-C build-dir=build/wheel -C cmake.define.EVENWIRE_WERROR=ON -e .
+	@$(BIN)/pip check >/dev/null || { $(BIN)/pip check; echo "Run: make lock" >&2; exit 1; }
 	@touch $@
 
 demo: setup ## Cluster a site, and fetch it both directly and shaped
@@ -50,20 +56,33 @@ test-c: build/check ## Run the C tests under ASan and UBSan
 	cmake --build build/check
 	ctest --test-dir build/check --output-on-failure -j 2
 
-test-%: setup ## Run one system suite: guarantee, evidence, console, services, install, guests, isolation, openstack or deploy
+test-%: setup ## Run one system suite: guarantee, evidence, console, services, install, upgrade, guests, isolation, openstack or deploy
 	@scripts/packages.sh test $*
-	$(PYTEST) tests/$*
+	$(PYTEST) $(WORKERS) tests/$*
+
+# The tests of one file in these suites share a build or a server.
+test-guarantee test-console: WORKERS := -n 2 --dist loadfile
+test-services test-install: WORKERS := -n 2 --dist worksteal
 
 test-quick: test $(addprefix test-,$(QUICK_SUITES)) ## Run the tests, and the suites that need no emulator
 
 test-all: test-quick $(addprefix test-,$(SLOW_SUITES)) ## Run the tests and every system suite
 
-lint: setup build/check ## Run every linter
-	@scripts/packages.sh lint
+# All that the quick tier's tests and linters share, so that the two can then run side by side.
+quick-setup:
+	@scripts/packages.sh build test lint terraform $(QUICK_SUITES)
+	@$(MAKE) --no-print-directory -j 2 setup build/check
+
+lint: lint-python lint-c ## Run every linter
+
+lint-python: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+lint-c: build/check
+	@scripts/packages.sh lint
 	@clang-format --dry-run --Werror $(C_FILES)
 	@printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -n 8 -P 2 clang-tidy --quiet -p build/check
 
@@ -91,4 +110,4 @@ clean: ## Remove everything that was built
 	rm -rf .venv build dist
 
 # Parts with tools of their own add their targets, and what `lint` needs, beside their code.
-include $(wildcard */targets.mk */*/targets.mk)
+include $(filter-out build/%,$(wildcard */targets.mk */*/targets.mk))

@@ -37,8 +37,11 @@ install() {
 
 wanted=$(missing "$@")
 [ -n "$wanted" ] || exit 0
+# Two runs at once would contend for apt's lists, and apt does not wait for those.
+exec 9<"$0"
+flock 9
 # shellcheck disable=SC2086
-install $wanted || true
+install $wanted 9<&- || true
 wanted=$(missing "$@")
 [ -n "$wanted" ] || exit 0
 if [ "$*" = demo ]; then

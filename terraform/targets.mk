@@ -12,13 +12,8 @@ PROVIDER_GO := CGO_ENABLED=0 GOFLAGS='-trimpath -buildvcs=false' go -C terraform
 
 terraform-provider: build/terraform/tofurc ## Build the Terraform provider into build/terraform/mirror
 
-terraform-tools: $(TOFU) terraform-provider
-
-$(TOFU):
-	@command -v micromamba >/dev/null || \
-		{ echo "Install micromamba, or put OpenTofu $(TOFU_VERSION) at $@." >&2; exit 1; }
-	micromamba create -q -y -p build/tofu --override-channels -c conda-forge opentofu=$(TOFU_VERSION)
-	@touch $@
+terraform-tools: terraform-provider
+	scripts/conda.sh build/tofu opentofu=$(TOFU_VERSION)
 
 build/terraform/tofurc: $(PROVIDER_FILES) pyproject.toml
 	@scripts/packages.sh terraform

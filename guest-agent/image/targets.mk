@@ -1,27 +1,33 @@
 GUEST_KERNEL := build/guest-kernel
 GUEST_SCRIPTS := $(wildcard guest-agent/image/*.sh guest-agent/image/root/etc/evenwire/*)
+GUEST_TOOLS := cloud-init xen-hypervisor-4.17-amd64 xen-utils-4.17 xen-utils-common
+UNPACK_DEBIAN := guest-agent/image/unpack-debian.sh
+# Prints each package's file name, size and checksum.
+DEBIAN_FILES := apt-get download --print-uris
 
-.PHONY: guest-image test-guests-kvm test-guests-xen lint-guests
+.PHONY: guest-kernel guest-tools guest-image test-guests-kvm test-guests-xen lint-guests
 
-$(GUEST_KERNEL)/vmlinux: guest-agent/image/kernel.sh
+guest-kernel:
 	@scripts/packages.sh guest-image
-	guest-agent/image/kernel.sh $(GUEST_KERNEL)
+	$(CACHED) $(GUEST_KERNEL) \
+		'cat guest-agent/image/kernel.sh $(UNPACK_DEBIAN); $(DEBIAN_FILES) linux-image-amd64' \
+		'guest-agent/image/kernel.sh "$$OUT"'
 
-guest-image: static $(GUEST_KERNEL)/vmlinux ## Build build/guest-image, adding the folder FILES
+guest-image: static guest-kernel ## Build build/guest-image, adding the folder FILES
 	@scripts/packages.sh guest-image
 	guest-agent/image/build.sh --gpace build/static/bin/gpace --kernel $(GUEST_KERNEL)/vmlinux \
 		--modules $(GUEST_KERNEL)/lib/modules/* $(if $(FILES),--files '$(FILES)') build/$@
 
-build/guest-tools:
+guest-tools:
 	@scripts/packages.sh guests
-	guest-agent/image/unpack-debian.sh $@ \
-		cloud-init xen-hypervisor-4.17-amd64 xen-utils-4.17 xen-utils-common
+	$(CACHED) build/$@ 'cat $(UNPACK_DEBIAN); $(DEBIAN_FILES) $(GUEST_TOOLS)' \
+		'$(UNPACK_DEBIAN) "$$OUT" $(GUEST_TOOLS)'
 
-test-guests: guest-image build/guest-tools
+test-guests: guest-image guest-tools
 
 test-guests-kvm: ## Run all of the guests' tests on KVM, inside an emulated host
 test-guests-xen: ## The same on Xen
-test-guests-kvm test-guests-xen: test-guests-%: setup guest-image build/guest-tools
+test-guests-kvm test-guests-xen: test-guests-%: setup guest-image guest-tools
 	@scripts/packages.sh test guests
 	$(PYTEST) tests/guests/$*_inside_qemu.py
 

@@ -1,8 +1,9 @@
-# OpenStack pins its own libraries, so it gets an environment of its own.
+# OpenStack pins its own libraries, so it gets an environment of its own. That stays in the
+# checkout, because the checkout's plugins are installed in it. uv links the rest from its own cache.
 OPENSTACK := services/openstack
 OPENSTACK_ENV := $(CURDIR)/build/openstack
 OPENSTACK_UV := $(OPENSTACK_ENV)/bin/uv
-OPENSTACK_INSTALL := $(OPENSTACK_UV) pip install -q --python $(OPENSTACK_ENV) --compile-bytecode
+OPENSTACK_INSTALL := $(OPENSTACK_UV) pip install -q --python $(OPENSTACK_ENV)
 
 .PHONY: openstack-setup test-openstack-plugins lint-openstack lock-openstack
 
@@ -10,7 +11,7 @@ build/openstack/packages: $(OPENSTACK)/requirements.lock
 	@$(PYTHON) -c 'import ensurepip' 2>/dev/null || scripts/packages.sh venv
 	$(PYTHON) -m venv --clear $(OPENSTACK_ENV)
 	$(OPENSTACK_ENV)/bin/pip install -q --disable-pip-version-check -c $< uv
-	$(OPENSTACK_INSTALL) -r $<
+	$(OPENSTACK_INSTALL) -r $< --build-constraints $<
 	@touch $@
 
 # Not editable: the compute driver has to land inside Nova's own package.

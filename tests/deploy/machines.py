@@ -1,5 +1,6 @@
 """Clean Debian roots and virtual machines, on a network that leads nowhere else."""
 
+import shlex
 import shutil
 import subprocess
 from collections.abc import Mapping, Sequence
@@ -8,6 +9,7 @@ from typing import Self
 
 from evenwire_host import programs
 from tests.deploy.running import run
+from tests.support.cache import cached
 
 REPOSITORY = Path(__file__).parents[2]
 RELEASE = "bookworm"
@@ -52,14 +54,18 @@ def bootstrap(root: Path, release: str, packages: Sequence[str], *hooks: str) ->
     """A minimal Debian root, made in namespaces of its own, in which no daemon is started."""
     how = ("Acquire::http", "Acquire::Check-Date", "Acquire::Check-Valid-Until")
     fetching = run("apt-config", "dump", "--no-empty", *how)
-    run(
+    command = [
         *("mmdebstrap", "--mode=unshare", "--variant=apt", f"--include={','.join(packages)}"),
         "--dpkgopt=force-unsafe-io",
         "--dpkgopt=path-exclude=/usr/share/locale/*",
         *(f"--aptopt={line}" for line in fetching.splitlines()),
         '--customize-hook=rm -f "$1/etc/apt/apt.conf.d/99mmdebstrap"',
-        *(*hooks, release, root),
-    )
+        *(*hooks, release),
+    ]
+    mmdebstrap = shlex.join(command)
+    versions = f"{mmdebstrap} --dry-run --verbose /dev/null 2>&1 | grep '^Inst ' | sort"
+    original = cached(root.with_name(f"debian-{release}"), versions, f'{mmdebstrap} "$OUT"')
+    run("cp", "--archive", original, root)
     return root
 
 

@@ -2,15 +2,27 @@
 
 import json
 import os
+import shlex
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
-CHECKOUT = Path(__file__).parents[2]
+from tests.support.cache import CHECKOUT, TOOLCHAIN, cached
+
+# The source archive holds each file that git does not ignore.
+SOURCES = (
+    "git ls-files -zco --exclude-standard | tar -c --null -T - --ignore-failed-read --mtime=@0"
+)
 
 pytestmark = pytest.mark.timeout(1200)
+
+
+@pytest.fixture(autouse=True)
+def pinned(monkeypatch):
+    """The package still has to ask for each library. The lock file only chooses the version."""
+    for variable in ("PIP_CONSTRAINT", "PIP_BUILD_CONSTRAINT"):
+        monkeypatch.setenv(variable, (CHECKOUT / "requirements.lock").as_uri())
 
 
 def run(*command, **options):
@@ -21,8 +33,8 @@ def run(*command, **options):
 
 def wheel(folder):
     """Build it from the source archive, as a release does, which shows that to be complete."""
-    run(sys.executable, "-m", "build", "--outdir", folder / "dist", CHECKOUT)
-    (built,) = (folder / "dist").glob("*.whl")
+    build = f'{shlex.quote(sys.executable)} -m build --outdir "$OUT"'
+    (built,) = cached(folder / "wheel", f"{SOURCES}; {TOOLCHAIN}", build).glob("*.whl")
     return built
 
 
