@@ -225,13 +225,25 @@ static bool run_usage(struct request *request)
     return true;
 }
 
-static bool load_crawl(struct request *request)
+static bool load_keeping(struct request *request, size_t head_size)
 {
     struct crawl *crawl = request->crawl = NEW(struct crawl);
 
     sem_init(&crawl->done, 0, 0);
+    crawl->head = must(malloc(head_size));
+    crawl->head_size = head_size;
     crawl->request = read_attached(request, REQUEST_BYTES_MAX, &crawl->request_size);
     return crawl->request != NULL;
+}
+
+static bool load_crawl(struct request *request)
+{
+    return load_keeping(request, CRAWL_HEAD_SIZE);
+}
+
+static bool load_sample(struct request *request)
+{
+    return load_keeping(request, CRAWL_SAMPLE_SIZE);
 }
 
 static void begin_crawl(struct worker *worker, void *argument)
@@ -283,6 +295,7 @@ static const struct command {
     {"detach", OPERAND_SERVICE, NULL, run_ring},
     {"usage", OPERAND_SERVICE, NULL, run_usage},
     {"crawl", OPERAND_SERVICE, load_crawl, run_crawl},
+    {"sample", OPERAND_SERVICE, load_sample, run_crawl},
     {"remove", OPERAND_SERVICE, NULL, run_remove},
 };
 
@@ -334,7 +347,7 @@ static bool interpret(struct request *request, char *line, size_t size)
         if (strcmp(request->words[0], commands[i].verb) == 0)
             return run_command(request, &commands[i]);
     return failed(&request->error, "the commands are status, list, service, schedules, keys, ring, "
-                                   "detach, usage, crawl and remove");
+                                   "detach, usage, crawl, sample and remove");
 }
 
 static void request_free(struct request *request)
@@ -343,8 +356,10 @@ static void request_free(struct request *request)
     keyring_wipe(&request->keyring);
     if (request->ring)
         munmap(request->ring, request->ring_size);
-    if (request->crawl)
+    if (request->crawl) {
         free(request->crawl->request);
+        free(request->crawl->head);
+    }
     free(request->crawl);
 }
 

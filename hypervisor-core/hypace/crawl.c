@@ -15,8 +15,8 @@ void crawl_record(struct crawl *crawl, const uint8_t *data, size_t size, nanos n
 {
     nanos after = on_grid(now - crawl->began, later(crawl->resolution, MICROSECOND));
 
-    if (crawl->bytes < CRAWL_HEAD_SIZE)
-        memcpy(crawl->head + crawl->bytes, data, MIN(size, CRAWL_HEAD_SIZE - crawl->bytes));
+    if (crawl->bytes < crawl->head_size)
+        memcpy(crawl->head + crawl->bytes, data, MIN(size, crawl->head_size - crawl->bytes));
     crawl->bytes += size;
     if (crawl->point_count == CRAWL_POINTS_MAX)
         thin_out(crawl);
@@ -29,7 +29,7 @@ void crawl_print(const struct crawl *crawl, FILE *json)
 {
     fprintf(json, ",\"outcome\":\"%s\",\"bytes\":%" PRIu64 ",\"head\":\"",
             verdict_code(crawl->verdict), crawl->bytes);
-    for (size_t i = 0; i < MIN(crawl->bytes, CRAWL_HEAD_SIZE); i++)
+    for (size_t i = 0; i < MIN(crawl->bytes, crawl->head_size); i++)
         fprintf(json, "%02x", crawl->head[i]);
     fputs("\",\"ready\":[", json);
     for (size_t i = 0; i < crawl->point_count; i++)

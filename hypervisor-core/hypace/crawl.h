@@ -10,6 +10,7 @@
 enum {
     CRAWL_POINTS_MAX = 1024,
     CRAWL_HEAD_SIZE = 256,
+    CRAWL_SAMPLE_SIZE = 65536, /* in hex, it still fits one packet of the control socket */
 };
 
 #define CRAWL_TIMEOUT (30 * SECOND)
@@ -24,7 +25,8 @@ struct crawl {
     nanos began;
 
     uint64_t bytes;
-    uint8_t head[CRAWL_HEAD_SIZE];
+    uint8_t *head;
+    size_t head_size; /* how much of the response is kept */
     struct {
         nanos after;
         uint64_t bytes;

@@ -54,7 +54,7 @@ static void run(const uint8_t *command, size_t size)
     /* With a ring and no guest, a crawl would wait out its 30 seconds. */
     TAILQ_FOREACH (hosted, &hypace.services, link)
         has_ring |= hosted->service.has_guest;
-    if (!has_ring || !memmem(command, words, "crawl", 5)) {
+    if (!has_ring || !(memmem(command, words, "crawl", 5) || memmem(command, words, "sample", 6))) {
         char *answer = command_run(&hypace, command, words, fd);
 
         check_json(answer);
