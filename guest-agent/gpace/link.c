@@ -160,6 +160,8 @@ void link_explain(const struct link *link, struct error *error)
                "cannot reach %s: a cell of %u bytes does not fit the path's MTU. Use a service "
                "with a smaller cell_size",
                endpoint, link->config.cell_size);
+    else if (link->client.obstacle == VERDICT_NO_SCHEDULES)
+        failed(error, "%s makes no tunnel. %s", endpoint, verdict_text(VERDICT_NO_SCHEDULES));
     else
         failed(error, "no answer to the handshake from %s. %s", endpoint,
                verdict_text(VERDICT_UNREACHABLE));

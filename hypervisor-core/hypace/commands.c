@@ -335,9 +335,9 @@ static bool interpret(struct request *request, char *line, size_t size)
 {
     char *rest;
 
-    if (size > COMMAND_MAX || strspn(line, NAME_LETTERS "=. \n") != size)
-        return failed(&request->error, "a command is up to %d letters, digits, spaces and _-=.",
-                      COMMAND_MAX);
+    if (size > COMMAND_MAX || strspn(line, NAME_LETTERS "=.,:/[] \n") != size)
+        return failed(&request->error,
+                      "a command is up to %d letters, digits, spaces and _-=.,:/[]", COMMAND_MAX);
     for (char *word = strtok_r(line, " \n", &rest); word; word = strtok_r(NULL, " \n", &rest)) {
         if (request->word_count == WORDS_MAX)
             return failed(&request->error, "a command is up to %d words", WORDS_MAX);

@@ -4,7 +4,7 @@
 #include "hypace/daemon.h"
 
 enum {
-    COMMAND_MAX = 1024,
+    COMMAND_MAX = 8192,
 };
 
 /* Runs one command, with the descriptor that came with it or -1. Returns the answer, which is

@@ -7,6 +7,8 @@ enum {
     RECORD_COST = 512,
     /* What a probe may copy of the records that an idle guest has left in the ring. */
     PROBE_BUDGET = 4096,
+    /* The client that the guest takes crawls to come from. A tunnel's number is random. */
+    CRAWLER = 1,
 };
 
 /* A guest that leaves its requests unread for this long is not merely slow. */
@@ -93,6 +95,30 @@ static void take_frame(struct guest *guest, struct exchange *exchange, const str
         guest->service->meter.ring_faults++;
 }
 
+static void append(struct exchange *exchange, const uint8_t *data, size_t size)
+{
+    uint8_t *to = exchange_append(exchange, size);
+
+    if (to)
+        memcpy(to, data, size);
+}
+
+/* Of a response that is too large, what fits is kept: from that the client tells the cause. */
+static void take_response(struct guest *guest, struct exchange *exchange,
+                          const struct record *record)
+{
+    size_t room = outbound_room(&exchange->response);
+    uint8_t data[RECORD_MAX];
+
+    if (record->size <= room || exchange->response.ended) {
+        ring_take(&guest->ring, record, exchange_append(exchange, record->size));
+        return;
+    }
+    ring_take(&guest->ring, record, data);
+    append(exchange, data, room);
+    append(exchange, data + room, record->size - room);
+}
+
 static void take_for_exchange(struct guest *guest, struct exchange *exchange,
                               const struct record *record)
 {
@@ -101,7 +127,7 @@ static void take_for_exchange(struct guest *guest, struct exchange *exchange,
     if (exchange->request.is_stream) {
         (record->kind == RECORD_FRAME) ? take_frame(guest, exchange, record) : fault(guest, record);
     } else if (record->kind == RECORD_DATA || record->kind == RECORD_END) {
-        ring_take(&guest->ring, record, exchange_append(exchange, record->size));
+        take_response(guest, exchange, record);
         if (record->kind == RECORD_END)
             outbound_end(&exchange->response, VERDICT_OK);
     } else if (record->kind == RECORD_FAIL) {
@@ -167,12 +193,24 @@ static bool drain(struct guest *guest, size_t budget, nanos now)
 
 /* To the guest. Each stops when the ring is full, or its head has reached `stop`. */
 
+/* Each request carries the origins, so that no guest can have missed them or hold old ones. */
+static bool hand_beginning(struct guest *guest, uint64_t id, uint64_t client)
+{
+    const char *origins = guest->service->settings.origins;
+    uint8_t beginning[BEGIN_ORIGINS_AT + ORIGINS_SIZE_MAX];
+    size_t size = strlen(origins);
+
+    store_le(beginning, BEGIN_ORIGINS_AT, client);
+    memcpy(beginning + BEGIN_ORIGINS_AT, origins, size + 1);
+    return ring_put(&guest->ring, RECORD_BEGIN, id, beginning, BEGIN_ORIGINS_AT + size);
+}
+
 /* `*handed` counts the opening record, and then the bytes. */
-static bool hand_request(struct guest *guest, uint64_t id, const uint8_t *request, size_t size,
-                         uint64_t *handed, uint64_t stop)
+static bool hand_request(struct guest *guest, uint64_t id, uint64_t client, const uint8_t *request,
+                         size_t size, uint64_t *handed, uint64_t stop)
 {
     if (!*handed && guest->ring.out.own < stop)
-        *handed = ring_put(&guest->ring, RECORD_BEGIN, id, NULL, 0);
+        *handed = hand_beginning(guest, id, client);
     while (*handed && guest->ring.out.own < stop) {
         size_t at = *handed - 1, part = MIN(size - at, RECORD_MAX);
         bool last = at + part == size;
@@ -230,7 +268,8 @@ static bool hand_exchange(struct guest *guest, struct exchange *exchange, uint64
     const uint8_t *request = exchange_request(exchange, &size);
 
     exchange->response.writer_absent = !guest->boots || now - guest->last_read > ABSENCE;
-    return hand_request(guest, exchange->entry.key, request, size, &exchange->handed, stop);
+    return hand_request(guest, exchange->entry.key, exchange->caller->first_id, request, size,
+                        &exchange->handed, stop);
 }
 
 static void hand_exchanges(struct guest *guest, uint64_t stop, nanos now)
@@ -253,8 +292,8 @@ static void hand_crawls(struct guest *guest, uint64_t stop, nanos now)
             ring_put(&guest->ring, RECORD_CANCEL, crawl->id, NULL, 0);
             end_crawl(guest, crawl, VERDICT_TOO_SLOW);
         } else if (!crawl->is_handed) {
-            crawl->is_handed = hand_request(guest, crawl->id, crawl->request, crawl->request_size,
-                                            &crawl->handed, stop);
+            crawl->is_handed = hand_request(guest, crawl->id, CRAWLER, crawl->request,
+                                            crawl->request_size, &crawl->handed, stop);
         }
     }
 }

@@ -1,5 +1,9 @@
 #include "hypace/settings.h"
 
+#include <ctype.h>
+#include <openssl/sha.h>
+#include <stdio.h>
+
 struct field {
     const char *key;
     size_t offset;
@@ -40,14 +44,65 @@ static bool parse_value(const struct field *field, const char *text, uint32_t *v
     return true;
 }
 
+/* A name that cannot be a label as it is gets a hash, so that "a.b" and "A_b" stay apart. */
+static void make_label(char label[LABEL_MAX + 1], const char *name)
+{
+    size_t size = strlen(name), kept = MIN(size, LABEL_MAX - strlen("-12345678"));
+    uint8_t digest[SHA256_DIGEST_LENGTH];
+
+    memset(label, 0, LABEL_MAX + 1);
+    if (!size ||
+        (size <= LABEL_MAX && !name[strspn(name, LABEL_LETTERS)] && name[size - 1] != '-')) {
+        memcpy(label, name, size + 1);
+        return;
+    }
+    for (size_t i = 0; i < kept; i++)
+        label[i] = (char)(isalnum(name[i]) ? tolower(name[i]) : '-');
+    snprintf(label + kept, LABEL_MAX + 1 - kept, "-%08x",
+             load32(SHA256((const uint8_t *)name, size, digest)));
+}
+
+/* The control plane has checked the hosts, and the guest parses them. */
+static bool parse_origins(char origins[ORIGINS_SIZE_MAX], const char *text, struct error *error)
+{
+    bool valid = (size_t)snprintf(origins, ORIGINS_SIZE_MAX, "%s", text) < ORIGINS_SIZE_MAX;
+
+    for (size_t count = 1; valid && *text; count++) {
+        int size = 0;
+
+        sscanf(text, strncmp(text, "https", 5) ? "http://%*[^/,]%n" : "https://%*[^/,]%n", &size);
+        valid = size && text[size] != '/' && count <= ORIGINS_MAX;
+        text += size + (text[size] == ',');
+    }
+    return valid || failed(error,
+                           "origins is up to %d of http://HOST[:PORT] or https://HOST[:PORT], with "
+                           "commas between them",
+                           ORIGINS_MAX);
+}
+
+/* The value in KEY=VALUE, or NULL if the word has another key. */
+static const char *value_of(const char *word, const char *key)
+{
+    size_t size = strlen(key);
+
+    return strncmp(word, key, size) == 0 && word[size] == '=' ? word + size + 1 : NULL;
+}
+
 static bool parse_word(struct settings *settings, const char *word, struct error *error)
 {
-    for (const struct field *field = fields; field < fields + COUNT_OF(fields); field++) {
-        size_t size = strlen(field->key);
+    const char *name = value_of(word, "name"), *origins = value_of(word, "origins");
 
-        if (strncmp(word, field->key, size) == 0 && word[size] == '=')
-            return parse_value(field, word + size + 1, (void *)((char *)settings + field->offset),
-                               error);
+    if (name) {
+        make_label(settings->label, name);
+        return true;
+    }
+    if (origins)
+        return parse_origins(settings->origins, origins, error);
+    for (const struct field *field = fields; field < fields + COUNT_OF(fields); field++) {
+        const char *value = value_of(word, field->key);
+
+        if (value)
+            return parse_value(field, value, (void *)((char *)settings + field->offset), error);
     }
     return failed(error, "%s is not KEY=VALUE with a key that HyPace knows", word);
 }

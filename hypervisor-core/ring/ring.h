@@ -39,6 +39,11 @@ enum {
     CREDIT_SIZE = 24,
 };
 
+/* A beginning is a u64 that all requests of one tunnel share, and then the service's origins. */
+enum {
+    BEGIN_ORIGINS_AT = 8,
+};
+
 struct record {
     uint32_t size; /* of the payload, which is padded to 16 bytes */
     uint32_t kind;

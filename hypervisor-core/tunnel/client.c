@@ -36,6 +36,7 @@ static void start_knocking(struct client *client, nanos now)
     client->knock = must(malloc(options->cell_size));
     knock_write(&client->noise, &options->key, &knock, client->knock, options->cell_size);
     client->knock_began = client->knock_due = now;
+    client->obstacle = VERDICT_UNREACHABLE;
     client->knocks++;
 }
 
@@ -245,6 +246,19 @@ static void connect_tunnel(struct client *client, const struct noise *noise,
     start_calls(client, now);
 }
 
+static void accept_terms(struct client *client, const struct noise *noise,
+                         const struct welcome *terms, nanos now)
+{
+    stop_knocking(client);
+    if (!terms->resumed) {
+        connect_tunnel(client, noise, terms, now);
+    } else if (client->connected) {
+        /* The silence may be a NAT's new port, which only a cell can show to the host. */
+        client->tunnel.heard = now;
+        ping(client, now);
+    }
+}
+
 static void take_welcome(struct client *client, const struct datagram *datagram, nanos now)
 {
     struct noise noise = client->noise;
@@ -252,14 +266,11 @@ static void take_welcome(struct client *client, const struct datagram *datagram,
 
     if (client->knock && datagram->size == client->options.cell_size &&
         welcome_read(&noise, &terms, datagram->data, datagram->size)) {
-        stop_knocking(client);
-        if (!terms.resumed) {
-            connect_tunnel(client, &noise, &terms, now);
-        } else if (client->connected) {
-            /* The silence may be a NAT's new port, which only a cell can show to the host. */
-            client->tunnel.heard = now;
-            ping(client, now);
-        }
+        /* Knocks go on, because the schedules may be on their way. */
+        if (terms.mode == MODE_NO_SCHEDULES)
+            client->obstacle = VERDICT_NO_SCHEDULES;
+        else
+            accept_terms(client, &noise, &terms, now);
     }
     noise_wipe(&noise);
 }
@@ -321,8 +332,8 @@ void client_init(struct client *client, const struct client_options *options, na
 static void give_up(struct client *client, nanos now)
 {
     client_hang_up(client);
-    fail_all(client, &client->running, VERDICT_UNREACHABLE);
-    fail_all(client, &client->waiting, VERDICT_UNREACHABLE);
+    fail_all(client, &client->running, client->obstacle);
+    fail_all(client, &client->waiting, client->obstacle);
     client->session_over = is_session(client) && now >= client->session_end;
     client->waiting_since = now;
     client->failures++;

@@ -51,6 +51,7 @@ struct client {
     uint8_t *knock; /* the same datagram is repeated, so that a slow answer still fits it */
     nanos knock_began, knock_due;
     uint32_t knocks, failures; /* series begun and given up, for the caller to watch */
+    enum verdict obstacle;     /* why the last series has made no tunnel */
 
     uint32_t tunnels; /* made so far; the terms are known from the first */
     struct welcome terms;

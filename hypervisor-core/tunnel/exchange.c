@@ -70,6 +70,8 @@ struct exchange *exchange_open(struct caller *caller, uint32_t number, nanos sta
     struct exchange *exchange = NEW(struct exchange);
 
     exchange->entry.key = service->next_id++;
+    if (!caller->first_id)
+        caller->first_id = exchange->entry.key;
     exchange->caller = caller;
     exchange->number = number;
     table_add(&service->exchanges, &exchange->entry);

@@ -5,7 +5,11 @@ enum {
     PROLOGUE_SIZE = HEADER_SIZE + KEY_ID_SIZE,
     KNOCK_PAYLOAD_AT = PROLOGUE_SIZE + KEY_SIZE,
     WELCOME_PAYLOAD_AT = HEADER_SIZE + KEY_SIZE,
+    LABEL_AT = 32,
 };
+
+_Static_assert(WELCOME_PAYLOAD_AT + LABEL_AT + LABEL_MAX + TAG_SIZE <= CELL_SIZE_MIN,
+               "a welcome fits the smallest cell");
 
 void knock_write(struct noise *noise, const struct client_key *key, const struct knock *knock,
                  uint8_t *datagram, size_t size)
@@ -53,6 +57,7 @@ bool welcome_write(struct noise *noise, const struct welcome *welcome, uint8_t *
     store_le(payload + 16, 4, welcome->spacing_ns);
     store_le(payload + 20, 4, welcome->cells);
     store_le(payload + 24, 6, (uint64_t)(welcome->uptime / MICROSECOND));
+    memcpy(payload + LABEL_AT, welcome->label, LABEL_MAX);
     return noise_write_second(noise, datagram + HEADER_SIZE, size - HEADER_SIZE);
 }
 
@@ -72,6 +77,11 @@ bool welcome_read(struct noise *noise, struct welcome *welcome, uint8_t *datagra
         .cells = load32(payload + 20),
         .uptime = (nanos)load_le(payload + 24, 6) * MICROSECOND,
     };
+    memcpy(welcome->label, payload + LABEL_AT, LABEL_MAX);
+    if (welcome->label[strspn(welcome->label, LABEL_LETTERS)])
+        return false;
+    if (welcome->mode == MODE_NO_SCHEDULES)
+        return true;
     if (welcome->mode == MODE_CONSTANT)
         return welcome->spacing_ns > 0 && welcome->cells > 0;
     return welcome->mode == MODE_EXCHANGE && welcome->request_bytes <= REQUEST_BYTES_MAX;

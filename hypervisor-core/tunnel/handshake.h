@@ -5,6 +5,7 @@
 #include "tunnel/noise.h"
 
 #define WELCOME_DELAY (10 * MILLISECOND)
+#define LABEL_LETTERS "abcdefghijklmnopqrstuvwxyz0123456789-"
 
 struct client_key {
     uint8_t id[KEY_ID_SIZE];
@@ -23,9 +24,10 @@ struct welcome {
     enum mode mode;
     uint32_t window;
     uint32_t request_bytes;
-    uint32_t spacing_ns; /* constant mode: between cells */
-    uint32_t cells;      /* constant mode: in the session, each way */
-    nanos uptime;        /* of the service on this host */
+    uint32_t spacing_ns;       /* constant mode: between cells */
+    uint32_t cells;            /* constant mode: in the session, each way */
+    nanos uptime;              /* of the service on this host */
+    char label[LABEL_MAX + 1]; /* the service's name, or empty */
 };
 
 void knock_write(struct noise *noise, const struct client_key *key, const struct knock *knock,

@@ -25,6 +25,8 @@ struct settings {
     uint32_t sid_deadline_us; /* 0 unless the guest names the sid */
     uint32_t delay_us;        /* the most that a timing defence holds up the guest's answer */
     uint32_t rate, duration_s;
+    char label[LABEL_MAX + 1];      /* for clients */
+    char origins[ORIGINS_SIZE_MAX]; /* for the guest, with commas between them */
 };
 
 extern const struct settings default_settings;
@@ -68,6 +70,7 @@ struct caller {
     struct tunnel tunnel;
     struct exchange_list exchanges;
     uint32_t exchange_count;
+    uint64_t first_id;    /* of its first exchange. By this the guest tells clients apart */
     struct ranges opened; /* exchange numbers, so that a late copy opens nothing twice */
 };
 
@@ -146,7 +149,7 @@ void service_fill(struct service *service, struct batch *batch);
 
 /* The answer to a knock. Preparing it is slow and changes nothing, so any thread may do it. */
 struct greeting {
-    struct caller *caller; /* NULL if the old tunnel carries on */
+    struct caller *caller; /* NULL if the old tunnel carries on, or none is made */
     uint8_t *welcome;
     size_t size;
     struct peer peer;

@@ -79,6 +79,12 @@ void service_configure(struct service *service, const struct settings *settings,
     exchanges_admit(service, now);
 }
 
+static bool is_ready(const struct service *service)
+{
+    return service->settings.mode == MODE_CONSTANT ||
+           service->db.cell_size == service->settings.cell_size;
+}
+
 static struct welcome offer_terms(const struct service *service, const struct knock *knock,
                                   nanos stamp)
 {
@@ -88,15 +94,18 @@ static struct welcome offer_terms(const struct service *service, const struct kn
     uint32_t random;
 
     random_bytes(&random, sizeof random);
-    return (struct welcome){
+    struct welcome terms = {
         .index = (random % 0xffffff + 1) << 8 | service->server->thread,
-        .mode = settings->mode,
+        .mode = is_ready(service) ? settings->mode : MODE_NO_SCHEDULES,
         .window = socket_window(service->server->socket_bytes, settings->cell_size),
         .request_bytes = settings->request_bytes,
         .spacing_ns = (uint32_t)(SECOND / settings->rate),
         .cells = (uint32_t)MIN((uint64_t)seconds * settings->rate, UINT32_MAX),
         .uptime = later(stamp - service->born, 0),
     };
+
+    memcpy(terms.label, settings->label, sizeof terms.label);
+    return terms;
 }
 
 static struct caller *new_caller(struct service *service, const struct client_key *key,
@@ -127,7 +136,7 @@ static bool answer(struct greeting *greeting, struct noise *noise, struct servic
     if (!welcome_write(noise, &terms, datagram->data, datagram->size))
         return false;
     *greeting = (struct greeting){
-        .caller = again ? NULL : new_caller(service, key, &terms, &knock),
+        .caller = again || !is_ready(service) ? NULL : new_caller(service, key, &terms, &knock),
         .welcome = duplicate(datagram->data, datagram->size),
         .size = datagram->size,
         .peer = datagram->peer,
@@ -146,11 +155,9 @@ static bool answer(struct greeting *greeting, struct noise *noise, struct servic
 bool greeting_prepare(struct greeting *greeting, struct service *service,
                       const struct client_key *key, const struct datagram *knock, bool again)
 {
-    bool ready = service->settings.mode == MODE_CONSTANT ||
-                 service->db.cell_size == service->settings.cell_size;
     struct noise noise;
 
-    if (!ready || knock->size != service->settings.cell_size)
+    if (knock->size != service->settings.cell_size)
         return false;
     bool answered = answer(greeting, &noise, service, key, knock, again);
 

@@ -116,6 +116,8 @@ static const struct {
                              "service may be down, or the path's MTU may be smaller than a cell."},
     [VERDICT_TUNNEL_LOST] = {"tunnel-lost", "The host lost the tunnel during the exchange. The "
                                             "request may or may not have reached the server."},
+    [VERDICT_NO_SCHEDULES] = {"no-schedules", "The key is good, but the service has no schedules "
+                                              "yet. Its owner must deploy it."},
 };
 
 const char *verdict_code(enum verdict verdict)

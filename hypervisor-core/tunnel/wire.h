@@ -28,6 +28,12 @@ enum {
     /* A response opens with the next video segment's sid (u64) and its own duration in µs (u32). */
     RESPONSE_PREFIX_SIZE = 16,
 
+    /* A service's name in a welcome is one label of a host name. */
+    LABEL_MAX = 63,
+    /* A service's public origins. Each is at most "https://", 253 letters and ":65535". */
+    ORIGINS_MAX = 16,
+    ORIGINS_SIZE_MAX = ORIGINS_MAX * 268,
+
     /* Exchange 0 is a ping: one dummy, acknowledged and forgotten. */
     EXCHANGE_PING = 0,
     EXCHANGE_FIRST = 1,
@@ -49,6 +55,7 @@ enum datagram_type {
 enum mode {
     MODE_EXCHANGE = 0,
     MODE_CONSTANT = 1,
+    MODE_NO_SCHEDULES = 2, /* only in a welcome, which then makes no tunnel */
 };
 
 /* How a message ended. It travels, encrypted, in the message's last cell. */
@@ -65,6 +72,7 @@ enum verdict {
     VERDICT_NO_ROOM = 8,
     VERDICT_UNREACHABLE = 9,
     VERDICT_TUNNEL_LOST = 10,
+    VERDICT_NO_SCHEDULES = 11,
 };
 
 /* The only clear text of a cell or an acknowledgement, and also its nonce. */
