@@ -13,7 +13,7 @@ import numpy as np
 from evenwire_clustering import limits
 from evenwire_clustering.arrays import Floats, Integers, Names, exact_sum, name_array
 from evenwire_clustering.errors import CorpusError, LimitError, quoted
-from evenwire_clustering.names import INDEX_PAGES, canonical_name
+from evenwire_clustering.names import aliases, canonical_name
 from evenwire_clustering.progress import Progress, silent
 from evenwire_clustering.readers.entry import Entry, Reading
 from evenwire_clustering.readers.folder import read_folder
@@ -46,11 +46,14 @@ class Corpus:
 
     def find(self, canonical: str) -> int | None:
         """Return the position of the object that a canonical name reaches, if any."""
-        for name in (canonical, *(f"{canonical}/{page}".lstrip("/") for page in INDEX_PAGES)):
-            at = bisect_left(self.names, name, key=canonical_name)
-            if at < len(self) and canonical_name(self.names[at]) == name:
-                return at
-        return None
+        at = bisect_left(self.names, canonical, key=canonical_name)
+        if at < len(self) and canonical_name(self.names[at]) == canonical:
+            return at
+        return self._aliases.get(canonical)
+
+    @cached_property
+    def _aliases(self) -> dict[str, int]:
+        return aliases(map(canonical_name, self.names))
 
     @cached_property
     def documents(self) -> Integers:

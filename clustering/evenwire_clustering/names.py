@@ -3,13 +3,18 @@
 import hashlib
 import re
 from collections.abc import Iterable
+from unicodedata import normalize
 from urllib.parse import unquote
+
+from evenwire_clustering.errors import quoted
 
 HASH_BYTES = 12
 INDEX_PAGES = ("index.html", "index.htm")
 
 _SCHEME_AND_AUTHORITY = re.compile(r"^[A-Za-z][A-Za-z0-9+.-]*://[^/?#]*")
 _REDUCIBLE = re.compile(r"/\.{0,2}/")
+# A file can be called `what?.html`. These shapes are far likelier to come from an address bar.
+_QUERY = re.compile(r"(?:^|/|\.\w{1,8})\?.|\?[^?=]*=|\?[^?.]+$|\.html?#(?!bytes=).")
 
 
 def canonical_name(path: str) -> str:
@@ -31,6 +36,37 @@ def canonical_target(target: str) -> str:
     return canonical_name(unquote(path, errors="surrogateescape"))
 
 
+def has_query(path: str) -> bool:
+    """Tell whether a name looks like a URL with a query or a fragment."""
+    return ("?" in path or "#" in path) and bool(_QUERY.search(path))
+
+
+def check_not_url(path: str, root: str | None) -> None:
+    """Raise `ValueError` for a name that no request would match. A leading `./` marks a file."""
+    if root is None and "://" in path and (site := _SCHEME_AND_AUTHORITY.match(path)):
+        raise ValueError(
+            f"{quoted(path)} is a URL, not a path. Name the site with --root {site[0][:200]}"
+        )
+    if has_query(path) and not path.startswith("./"):
+        raise ValueError(
+            f"{quoted(path)} has a query or a fragment, and requests are matched without those. "
+            "List the path once, at its largest size. If a file has this very name, put ./ "
+            "before it."
+        )
+
+
+def spellings(canonical: str) -> list[str]:
+    """Return a name, and then the others that a request for the same object may reduce to.
+
+    A listing may keep a URL's escapes, and a link may use either Unicode form.
+    """
+    if canonical.isascii() and "%" not in canonical:
+        return [canonical]
+    found = [canonical, canonical_name(unquote(canonical, errors="surrogateescape"))]
+    found += [normalize(form, each) for each in found for form in ("NFC", "NFD")]
+    return list(dict.fromkeys(found))
+
+
 def range_name(name: str, first: int, last: int) -> str:
     """Name a video segment that is a range of a file's bytes."""
     return f"{name}#bytes={first}-{last}"
@@ -41,16 +77,23 @@ def name_hash(canonical: str) -> bytes:
     return hashlib.sha256(canonical.encode(errors="surrogateescape")).digest()[:HASH_BYTES]
 
 
-def directory_aliases(names: Iterable[str]) -> dict[str, int]:
-    """Map each folder that has an index page to that page's position among canonical `names`.
+def aliases(names: Iterable[str]) -> dict[str, int]:
+    """Map the other names of objects to their positions among canonical `names`.
 
-    An object that has the folder's own name outranks the alias; the caller checks for that.
+    Those are each folder that has an index page, and then other spellings. An object that has an
+    alias's own name outranks it; the caller checks for that.
     """
-    aliases: dict[str, int] = {}
+    folders: dict[str, int] = {}
+    respelled: dict[str, int] = {}
     for position, name in enumerate(names):
+        for other in spellings(name)[1:]:
+            respelled.setdefault(other, position)
         if not name.endswith(INDEX_PAGES):
             continue
         folder, _, page = name.rpartition("/")
-        if page == "index.html" or (page == "index.htm" and folder not in aliases):
-            aliases[folder] = position
-    return aliases
+        if page == "index.html" or (page == "index.htm" and folder not in folders):
+            folders[folder] = position
+    for folder, position in folders.items():
+        for other in spellings(folder)[1:]:
+            respelled.setdefault(other, position)
+    return respelled | folders

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from evenwire_clustering.arrays import Indices, Names
 from evenwire_clustering.errors import CorpusError, LimitError, ScheduleError, quoted
-from evenwire_clustering.names import HASH_BYTES, canonical_name, directory_aliases, name_hash
+from evenwire_clustering.names import HASH_BYTES, aliases, canonical_name, name_hash
 from evenwire_clustering.schedules import Run, Schedule, ScheduleSet, cell_payload
 
 VERSION = 1
@@ -109,11 +109,11 @@ def _name_table(names: Names, schedules: Indices) -> NDArray[np.void]:
     table = np.empty(len(names), _NAME)
     table["hash"] = np.fromiter(map(name_hash, map(canonical_name, names)), _NAME["hash"])
     table["schedule"] = schedules
-    aliases = [
-        (name_hash(folder), schedules[page])
-        for folder, page in directory_aliases(map(canonical_name, names)).items()
+    others = [
+        (name_hash(alias), schedules[position])
+        for alias, position in aliases(map(canonical_name, names)).items()
     ]
-    table = np.concatenate([table, np.array(aliases, _NAME)])
+    table = np.concatenate([table, np.array(others, _NAME)])
     # The sort is stable, so an object comes before an alias of the same name and outranks it.
     order = np.argsort(table["hash"], kind="stable")
     table = table[order]

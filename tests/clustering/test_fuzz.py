@@ -74,6 +74,10 @@ CORPORA = {
     "library": b"name,size,title,rendition,track,segment\nm,1,t,,,\ns,2,t,r,audio,0\nd,3,,,,\n",
     "du": b"12\t./a/b.c\n4108\t./a\n7\t./d.e\n8211\t.\n",
     "s3": b"2024-05-01 09:30:00   12 a/b\n2024-05-01 09:30:00    0 a/\n",
+    "ls": b".:\ntotal 8\ndrwxr-xr-x 2 u g 4096 Mar  1  2024 a\n\n./a:\n"
+    b"-rw-r--r-- 1 u g 12 Mar  1 09:15 b%20c\n",
+    "find": b" 7 4 -rw-r--r-- 1 u g 12 Mar  1 09:15 ./\\303\\251\\ b\n",
+    "gsutil": b"  12  2024-03-01T09:15:00Z  gs://b/a\nTOTAL: 1 objects, 12 bytes\n",
     "rclone": b'[{"Path":"a/b","Size":1},{"Path":"a","Size":-1,"IsDir":true}]',
     "gzip": gzip.compress(b"name,size\na,1\n", mtime=0),
     "tar": tar(),

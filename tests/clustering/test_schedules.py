@@ -79,17 +79,17 @@ BODY = b"".join(
         b"EVWSCHED" + struct.pack("<6I", 1, 1232, 2, 2, 1, 0),
         struct.pack("<Q4I", 4, 0, 1, 0xFFFFFFFF, 0) + struct.pack("<Q4I", 9, 1, 1, 0xFFFFFFFF, 0),
         struct.pack("<Q2I", 150_000, 232, 23_680) + struct.pack("<Q2I", 150_000, 2, 23_680),
-        hashlib.sha256("é.txt".encode()).digest()[:12] + struct.pack("<I", 1),
+        hashlib.sha256("ø.txt".encode()).digest()[:12] + struct.pack("<I", 1),
     ]
 )
 
 
 def test_the_database_is_laid_out_as_documented():
-    corpus, schedules = schedule_set({"/é.txt": 100})
+    corpus, schedules = schedule_set({"/ø.txt": 100})
     stored = load_schedule_set(dump_schedule_set(schedules))
     assert write_schedule_db(stored, corpus.names, [9, 4]) == sealed(BODY)
     database = read_schedule_db(sealed(BODY))
-    assert (database.sid_of("é.txt"), database.sid_of("other")) == (9, 4)
+    assert (database.sid_of("ø.txt"), database.sid_of("other")) == (9, 4)
     assert database.schedules[1].runs == (Run(150_000, 2, 23_680),)
 
 

@@ -1,112 +1,88 @@
-"""What `find -printf`, `du -ab` and `aws s3 ls --recursive` print: a size and a name a line."""
+"""What programs such as `find`, `du` and `aws s3 ls` print: a file a line."""
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from pathlib import PurePosixPath
-from typing import NamedTuple
+from statistics import median
 
-from evenwire_clustering import limits
-from evenwire_clustering.errors import CorpusError, LimitError, quoted
-from evenwire_clustering.names import canonical_name
+from evenwire_clustering.errors import CorpusError, quoted
+from evenwire_clustering.names import check_not_url
 from evenwire_clustering.readers.entry import Entry, Reading, under_root
+from evenwire_clustering.readers.layouts import LONG, PLAIN, REMEDY, Layout
 from evenwire_clustering.readers.lines import line_error
-from evenwire_clustering.readers.numbers import UNIT, parse_whole
-
-_SIZE = rf"(?P<size>\d+(?:[.,]\d+)?(?:{UNIT}|B| [KMGTP]iB(?= )| Bytes(?= ))?)"
-_S3 = re.compile(rf"\d{{4}}-\d\d-\d\d \d\d:\d\d:\d\d +{_SIZE} (?P<name>.+)", re.DOTALL)
-_SIZE_FIRST = re.compile(rf" *{_SIZE}[ \t](?P<name>.*)", re.DOTALL)
-_SIZE_LAST = re.compile(rf"(?P<name>.*)[ \t]{_SIZE}\s*", re.DOTALL)
-_LAYOUTS = (
-    _S3,
-    _SIZE_FIRST,
-    _SIZE_LAST,
-    re.compile(r"(?P<size>\d+),(?P<name>[^,\"\t]*)"),
-    re.compile(r"(?P<name>[^,\"\t]*),(?P<size>\d+)"),
+from evenwire_clustering.readers.listed import (
+    NOT_BYTES,
+    Listed,
+    is_decoration,
+    parse_size,
+    unlike_the_others,
 )
-_S3_SUMMARY = re.compile(r" *Total (Objects|Size): ")
-_REMARK = re.compile(r"# |\$ |```")
-_TITLE = re.compile(r"[^\d./]+")
-_S3_FOLDER = re.compile(r" +PRE .*/")
+from evenwire_clustering.readers.long_listing import read_long
+
 # What an empty folder measures, in `du` and `find`, on the usual file systems.
 _EMPTY_FOLDER_SIZES = {0, 4096}
+_BLOCK_BYTES = 4096
+_BLOCK_KIB = 4
+# With its start and its suffix both in sight, a path leaves no room for another column.
+_WHOLE_PATH = re.compile(r"\.{0,2}/.*\.[a-zA-Z]\w{0,7}", re.DOTALL)
 
 
-class _Line(NamedTuple):
-    number: int
-    size: int
-
-
-def find_layout(first_lines: Sequence[str]) -> re.Pattern[str] | None:
-    """Find the layout that the most lines fit."""
-    lines = [line for line in first_lines if line.strip() and not _REMARK.match(line)]
-    fits = {layout: sum(map(bool, map(layout.fullmatch, lines))) for layout in _LAYOUTS}
-    if fits[_S3] or any(map(_S3_FOLDER.fullmatch, lines)):
-        return _S3
-    best, runner_up = sorted(fits, key=fits.__getitem__, reverse=True)[:2]
-    if fits[best] * 2 < len(lines) or not lines:
-        return None
-    if fits[best] == fits[runner_up]:
-        raise CorpusError(
-            f"In lines such as {quoted(lines[0])}, either end could be the size. "
-            "Make a CSV headed name,size."
-        )
-    return best
-
-
-def read_listing(
-    lines: Iterable[str], layout: re.Pattern[str], reading: Reading
-) -> Iterator[Entry]:
+def read_listing(lines: Iterable[str], layout: Layout, reading: Reading) -> Iterator[Entry]:
     """Yield the files of a listing. If it lists its own top folder, names are relative to that."""
-    listed = _parse(lines, layout)
-    _drop_grand_total(listed)
-    root = ""
-    if layout is not _S3:
-        root = _drop_folders(listed)
+    if layout is LONG:
+        listed, root = read_long(lines)
+    else:
+        listed, root = _parse(lines, layout, reading), ""
+        if not layout.marks_folders:
+            _drop_grand_total(listed)
+            root = _drop_folders(listed)
     entries = (Entry(name, line.size) for name, line in listed.items())
     return under_root(entries, root if reading.root is None else reading.root)
 
 
-def _parse(lines: Iterable[str], layout: re.Pattern[str]) -> dict[str, _Line]:
-    listed: dict[str, _Line] = {}
+def _parse(lines: Iterable[str], layout: Layout, reading: Reading) -> Listed:
+    listed, plain = Listed(), layout in PLAIN
+    # Another column would put its separator in every name.
+    in_every_name, example = set(" ,;|") if plain else set(), ""
     for number, line in enumerate(lines, 1):
-        if _is_no_entry(line, layout, leading=not listed):
-            continue
-        try:
-            path, size = _parse_line(line, layout)
-        except ValueError as error:
-            raise line_error(number, str(error)) from None
-        name = canonical_name(path)
-        if layout is _S3 and path.endswith("/"):
-            continue
-        if name in listed:
-            raise line_error(number, f"{quoted(name)} is also on line {listed[name].number}.")
-        listed[name] = _Line(number, size)
-        if len(listed) > limits.MAX_OBJECTS:
-            raise LimitError(f"The listing has over {limits.MAX_OBJECTS:,} names. Split it.")
+        fields = layout.entry.fullmatch(line)
+        if not fields:
+            if is_decoration(number, line, layout, leading=not listed):
+                continue
+            raise unlike_the_others(number, line)
+        path, size = fields["name"].rstrip(), parse_size(number, fields["size"])
+        if plain:
+            _check_path(number, path, reading)
+            in_every_name = {each for each in in_every_name if _may_part(each, path, fields["gap"])}
+            example = example or line
+        if not (layout.marks_folders and path[-1:] in ("/", "")):
+            listed.add(number, path, size)
+    if in_every_name and listed:
+        raise CorpusError(
+            f"Every name holds {min(in_every_name)!r}, so lines such as {quoted(example)} may "
+            f"have another column. {REMEDY}"
+        )
     return listed
 
 
-def _is_no_entry(line: str, layout: re.Pattern[str], *, leading: bool) -> bool:
-    if not line.strip() or (layout is _S3 and _S3_SUMMARY.match(line)):
-        return True
-    decoration = _REMARK.match(line) or (leading and _TITLE.fullmatch(line))
-    return bool(decoration) and not (layout.fullmatch(line) or _S3_FOLDER.fullmatch(line))
-
-
-def _parse_line(line: str, layout: re.Pattern[str]) -> tuple[str, int]:
-    if _S3_FOLDER.fullmatch(line):
-        raise ValueError("this is a folder whose files are not listed. Add --recursive.")
-    fields = layout.fullmatch(line)
-    if not fields:
-        raise ValueError(f"{quoted(line)} is not a name and a size, laid out like the other lines.")
+def _check_path(number: int, path: str, reading: Reading) -> None:
+    if "\t" in path:
+        raise line_error(number, f"{quoted(path)} holds another column besides the name. {REMEDY}")
     try:
-        return fields["name"].rstrip(), parse_whole(fields["size"], separator="\t")
+        check_not_url(path, reading.root)
     except ValueError as error:
-        raise ValueError(f"the size {error}") from None
+        raise line_error(number, str(error)) from None
 
 
-def _drop_grand_total(listed: dict[str, _Line]) -> None:
+def _may_part(separator: str, path: str, gap: str) -> bool:
+    """Tell whether a separator could be parting a name from another column."""
+    if separator not in path or (separator == " " and gap in ("\t", ",")):
+        return False
+    return not _WHOLE_PATH.fullmatch(path)
+
+
+def _drop_grand_total(listed: Listed) -> None:
     """`wc -c` and `du -c` end with a line that is no file."""
     if len(listed) > 2 and next(reversed(listed)) == "total":
         *others, total = (line.size for line in listed.values())
@@ -114,30 +90,43 @@ def _drop_grand_total(listed: dict[str, _Line]) -> None:
             del listed["total"]
 
 
-def _drop_folders(listed: dict[str, _Line]) -> str:
+def _drop_folders(listed: Listed) -> str:
     """Remove the lines that are folders, and return the one that holds all others, if any."""
     inside: Counter[str] = Counter()
+    children: Counter[str] = Counter()
     for name, line in listed.items():
         if name:
-            inside[name.rpartition("/")[0]] += line.size
+            parent = name.rpartition("/")[0]
+            inside[parent] += line.size
+            children[parent] += 1
     folders = {name: listed.pop(name).size for name in inside if name in listed}
+    excess = {name: size - inside[name] for name, size in folders.items()}
+    # Each child is rounded up by itself, so in a larger unit the sums are a little off.
+    rounded = all(-children[name] < more <= _BLOCK_KIB for name, more in excess.items())
+    if (rounded and any(excess.values())) or _are_blocks([line.size for line in listed.values()]):
+        raise CorpusError(f"The {NOT_BYTES}")
     if not folders:
         return ""
     # `du` counts a folder's contents in its size, and `find` does not.
-    summed = all(size >= inside[name] for name, size in folders.items())
-    own_sizes = {size - summed * inside[name] for name, size in folders.items()}
-    _refuse_unclear(listed, own_sizes)
+    summed = min(excess.values()) >= 0
+    _refuse_unclear(listed, set((excess if summed else folders).values()))
     top = min(folders, key=len)
-    return top if all(name.startswith(f"{top}/") for name in listed) else ""
+    return top if listed.all_under(top) else ""
 
 
-def _refuse_unclear(files: dict[str, _Line], folder_sizes: set[int]) -> None:
-    remedy = "Use du -ab, or find DIR -type f -printf '%s %P\\n'."
-    if folder_sizes == {4} and all(line.size % 4 == 0 for line in files.values()):
-        raise CorpusError(f"The sizes are disk blocks, not bytes. {remedy}")
+def _are_blocks(sizes: list[int]) -> bool:
+    """Tell whether these are whole disk blocks, counted in kilobytes, sectors or bytes."""
+    used = [size for size in sizes if size]
+    if len(used) < 3 or any(size % _BLOCK_KIB for size in used):
+        return False
+    in_bytes = min(used) == _BLOCK_BYTES and not any(size % _BLOCK_BYTES for size in used)
+    return in_bytes or min(used) <= 2 * _BLOCK_KIB or median(used) < 100
+
+
+def _refuse_unclear(files: Listed, folder_sizes: set[int]) -> None:
     bare = {name: line for name, line in files.items() if not PurePosixPath(name).suffix}
     if len(bare) == len(files) and any(size > 4096 and size % 4096 for size in folder_sizes):
-        raise CorpusError(f"The listing has folders, but not their files. {remedy}")
+        raise CorpusError(f"The listing has folders, but not their files. {REMEDY}")
     for name, line in bare.items():
         if line.size in folder_sizes & _EMPTY_FOLDER_SIZES:
             raise line_error(

@@ -16,8 +16,9 @@ from typing import IO, Any
 from evenwire_clustering.errors import ClusteringError, CorpusError, quoted
 from evenwire_clustering.readers.archive import read_tar, read_zip
 from evenwire_clustering.readers.entry import Entry, Reading, under_root
+from evenwire_clustering.readers.layouts import REMEDY, find_layout
 from evenwire_clustering.readers.lines import decode, split_lines
-from evenwire_clustering.readers.listing import find_layout, read_listing
+from evenwire_clustering.readers.listing import read_listing
 from evenwire_clustering.readers.rclone import read_rclone
 from evenwire_clustering.readers.table import HEADER_LINES, find_header, read_table
 
@@ -117,6 +118,6 @@ def _read_text(text: IO[str], reading: Reading) -> Iterator[Entry]:
         if line.strip():
             raise CorpusError(
                 f"Line {number}: {quoted(line)} is not a header such as name,size or "
-                "name,segment,size, nor a line from find, du or aws s3 ls."
+                f"name,segment,size, nor a line whose every column is known. {REMEDY}"
             )
     return iter(())

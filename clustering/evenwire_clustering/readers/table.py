@@ -9,6 +9,7 @@ from typing import TypeVar
 
 from evenwire_clustering import limits
 from evenwire_clustering.errors import CorpusError, quoted
+from evenwire_clustering.names import check_not_url
 from evenwire_clustering.readers.entry import Entry, Part, Reading, Track
 from evenwire_clustering.readers.lines import line_error
 from evenwire_clustering.readers.numbers import UNIT, parse_real, parse_whole
@@ -29,8 +30,12 @@ _HEADINGS = {
     "rendition": "rendition",
     "track": "track",
     "cluster": "cluster",
+    "unit": "(size ?)?units?",
 }
 _ROUNDED_HEADING = re.compile(rf"(file ?)?size ?(in )?{UNIT}")
+# Beside one of these, a `name` column may hold only the last part of each path.
+_PLACE_HEADING = re.compile(r"(file ?|full ?)?path|full ?name|folder|dir|directory( ?name)?|parent")
+_BYTES = ("b", "byte", "bytes")
 _TOTALS = ("total", "totals", "total:", "grand total", "sum")
 # The Pacer paper's segments, for a table that gives no durations.
 _USUAL_DURATION_US = 5_000_000
@@ -102,19 +107,27 @@ def read_table(lines: Iterable[str], header: Header, reading: Reading) -> Iterat
     _note_unknown_columns(header, reading)
     total = count = 0
     for line, row in table_rows(lines, header):
-        if not count and header.text(row, "size").lower().strip("()[]") in ("b", "bytes"):
+        if not count and header.text(row, "size").lower().strip("()[]") in _BYTES:
             continue
         try:
-            size = header.parse(row, "size", parse_whole)
+            size = _size(row, header)
             if size == total and count > 1 and header.text(row, "name").lower() in _TOTALS:
                 reading.notes.append(f"Line {line} is the sum of the rows above, and is left out.")
                 continue
+            check_not_url(header.text(row, "name"), reading.root)
             entry = _entry(row, header, size)
         except ValueError as error:
             raise line_error(line, str(error)) from None
         total += size
         count += 1
         yield entry
+
+
+def _size(row: list[str], header: Header) -> int:
+    unit = header.text(row, "unit")
+    if unit and unit.lower() not in _BYTES:
+        raise ValueError(f"the unit {quoted(unit)} is not bytes. Give exact bytes.")
+    return header.parse(row, "size", parse_whole)
 
 
 def _entry(row: list[str], header: Header, size: int) -> Entry:
@@ -163,9 +176,14 @@ def _parse_duration(text: str, separator: str) -> int:
 
 
 def _positions(words: list[str], column: str) -> list[int]:
-    """Find a column. Its own name outranks any other word for it."""
-    exact = [at for at, word in enumerate(words) if word == column]
-    return exact or [at for at, word in enumerate(words) if re.fullmatch(_HEADINGS[column], word)]
+    """Find every column that could be the one meant."""
+    found = [at for at, word in enumerate(words) if re.fullmatch(_HEADINGS[column], word)]
+    if column != "size":
+        found = [at for at in found if words[at] == column] or found
+    if column == "name" and found:
+        places = [at for at, word in enumerate(words) if _PLACE_HEADING.fullmatch(word)]
+        found = sorted({*found, *places})
+    return found
 
 
 def _one_each(columns: dict[str, list[int]], cells: list[str], line: int) -> dict[str, int]:
@@ -181,7 +199,7 @@ def _note_unknown_columns(header: Header, reading: Reading) -> None:
         raise CorpusError("The table has a rendition column, so it needs a segment column too.")
     used = set(header.columns) - {"cluster"}
     if "segment" not in used:
-        used &= {"name", "size", "weight"}
+        used &= {"name", "size", "weight", "unit"}
     positions = {header.columns[column] for column in used}
     unused = [c for at, c in enumerate(header.cells) if at not in positions and c.strip()]
     if unused:
