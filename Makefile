@@ -4,7 +4,7 @@ C_FOLDERS := bench clustering guest-agent hypervisor-core tests
 C_FILES := $(shell find $(C_FOLDERS) -name '*.[ch]')
 BUILD_FILES := CMakeLists.txt $(shell find $(C_FOLDERS) -name CMakeLists.txt)
 PYTEST := $(BIN)/pytest -q --durations=5
-QUICK_SUITES := guarantee evidence console services install
+QUICK_SUITES := guarantee evidence console services install upgrade
 SLOW_SUITES := guests isolation openstack deploy
 CACHED := scripts/cached.sh
 WORKERS :=
@@ -62,7 +62,7 @@ test-%: setup ## Run one system suite: guarantee, evidence, console, services, i
 
 # The tests of one file in these suites share a build or a server.
 test-guarantee test-console: WORKERS := -n 2 --dist loadfile
-test-services test-install: WORKERS := -n 2 --dist worksteal
+test-services test-install test-upgrade: WORKERS := -n 2 --dist worksteal
 
 test-quick: test $(addprefix test-,$(QUICK_SUITES)) ## Run the tests, and the suites that need no emulator
 

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from tests.support.cache import CHECKOUT, TOOLCHAIN, cached
+from tests.support.cache import CHECKOUT, cached, toolchain
 
 # The source archive holds each file that git does not ignore.
 SOURCES = (
@@ -34,7 +34,7 @@ def run(*command, **options):
 def wheel(folder):
     """Build it from the source archive, as a release does, which shows that to be complete."""
     build = f'{shlex.quote(sys.executable)} -m build --outdir "$OUT"'
-    (built,) = cached(folder / "wheel", f"{SOURCES}; {TOOLCHAIN}", build).glob("*.whl")
+    (built,) = cached(folder / "wheel", f"{SOURCES}; {toolchain()}", build).glob("*.whl")
     return built
 
 

@@ -6,11 +6,15 @@ import sys
 from pathlib import Path
 
 CHECKOUT = Path(__file__).parents[2]
-# Prints what a build takes from this machine: the interpreter, and the system's packages.
-TOOLCHAIN = f"echo {shlex.quote(f'{sys.base_prefix} {sys.version}')}; dpkg-query --show"
 
 
 def cached(link: Path, inputs: str, fill: str) -> Path:
     """Return the folder that `fill` makes as $OUT. Both shell commands run in the checkout."""
     subprocess.run([CHECKOUT / "scripts/cached.sh", link, inputs, fill], check=True, cwd=CHECKOUT)
     return link.resolve()
+
+
+def toolchain(*packages: str) -> str:
+    """A command that prints the versions of Python, and of these Debian packages or of all."""
+    python = shlex.quote(f"{sys.base_prefix} {sys.version}")
+    return f"echo {python}; dpkg-query --show {shlex.join(packages)}"
