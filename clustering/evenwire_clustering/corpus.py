@@ -201,6 +201,8 @@ def _within_limits(entries: Iterable[Entry]) -> Iterator[Entry]:
 def _check_characters(name: str) -> None:
     if any(character == "\0" or "\ud800" <= character <= "\udfff" for character in name):
         raise CorpusError(f"The name {quoted(name)} is not UTF-8 text. Rename the file.")
+    if "\x1b[" in name:
+        raise CorpusError(f"The name {quoted(name)} has a terminal's colour codes. Turn them off.")
 
 
 def _reporting(entries: Iterator[Entry], stream: IO[bytes], progress: Progress) -> Iterator[Entry]:

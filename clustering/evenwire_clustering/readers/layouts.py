@@ -40,6 +40,13 @@ LONG = _layout(
 )
 """`ls -l`, `find -ls`, `tar -tv` and `rsync --list-only`."""
 
+ZIP = _layout(
+    rf" *{_SIZE}  (?:{_DATE}|\d\d-\d\d-\d{{4}}) \d\d:\d\d   (?P<name>.+)",
+    r"Archive:  .*|[- ]+| *\d+ {10,}\d+ files?",
+    marks_folders=True,
+)
+"""`unzip -l`."""
+
 _DATED = (
     LONG,
     # `s3cmd ls`
@@ -58,12 +65,7 @@ _DATED = (
     _layout(
         rf" *{_SIZE} {_MINUTE}:\d\d\.\d{{9}} (?![-+]\d{{4}}\s)(?P<name>.+)", marks_folders=True
     ),
-    # `unzip -l`
-    _layout(
-        rf" *{_SIZE}  (?:{_DATE}|\d\d-\d\d-\d{{4}}) \d\d:\d\d   (?P<name>.+)",
-        r"Archive:  .*|-[- ]+| *\d+ {10,}\d+ files?",
-        marks_folders=True,
-    ),
+    ZIP,
     # `du --time`
     _layout(rf"{_SIZE}\t(?:{_MOMENT}|{_DATE})\t(?P<name>.+)"),
 )

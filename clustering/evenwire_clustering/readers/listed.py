@@ -10,6 +10,7 @@ from evenwire_clustering.readers.layouts import REMARK, REMEDY, UNLISTED_FOLDER,
 from evenwire_clustering.readers.lines import line_error
 from evenwire_clustering.readers.numbers import parse_whole
 
+BLOCK_KIB = 4
 NOT_BYTES = f"sizes look like disk blocks or kilobytes, not bytes. {REMEDY}"
 
 _TITLE = re.compile(r"[^\d./]+")
@@ -41,6 +42,14 @@ def parse_size(number: int, text: str, separator: str = "\t") -> int:
         return parse_whole(text, separator)
     except ValueError as error:
         raise line_error(number, f"the size {error}") from None
+
+
+def check_unmasked(number: int, name: str) -> None:
+    """`ls` and `unzip` may print a question mark for each byte that is not ASCII."""
+    if "??" in name:
+        raise line_error(
+            number, f"{quoted(name)} may have lost letters to question marks. {REMEDY}"
+        )
 
 
 def is_decoration(number: int, line: str, layout: Layout, *, leading: bool) -> bool:

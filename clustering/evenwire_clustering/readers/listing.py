@@ -9,11 +9,13 @@ from statistics import median
 from evenwire_clustering.errors import CorpusError, quoted
 from evenwire_clustering.names import check_not_url
 from evenwire_clustering.readers.entry import Entry, Reading, under_root
-from evenwire_clustering.readers.layouts import LONG, PLAIN, REMEDY, Layout
+from evenwire_clustering.readers.layouts import LONG, PLAIN, REMEDY, ZIP, Layout
 from evenwire_clustering.readers.lines import line_error
 from evenwire_clustering.readers.listed import (
+    BLOCK_KIB,
     NOT_BYTES,
     Listed,
+    check_unmasked,
     is_decoration,
     parse_size,
     unlike_the_others,
@@ -23,7 +25,8 @@ from evenwire_clustering.readers.long_listing import read_long
 # What an empty folder measures, in `du` and `find`, on the usual file systems.
 _EMPTY_FOLDER_SIZES = {0, 4096}
 _BLOCK_BYTES = 4096
-_BLOCK_KIB = 4
+_FEW_BYTES = 100
+_DATE = re.compile(r"\d{4}-\d\d-\d\d([ T][\d:.]+Z?)?")
 # With its start and its suffix both in sight, a path leaves no room for another column.
 _WHOLE_PATH = re.compile(r"\.{0,2}/.*\.[a-zA-Z]\w{0,7}", re.DOTALL)
 
@@ -56,6 +59,8 @@ def _parse(lines: Iterable[str], layout: Layout, reading: Reading) -> Listed:
             _check_path(number, path, reading)
             in_every_name = {each for each in in_every_name if _may_part(each, path, fields["gap"])}
             example = example or line
+        elif layout is ZIP:
+            check_unmasked(number, path)
         if not (layout.marks_folders and path[-1:] in ("/", "")):
             listed.add(number, path, size)
     if in_every_name and listed:
@@ -63,6 +68,8 @@ def _parse(lines: Iterable[str], layout: Layout, reading: Reading) -> Listed:
             f"Every name holds {min(in_every_name)!r}, so lines such as {quoted(example)} may "
             f"have another column. {REMEDY}"
         )
+    if plain and listed and all(map(_DATE.fullmatch, listed)):
+        raise CorpusError(f"Lines such as {quoted(example)} have a date, but no name. {REMEDY}")
     return listed
 
 
@@ -102,8 +109,9 @@ def _drop_folders(listed: Listed) -> str:
     folders = {name: listed.pop(name).size for name in inside if name in listed}
     excess = {name: size - inside[name] for name, size in folders.items()}
     # Each child is rounded up by itself, so in a larger unit the sums are a little off.
-    rounded = all(-children[name] < more <= _BLOCK_KIB for name, more in excess.items())
-    if (rounded and any(excess.values())) or _are_blocks([line.size for line in listed.values()]):
+    rounded = all(-children[name] < more <= BLOCK_KIB for name, more in excess.items())
+    sizes = [line.size for line in listed.values()]
+    if (rounded and any(excess.values())) or _are_blocks(sizes, excess.values()):
         raise CorpusError(f"The {NOT_BYTES}")
     if not folders:
         return ""
@@ -114,18 +122,23 @@ def _drop_folders(listed: Listed) -> str:
     return top if listed.all_under(top) else ""
 
 
-def _are_blocks(sizes: list[int]) -> bool:
-    """Tell whether these are whole disk blocks, counted in kilobytes, sectors or bytes."""
+def _are_blocks(sizes: list[int], folder_sizes: Iterable[int]) -> bool:
+    """Tell whether files' sizes are whole disk blocks, counted in kilobytes, sectors or bytes."""
     used = [size for size in sizes if size]
-    if len(used) < 3 or any(size % _BLOCK_KIB for size in used):
+    if not used or any(size % BLOCK_KIB for size in used):
         return False
     in_bytes = min(used) == _BLOCK_BYTES and not any(size % _BLOCK_BYTES for size in used)
-    return in_bytes or min(used) <= 2 * _BLOCK_KIB or median(used) < 100
+    too_small = min(used) <= 2 * BLOCK_KIB or median(used) < _FEW_BYTES
+    return BLOCK_KIB in folder_sizes or (len(used) >= 3 and (in_bytes or too_small))
 
 
 def _refuse_unclear(files: Listed, folder_sizes: set[int]) -> None:
     bare = {name: line for name, line in files.items() if not PurePosixPath(name).suffix}
-    if len(bare) == len(files) and any(size > 4096 and size % 4096 for size in folder_sizes):
+    in_blocks = not any(line.size % BLOCK_KIB for line in files.values())
+    hide_files = any(
+        size % _BLOCK_BYTES and (size > _BLOCK_BYTES or in_blocks) for size in folder_sizes
+    )
+    if len(bare) == len(files) and hide_files:
         raise CorpusError(f"The listing has folders, but not their files. {REMEDY}")
     for name, line in bare.items():
         if line.size in folder_sizes & _EMPTY_FOLDER_SIZES:

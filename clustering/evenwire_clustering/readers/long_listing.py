@@ -4,11 +4,19 @@ import codecs
 import re
 from collections.abc import Iterable, Iterator
 
-from evenwire_clustering.errors import quoted
+from evenwire_clustering.errors import CorpusError, quoted
 from evenwire_clustering.names import canonical_name
 from evenwire_clustering.readers.layouts import LONG, REMEDY
 from evenwire_clustering.readers.lines import line_error
-from evenwire_clustering.readers.listed import Listed, is_decoration, parse_size, unlike_the_others
+from evenwire_clustering.readers.listed import (
+    BLOCK_KIB,
+    NOT_BYTES,
+    Listed,
+    check_unmasked,
+    is_decoration,
+    parse_size,
+    unlike_the_others,
+)
 
 _ESCAPE = re.compile(rb"\\(?:[0-3][0-7]{2}|[abfnrtv]|(.))", re.DOTALL)
 _QUOTED = re.compile(r"(['\"]).*\1|.*\\.*", re.DOTALL)
@@ -17,6 +25,7 @@ _QUOTED = re.compile(r"(['\"]).*\1|.*\\.*", re.DOTALL)
 def read_long(lines: Iterable[str]) -> tuple[Listed, str]:
     """Return the files, and the listed folder that holds them all, if there is one."""
     files, folders, headings = Listed(), Listed(), set[str]()
+    folder_sizes = set()
     for number, heading, fields in _entries(lines, headings):
         kind, name = fields["mode"][0], _name(number, fields)
         if kind in "lh":
@@ -25,6 +34,9 @@ def read_long(lines: Iterable[str]) -> tuple[Listed, str]:
             files.add(number, f"{heading}/{name}", parse_size(number, fields["size"], ","))
         elif kind == "d" and name != ".." and not (heading and name == "."):
             folders.add(number, f"{heading}/{name}", 0)
+            folder_sizes.add(fields["size"])
+    if folder_sizes == {str(BLOCK_KIB)}:
+        raise CorpusError(f"The {NOT_BYTES}")
     _refuse_unopened(files, folders, headings)
     top = min([*headings, *folders], key=len, default="")
     return files, top if files.all_under(top) else ""
@@ -58,6 +70,7 @@ def _unescaped(escape: re.Match[bytes]) -> bytes:
 
 def _unquoted(number: int, name: str, *, marked: bool = False) -> str:
     """Refuse a name that `ls` may have changed, as it does on a terminal or with -F."""
+    check_unmasked(number, name)
     if marked or _QUOTED.fullmatch(name):
         raise line_error(number, f"the name {quoted(name)} may be quoted or marked. {REMEDY}")
     return name
