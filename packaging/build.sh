@@ -9,7 +9,8 @@ work=build/deb/work
 rm -rf $work/package $work/*.deb build/deb/*.deb
 mkdir -p $work
 cp -r packaging $work/package
-cat /usr/share/doc/libhttp-parser-dev/copyright >>$work/package/debian/copyright
+cat /usr/share/doc/node-llhttp/copyright /usr/share/doc/libexpat1-dev/copyright \
+    >>$work/package/debian/copyright
 cat >$work/package/debian/changelog <<END
 evenwire ($version) unstable; urgency=medium
 

@@ -18,6 +18,8 @@ locals {
     none = { capabilities = [], packages = [] }
   }[var.hypervisor]
 
+  packages = concat(local.hypervisor.packages, var.gate ? ["bubblewrap"] : [], var.guest_bridge == null ? [] : ["nftables"])
+
   cpus = join(",", var.hypace_cpus)
   port = regex("[0-9]+$", var.advertise)
 
@@ -46,7 +48,7 @@ locals {
   settings = {
     package_url    = var.package.url == null ? "" : var.package.url
     package_sha256 = lower(var.package.sha256)
-    packages       = join(" ", local.hypervisor.packages)
+    packages       = join(" ", local.packages)
     privileges     = var.hypervisor == "xen" ? "xen" : var.hypervisor == "kvm" || var.openstack ? "kvm" : ""
     drop_ins       = join(" ", local.defence_drop_ins)
     existing_cpus  = var.hypervisor == "xen" ? "" : join(" ", var.hypace_cpus)

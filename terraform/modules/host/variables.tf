@@ -193,7 +193,7 @@ variable "vm_images" {
 }
 
 variable "guest_bridge" {
-  description = "An existing bridge, for instances that ask for an unprotected network."
+  description = "An existing bridge with a DHCP server, for instances that ask for a network. The agent filters it."
   type        = string
   default     = null
 
