@@ -1,28 +1,32 @@
 """The host agent. Its threads, each of which can block without holding up the others:
 
-main      supervises HyPace, from the newest plan; it never waits for the network or a guest
-watch     holds the outbound connection, and receives generations
-fetch     fetches the keys and schedules that a generation names, then publishes its plan
-meter     reads HyPace's counters into the usage spool
-report    sends status and usage, and rotates the credential
-keepers   one for each instance: starts, watches and stops its guest
+main       supervises HyPace, from the newest plan; it never waits for the network or a guest
+watch      holds the outbound connection, and receives generations
+fetch      fetches the keys that a generation names, then publishes its plan
+download   downloads schedule databases
+meter      reads HyPace's counters into the usage spool, and looks for a full disk
+report     sends status and usage, and rotates the credential
+heartbeat  tells the control plane that all of these threads are turning
+keepers    one for each instance: starts, watches and stops its guest
+watchdog   ends the agent if another thread is stuck, and tells systemd that it is not
 """
 
 import logging
+import math
 import signal
 import threading
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 
-from evenwire_host import defences, facts, storage
+from evenwire_host import defences, disks, facts, storage, watchdog
 from evenwire_host.crawls import Crawls
 from evenwire_host.databases import Databases
 from evenwire_host.drivers import chosen
 from evenwire_host.errors import HostError
 from evenwire_host.fetcher import Fetcher
 from evenwire_host.guests import Guests
-from evenwire_host.hypace import Control, HyPaceError, RefusedError
+from evenwire_host.hypace import PROMPT_S, Control, HyPaceError, RefusedError
 from evenwire_host.keys import Keyring
 from evenwire_host.options import Options
 from evenwire_host.plan import Plan
@@ -37,6 +41,9 @@ from evenwire_host.waiting import Backoff, Bell
 log = logging.getLogger(__name__)
 
 _TICK_S = 0.2
+# A keeper may wait in line behind other keepers for a slow hypervisor. The main thread judges its
+# guest meanwhile, so the status stays true.
+_KEEPER_TURN_S = 1800.0
 
 OnReady = Callable[[str, Facts], None]
 
@@ -62,21 +69,22 @@ class Agent:
                 "give it in EVENWIRE_JOIN_TOKEN or --join-token-file."
             )
         self._bell = Bell()
+        self._watchdog = watchdog.Watchdog()
         self._problems = problems = Problems()
         self._spool = Spool(state)
         databases, keyring = Databases(state), Keyring(state)
         self._fetcher = Fetcher(state, uplink, problems, databases, keyring, self._bell.ring)
-        self._shaper = Shaper(state, problems, databases, keyring, self._spool)
+        self._shaper = Shaper(state, problems, databases, keyring, self._spool, self._note_hang)
         self._crawls = Crawls(uplink, self._shaper.control_path)
         self._reporter = Reporter(options, uplink, problems, self._spool)
         self._generation_seen = self._fetcher.plan.generation
         self._generation_in_force = 0
         self._stopping = False
         self._crash: BaseException | None = None
-        self._guests = Guests(
+        self._guests: Guests = Guests(
             chosen.drivers(options, self._spool.count),
             problems,
-            self._start_thread,
+            lambda name, job: self._start_thread(name, job, _KEEPER_TURN_S),
             self._bell.ring,
         )
 
@@ -95,9 +103,10 @@ class Agent:
             self._converge(self._fetcher.plan)
             self._start_threads(host_facts)
             on_ready(str(self._uplink.host_id), host_facts)
-            while not self._stopping:
-                self._bell.wait(_TICK_S)
-                self._converge(self._fetcher.plan)
+            with self._watchdog.watching():
+                while not self._stopping:
+                    self._bell.wait(_TICK_S)
+                    self._converge(self._fetcher.plan)
         self._reporter.close()
         if self._crash:
             raise self._crash
@@ -115,34 +124,47 @@ class Agent:
     def _start_threads(self, host_facts: Facts) -> None:
         jobs: dict[str, Callable[[], None]] = {
             "watch": lambda: self._watch(host_facts),
-            "fetch": lambda: self._fetcher.run(self._shaper.databases_in_force),
+            "fetch": self._fetcher.run,
+            "download": lambda: self._fetcher.downloads.run(self._databases_in_use),
             "meter": self._meter,
             "report": self._reporter.run,
+            "heartbeat": lambda: self._reporter.beat(self._watchdog.all_turning),
         }
         for name, job in jobs.items():
-            self._start_thread(name, job)
+            self._start_thread(name, job, watchdog.TURN_S)
+        # Only systemd can watch the watchdog.
+        self._start_thread("watchdog", self._watchdog.run, math.inf)
 
-    def _start_thread(self, name: str, job: Callable[[], None]) -> None:
-        threading.Thread(target=self._guard, args=(job,), name=name, daemon=True).start()
+    def _start_thread(self, name: str, job: Callable[[], None], turn_s: float) -> None:
+        threading.Thread(target=self._guard, args=(job, turn_s), name=name, daemon=True).start()
 
-    def _guard(self, job: Callable[[], None]) -> None:
+    def _guard(self, job: Callable[[], None], turn_s: float) -> None:
         """An agent without one of its threads would look healthy, so it stops instead."""
         try:
-            job()
+            with self._watchdog.watching(turn_s):
+                job()
         except Exception as error:
             self._crash = error
             self.stop()
 
+    def _databases_in_use(self) -> set[str | None]:
+        planned = {service["schedules"] for service in self._fetcher.plan.services.values()}
+        return planned | self._shaper.databases_in_force()
+
+    def _note_hang(self) -> None:
+        self._guests.note_hypace_hung()
+
     def _converge(self, plan: Plan) -> None:
         delayed = defences.with_delays(plan, self._options)
-        if self._shaper.converge(delayed, self._guests.converge(plan)):
+        if self._shaper.converge(delayed, self._guests.converge(delayed)):
             self._generation_in_force = plan.generation
-        instances = self._guests.statuses(self._shaper.ring_state)
+        instances = self._guests.statuses(self._shaper.ring_report)
         starting = [plan.instances[i["id"]] for i in instances if i["state"] == "starting"]
         self._crawls.converge(plan.crawls, {instance["service_id"] for instance in starting})
         services = [
             ServiceStatus(id=id_, error=plan.unfetched.get(id_) or self._shaper.error(id_))
             for id_ in plan.services
+            if id_ not in plan.held
         ]
         self._reporter.offer(
             HostStatus(
@@ -162,7 +184,7 @@ class Agent:
             except (UplinkError, OSError) as error:
                 self._problems.note("Connection", error)
             self._spool.connection_lost()
-            time.sleep(backoff.failed())
+            watchdog.sleep(backoff.failed())
 
     def _introduce(self, host_facts: Facts) -> None:
         try:
@@ -186,17 +208,15 @@ class Agent:
     def _meter(self) -> None:
         while not self._stopping:
             due = time.monotonic() + min(SAMPLE_S, self._options.report_seconds)
-            # The main thread notices a HyPace that has died, and restarts it.
-            with suppress(HyPaceError), Control(self._shaper.control_path) as control:
+            # The main thread notices a HyPace that has died or hung, and restarts it.
+            with suppress(HyPaceError), Control(self._shaper.control_path, PROMPT_S) as control:
                 for service_id in control.services():
                     with suppress(RefusedError):  # It was removed just now.
                         self._spool.read_meter(service_id, control.usage)
+            disks.check(self._options, self._problems)
             self._save_usage()
-            time.sleep(max(0.0, due - time.monotonic()))
+            watchdog.sleep(max(0.0, due - time.monotonic()))
 
     def _save_usage(self) -> None:
-        try:
+        with self._problems.reporting("Spooling usage"):
             self._spool.save()
-            self._problems.clear("Spooling usage")
-        except OSError as error:
-            self._problems.note("Spooling usage", error)

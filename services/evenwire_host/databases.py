@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import IO
 
-from evenwire_host import storage
+from evenwire_host import storage, watchdog
 from evenwire_host.errors import HostError
 
 _CHECKSUM_BYTES = 32
@@ -49,7 +49,7 @@ class Databases:
     def keep_only(self, checksums: Collection[str | None]) -> None:
         for path in self._folder.iterdir():
             if path.name not in checksums:
-                path.unlink()
+                storage.remove(path)
                 self._verified_at.pop(path.name, None)
 
 
@@ -57,7 +57,8 @@ def _sound(file: IO[bytes], checksum: str) -> bool:
     remaining = file.seek(0, os.SEEK_END) - _CHECKSUM_BYTES
     file.seek(0)
     digest = hashlib.sha256()
-    while remaining > 0 and (block := file.read(min(remaining, _BLOCK_BYTES))):
-        digest.update(block)
-        remaining -= len(block)
+    with watchdog.waiting(watchdog.DISK_S):
+        while remaining > 0 and (block := file.read(min(remaining, _BLOCK_BYTES))):
+            digest.update(block)
+            remaining -= len(block)
     return digest.hexdigest() == checksum == file.read().hex()

@@ -1,26 +1,23 @@
-"""Turns each desired state into a plan, by fetching the keys and schedules that it names.
+"""Turns each desired state into a plan, by fetching the keys that it names.
 
 It has a thread of its own, so a slow network never delays the restart of HyPace or of a guest.
+Schedule databases come on yet another thread. A service whose database is still on its way is held
+as it was, while its keys and every other service move on.
 """
 
-from collections.abc import Callable, Collection
+import time
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeVarTuple
 
 from evenwire_host.databases import CorruptDatabaseError, Databases
+from evenwire_host.downloads import RECHECK_S, Downloads, Failure
 from evenwire_host.keys import Keyring
 from evenwire_host.plan import Plan, SavedPlan
 from evenwire_host.problems import Problems
 from evenwire_host.protocol import DesiredState, Service
-from evenwire_host.uplink import UnavailableError, Uplink, UplinkError
+from evenwire_host.uplink import Uplink, UplinkError
 from evenwire_host.waiting import Backoff, Bell
-
-Given = TypeVarTuple("Given")
-
-_RECHECK_S = 2.0
-# A brief outage should not fail a rollout, and a lasting one should not hold up the others.
-_PATIENT_TRIES = 7
 
 
 class Fetcher:
@@ -35,13 +32,13 @@ class Fetcher:
     ) -> None:
         self._uplink = uplink
         self._problems = problems
-        self._databases = databases
         self._keyring = keyring
         self._on_change = on_change
         self._saved = SavedPlan(state)
         self._bell = Bell()
-        self._backoff = Backoff(longest=5.0)
         self._state: DesiredState | None = None
+        self._key_failures: dict[str, Failure] = {}
+        self.downloads = Downloads(uplink, problems, databases, self._bell.ring)
         self.plan = self._saved.load()
 
     def offer(self, state: DesiredState) -> None:
@@ -49,65 +46,66 @@ class Fetcher:
         self._state = state
         self._bell.ring()
 
-    def run(self, in_force: Callable[[], Collection[str | None]]) -> None:
-        """Work through states for ever. `in_force` names the databases that HyPace relies on."""
+    def run(self) -> None:
+        backoff = Backoff(longest=5.0)
         while True:
-            self._bell.wait(self._backoff.failed() if self._step(in_force) else _RECHECK_S)
+            if state := self._state:
+                self._step(state)
+            if not self._key_failures:
+                backoff.succeeded()
+            self._bell.wait(backoff.failed() if self._key_failures else RECHECK_S)
 
-    def _step(self, in_force: Callable[[], Collection[str | None]]) -> bool:
-        """Publish the newest plan, and return whether something is still to be fetched."""
-        if (state := self._state) is None:
-            return False
-        plan = self.plan.updated(state)
-        wanted = [each["schedules"] for each in (*self.plan.services.values(), *state["services"])]
-        self._on_disk("Removing databases", self._databases.keep_only, {*wanted, *in_force()})
-        failures = self._fetch(state["services"])
-        passing = any(isinstance(failure, UnavailableError) for failure in failures.values())
-        if passing and self._backoff.failures < _PATIENT_TRIES:
-            return True
-        if not failures:
-            self._backoff.succeeded()
-        self._publish(replace(plan, unfetched={k: _for_tenant(v) for k, v in failures.items()}))
-        return bool(failures)
-
-    def _fetch(self, services: list[Service]) -> dict[str, Exception]:
-        failures: dict[str, Exception] = {}
-        # All keys come first, so that no revocation waits behind a large database.
-        for fetch in (self._fetch_keys, self._fetch_schedules):
-            for service in services:
-                try:
-                    fetch(service)
-                except (UplinkError, CorruptDatabaseError, OSError) as error:
-                    failures[service["id"]] = error
-            self._on_disk("Saving client keys", self._keyring.save)
+    def _step(self, state: DesiredState) -> None:
+        services = state["services"]
+        self.downloads.want(frozenset(filter(None, (each["schedules"] for each in services))))
+        self._fetch_keys(services)
+        failures = {each["id"]: failure for each in services if (failure := self._failure(each))}
+        lasting = {id_: each.error for id_, each in failures.items() if not each.may_pass()}
+        awaited = {each["id"] for each in services if self._awaits_database(each)}
+        plan = self.plan.updated(state, held=(awaited | failures.keys()) - lasting.keys())
+        unfetched = plan.unfetched | {id_: _for_tenant(error) for id_, error in lasting.items()}
         for service_id, failure in list(failures.items())[:1]:
-            self._problems.note("Fetching", f"{service_id}: {failure}")
+            self._problems.note("Fetching", f"{service_id}: {failure.error}")
         if not failures:
             self._problems.clear("Fetching")
-        return failures
+        self._publish(replace(plan, unfetched=unfetched))
 
-    def _fetch_keys(self, service: Service) -> None:
-        if self._keyring.of(service["id"]).revision != service["keys_revision"]:
-            self._keyring.update(service["id"], self._uplink.key_changes)
-            self._on_change()
+    def _fetch_keys(self, services: list[Service]) -> None:
+        failures = {}
+        # A service whose fetch has failed goes last, because it may stall again.
+        for service in sorted(services, key=lambda each: each["id"] in self._key_failures):
+            service_id, began = service["id"], time.monotonic()
+            if self._keyring.of(service_id).revision == service["keys_revision"]:
+                continue
+            try:
+                self._keyring.update(service_id, self._uplink.key_changes, self._uplink.tell_keys)
+                self._on_change()
+            except (UplinkError, OSError) as error:
+                earlier = self._key_failures.get(service_id)
+                failures[service_id] = Failure(error, earlier.since if earlier else began)
+        self._key_failures = failures
+        with self._problems.reporting("Saving client keys"):
+            self._keyring.save()
 
-    def _fetch_schedules(self, service: Service) -> None:
-        if service["schedules"] and not self._databases.has(service["schedules"]):
-            self._databases.add(service["schedules"], self._uplink.download_schedules)
+    def _failure(self, service: Service) -> Failure | None:
+        of_database = self.downloads.failures.get(service["schedules"] or "")
+        return of_database or self._key_failures.get(service["id"])
+
+    def _awaits_database(self, service: Service) -> bool:
+        checksum, planned = service["schedules"], self.plan.services.get(service["id"])
+        if checksum is None or checksum in self.downloads.ready:
+            return False
+        # After a restart, a database that the saved plan had is trusted while it is being checked.
+        had = planned is not None and planned["schedules"] == checksum
+        return not had or service["id"] in self.plan.unfetched
 
     def _publish(self, plan: Plan) -> None:
-        self._on_disk("Saving the plan", self._saved.save, plan)
+        with self._problems.reporting("Saving the plan"):
+            self._saved.save(plan)
         self.plan = plan
-        self._on_disk("Removing client keys", self._keyring.keep_only, plan.services)
+        with self._problems.reporting("Removing client keys"):
+            self._keyring.keep_only({*plan.services, *plan.held})
         self._on_change()
-
-    def _on_disk(self, subject: str, change: Callable[[*Given], None], *arguments: *Given) -> None:
-        """A full or failing disk is reported, and stops nothing that can go on from memory."""
-        try:
-            change(*arguments)
-            self._problems.clear(subject)
-        except OSError as error:
-            self._problems.note(subject, error)
 
 
 def _for_tenant(failure: Exception) -> str:

@@ -3,18 +3,21 @@
 import time
 from collections.abc import Callable, Sequence
 
-from evenwire_host import defences
+from evenwire_host import defences, health
 from evenwire_host.drivers import Driver, Guest
+from evenwire_host.health import Health
 from evenwire_host.keeper import Keeper
 from evenwire_host.plan import Plan
 from evenwire_host.problems import Problems
 from evenwire_host.protocol import GuestState, Instance, InstanceStatus
-from evenwire_host.rings import Ring, RingState
+from evenwire_host.rings import Ring, RingReport
 
 StartThread = Callable[[str, Callable[[], None]], None]
+ReportOn = Callable[[str, Ring], RingReport]
 
 _BOOT_S = 600.0
 _LEAVE_S = 12.0
+_UNSERVED = "The host's HyPace, which carries the traffic, is down. The host is starting it again."
 
 
 class Guests:
@@ -24,13 +27,16 @@ class Guests:
         problems: Problems,
         start_thread: StartThread,
         on_change: Callable[[], None],
+        clock: Callable[[], float] = time.monotonic,
     ) -> None:
         self.offers = [driver.offer for driver in drivers]
         self._drivers = drivers
         self._problems = problems
         self._start_thread = start_thread
         self._on_change = on_change
-        self._instances: dict[str, Instance] = {}
+        self._clock = clock
+        self._plan = Plan()
+        self._health: dict[str, Health] = {}
         self._keepers: dict[str, Keeper] = {}
         self._starting_since: dict[str, float] = {}
         for driver in drivers:
@@ -44,10 +50,11 @@ class Guests:
         lost state folder costs no tenant a disk.
         """
         self._keepers = {id_: each for id_, each in self._keepers.items() if not each.removed}
-        unwanted = {*self._instances, *plan.remove} - plan.instances.keys()
+        self._health = {id_: self._health[id_] for id_ in self._keepers}
+        unwanted = {*self._plan.instances, *plan.remove} - plan.instances.keys()
         for instance_id in unwanted & self._keepers.keys():
             self._keepers[instance_id].remove()
-        self._instances = plan.instances
+        self._plan = plan
         for instance in plan.instances.values():
             if keeper := self._keeper_for(instance):
                 keeper.want(instance, shaped_here=instance["service_id"] in plan.services)
@@ -57,21 +64,29 @@ class Guests:
             if (keeper := self._keepers.get(instance_id)) and (ring := keeper.view.ring)
         }
 
-    def statuses(self, ring_state: Callable[[str, Ring], RingState]) -> list[InstanceStatus]:
-        """`ring_state` tells what HyPace has made of a service's ring."""
-        statuses, starting, now = [], {}, time.monotonic()
-        for instance_id in sorted(self._instances.keys() | self._keepers.keys()):
-            state, error = self._state(instance_id, ring_state)
+    def statuses(self, report_on: ReportOn) -> list[InstanceStatus]:
+        """Judge each guest by HyPace's report on its ring, and have one that hangs restarted."""
+        statuses, starting, now = [], {}, self._clock()
+        for instance_id in sorted(self._plan.instances.keys() | self._keepers.keys()):
+            state, error = self._state(instance_id, report_on)
             if state == "starting":
                 since = starting[instance_id] = self._starting_since.get(instance_id, now)
                 if now - since > _BOOT_S:
                     state, error = "failed", "The guest has not opened its ring. Does it run gpace?"
+            if state in ("starting", "running"):
+                error = self._health[instance_id].incident(now)
             statuses.append(InstanceStatus(id=instance_id, state=state, error=error))
             keeper = self._keepers.get(instance_id)
             if keeper and (report := keeper.view.standing.report):
                 statuses[-1]["replica_set"] = report
         self._starting_since = starting
         return statuses
+
+    def note_hypace_hung(self) -> None:
+        incident = f"The host's HyPace hung, and was restarted at {health.time_of_day()}."
+        for instance_id in self._plan.serving().values():
+            if instance_id in self._health:
+                self._health[instance_id].remember(self._clock(), incident)
 
     def leave(self) -> None:
         for keeper in self._keepers.values():
@@ -90,13 +105,11 @@ class Guests:
 
     def _keep(self, instance_id: str, driver: Driver, guest: Guest | None) -> None:
         keeper = Keeper(instance_id, driver, guest, self._problems, self._on_change)
-        self._keepers[instance_id] = keeper
+        self._keepers[instance_id], self._health[instance_id] = keeper, Health(instance_id)
         self._start_thread(instance_id, keeper.run)
 
-    def _state(
-        self, instance_id: str, ring_state: Callable[[str, Ring], RingState]
-    ) -> tuple[GuestState, str | None]:
-        instance, keeper = self._instances.get(instance_id), self._keepers.get(instance_id)
+    def _state(self, instance_id: str, report_on: ReportOn) -> tuple[GuestState, str | None]:
+        instance, keeper = self._plan.instances.get(instance_id), self._keepers.get(instance_id)
         if keeper is None:
             assert instance is not None
             if instance["power"] == "stopped":
@@ -110,9 +123,27 @@ class Guests:
         if view.done != instance or keeper.removing:
             self._starting_since.pop(instance_id, None)
             return "starting", None
-        ring = ring_state(instance["service_id"], view.ring) if view.ring else "unopened"
-        if ring == "opened" or view.standing.following:
+        ring = report_on(instance["service_id"], view.ring) if view.ring else RingReport("unopened")
+        if ring.state == "opened" or view.standing.following:
             keeper.note_served()
-            return "running", None
-        error = "The host cannot map the guest's ring." if ring == "refused" else view.error
-        return "failed" if error else "starting", error
+        elif not view.paused:
+            return _not_serving(ring, view.error)
+        patience = health.patience_with(instance, keeper.runs_process, self._delay_us(instance))
+        verdict = self._health[instance_id].judge(
+            self._clock(), view.paused, ring.silent_s, patience
+        )
+        if verdict.restart and view.ring:
+            keeper.restart(view.ring)
+        return verdict.state, verdict.cause
+
+    def _delay_us(self, instance: Instance) -> int:
+        service = self._plan.services.get(instance["service_id"])
+        return int(service["settings"].get("delay_us", 0)) if service else 0
+
+
+def _not_serving(ring: RingReport, error: str | None) -> tuple[GuestState, str | None]:
+    if ring.state == "unserved":
+        return "unresponsive", _UNSERVED
+    if ring.state == "refused":
+        return "failed", "The host cannot map the guest's ring."
+    return "failed" if error else "starting", error

@@ -11,15 +11,19 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any, Self, TypedDict, cast
 
-from evenwire_host import programs
+from evenwire_host import programs, watchdog
 from evenwire_host.errors import HostError
 
 log = logging.getLogger(__name__)
 
 MARGINS = ("epoch_us", "batch", "lead_us", "input_delay_us")
 
-_MAX_ANSWER_BYTES = 64 * 1024
-_ANSWER_TIMEOUT_S = 60.0  # longer than the longest crawl, or the check of the largest database
+PROMPT_S = 10.0
+"""A HyPace that takes longer to answer the agent has hung."""
+
+_MAX_ANSWER_BYTES = 192 * 1024
+_ANSWER_TIMEOUT_S = 60.0  # longer than the longest crawl
+_SLOWEST_CHECK_BYTES_PER_S = 10 << 20  # of a schedule database, read from a busy disk
 _START_TIMEOUT_S = 30.0
 
 
@@ -33,6 +37,10 @@ class RefusedError(HyPaceError):
 
 class UnreachableError(HyPaceError):
     """HyPace is not running, or does not answer."""
+
+
+class HungError(UnreachableError):
+    """HyPace runs, but did not answer in time."""
 
 
 class ReleaseError(TypedDict):
@@ -83,6 +91,7 @@ class Usage(TypedDict):
     keys: int
     tunnels: int
     guest_seen: bool
+    guest_silent_ms: int
     counters: dict[str, int]
 
 
@@ -96,9 +105,10 @@ class Trace(TypedDict):
 class Control:
     """One connection to the control socket. Use it from one thread at a time."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, patience_s: float = _ANSWER_TIMEOUT_S) -> None:
+        self._patience_s = patience_s
         self._socket = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
-        self._socket.settimeout(_ANSWER_TIMEOUT_S)
+        self._socket.settimeout(patience_s)
         try:
             _connect(self._socket, path)
         except OSError as error:
@@ -114,11 +124,16 @@ class Control:
     def close(self) -> None:
         self._socket.close()
 
-    def command(self, *words: str, fd: int | None = None) -> dict[str, Any]:
-        """Send one command, and return its answer without the `ok` field."""
+    def command(self, *words: str, fd: int | None = None, work_s: float = 0.0) -> dict[str, Any]:
+        """Send one command, which may take `work_s` longer than others, and return its answer."""
+        patience_s, fds = self._patience_s + work_s, [] if fd is None else [fd]
         try:
-            socket.send_fds(self._socket, [" ".join(words).encode()], [] if fd is None else [fd])
-            packet = self._socket.recv(_MAX_ANSWER_BYTES)
+            self._socket.settimeout(patience_s)
+            with watchdog.waiting(patience_s):
+                socket.send_fds(self._socket, [" ".join(words).encode()], fds)
+                packet = self._socket.recv(_MAX_ANSWER_BYTES)
+        except TimeoutError:
+            raise HungError(f"HyPace did not answer `{words[0]}` in {patience_s:.0f} s") from None
         except OSError as error:
             raise UnreachableError(f"HyPace did not answer `{words[0]}`: {error}") from error
         if not packet:
@@ -139,7 +154,8 @@ class Control:
 
     def set_schedules(self, name: str, database: Path) -> None:
         with database.open("rb") as file:
-            self.command("schedules", name, fd=file.fileno())
+            work_s = os.fstat(file.fileno()).st_size / _SLOWEST_CHECK_BYTES_PER_S
+            self.command("schedules", name, fd=file.fileno(), work_s=work_s)
 
     def set_keys(self, name: str, keys: Iterable[tuple[bytes, bytes]]) -> None:
         """Replace the service's client keys, each given as (key ID, key)."""
@@ -156,9 +172,10 @@ class Control:
     def usage(self, name: str) -> Usage:
         return cast(Usage, self.command("usage", name))
 
-    def crawl(self, name: str, request: bytes) -> Trace:
+    def crawl(self, name: str, request: bytes, *, sample: bool = False) -> Trace:
+        """With `sample`, the trace's head has up to 64 KiB of the response."""
         with memory_file(request) as fd:
-            return cast(Trace, self.command("crawl", name, fd=fd))
+            return cast(Trace, self.command("sample" if sample else "crawl", name, fd=fd))
 
     def remove(self, name: str) -> Usage:
         return cast(Usage, self.command("remove", name))
@@ -178,7 +195,7 @@ class Daemon:
         )
         self.endpoint = self._await_ready()["endpoint"]
         threading.Thread(target=_log_lines, args=(self._take_stderr(),), daemon=True).start()
-        self.control = Control(control_path)
+        self.control = Control(control_path, PROMPT_S)
 
     def __enter__(self) -> Self:
         return self
@@ -194,7 +211,9 @@ class Daemon:
         programs.stop(self.process)
 
     def _await_ready(self) -> Status:
-        if line := programs.first_line(self.process, _START_TIMEOUT_S):
+        with watchdog.waiting(_START_TIMEOUT_S):
+            line = programs.first_line(self.process, _START_TIMEOUT_S)
+        if line:
             return cast(Status, json.loads(line))
         self.process.kill()
         cause = self.process.communicate()[1].decode(errors="replace").strip()

@@ -6,7 +6,9 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
-from evenwire_host.drivers import Driver, Following, Guest, Replicated, Standing
+from evenwire_host import watchdog
+from evenwire_host.drivers import Driver, Following, Guest, Pausable, Replicated, Standing
+from evenwire_host.drivers.process import ProcessDriver
 from evenwire_host.errors import GuestError, HostError
 from evenwire_host.problems import Problems
 from evenwire_host.protocol import Instance
@@ -33,6 +35,8 @@ class View:
     error: str | None = None
     """Why the guest is not serving, fit for its tenant."""
     standing: Standing = field(default_factory=Standing)
+    paused: str | None = None
+    """Why its hypervisor holds the guest still, fit for its tenant."""
 
 
 class Keeper:
@@ -47,6 +51,7 @@ class Keeper:
         self.view = View(has_guest=guest is not None)
         self.removing = False
         self.removed = False
+        self.runs_process = isinstance(driver, ProcessDriver)
         self._id = instance_id
         self._subject = f"Guest {instance_id}"
         self._driver = driver
@@ -61,6 +66,7 @@ class Keeper:
         self._start_at = 0.0
         self._started_at = time.monotonic()
         self._served = False
+        self._hung: Ring | None = None
         self._failure = ""
         self._left = threading.Event()
 
@@ -73,6 +79,12 @@ class Keeper:
         """HyPace has seen the guest of the current view open its ring."""
         self._served = True
 
+    def restart(self, hung: Ring) -> None:
+        """Replace the guest that has this ring. A guest that has been started since is spared."""
+        if self._hung != hung:
+            self._hung = hung
+            self._bell.ring()
+
     def remove(self) -> None:
         if not self.removing:
             self.removing = True
@@ -83,7 +95,9 @@ class Keeper:
         self._bell.ring()
 
     def await_leaving(self, deadline: float) -> None:
-        self._left.wait(max(0.0, deadline - time.monotonic()))
+        seconds = max(0.0, deadline - time.monotonic())
+        with watchdog.waiting(seconds):
+            self._left.wait(seconds)
 
     def run(self) -> None:
         while not (self._leaving or self.removed):
@@ -126,7 +140,8 @@ class Keeper:
         if self.view.done and _outdated(self.view.done, wanted):
             self._backoff.succeeded()
             self._start_at = 0.0
-        if self._guest and _outdated(self._guest.instance, wanted):
+        hung = self._hung is not None and self._hung == self.view.ring
+        if self._guest and (hung or _outdated(self._guest.instance, wanted)):
             self._stop(self._guest)
         elif self._guest and not self._guest.running():
             log.warning("%s ended by itself; starting it again", self._subject)
@@ -140,7 +155,8 @@ class Keeper:
     def _stop(self, guest: Guest) -> None:
         guest.stop()
         self._guest = None
-        self._publish(replace(self.view, has_guest=False, ring=None, standing=Standing()))
+        self._publish(View(self.view.done, error=self.view.error))
+        self._hung = None
 
     def _start(self, wanted: Instance) -> None:
         self._served = False
@@ -166,7 +182,8 @@ class Keeper:
             standing = Standing()
             if (order := done.get("replica_set")) and isinstance(self._guest, Replicated):
                 standing = self._guest.join(order, self._shaped_here)
-            return View(done, True, self._guest.ring(), error, standing)
+            paused = self._guest.paused() if isinstance(self._guest, Pausable) else None
+            return View(done, True, self._guest.ring(), error, standing, paused)
         except GuestError as refusal:
             return View(done, True, error=str(refusal))
 

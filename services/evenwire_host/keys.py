@@ -42,12 +42,22 @@ class Keyring:
     def of(self, service_id: str) -> KeySet:
         return self._sets.get(service_id, NO_KEYS)
 
-    def update(self, service_id: str, fetch: Callable[[str, int], KeyChanges]) -> None:
+    def update(
+        self,
+        service_id: str,
+        fetch: Callable[[str, int], KeyChanges],
+        tell: Callable[[str, int, list[str]], None] | None = None,
+    ) -> None:
         """Apply every change since the revision held. If a fetch fails, nothing changes."""
         held = self.of(service_id)
         revision, keys, more = held.revision, dict(held.keys), True
         while more:
             page = fetch(service_id, revision)
+            if page["reset"] and held.revision and tell:
+                # The control plane was restored, and learns from this host which keys are valid.
+                tell(service_id, held.revision, [key_id.hex() for key_id in held.keys])
+                tell = None
+                continue
             _apply(page, keys)
             revision, more = page["revision"], page["more"]
         self._sets[service_id] = KeySet(revision, keys)
@@ -62,14 +72,14 @@ class Keyring:
                 self._unsaved.remove(service_id)
             except OSError as error:
                 # Left in place, the older file would bring a revoked key back after a restart.
-                path.unlink(missing_ok=True)
+                storage.remove(path)
                 failure = error
         if failure:
             raise failure
 
     def keep_only(self, service_ids: Collection[str]) -> None:
         for service_id in self._sets.keys() - set(service_ids):
-            (self._folder / service_id).unlink(missing_ok=True)
+            storage.remove(self._folder / service_id)
             self._unsaved.discard(service_id)
             del self._sets[service_id]
 

@@ -1,5 +1,6 @@
 """Everything that this host should run: the desired state, and guests that it leaves unnamed."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -16,20 +17,29 @@ class Plan:
     unfetched: dict[str, str] = field(default_factory=dict)
     """For each service that lacks its schedules or keys, the reason, fit for its tenant."""
     remove: list[str] = field(default_factory=list)
+    held: list[str] = field(default_factory=list)
+    """Services that stay, with their guests, as an earlier generation had them, if it had."""
 
-    def updated(self, state: DesiredState) -> "Plan":
-        """Follow `state`, but destroy only what it says to.
+    def updated(self, state: DesiredState, held: Collection[str] = ()) -> "Plan":
+        """Follow `state`, except for the `held` services, and destroy only what it says to.
 
         A control plane that was restored from a backup does not know of newer guests.
         """
-        named = {storage.safe_name(each["id"]): each for each in state["instances"]}
+        instances = (each for each in state["instances"] if each["service_id"] not in held)
+        named = {storage.safe_name(each["id"]): each for each in instances}
         decided = named.keys() | state["remove"]
         strays = {id_: each for id_, each in self.instances.items() if id_ not in decided}
-        in_use = {stray["service_id"] for stray in strays.values()}
+        in_use = {stray["service_id"] for stray in strays.values()}.union(held)
         services = {id_: each for id_, each in self.services.items() if id_ in in_use}
-        services |= {storage.safe_name(each["id"]): each for each in state["services"]}
+        told = {storage.safe_name(each["id"]): each for each in state["services"]}
         return Plan(
-            state["generation"], services, strays | named, state["crawls"], remove=state["remove"]
+            generation=state["generation"],
+            services=services | {id_: each for id_, each in told.items() if id_ not in held},
+            instances=strays | named,
+            crawls=[c for c in state["crawls"] if c["service_id"] not in held or c in self.crawls],
+            unfetched={id_: cause for id_, cause in self.unfetched.items() if id_ in held},
+            remove=state["remove"],
+            held=sorted(held),
         )
 
     def serving(self) -> dict[str, str]:
@@ -53,6 +63,7 @@ class SavedPlan:
             "services": plan.services,
             "instances": plan.instances,
             "unfetched": plan.unfetched,
+            "held": plan.held,
         }
         if fields != self._saved:
             storage.write_json(self._path, fields)

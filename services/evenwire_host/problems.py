@@ -1,7 +1,11 @@
 """What is wrong on this host just now, for its log and for operators."""
 
 import logging
+import math
 import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 log = logging.getLogger(__name__)
 
@@ -13,20 +17,36 @@ class Problems:
 
     def __init__(self) -> None:
         self._messages: dict[str, str] = {}
+        self._shown_until: dict[str, float] = {}
         self._lock = threading.Lock()
 
-    def note(self, subject: str, cause: object) -> None:
+    def note(self, subject: str, cause: object, seconds: float = math.inf) -> None:
+        """The message stays until it is cleared, or for `seconds`."""
         message = f"{subject}: {cause}"
         with self._lock:
             if self._messages.get(subject) != message:
                 log.warning("%s", message)
             self._messages[subject] = message
+            self._shown_until[subject] = time.monotonic() + seconds
 
     def clear(self, subject: str) -> None:
         with self._lock:
             if self._messages.pop(subject, None) is not None:
+                del self._shown_until[subject]
                 log.info("%s: working again", subject)
+
+    @contextmanager
+    def reporting(self, subject: str) -> Iterator[None]:
+        """A full or failing disk is reported, and stops nothing that can go on from memory."""
+        try:
+            yield
+        except OSError as error:
+            self.note(subject, error)
+        else:
+            self.clear(subject)
 
     def summary(self) -> str | None:
         with self._lock:
-            return "; ".join(self._messages.values())[:MAX_MESSAGE] or None
+            now = time.monotonic()
+            shown = (text for each, text in self._messages.items() if now < self._shown_until[each])
+            return "; ".join(shown)[:MAX_MESSAGE] or None

@@ -13,6 +13,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import IO
 
+from evenwire_host import watchdog
 from evenwire_host.errors import HostError
 
 Process = subprocess.Popen[bytes]
@@ -38,14 +39,15 @@ def find_program(name: str) -> str:
 def run(command: Sequence[str | Path], timeout: float = 120.0, given: bytes = b"") -> bytes:
     """Run one of the system's programs to its end, and return what it printed."""
     try:
-        result = subprocess.run(
-            command,
-            input=given,
-            capture_output=True,
-            timeout=timeout,
-            env=os.environ | {"LC_ALL": "C"},
-            check=False,
-        )
+        with watchdog.waiting(timeout):
+            result = subprocess.run(
+                command,
+                input=given,
+                capture_output=True,
+                timeout=timeout,
+                env=os.environ | {"LC_ALL": "C"},
+                check=False,
+            )
     except FileNotFoundError:
         raise HostError(f"{command[0]} is not on PATH. Install it.") from None
     except subprocess.TimeoutExpired:
@@ -104,8 +106,10 @@ def first_line(process: Process, timeout: float) -> str:
 def stop(process: Process) -> None:
     """End a child, by force if it ignores SIGTERM, and wait until it has gone."""
     process.terminate()
+    process.send_signal(signal.SIGCONT)  # A stopped process acts on no other signal but SIGKILL.
     try:
-        process.wait(_STOP_GRACE_S)
+        with watchdog.waiting(_STOP_GRACE_S):
+            process.wait(_STOP_GRACE_S)
     except subprocess.TimeoutExpired:
         process.kill()
         process.wait()

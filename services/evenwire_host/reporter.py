@@ -1,21 +1,23 @@
-"""Sends the control plane this host's status and usage, and keeps its credential fresh."""
+"""Sends this host's status, usage and heartbeat, and keeps its credential fresh."""
 
 import logging
 import threading
 import time
 from collections.abc import Callable
 
+from evenwire_host import watchdog
 from evenwire_host.errors import HostError
 from evenwire_host.options import Options
 from evenwire_host.problems import Problems
 from evenwire_host.protocol import HostStatus
-from evenwire_host.uplink import UnavailableError, Uplink
+from evenwire_host.uplink import RejectedError, UnavailableError, Uplink
 from evenwire_host.usage import Spool
 from evenwire_host.waiting import Backoff, Bell
 
 log = logging.getLogger(__name__)
 
 HEARTBEAT_S = 7.0
+_HEARTBEAT_RETRY_S = 3.0
 _LAST_REPORT_S = 3.0
 
 
@@ -50,7 +52,8 @@ class Reporter:
         """Try once more to send the usage. What cannot be sent is in the spool for next time."""
         self._closing = True
         self._bell.ring()
-        self._closed.wait(_LAST_REPORT_S)
+        with watchdog.waiting(_LAST_REPORT_S):
+            self._closed.wait(_LAST_REPORT_S)
 
     def run(self) -> None:
         backoff = Backoff()
@@ -69,6 +72,13 @@ class Reporter:
         self._attempt("Reporting usage", self._send_usage)
         self._closed.set()
 
+    def beat(self, all_turning: Callable[[], bool]) -> None:
+        """Send heartbeats for ever, except while `all_turning` says that a thread has stopped."""
+        while True:
+            due = time.monotonic() + HEARTBEAT_S
+            sent = all_turning() and self._attempt("Heartbeat", self._send_heartbeat)
+            watchdog.sleep(max(0.0, due - time.monotonic()) if sent else _HEARTBEAT_RETRY_S)
+
     def _attempt(self, subject: str, action: Callable[[], None]) -> bool:
         try:
             action()
@@ -79,6 +89,17 @@ class Reporter:
             return False
         self._problems.clear(subject)
         return True
+
+    def _send_heartbeat(self) -> None:
+        try:
+            self._uplink.heartbeat()
+        except RejectedError as error:
+            if error.status in (404, 405):
+                raise HostError(
+                    "The control plane takes no heartbeats, so it would not notice if this host "
+                    "hung. It is older than this agent. Upgrade it."
+                ) from error
+            raise
 
     def _send_usage(self) -> None:
         if self._status_due or time.monotonic() >= self._usage_due_at:

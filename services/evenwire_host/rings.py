@@ -22,8 +22,15 @@ _GRANT_COUNTS = (64, 128, 256)
 _GRANT_LIST = re.compile(rb"[0-9]{1,9}( [0-9]{1,9})*")
 _IOCTL_GNTDEV_MAP_GRANT_REF = 0x184700
 
-RingState = Literal["unopened", "opened", "refused"]
-"""Whether HyPace has seen a guest open the ring, or could not map it."""
+RingState = Literal["unopened", "opened", "refused", "unserved"]
+"""Whether HyPace has seen a guest open the ring, could not map it, or is not running."""
+
+
+@dataclass(frozen=True)
+class RingReport:
+    state: RingState
+    silent_s: float = 0.0
+    """How long the guest that opened the ring has shown no life."""
 
 
 class Ring(Protocol):

@@ -3,26 +3,27 @@
 import logging
 import os
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypedDict
 
-from evenwire_host import storage
+from evenwire_host import health, storage
 from evenwire_host.databases import Databases
-from evenwire_host.hypace import Daemon, HyPaceError, RefusedError, UnreachableError
+from evenwire_host.hypace import Daemon, HungError, HyPaceError, RefusedError, UnreachableError
 from evenwire_host.keys import Keyring, KeySet
 from evenwire_host.plan import Plan
 from evenwire_host.problems import Problems
 from evenwire_host.protocol import Service, Settings
-from evenwire_host.rings import Ring, RingState
+from evenwire_host.rings import Ring, RingReport, RingState
 from evenwire_host.usage import Spool
 from evenwire_host.waiting import Backoff
 
 log = logging.getLogger(__name__)
 
 _RING_RETRY_S = 5.0
+_PROBE_S = 1.0
 
 
 class Shape(TypedDict):
@@ -43,6 +44,7 @@ class _Told:
     ring: Ring | None = None
     ring_state: RingState = "unopened"
     ring_retry_at: float = 0.0
+    silent_s: float = 0.0
 
 
 @dataclass
@@ -61,12 +63,14 @@ class Shaper:
         databases: Databases,
         keyring: Keyring,
         spool: Spool,
+        on_hang: Callable[[], None],
     ) -> None:
         self.control_path = state / "hypace.sock"
         self._problems = problems
         self._databases = databases
         self._keyring = keyring
         self._spool = spool
+        self._on_hang = on_hang
         self._good_path = state / "last-good.json"
         self._good: dict[str, Shape] = storage.read_json(self._good_path) or {}
         self._good_on_disk = self._good
@@ -74,6 +78,7 @@ class Shaper:
         self._refusals: dict[str, _Refusal] = {}
         self._backoff = Backoff(longest=5.0)
         self._restart_at = 0.0
+        self._probe_at = 0.0
 
     def start(self, listen: str, options: Sequence[str]) -> str:
         """Start HyPace, and return its endpoint, which a restart keeps."""
@@ -96,9 +101,12 @@ class Shaper:
         refusal = self._refusals.get(service_id)
         return refusal.message if refusal else None
 
-    def ring_state(self, service_id: str, ring: Ring) -> RingState:
-        told = self._told.get(service_id)
-        return told.ring_state if told and told.ring == ring else "unopened"
+    def ring_report(self, service_id: str, ring: Ring) -> RingReport:
+        if not self._daemon.running():
+            return RingReport("unserved")
+        if (told := self._told.get(service_id)) and told.ring == ring:
+            return RingReport(told.ring_state, told.silent_s)
+        return RingReport("unopened")
 
     def converge(self, plan: Plan, rings: Mapping[str, Ring]) -> bool:
         """Bring HyPace into line with the plan, and return whether it is running."""
@@ -109,8 +117,11 @@ class Shaper:
                 self._remove(service_id)
             for service_id, service in plan.services.items():
                 self._converge_service(plan, service, rings.get(service_id))
+            self._probe()
         except UnreachableError as error:
             self._problems.note("HyPace", error)
+            if isinstance(error, HungError):
+                self._kill_hung()
             self._daemon.stop()
             self._told.clear()
             return False
@@ -118,6 +129,22 @@ class Shaper:
         self._save_good()
         self._backoff.succeeded()
         return True
+
+    def _probe(self) -> None:
+        """Ask each release thread and each guest for a sign of life, about once a second."""
+        if time.monotonic() < self._probe_at:
+            return
+        self._daemon.control.status()
+        for service_id, told in self._told.items():
+            if told.ring_state == "opened":
+                told.silent_s = self._daemon.control.usage(service_id)["guest_silent_ms"] / 1000
+        self._probe_at = time.monotonic() + _PROBE_S
+
+    def _kill_hung(self) -> None:
+        self._daemon.process.kill()
+        incident = f"It stopped answering, so the agent restarted it at {health.time_of_day()}."
+        self._problems.note("HyPace hung", incident, health.REMEMBERED_S)
+        self._on_hang()
 
     def _restart(self) -> bool:
         if time.monotonic() < self._restart_at:
@@ -158,7 +185,8 @@ class Shaper:
         if not fetched:
             self._fall_back(service["id"])
             return
-        shape = Shape(settings=service["settings"], schedules=service["schedules"])
+        site = {"name": service.get("name", ""), "origins": ",".join(service.get("origins", []))}
+        shape = Shape(settings={**service["settings"], **site}, schedules=service["schedules"])
         self._tell(service["id"], shape)
         if self._good.get(service["id"]) != shape:
             self._good = self._good | {service["id"]: shape}
@@ -196,6 +224,7 @@ class Shaper:
     def _attach(self, service_id: str, told: _Told) -> None:
         """A bad ring may be its guest's doing, so it must not hold up the service's changes."""
         was_refused, told.ring_state = told.ring_state == "refused", "unopened"
+        told.silent_s = 0.0
         if told.ring is None:
             return
         try:
@@ -234,13 +263,9 @@ class Shaper:
     def _save_good(self) -> None:
         if self._good == self._good_on_disk:
             return
-        try:
+        with self._problems.reporting("Saving what is in force"):
             storage.write_json(self._good_path, self._good)
-        except OSError as error:
-            self._problems.note("Saving what is in force", error)
-        else:
             self._good_on_disk = self._good
-            self._problems.clear("Saving what is in force")
 
 
 def _needs_fresh_start(told: _Told, shape: Shape) -> bool:

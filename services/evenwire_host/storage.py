@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
+from evenwire_host import watchdog
 from evenwire_host.errors import HostError
 
 _PARTIAL = ".partial"
@@ -52,16 +53,21 @@ def safe_name(name: str) -> str:
 def replacing(path: Path) -> Iterator[IO[bytes]]:
     """A private file that takes the place of `path`, durably, if the block ends without error."""
     partial = path.with_name(f".{path.name}{_PARTIAL}")
-    try:
-        descriptor = os.open(partial, os.O_RDWR | os.O_CREAT | os.O_TRUNC, 0o600)
-        with os.fdopen(descriptor, "w+b") as file:
-            yield file
-            file.flush()
-            os.fsync(file)
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
-    _sync_folder(path.parent)
+    with watchdog.waiting(watchdog.DISK_S):
+        try:
+            descriptor = os.open(partial, os.O_RDWR | os.O_CREAT | os.O_TRUNC, 0o600)
+            with os.fdopen(descriptor, "w+b") as file:
+                yield file
+                file.flush()
+                os.fsync(file)
+            partial.replace(path)
+        except OSError as error:
+            # A failed write names no file, and so would not say which disk is full.
+            error.filename = error.filename or str(path)
+            raise
+        finally:
+            partial.unlink(missing_ok=True)
+        _sync_folder(path.parent)
 
 
 def write_json(path: Path, value: object) -> None:
@@ -72,11 +78,17 @@ def write_json(path: Path, value: object) -> None:
 def read_json(path: Path) -> Any:
     """The file's value, or None if there is no such file."""
     try:
-        return json.loads(path.read_bytes())
+        with watchdog.waiting(watchdog.DISK_S):
+            return json.loads(path.read_bytes())
     except FileNotFoundError:
         return None
     except ValueError:
         raise DamagedFileError(path) from None
+
+
+def remove(path: Path) -> None:
+    with watchdog.waiting(watchdog.DISK_S):
+        path.unlink(missing_ok=True)
 
 
 def _sync_folder(folder: Path) -> None:

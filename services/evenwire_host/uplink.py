@@ -4,14 +4,14 @@ import ipaddress
 import json
 import ssl
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any, cast
+from typing import Any, cast
 
 import httpx
 
-from evenwire_host import storage
+from evenwire_host import storage, watchdog
 from evenwire_host.errors import HostError
 from evenwire_host.options import Options
 from evenwire_host.protocol import (
@@ -27,6 +27,10 @@ from evenwire_host.protocol import (
 
 # Three missed heartbeats mean that the connection is dead, though nothing closed it.
 _TIMEOUT = httpx.Timeout(45.0, connect=5.0)
+# One that takes longer is of no use, and would hold up the next.
+_HEARTBEAT_TIMEOUT_S = 5.0
+# Looking up the name, connecting, sending and each read have a time-out of their own.
+_LONGEST_STALL_S = 180.0
 
 
 class UplinkError(HostError):
@@ -52,6 +56,8 @@ class Uplink:
         self._options = options
         self._path = options.state / "credential.json"
         self._credential: Credential | None = storage.read_json(self._path)
+        self._named_at: dict[tuple[str, int], float] = {}
+        """When a stream last said that this revision of a service's keys was the newest."""
         url = _checked_url(options)
         self._http = httpx.Client(
             base_url=url.join(f"{url.path.rstrip('/')}/v1/agent/"),
@@ -79,19 +85,36 @@ class Uplink:
 
     def watch(self, generation: int) -> Iterator[DesiredState]:
         """Yield the current desired state, then each new one, until the connection ends."""
+        named: set[tuple[str, int]] = set()
         with self._open("GET", "watch", params={"generation": generation}) as response:
             for line in _lines(response):
                 event = json.loads(line)
                 if event["type"] == "state":
+                    newest = {(s["id"], s["keys_revision"]) for s in event["state"]["services"]}
+                    for outdated in named - newest:
+                        del self._named_at[outdated]
+                    named = newest
+                self._named_at.update(dict.fromkeys(named, time.monotonic()))
+                if event["type"] == "state":
                     yield event["state"]
 
-    def download_schedules(self, checksum: str, file: IO[bytes]) -> None:
+    def download_schedules(self, checksum: str, write: Callable[[bytes], None]) -> None:
         with self._open("GET", f"schedules/{checksum}") as response:
-            file.writelines(response.iter_bytes())
+            for chunk in _chunks(response):
+                write(chunk)
 
     def key_changes(self, service_id: str, since: int) -> KeyChanges:
         path = f"services/{service_id}/keys"
         return cast(KeyChanges, self._call("GET", path, params={"since": since}))
+
+    def tell_keys(self, service_id: str, revision: int, key_ids: list[str]) -> None:
+        named_at = self._named_at.get((service_id, revision))
+        silent_s = None if named_at is None else time.monotonic() - named_at
+        body = {"revision": revision, "key_ids": key_ids, "silent_s": silent_s}
+        self._call("PUT", f"services/{service_id}/keys", json=body)
+
+    def heartbeat(self) -> None:
+        self._call("POST", "heartbeat", timeout=_HEARTBEAT_TIMEOUT_S)
 
     def put_status(self, status: HostStatus) -> None:
         self._call("PUT", "status", json=status)
@@ -124,7 +147,10 @@ class Uplink:
         headers = {"Authorization": f"Bearer {bearer}"}
         url = self._options.url
         try:
-            with self._http.stream(method, path, headers=headers, **arguments) as response:
+            with (
+                watchdog.waiting(_LONGEST_STALL_S),
+                self._http.stream(method, path, headers=headers, **arguments) as response,
+            ):
                 if response.status_code == 401 and credential is not self._credential:
                     raise UnavailableError("The credential was rotated during a call.")
                 _check(response)
@@ -138,10 +164,16 @@ class Uplink:
             raise UnavailableError(f"{url} does not answer like a control plane.") from error
 
 
+def _chunks(response: httpx.Response) -> Iterator[bytes]:
+    for chunk in response.iter_bytes():
+        watchdog.turned()
+        yield chunk
+
+
 def _lines(response: httpx.Response) -> Iterator[bytes]:
     """Whole lines only: a connection that breaks may leave half of one."""
     pending = b""
-    for chunk in response.iter_bytes():
+    for chunk in _chunks(response):
         *lines, pending = (pending + chunk).split(b"\n")
         yield from filter(None, lines)
 

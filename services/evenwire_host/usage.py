@@ -10,8 +10,8 @@ from collections.abc import Callable, Iterator, Mapping
 from datetime import UTC, datetime
 from pathlib import Path
 
-from evenwire_host import storage
-from evenwire_host.hypace import Usage
+from evenwire_host import storage, watchdog
+from evenwire_host.hypace import PROMPT_S, Usage
 from evenwire_host.protocol import UsageRecord
 
 SAMPLE_S = 1.0
@@ -49,7 +49,7 @@ class Spool:
     def read_meter(self, service_id: str, read: Callable[[str], Usage], last: bool = False) -> None:
         """Add what a service's meter has counted since its previous reading to this hour."""
         # Readings that were added out of order would count some traffic twice.
-        with self._reading:
+        with watchdog.waiting(PROMPT_S), self._reading:
             usage = read(service_id)
             previous = self._readings.pop(service_id, None)
             if not last:
@@ -141,7 +141,7 @@ class Spool:
     def _forget_before(self, first: str) -> None:
         for hour in self._on_disk():
             if hour < first:
-                self._path(hour).unlink(missing_ok=True)
+                storage.remove(self._path(hour))
 
     def _on_disk(self) -> list[str]:
         return [path.stem for path in self._folder.glob("*.json")]

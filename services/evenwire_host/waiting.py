@@ -4,6 +4,8 @@ import queue
 import random
 from contextlib import suppress
 
+from evenwire_host import watchdog
+
 
 class Bell:
     """Wakes one waiting thread. Unlike an Event, it is safe to ring from a signal handler."""
@@ -14,9 +16,9 @@ class Bell:
     def ring(self) -> None:
         self._rings.put(None)
 
-    def wait(self, timeout: float | None = None) -> None:
+    def wait(self, timeout: float) -> None:
         """Return once it has rung since the last wait, or after `timeout` seconds."""
-        with suppress(queue.Empty):
+        with suppress(queue.Empty), watchdog.waiting(timeout):
             self._rings.get(timeout=timeout)
             while True:
                 self._rings.get_nowait()

@@ -10,9 +10,10 @@ from evenwire_host.drivers import Offer
 from evenwire_host.drivers.openstack import OpenStackDriver
 from evenwire_host.errors import HostError
 from evenwire_host.guests import Guests
+from evenwire_host.health import patience_with
 from evenwire_host.plan import Plan
 from evenwire_host.problems import Problems
-from evenwire_host.rings import FileRing
+from evenwire_host.rings import FileRing, RingReport
 from tests.support.servers import wait_until
 
 
@@ -32,6 +33,9 @@ class Guest:
     def ring(self):
         return self
 
+    def paused(self):
+        return self._driver.paused
+
     def stop(self):
         self._driver.call("stop", self.instance["id"])
 
@@ -44,6 +48,7 @@ class Driver:
 
     def __init__(self, *survivors):
         self.calls, self.held, self.failing = [], {}, set()
+        self.paused = None
         self._survivors = {each["id"]: Guest(self, each) for each in survivors}
 
     def call(self, *call):
@@ -69,11 +74,14 @@ class Driver:
 
 
 class Host:
-    """The agent's main loop, with a HyPace that sees every ring opened."""
+    """The agent's main loop, on a simulated clock, with a HyPace that says `ring` of each."""
 
     def __init__(self, driver):
         self.problems = Problems()
-        self.guests = Guests([driver], self.problems, self._start_thread, lambda: None)
+        self.now, self.ring = 0.0, RingReport("opened")
+        self.guests = Guests(
+            [driver], self.problems, self._start_thread, lambda: None, lambda: self.now
+        )
 
     def want(self, *instances, remove=()):
         self._plan = Plan(instances={each["id"]: each for each in instances}, remove=list(remove))
@@ -81,7 +89,7 @@ class Host:
 
     def states(self):
         self.rings = self.guests.converge(self._plan)
-        statuses = self.guests.statuses(lambda *_: "opened")
+        statuses = self.guests.statuses(lambda *_: self.ring)
         self.errors = {each["id"]: each["error"] for each in statuses}
         return {each["id"]: each["state"] for each in statuses}
 
@@ -164,6 +172,66 @@ def test_only_the_operator_reads_why_a_start_fails(host_with):
     assert host.errors["a"] == "The host could not start the guest. The host keeps trying."
     driver.failing.clear()
     host.reach(a="running")
+
+
+@pytest.fixture
+def machine(host_with):
+    driver = Driver(instance("a"))
+    host = host_with(driver)
+    host.want(instance("a"))
+    host.reach(a="running")
+    return host, driver
+
+
+def test_a_silent_machine_is_unresponsive_long_before_it_is_rebooted(machine, caplog):
+    host, driver = machine
+    host.ring = RingReport("opened", silent_s=19)
+    assert host.states() == {"a": "running"}
+    host.ring = RingReport("opened", silent_s=299)
+    assert [host.states(), host.states()] == [{"a": "unresponsive"}] * 2
+    assert "reboots it after 300 seconds" in host.errors["a"]
+    assert (caplog.text.count("Guest a is unresponsive"), driver.calls) == (1, [])
+    host.ring = RingReport("opened", silent_s=300)
+    host.states()
+    host.ring = RingReport("opened")
+    wait_until(lambda: len(driver.calls) == 2, "the reboot")
+    host.reach(a="running")
+    assert driver.calls == [("stop", "a"), ("start", "a")]
+    assert "stopped answering, so the host rebooted it at" in host.errors["a"]
+    host.now += 600
+    assert (host.states(), host.errors) == ({"a": "running"}, {"a": None})
+
+
+def test_a_paused_machine_says_why_and_is_not_rebooted_for_its_silence(machine):
+    host, driver = machine
+    driver.paused = "The host's disk is full."
+    host.reach(a="paused")
+    host.now, host.ring = 3600, RingReport("opened", silent_s=3600)
+    assert (host.states(), host.errors) == ({"a": "paused"}, {"a": driver.paused})
+    driver.paused = None
+    host.reach(a="running")
+    host.now += 20
+    assert (host.states(), driver.calls) == ({"a": "unresponsive"}, [])
+
+
+def test_a_guest_is_not_running_while_hypace_is_down(machine):
+    host, _ = machine
+    host.ring = RingReport("unserved")
+    assert (host.states(), "HyPace" in host.errors["a"]) == ({"a": "unresponsive"}, True)
+
+
+@pytest.mark.parametrize(
+    ("fields", "delay_us", "expected"),
+    [
+        ({}, 0, (20, 300)),
+        ({"min_run_us": 500_000}, 3_000_000, (32, 312)),
+        ({"mitigation_domain": {"instructions_per_second": 10**6}}, 120_000_000, (600, 880)),
+        ({"server_id": "of-nova"}, 0, (20, None)),
+    ],
+)
+def test_guests_that_are_slow_by_design_get_longer(fields, delay_us, expected):
+    patience = patience_with(instance("a", **fields), False, delay_us)
+    assert (patience.unresponsive_s, patience.restart_s) == expected
 
 
 @pytest.fixture

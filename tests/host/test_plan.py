@@ -44,6 +44,19 @@ def test_a_named_guest_outranks_a_stray_of_the_same_service(plan):
     assert "new" in after.instances
 
 
+def test_a_held_service_stays_as_it_was_while_the_others_move_on(plan, tmp_path):
+    newer = state(2, {"old": "a", "fresh": "c"}, remove=["new"])
+    newer["services"][0]["schedules"] = "newer"
+    newer["instances"][0]["reboots"] = 1
+    newer["crawls"] = [{"id": "job", "service_id": "c"}]
+    after = plan.updated(newer, held={"a", "c"})
+    assert (after.generation, after.crawls) == (2, [])
+    assert after.services == {"a": plan.services["a"]}
+    assert after.instances == {"old": plan.instances["old"]}
+    SavedPlan(tmp_path).save(after)
+    assert SavedPlan(tmp_path).load().held == ["a", "c"]
+
+
 def test_a_plan_survives_a_restart(plan, tmp_path):
     SavedPlan(tmp_path).save(plan)
     assert SavedPlan(tmp_path).load() == plan

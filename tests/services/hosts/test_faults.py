@@ -9,6 +9,8 @@ import pytest
 from evenwire.errors import WorkFailedError
 from evenwire.observer import Observer
 from tests.support.cable import Cable
+from tests.support.cloud import make_site
+from tests.support.control import unique
 from tests.support.servers import wait_until
 from tests.support.traffic import arrives, await_service, load_on
 
@@ -101,6 +103,30 @@ def test_the_agent_is_killed_in_the_middle_of_a_download(cloud, cable):
     await_bill(cloud, shop, 3)
 
 
+@pytest.mark.parametrize("fault", ["stall", "drop"])
+def test_a_revocation_waits_for_no_download(cloud, cable, fault):
+    site, images = make_site(cloud.folder / "site"), [unique("image"), unique("image")]
+    agent = cloud.host(dict.fromkeys(images, cloud.web_server(site)), url=cable.url)
+    shop, neighbour = (cloud.shop_on(agent, image, site) for image in images)
+    cable.databases = fault
+    newer = start_rollout(cloud, shop)
+    wait_until(cable.stalled.is_set, "the download")
+    for each in (shop, neighbour):
+        cloud.tenant.keys.revoke(each.service.id, each.key_id)
+        wait_until(lambda each=each: not agent.usage(each.service.id)["keys"], "the revocation")
+    cloud.settle(neighbour.service)
+    if fault == "stall":
+        # The agent has not given up on that download yet, so nothing waited for its time-out.
+        assert "Fetching" not in agent.log.read_text()
+        assert cloud.tenant.services.rollout(shop.service.id).state == "rolling"
+    assert in_force(shop) == shop.schedule_set.checksum
+    cable.databases = "pass"
+    cable.cut()
+    cable.mend()
+    cloud.settle(shop.service)
+    assert in_force(shop) == newer.checksum
+
+
 def test_a_host_that_is_cut_off_keeps_shaping_and_catches_up(cloud, cable):
     shop = cloud.shop(url=cable.url)
     fetch(cloud.connect(shop), shop, 1)
@@ -170,6 +196,9 @@ def test_the_disk_fills(cloud):
     filler = Path(f"/proc/{shop.agent.process.pid}/root{shop.agent.state}/filler")
     with suppress(OSError):
         filler.write_bytes(bytes(2 << 20))
+    full = f"The disk that is mounted at {shop.agent.state}, and holds {shop.agent.state}, is full."
+    wait_until(lambda: full in (cloud.operator.hosts.get(shop.agent.host_id).error or ""), "it")
+    assert full in shop.agent.log.read_text()
     newer = start_rollout(cloud, shop)
     with pytest.raises(WorkFailedError, match="No space left on device") as failure:
         cloud.tenant.services.wait(shop.service.id)
