@@ -1,15 +1,27 @@
-# Linked in whole where it can be, so that an installed gpace needs only libcrypto.
-find_library(HTTP_PARSER NAMES libhttp_parser.a http_parser)
-if(NOT HTTP_PARSER)
-  message(FATAL_ERROR "The http-parser library is missing. Install libhttp-parser-dev (Debian, "
-                      "Ubuntu) or http-parser-devel (Fedora), or run `make setup`.")
+# Both parsers are linked in whole, so that an installed gpace needs only libcrypto.
+find_path(LLHTTP_SOURCES llhttp.c PATHS /usr/share/llhttp)
+find_path(LLHTTP_HEADERS llhttp.h PATHS /usr/share/include/llhttp NO_DEFAULT_PATH)
+if(NOT LLHTTP_SOURCES OR NOT LLHTTP_HEADERS)
+  message(FATAL_ERROR "The C sources of llhttp are missing. Install node-llhttp (Debian, Ubuntu), "
+                      "or run `make setup`. Elsewhere, unpack a release of llhttp, and set CMake's "
+                      "LLHTTP_SOURCES and LLHTTP_HEADERS to its src and include folders.")
+endif()
+add_library(llhttp STATIC ${LLHTTP_SOURCES}/llhttp.c ${LLHTTP_SOURCES}/api.c ${LLHTTP_SOURCES}/http.c)
+target_include_directories(llhttp SYSTEM PUBLIC ${LLHTTP_HEADERS})
+target_compile_definitions(llhttp PUBLIC LLHTTP_STRICT_MODE=1)
+target_compile_options(llhttp PRIVATE -w)
+
+find_library(EXPAT NAMES libexpat.a expat)
+if(NOT EXPAT)
+  message(FATAL_ERROR "The Expat library is missing. Install libexpat1-dev (Debian, Ubuntu) or "
+                      "expat-devel (Fedora), or run `make setup`.")
 endif()
 
 file(GLOB agent_sources CONFIGURE_DEPENDS gpace/*.c)
 list(FILTER agent_sources EXCLUDE REGEX /main.c$)
 add_library(agent STATIC ${agent_sources})
 target_include_directories(agent PUBLIC .)
-target_link_libraries(agent PUBLIC core ${HTTP_PARSER})
+target_link_libraries(agent PUBLIC core llhttp ${EXPAT})
 
 add_executable(gpace gpace/main.c)
 target_link_libraries(gpace PRIVATE agent)

@@ -12,6 +12,7 @@
 struct connector {
     struct loop loop;
     struct link link;
+    const char *listen;
     struct watch listener, socket;
     struct proxy proxy;
     struct mux mux;
@@ -62,13 +63,21 @@ static void wake(struct watch *watch)
     (void)watch;
 }
 
-static void announce(const struct connector *connector)
+/* The name that is printed stays good, even if the service is renamed. */
+static void announce(struct connector *connector)
 {
+    const struct welcome *terms = &connector->link.client.terms;
+    struct door *door = &connector->proxy.door;
     char text[ADDRESS_TEXT_MAX];
     struct address address;
 
     address_of_socket(&address, connector->listener.fd);
-    printf("listening on %s\n", address_text(&address, text));
+    door_init(door, terms->label, connector->listen, address_text(&address, text));
+    /* Both lines leave in one write, because a program may close the pipe after the first. */
+    setvbuf(stdout, NULL, _IOFBF, 0);
+    printf("listening on %s\n", text);
+    if (terms->mode == MODE_EXCHANGE && door_has_name(door))
+        printf("open http://%s.localhost:%u/\n", door->label, door->bound.port);
     fflush(stdout);
 }
 
@@ -151,6 +160,7 @@ static bool run(struct connector *connector, bool wait, struct error *error)
 bool connect_run(const struct connect_options *options, struct error *error)
 {
     struct connector connector = {
+        .listen = options->listen,
         .listener = {.fd = tcp_listen(options->listen, error), .ready = accept_connection},
         .proxy = {.loop = &connector.loop, .client = &connector.link.client},
         .mux = {.loop = &connector.loop, .room = frame_room, .send = send_frame},

@@ -3,7 +3,7 @@
 struct partial {
     LIST_ENTRY(partial) link;
     uint64_t id;
-    struct buffer bytes;
+    struct buffer beginning, bytes;
 };
 
 bool port_open(struct port *port, const char *path, struct error *error)
@@ -30,6 +30,7 @@ static void forget_partials(struct port *port, const uint64_t *id)
         if (id && partial->id != *id)
             continue;
         LIST_REMOVE(partial, link);
+        buffer_free(&partial->beginning);
         buffer_free(&partial->bytes);
         free(partial);
     }
@@ -39,6 +40,7 @@ void port_close(struct port *port)
 {
     forget_partials(port, NULL);
     buffer_free(&port->payload);
+    buffer_free(&port->beginning);
     region_close(&port->region);
 }
 
@@ -47,6 +49,9 @@ static void begin_request(struct port *port, uint64_t id)
     struct partial *partial = NEW(struct partial);
 
     partial->id = id;
+    /* The zeros end the origins, and stand in for whatever the host has left out. */
+    buffer_append(&partial->beginning, buffer_data(&port->payload), port->payload.size);
+    buffer_append(&partial->beginning, (uint8_t[BEGIN_ORIGINS_AT + 1]){0}, BEGIN_ORIGINS_AT + 1);
     LIST_INSERT_HEAD(&port->partials, partial, link);
 }
 
@@ -69,8 +74,10 @@ static bool take_part(struct port *port, const struct record *record)
     if (!partial || record->kind != RECORD_END)
         return false;
     buffer_free(&port->payload);
+    buffer_free(&port->beginning);
     port->payload = partial->bytes;
-    partial->bytes = (struct buffer){0};
+    port->beginning = partial->beginning;
+    partial->bytes = partial->beginning = (struct buffer){0};
     return true;
 }
 
@@ -89,6 +96,13 @@ static bool take_record(struct port *port, const struct record *record)
     return record->kind != RECORD_BEGIN && record->kind != RECORD_PROBE;
 }
 
+static void read_beginning(struct event *event, const uint8_t *beginning)
+{
+    event->client = load_le(beginning, BEGIN_LABEL_AT);
+    event->label = (const char *)beginning + BEGIN_LABEL_AT;
+    event->origins = (const char *)beginning + BEGIN_ORIGINS_AT;
+}
+
 bool port_next(struct port *port, struct event *event)
 {
     struct record record;
@@ -99,6 +113,8 @@ bool port_next(struct port *port, struct event *event)
         forget_partials(port, record.kind == RECORD_RESET ? NULL : &record.id);
         *event =
             (struct event){record.kind, record.id, buffer_data(&port->payload), port->payload.size};
+        if (record.kind == RECORD_END)
+            read_beginning(event, buffer_data(&port->beginning));
         return true;
     }
     return false;

@@ -10,7 +10,7 @@ struct port {
     bool joined;
     struct ring ring;
     LIST_HEAD(, partial) partials; /* requests that have not ended yet */
-    struct buffer payload;
+    struct buffer payload, beginning;
 };
 
 /* RECORD_END stands for a whole request. The data lasts until the next event. */
@@ -19,6 +19,9 @@ struct event {
     uint64_t id;
     const uint8_t *data;
     size_t size;
+    /* Of a request. A host that does not say leaves them 0 and empty. */
+    uint64_t client;
+    const char *label, *origins;
 };
 
 /* With `path` NULL, finds the ring of this virtual machine. */

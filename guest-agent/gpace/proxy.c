@@ -10,7 +10,8 @@ enum {
     READ_SIZE = 16384,
     /* A longer write would keep the tunnel's next batch waiting. */
     WRITE_SIZE = 256 * 1024,
-    HEAD_SEARCH = 96 * 1024,
+    /* The room that a schedule set leaves for a head, unless its header_bytes says otherwise. */
+    USUAL_HEAD_SIZE = 2048,
 };
 
 enum phase {
@@ -32,7 +33,7 @@ struct connection {
     bool continued, is_head, keep_alive;
 
     struct fetch *fetch;
-    char *refusal;
+    struct buffer refusal;
     const uint8_t *unwritten;
     size_t unwritten_size;
 };
@@ -42,8 +43,7 @@ static void forget_response(struct connection *connection)
     if (connection->fetch)
         fetch_free(connection->fetch);
     connection->fetch = NULL;
-    free(connection->refusal);
-    connection->refusal = NULL;
+    buffer_free(&connection->refusal);
 }
 
 static void hang_up(struct connection *connection)
@@ -71,20 +71,12 @@ static void respond(struct connection *connection, const void *response, size_t 
     enter(connection, PHASE_WRITING);
 }
 
-static void refuse(struct connection *connection, enum http_status status, const char *code,
+static void refuse(struct connection *connection, llhttp_status_t status, const char *code,
                    const char *text)
 {
-    int size = asprintf(&connection->refusal,
-                        "HTTP/1.1 %d %s\r\nContent-Type: text/plain; charset=utf-8\r\n"
-                        "Content-Length: %zu\r\nCache-Control: no-store\r\n"
-                        "X-Evenwire-Error: %s\r\nConnection: close\r\n\r\n%s\n",
-                        status, http_status_str(status), strlen(text) + 1, code, text);
-
-    if (size < 0)
-        abort();
+    http_refusal(&connection->refusal, status, code, text, connection->is_head);
     connection->keep_alive = false;
-    respond(connection, connection->refusal,
-            (size_t)size - (connection->is_head ? strlen(text) + 1 : 0));
+    respond(connection, buffer_data(&connection->refusal), connection->refusal.size);
 }
 
 static void refuse_with(struct connection *connection, enum verdict verdict)
@@ -110,10 +102,9 @@ static bool too_large(const struct connection *connection)
 {
     const struct http *request = &connection->request;
     uint64_t limit = connection->proxy->client->terms.request_bytes;
-    bool body_stated = request->head_done && request->parser.flags & F_CONTENTLENGTH;
 
-    return request->size > limit || (body_stated && !request->done &&
-                                     request->parser.content_length > limit - request->size);
+    return request->head_too_large || request->size > limit ||
+           request->stated_length > limit - request->head_size;
 }
 
 static bool wants_stream(const struct connection *connection)
@@ -139,6 +130,32 @@ static void invite_body(struct connection *connection)
     tcp_write(connection->watch.fd, go_on, sizeof go_on - 1);
 }
 
+static void refuse_malformed(struct connection *connection)
+{
+    refuse(connection, HTTP_STATUS_BAD_REQUEST, "not-http",
+           "This is not a well-formed HTTP/1 request. TLS and other protocols need a service in "
+           "constant mode.");
+}
+
+static void take_headed(struct connection *connection)
+{
+    struct origin asked;
+
+    if (wants_stream(connection))
+        refuse(connection, HTTP_STATUS_NOT_IMPLEMENTED, "needs-constant-mode",
+               "WebSocket, event streams and CONNECT need a service in constant mode.");
+    else if (!origin_of_request(&asked, &connection->request, buffer_data(&connection->input)))
+        refuse_malformed(connection);
+    else if (!door_admits(&connection->proxy->door, asked.host))
+        refuse(connection, HTTP_STATUS_MISDIRECTED_REQUEST, "foreign-host",
+               "This request is for another host. Use an address that gpace connect printed when "
+               "it started.");
+    else if (connection->request.done)
+        ask(connection);
+    else
+        invite_body(connection);
+}
+
 static void parse_input(struct connection *connection)
 {
     struct http *request = &connection->request;
@@ -151,16 +168,9 @@ static void parse_input(struct connection *connection)
     if (too_large(connection))
         refuse_with(connection, VERDICT_REQUEST_TOO_LARGE);
     else if (request->failed)
-        refuse(connection, HTTP_STATUS_BAD_REQUEST, "not-http",
-               "This is not an HTTP/1 request. TLS and other protocols need a service in constant "
-               "mode.");
-    else if (request->head_done && wants_stream(connection))
-        refuse(connection, HTTP_STATUS_NOT_IMPLEMENTED, "needs-constant-mode",
-               "WebSocket, event streams and CONNECT need a service in constant mode.");
-    else if (request->done)
-        ask(connection);
+        refuse_malformed(connection);
     else if (request->head_done)
-        invite_body(connection);
+        take_headed(connection);
 }
 
 static void await_request(struct connection *connection)
@@ -232,7 +242,30 @@ static void read_head(struct http *response, const struct call *call, bool answe
     http_init(response, HTTP_RESPONSE);
     response->answers_head = answers_head;
     if (call->body_size)
-        http_feed(response, call->body, MIN(call->body_size, HEAD_SEARCH));
+        http_feed(response, call->body, MIN(call->body_size, HTTP_HEAD_MAX));
+}
+
+/* Whether the part that arrived of a response that was too large puts the blame on its head. */
+static bool head_overran(const struct http *response, const struct call *call)
+{
+    size_t room = call->response.capacity;
+
+    if (response->failed || response->stated_length > room)
+        return false;
+    return response->head_size > USUAL_HEAD_SIZE ||
+           (!response->head_done && call->body_size + RESPONSE_PREFIX_SIZE == room);
+}
+
+static void refuse_head(struct connection *connection, const struct http *response)
+{
+    char text[320];
+
+    snprintf(text, sizeof text,
+             "The response does not fit its schedule, and its head alone has %s%zu bytes. The "
+             "server must send smaller fields, such as cookies, or the service needs schedules "
+             "with a larger header_bytes. If header_bytes covers this head, the body has grown.",
+             response->head_done ? "" : "over ", response->head_size);
+    refuse(connection, HTTP_STATUS_BAD_GATEWAY, "head-too-large", text);
 }
 
 static void answer(struct fetch *fetch)
@@ -242,13 +275,14 @@ static void answer(struct fetch *fetch)
     struct http response;
 
     connection->fetch = fetch;
-    if (call->verdict != VERDICT_OK) {
-        refuse_with(connection, call->verdict);
-        return;
-    }
     read_head(&response, call, connection->is_head);
     connection->keep_alive &= response.keep_alive;
-    respond(connection, call->body, call->body_size);
+    if (call->verdict == VERDICT_OK)
+        respond(connection, call->body, call->body_size);
+    else if (call->verdict == VERDICT_TOO_LARGE && head_overran(&response, call))
+        refuse_head(connection, &response);
+    else
+        refuse_with(connection, call->verdict);
 }
 
 static void send_fetch(struct client *client, struct fetch *fetch, nanos now)

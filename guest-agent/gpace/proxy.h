@@ -3,6 +3,7 @@
  * its end. */
 #pragma once
 
+#include "gpace/door.h"
 #include "gpace/loop.h"
 #include "gpace/video.h"
 
@@ -13,6 +14,7 @@ enum {
 struct proxy {
     struct loop *loop;
     struct client *client;
+    struct door door;
     struct video_clock clock;
     LIST_HEAD(, connection) connections;
     size_t count;

@@ -96,7 +96,7 @@ static void dispatch(struct guest *guest, const struct event *event)
     struct session *session = find_session(guest, event->id);
 
     if (event->kind == RECORD_END)
-        upstream_request(&guest->upstream, event->id, event->data, event->size);
+        upstream_request(&guest->upstream, event);
     else if (event->kind == RECORD_RESET)
         reset(guest);
     else if (event->kind == RECORD_CANCEL && session)

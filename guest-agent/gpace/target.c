@@ -2,6 +2,8 @@
 
 #include "gpace/tcp.h"
 
+#include <unistd.h>
+
 enum {
     TRIES_MAX = 3,
 };
@@ -27,4 +29,20 @@ int target_dial(struct target *target, struct attempt *attempt)
         fd = tcp_dial(&target->address);
     }
     return fd;
+}
+
+void target_names(const struct target *target, struct origin names[SERVER_NAMES])
+{
+    char address[ADDRESS_TEXT_MAX], machine[HOST_MAX] = "";
+    bool has_host = target->host[0];
+    const char *texts[SERVER_NAMES] = {has_host ? target->text : "",
+                                       has_host ? address_text(&target->address, address) : "",
+                                       machine};
+
+    gethostname(machine, sizeof machine - 1);
+    for (size_t i = 0; i < SERVER_NAMES; i++) {
+        if (!origin_of_authority(&names[i], texts[i], strlen(texts[i]), false))
+            names[i] = (struct origin){.host = "localhost"};
+        names[i].port = has_host ? address_port(&target->address) : 80;
+    }
 }

@@ -1,6 +1,7 @@
 /* The server behind `gpace serve`. Its name may have several addresses, or get a new one. */
 #pragma once
 
+#include "gpace/site.h"
 #include "io/address.h"
 
 struct target {
@@ -20,3 +21,5 @@ bool target_init(struct target *target, const char *text, struct error *error);
 /* Returns a socket that is connecting, or -1 if there is nothing left to try. After a refusal,
  * call it again with the same attempt: the name is then resolved anew. */
 int target_dial(struct target *target, struct attempt *attempt);
+/* What the server may call itself. On a Unix socket it is localhost. */
+void target_names(const struct target *target, struct origin names[SERVER_NAMES]);

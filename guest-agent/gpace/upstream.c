@@ -1,10 +1,8 @@
 #include "gpace/upstream.h"
 
-#include "gpace/head.h"
+#include "gpace/reply.h"
 #include "gpace/tcp.h"
 #include "tunnel/wire.h"
-
-#include <unistd.h>
 
 enum {
     READ_SIZE = 128 * 1024,
@@ -15,11 +13,11 @@ struct relay {
     TAILQ_ENTRY(relay) link, stall;
     struct upstream *upstream;
     struct watch watch;
-    struct origin origin;
+    uint64_t client;
 
+    struct forward forward;
     struct buffer request;
     size_t written;
-    bool is_head;
     bool may_repeat; /* on a kept-alive connection that has not answered yet */
     struct attempt attempt;
 
@@ -39,6 +37,7 @@ static void relay_free(struct relay *relay)
     TAILQ_REMOVE(&upstream->relays, relay, link);
     table_remove(&upstream->by_id, &relay->entry);
     loop_close(upstream->loop, &relay->watch);
+    forward_free(&relay->forward);
     buffer_free(&relay->request);
     buffer_free(&relay->unsent);
     free(relay);
@@ -87,23 +86,21 @@ static void fail(struct relay *relay, enum verdict verdict)
     flush(relay, NULL, 0);
 }
 
-static void await_response(struct relay *relay)
+/* Answers in the server's place. */
+static void refuse(struct relay *relay, llhttp_status_t status, const char *code, const char *text)
 {
-    http_init(&relay->response, HTTP_RESPONSE);
-    relay->response.answers_head = relay->is_head;
+    loop_close(relay->upstream->loop, &relay->watch);
+    buffer_consume(&relay->unsent, relay->unsent.size);
+    http_refusal(&relay->unsent, status, code, text, relay->forward.is_head);
+    relay->response.done = true;
+    flush(relay, NULL, 0);
 }
 
-/* An idle connection with anything to read has been closed, or holds bytes that answer nobody. */
-static int take_idle(struct upstream *upstream)
+static void await_response(struct relay *relay)
 {
-    while (upstream->idle_count) {
-        int fd = upstream->idle[--upstream->idle_count];
-
-        if (tcp_read(fd, &(uint8_t){0}, 1) == 0)
-            return fd;
-        close(fd);
-    }
-    return -1;
+    buffer_consume(&relay->unsent, relay->unsent.size);
+    http_init(&relay->response, HTTP_RESPONSE);
+    relay->response.answers_head = relay->forward.is_head;
 }
 
 /* The server may close an idle connection at any time, so only a request that is safe to repeat
@@ -113,16 +110,27 @@ static void dial(struct relay *relay, bool may_repeat)
     struct upstream *upstream = relay->upstream;
 
     loop_close(upstream->loop, &relay->watch);
-    relay->watch.fd = may_repeat ? take_idle(upstream) : -1;
+    relay->watch.fd = may_repeat ? pool_take(&upstream->pool, relay->client) : -1;
     relay->may_repeat = relay->watch.fd >= 0;
-    if (!relay->may_repeat)
+    if (!relay->may_repeat) {
+        /* A server with few workers may have them all waiting on other clients' connections. */
+        pool_shrink(&upstream->pool);
         relay->watch.fd = target_dial(&upstream->target, &relay->attempt);
+    }
     relay->written = 0;
     await_response(relay);
     if (relay->watch.fd < 0)
         fail(relay, VERDICT_UPSTREAM_UNREACHABLE);
     else
         loop_want(upstream->loop, &relay->watch, EPOLLOUT);
+}
+
+static void ask(struct relay *relay)
+{
+    buffer_consume(&relay->request, relay->request.size);
+    forward_write(&relay->forward, &relay->request);
+    relay->attempt = (struct attempt){0};
+    dial(relay, relay->forward.is_safe);
 }
 
 static void broke(struct relay *relay)
@@ -148,59 +156,91 @@ static void write_request(struct relay *relay)
         loop_want(relay->upstream->loop, &relay->watch, EPOLLIN);
 }
 
-static void release_connection(struct relay *relay, bool reusable)
+/* The server may not have read all of a request's body, and some send a body where none belongs. */
+static bool ended_cleanly(const struct relay *relay)
+{
+    return relay->response.keep_alive && relay->written == relay->request.size &&
+           !relay->forward.body.size && !relay->forward.is_head && !relay->response.body_skipped;
+}
+
+static void release_connection(struct relay *relay, bool has_surplus)
 {
     struct upstream *upstream = relay->upstream;
 
     loop_want(upstream->loop, &relay->watch, 0);
-    if (reusable && relay->response.keep_alive && upstream->idle_count < UPSTREAM_IDLE_MAX) {
-        upstream->idle[upstream->idle_count++] = relay->watch.fd;
+    if (relay->client && !has_surplus && ended_cleanly(relay)) {
+        pool_put(&upstream->pool, relay->client, relay->watch.fd);
         relay->watch.fd = -1;
     }
     loop_close(upstream->loop, &relay->watch);
 }
 
-/* Gathers the head in `unsent`, dropping interim responses. Returns the bytes that it took. */
-static size_t take_head(struct relay *relay, const uint8_t *data, size_t size)
+/* Gathers the head in `unsent`, dropping interim responses. Returns the bytes that it took, which
+ * may reach into the body. */
+static size_t gather_head(struct relay *relay, const uint8_t *data, size_t size)
 {
     struct http *response = &relay->response;
-    size_t parsed = http_feed(response, data, size);
-    unsigned status = response->parser.status_code;
+    size_t taken = 0;
 
-    buffer_append(&relay->unsent, data, parsed);
-    if (!response->head_done || response->failed)
-        return parsed;
-    if (status == HTTP_STATUS_SWITCHING_PROTOCOLS) {
-        response->failed = true;
-    } else if (status < HTTP_STATUS_OK) {
-        buffer_consume(&relay->unsent, relay->unsent.size);
-        await_response(relay);
-    } else {
-        relay->sid = head_rewrite(response, &relay->unsent, &relay->origin);
-        relay->head_passed = true;
+    while (taken < size && !response->head_done && !response->failed) {
+        size_t parsed = http_feed(response, data + taken, size - taken);
+        unsigned status = response->parser.status_code;
+
+        buffer_append(&relay->unsent, data + taken, parsed);
+        taken += parsed;
+        if (status == HTTP_STATUS_SWITCHING_PROTOCOLS && response->head_done)
+            response->failed = true;
+        else if (status < HTTP_STATUS_OK && response->done)
+            await_response(relay);
     }
-    return parsed;
+    return taken;
+}
+
+/* Returns false if the reader is to get another response than this one. May free the relay. */
+static bool pass_head(struct relay *relay)
+{
+    const struct http *response = &relay->response;
+    struct buffer gathered = relay->unsent;
+    const uint8_t *message = buffer_data(&gathered);
+    enum detour detour = reply_detour(response, message, &relay->forward);
+
+    if (detour == DETOUR_MOVED)
+        ask(relay);
+    else if (detour == DETOUR_ENDLESS)
+        refuse(relay, HTTP_STATUS_BAD_GATEWAY, "redirect-loop",
+               "The server redirects this request to itself on https, without end. The service's "
+               "origins must list that https origin, and the server must serve the site on its "
+               "plain HTTP port when X-Forwarded-Proto is https.");
+    if (detour != DETOUR_NONE)
+        return false;
+    relay->unsent = (struct buffer){0};
+    relay->sid = reply_sid(response, message);
+    reply_write_head(&relay->unsent, response, message, &relay->forward);
+    buffer_append(&relay->unsent, message + response->head_size,
+                  gathered.size - response->head_size);
+    buffer_free(&gathered);
+    relay->head_passed = true;
+    return true;
 }
 
 static void take_response(struct relay *relay, const uint8_t *data, size_t size)
 {
     struct http *response = &relay->response;
-    size_t head = 0, body = 0;
+    size_t head = relay->head_passed ? 0 : gather_head(relay, data, size);
+    size_t body = relay->head_passed ? http_feed(response, data, size) : 0;
 
     relay->may_repeat = false;
-    while (head < size && !relay->head_passed && !response->failed)
-        head += take_head(relay, data + head, size - head);
-    if (head < size || !size)
-        body = http_feed(response, data + head, size - head);
-    if (response->failed) {
+    if (response->head_too_large) {
+        refuse(relay, HTTP_STATUS_BAD_GATEWAY, "head-too-large",
+               "The head of the server's response has over 80 KiB or over 256 fields. The server "
+               "must send a smaller one.");
+    } else if (response->failed) {
         fail(relay, VERDICT_UPSTREAM_BROKE);
-        return;
+    } else if (relay->head_passed || (response->head_done && pass_head(relay))) {
+        if (response->done)
+            release_connection(relay, head + body < size);
+        flush(relay, data, body);
     }
-    /* Some servers send a body after the answer to a HEAD. */
-    if (response->done)
-        release_connection(relay, size && head + body == size && !relay->is_head);
-    if (relay->head_passed)
-        flush(relay, data + head, body);
 }
 
 static void read_response(struct relay *relay)
@@ -230,32 +270,24 @@ static void ready(struct watch *watch)
         read_response(relay);
 }
 
-void upstream_request(struct upstream *upstream, uint64_t id, const uint8_t *request, size_t size)
+void upstream_request(struct upstream *upstream, const struct event *request)
 {
     struct relay *relay = NEW(struct relay);
-    struct http parsed;
 
-    relay->entry.key = id;
+    relay->entry.key = request->id;
     relay->upstream = upstream;
+    relay->client = request->client;
     relay->watch = (struct watch){.fd = -1, .ready = ready};
     table_add(&upstream->by_id, &relay->entry);
     TAILQ_INSERT_TAIL(&upstream->relays, relay, link);
 
-    /* Anything after one whole request would be answered on another exchange's connection. */
-    http_init(&parsed, HTTP_REQUEST);
-    if (http_feed(&parsed, request, size) != size || !parsed.done) {
-        fail(relay, VERDICT_GUEST_FAILED);
-        return;
-    }
-    uint16_t port = address_port(&upstream->target.address);
-
-    relay->origin =
-        (struct origin){.upstream_host = upstream->target.host, .upstream_port = port ? port : 80};
-    origin_of_request(&relay->origin, &parsed, request);
-    relay->is_head = parsed.parser.method == HTTP_HEAD;
-    buffer_append(&relay->request, request, size);
-    head_decline_upgrade(&parsed, &relay->request);
-    dial(relay, relay->is_head || parsed.parser.method == HTTP_GET);
+    target_names(&upstream->target, relay->forward.site.server);
+    site_add_origins(&relay->forward.site, request->origins);
+    if (forward_read(&relay->forward, request->data, request->size, request->label))
+        ask(relay);
+    else
+        refuse(relay, HTTP_STATUS_BAD_REQUEST, "not-http",
+               "This is not one well-formed HTTP/1 request, so the server has not seen it.");
 }
 
 void upstream_cancel(struct upstream *upstream, uint64_t id)
@@ -273,8 +305,8 @@ void upstream_cancel_all(struct upstream *upstream)
         relay_free(relay);
     }
     table_free(&upstream->by_id);
-    while (upstream->idle_count)
-        close(upstream->idle[--upstream->idle_count]);
+    while (upstream->pool.count)
+        pool_shrink(&upstream->pool);
 }
 
 void upstream_resume(struct upstream *upstream)

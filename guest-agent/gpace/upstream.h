@@ -3,13 +3,10 @@
 #pragma once
 
 #include "gpace/loop.h"
+#include "gpace/pool.h"
 #include "gpace/port.h"
 #include "gpace/target.h"
 #include "tunnel/table.h"
-
-enum {
-    UPSTREAM_IDLE_MAX = 64,
-};
 
 struct upstream {
     struct loop *loop;
@@ -18,13 +15,12 @@ struct upstream {
 
     struct table by_id;
     TAILQ_HEAD(, relay) relays, stalled; /* the stalled ones wait for room in the ring */
-    int idle[UPSTREAM_IDLE_MAX];         /* kept-alive connections, the newest last */
-    size_t idle_count;
+    struct pool pool;
 };
 
 bool upstream_init(struct upstream *upstream, struct loop *loop, struct port *port,
                    const char *text, struct error *error);
-void upstream_request(struct upstream *upstream, uint64_t id, const uint8_t *request, size_t size);
+void upstream_request(struct upstream *upstream, const struct event *request);
 void upstream_cancel(struct upstream *upstream, uint64_t id);
 void upstream_cancel_all(struct upstream *upstream);
 /* The host may have made room in the ring. */

@@ -196,12 +196,13 @@ static bool drain(struct guest *guest, size_t budget, nanos now)
 /* Each request carries the origins, so that no guest can have missed them or hold old ones. */
 static bool hand_beginning(struct guest *guest, uint64_t id, uint64_t client)
 {
-    const char *origins = guest->service->settings.origins;
+    const struct settings *settings = &guest->service->settings;
     uint8_t beginning[BEGIN_ORIGINS_AT + ORIGINS_SIZE_MAX];
-    size_t size = strlen(origins);
+    size_t size = strlen(settings->origins);
 
-    store_le(beginning, BEGIN_ORIGINS_AT, client);
-    memcpy(beginning + BEGIN_ORIGINS_AT, origins, size + 1);
+    store_le(beginning, BEGIN_LABEL_AT, client);
+    memcpy(beginning + BEGIN_LABEL_AT, settings->label, sizeof settings->label);
+    memcpy(beginning + BEGIN_ORIGINS_AT, settings->origins, size);
     return ring_put(&guest->ring, RECORD_BEGIN, id, beginning, BEGIN_ORIGINS_AT + size);
 }
 

@@ -1,5 +1,8 @@
 #include "io/buffer.h"
 
+#include <stdarg.h>
+#include <stdio.h>
+
 uint8_t *buffer_reserve(struct buffer *buffer, size_t size)
 {
     if (buffer->memory && buffer->start + buffer->size + size <= buffer->allocated)
@@ -21,16 +24,24 @@ void buffer_append(struct buffer *buffer, const void *data, size_t size)
     buffer->size += size;
 }
 
+void buffer_print(struct buffer *buffer, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    size_t size = (size_t)vsnprintf(NULL, 0, format, arguments);
+
+    va_end(arguments);
+    va_start(arguments, format);
+    vsnprintf((char *)buffer_reserve(buffer, size + 1), size + 1, format, arguments);
+    va_end(arguments);
+    buffer->size += size;
+}
+
 void buffer_consume(struct buffer *buffer, size_t size)
 {
     buffer->size -= size;
     buffer->start = buffer->size ? buffer->start + size : 0;
-}
-
-void buffer_cut(struct buffer *buffer, size_t at, size_t size)
-{
-    buffer->size -= size;
-    memmove(buffer_data(buffer) + at, buffer_data(buffer) + at + size, buffer->size - at);
 }
 
 void buffer_free(struct buffer *buffer)

@@ -39,9 +39,11 @@ enum {
     CREDIT_SIZE = 24,
 };
 
-/* A beginning is a u64 that all requests of one tunnel share, and then the service's origins. */
+/* A beginning is a u64 that all requests of one tunnel share, the service's label padded with
+ * zeros, and its origins. */
 enum {
-    BEGIN_ORIGINS_AT = 8,
+    BEGIN_LABEL_AT = 8,
+    BEGIN_ORIGINS_AT = 72,
 };
 
 struct record {

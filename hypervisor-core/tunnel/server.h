@@ -25,7 +25,7 @@ struct settings {
     uint32_t sid_deadline_us; /* 0 unless the guest names the sid */
     uint32_t delay_us;        /* the most that a timing defence holds up the guest's answer */
     uint32_t rate, duration_s;
-    char label[LABEL_MAX + 1];      /* for clients */
+    char label[LABEL_MAX + 1];      /* its name */
     char origins[ORIGINS_SIZE_MAX]; /* for the guest, with commas between them */
 };
 

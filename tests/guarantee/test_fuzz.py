@@ -19,6 +19,7 @@ SEEDS = {
     "ring": [bytes([mode]) + b"\x00\x00" * 18 + b"\x04\x02hi\x08\x00" for mode in range(16)],
     "control": [
         b"service a mode=exchange overrun=extend cell_size=1232 share=5 sid_deadline_us=9\f"
+        b"service a name=A.b origins=https://a.example,http://[::1]:81\f"
         b"schedules a\t" + DATABASE + b"\fkeys a\t" + bytes(48) + b"\fcrawl a\tGET\f"
         b"ring a\t\fring a bytes=262144\t\fdetach a\fusage a\flist\fstatus\fremove a"
     ],
@@ -33,6 +34,12 @@ SEEDS = {
         % (b"0" * 32, b"0" * 64),
         b"\x09GET http://a/b/../%41?x HTTP/1.1\r\nHost: a:1\r\nContent-Length: 1\r\n\r\nx",
         b"\x30HTTP/1.1 301 Moved\r\nLocation: http://up//a\r\nX-Evenwire-Sid: 7\r\n\r\n",
+        b"\x40POST /a HTTP/1.1\r\nHost: [::1]:1\r\nOrigin: http://[::1]:1\r\nConnection: a, b\r\n"
+        b"X-Forwarded-For: 1\r\nTransfer-Encoding: chunked\r\n\r\n1;a=b\r\nx\r\n0\r\nA: b\r\n\r\n",
+        b"\x20HTTP/1.1 302 -\r\nLocation: https://u@A.example.:443/a\r\nLink: <//up:8080>; a\r\n"
+        b"Refresh: 0; url='//127.1'\r\nContent-Length: 0\r\n\r\n",
+        b"\x20HTTP/1.0 200 OK\r\nSet-Cookie: a=1; Domain=a; Secure; SameSite=None\r\n\r\n",
+        b"\x00https://%41.example:1,http://0x7f.1,http://[::ffff:1.2.3.4]",
     ],
 }
 

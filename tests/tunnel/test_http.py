@@ -91,8 +91,8 @@ def test_a_response_larger_than_the_ring(client, site):
 def test_one_connection_carries_pipelined_requests(client, site):
     with client.socket() as sock:
         sock.sendall(
-            b"HEAD /large HTTP/1.1\r\nHost: a\r\n\r\n"
-            b"GET /small HTTP/1.1\r\nHost: a\r\n\r\n"
+            b"HEAD /large HTTP/1.1\r\nHost: localhost\r\n\r\n"
+            b"GET /small HTTP/1.1\r\nHost: localhost\r\n\r\n"
             b"GET /missing HTTP/1.0\r\n\r\n"
         )
         answers = sock.makefile("rb").read()
@@ -192,7 +192,7 @@ def test_a_kept_connection_that_the_upstream_closed_is_replaced(scripted):
 
 def test_the_schedule_runs_on_after_the_reader_has_gone(client, rig):
     with client.socket() as sock:
-        sock.sendall(b"GET /large HTTP/1.1\r\nHost: a\r\n\r\n")
+        sock.sendall(b"GET /large HTTP/1.1\r\nHost: localhost\r\n\r\n")
     eventually(lambda: rig.counters(rig.services[0])["payload_bytes_out"] > 60_000, "the schedule")
     assert client.cells() == SHAPE
 

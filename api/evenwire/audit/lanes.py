@@ -103,7 +103,7 @@ def direct_lane(routes: Routes) -> Iterator[Lane]:
     url = routes.direct
     with (
         StreamObserver(f"[{url.host}]:{url.port or _PORTS[url.scheme]}") as observer,
-        _client(routes, f"{url.scheme}://{observer.endpoint}{url.path}") as http,
+        _client(f"{url.scheme}://{observer.endpoint}{url.path}", url.netloc.decode()) as http,
     ):
         yield Lane(http, observer, url.host, f"directly from {url.host}")
 
@@ -116,16 +116,16 @@ def shaped_lane(routes: Routes) -> Iterator[Lane]:
         command += ["--endpoint", observer.endpoint, "--listen", "127.0.0.1:0"]
         command += [] if routes.video_clock else ["--no-video-clock"]
         address = processes.start("gpace connect", command).ready_line().split()[-1]
-        http = processes.enter_context(_client(routes, f"http://{address}"))
+        http = processes.enter_context(_client(f"http://{address}", address))
         observer.take(_QUIET_S)  # The handshake is no part of a visit.
         yield Lane(http, observer, routes.direct.host, "through the tunnel")
 
 
-def _client(routes: Routes, base_url: str) -> httpx.Client:
+def _client(base_url: str, host: str) -> httpx.Client:
     """A connection for each request, so that no visit pays for another's TLS handshake."""
     return httpx.Client(
         base_url=base_url,
-        headers={"Host": routes.direct.netloc.decode()},
+        headers={"Host": host},
         limits=httpx.Limits(max_keepalive_connections=0),
         verify=ssl.create_default_context(),
         timeout=_TIMEOUT_S,
