@@ -95,6 +95,7 @@ class Fleet:
         self._tasks.append(asyncio.create_task(host.run()))
         await host.applied.get()
         host.service = ok(await self._tenant.post("/v1/services", json={"name": name}))
+        ok(await self._operator.post("/v1/image-grants", json={"image": name, "public": True}))
         instance = {"service_id": host.service["id"], "image": name}
         ok(await self._tenant.post("/v1/instances", json=instance))
         await host.applied.get()

@@ -27,6 +27,7 @@ _MODULES = (
     "services",
     "keys",
     "instances",
+    "images",
     "billing",
     "access",
     "fleet",

@@ -23,6 +23,10 @@ class QuotaFields(TypedDict, total=False):
     running_jobs: Annotated[int, "Jobs that may run at once."]
     services: Annotated[int, "Services."]
     instances: Annotated[int, "Instances."]
+    cpus: Annotated[int, "Virtual CPUs, over all replicas."]
+    memory_mb: Annotated[int, "Memory of guests and of their services, over all replicas."]
+    disk_mb: Annotated[int, "Guests' disks, over all replicas."]
+    networked_instances: Annotated[int, "Instances that may join the guests' network."]
     reserved_cells_per_second: Annotated[int, "The sum of the services' shares."]
     keys_per_service: Annotated[int, "Client keys of one service."]
     blur_seconds_per_day: Annotated[int, "For how long its guests may blur clocks in a UTC day."]
@@ -69,6 +73,7 @@ class ScheduleSetFields(TypedDict, total=False):
     growth: Annotated[Share, "Room for an object to grow past its ceiling."]
     guest_rate: Annotated[float, "Bytes a second that the guest can keep up."]
     also_fits_clustering_id: Annotated[str, "The clustering of the content being replaced."]
+    also_fits_schedule_set_id: Annotated[str, "The set in force. All that it fits will still fit."]
     profile_id: Annotated[str, "Take the timing from this profile."]
 
 
@@ -97,6 +102,7 @@ class AuditCrawlFields(SeedField, CrawlFields, total=False):
 class ServiceFields(TypedDict, total=False):
     schedule_set_id: Annotated[str, "The schedule set to put in force."]
     endpoint: Annotated[str, "The HOST:PORT in client configs; it should follow the service."]
+    origins: Annotated[list[str], "Where the site lives, as https://HOST. Repeatable; '' for none."]
     mode: Annotated[Mode, "exchange for HTTP, or constant for any TCP protocol."]
     cell_size: Annotated[int, "Bytes in a cell."]
     request_bytes: Annotated[int, "Room in each request."]
@@ -126,9 +132,9 @@ class FootprintFields(SizeFields, total=False):
 
 
 class InstanceFields(FootprintFields, total=False):
-    requires: Annotated[list[str], "A capability that hosts must have, such as kvm. Repeatable."]
+    requires: Annotated[list[str], "A capability, such as kvm, or qemu for emulation. Repeatable."]
     mitigation_domain: Annotated[str, "Run in this mitigation domain."]
-    median_timing: Annotated[bool, "Run every replica; by default, if the fleet offers that."]
+    median_timing: Annotated[bool, "Run every replica, under emulation."]
     time_blurring: Annotated[bool, "Let the guest ask its host to blur the clock."]
     min_run_us: Annotated[int, "Accept only a host whose minimum run time is at least this."]
     cleansing: Annotated[Cleansing, "Cleanse a core between tenants. It needs a minimum run time."]
@@ -152,5 +158,6 @@ class TimeRange(TypedDict, total=False):
 class UsageFields(TimeRange, total=False):
     period: Annotated[Literal["hour", "day", "month"], "What one row covers, in UTC."]
     by: Annotated[Literal["service", "tenant"], "A row for each service, or for each tenant."]
+    complete: Annotated[bool, "Fail if a host has yet to report any of these hours in full."]
     service_id: Annotated[str, "Only this service."]
     keystone_project_id: Annotated[str, "Only the tenant of this Keystone project."]

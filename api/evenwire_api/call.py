@@ -154,10 +154,14 @@ def _first(result: object, *attributes: str) -> str | None:
 
 
 class Allow:
-    """A route's policy: the roles that may call it."""
+    """A route's policy: the roles that may call it.
 
-    def __init__(self, *roles: Role, streams_body: bool = False) -> None:
+    A route of the `whole_cloud` is about no one tenant, so it ignores the one that is acted for.
+    """
+
+    def __init__(self, *roles: Role, streams_body: bool = False, whole_cloud: bool = False) -> None:
         self.roles = roles
+        self._whole_cloud = whole_cloud
         self._streams_body = streams_body
 
     async def __call__(self, request: Request) -> Call:
@@ -168,6 +172,8 @@ class Allow:
                 Code.FORBIDDEN,
                 f"This needs the role {needed}, and the token has {call.caller.role}.",
             )
+        if self._whole_cloud:
+            call.tenant_id = call.caller.tenant_id
         if IDEMPOTENCY_HEADER in request.headers and not self._streams_body:
             call.body_digest = hashlib.sha256(await request.body()).digest()
         return call
@@ -177,11 +183,12 @@ _DEPLOYERS = (Role.OPERATOR, Role.TENANT, Role.DEPLOY)
 
 AnyCall = Annotated[Call, Depends(Allow(*Role))]
 OperatorCall = Annotated[Call, Depends(Allow(Role.OPERATOR))]
+CloudCall = Annotated[Call, Depends(Allow(Role.OPERATOR, whole_cloud=True))]
 TenantCall = Annotated[Call, Depends(Allow(Role.OPERATOR, Role.TENANT))]
 DeployCall = Annotated[Call, Depends(Allow(*_DEPLOYERS))]
 UploadCall = Annotated[Call, Depends(Allow(*_DEPLOYERS, streams_body=True))]
 BillingCall = Annotated[Call, Depends(Allow(Role.OPERATOR, Role.TENANT, Role.BILLING))]
-SchedulerCall = Annotated[Call, Depends(Allow(Role.OPERATOR, Role.SCHEDULER))]
+SchedulerCall = Annotated[Call, Depends(Allow(Role.OPERATOR, Role.SCHEDULER, whole_cloud=True))]
 ProjectsCall = Annotated[Call, Depends(Allow(Role.OPERATOR, Role.SCHEDULER, Role.BILLING))]
 HostCall = Annotated[Call, Depends(Allow(Role.HOST))]
 JoinCall = Annotated[Call, Depends(Allow(Role.JOIN))]

@@ -9,6 +9,7 @@ from sqlalchemy import func, select
 from evenwire_control import clock
 from evenwire_control.models import RUNNING, Host, Instance, Job, Replica
 from evenwire_control.models.fleet import is_online
+from evenwire_control.protocol import GUEST_FAULTS
 from evenwire_control.scope import Scope
 
 _USAGE_OVERDUE = timedelta(hours=3)
@@ -27,13 +28,13 @@ def take(scope: Scope) -> Iterator[Count]:
     overdue = Host.usage_complete_before < now - _USAGE_OVERDUE
     failed = Instance.placed.any(
         Replica.duty.in_(RUNNING)
-        & ((Replica.guest_state == "failed") | Replica.service_error.is_not(None))
+        & (Replica.guest_state.in_(GUEST_FAULTS) | Replica.service_error.is_not(None))
     )
     unpointed = Instance.hook_error.is_not(None)
     degraded = Instance.placed.any(Replica.lost_members.is_not(None))
     for name, meaning, query in (
         ("hosts", "Enrolled hosts.", hosts),
-        ("hosts_offline", "Hosts with no open stream.", hosts.where(~is_online())),
+        ("hosts_offline", "Hosts with no stream or no heartbeat.", hosts.where(~is_online())),
         ("hosts_lagging", "Hosts behind their generation.", hosts.where(lagging)),
         ("hosts_usage_overdue", "Hosts whose usage is 3 hours old.", hosts.where(overdue)),
         ("instances_failed", "Instances that report an error.", select(Instance).where(failed)),

@@ -19,6 +19,8 @@ class Defence(StrEnum):
 
 DETERMINISTIC = (Defence.MITIGATION_DOMAIN, Defence.MEDIAN_TIMING)
 """Their guests count time in instructions, on one virtual CPU, and never see the host's clock."""
+EMULATED = (*DETERMINISTIC, Defence.TIME_BLURRING)
+"""Hosts can enforce these only on a guest under software emulation."""
 
 
 class Policy(Protocol):

@@ -5,11 +5,22 @@ from typing import Literal
 from sqlalchemy import select
 from sqlalchemy.orm import joinedload
 
-from evenwire_control import fitness, generations, naming, pairs, placement, replica_sets, replicas
+from evenwire_control import (
+    fitness,
+    generations,
+    images,
+    naming,
+    pairs,
+    placement,
+    replica_sets,
+    replicas,
+)
 from evenwire_control.errors import Code, ControlError
 from evenwire_control.fields import Open
 from evenwire_control.models import RUNNING, Duty, Host, Instance, Replica, Service
+from evenwire_control.protocol import GUEST_FAULTS
 from evenwire_control.scope import Scope, locked
+from evenwire_control.specs import DrainSpec
 
 
 class Move(Open):
@@ -26,14 +37,26 @@ class Stuck(Open):
     reason: str
 
 
+class Disk(Open):
+    """A guest's disk on the host. A disk does not move, so moving its guest deletes it."""
+
+    instance_id: str
+    tenant_id: str
+    disk_mb: int | None
+    """Null if the host has not said whether the guest has one."""
+    discarded: bool
+    """Its guest is moving or, in a dry run, would move. Otherwise the guest is stuck."""
+
+
 class Drain(Open):
     done: bool
     """Nothing is left on the host, so it can be deleted or switched off."""
     moves: list[Move]
     stuck: list[Stuck]
+    disks: list[Disk]
 
 
-def start(scope: Scope, host_id: str, force: bool) -> Drain:
+def start(scope: Scope, host_id: str, spec: DrainSpec) -> Drain:
     """Cordon a host, and start every move that is possible now."""
     here = select(Instance.service_id).where(Instance.placed.any(host_id=host_id))
     query = locked(select(Service).where(Service.id.in_(here)).order_by(Service.id))
@@ -44,17 +67,17 @@ def start(scope: Scope, host_id: str, force: bool) -> Drain:
     for service in services:
         instance = generations.live_instance(scope, service.id)
         for replica in instance.held if instance else ():
-            if replica.host_id == host_id and (move := vacate(scope, service, replica, force)):
+            if replica.host_id == host_id and (move := vacate(scope, service, replica, spec)):
                 moved.append(move)
     scope.db.flush()
     drain = progress(scope, host_id)
     return drain.model_copy(update={"moves": moved + drain.moves})
 
 
-def preview(scope: Scope, host_id: str, force: bool) -> Drain:
+def preview(scope: Scope, host_id: str, spec: DrainSpec) -> Drain:
     """Say what `start` would do, by doing it and taking it back."""
     with scope.db.begin_nested() as trial:
-        drain = start(scope, host_id, force)
+        drain = start(scope, host_id, spec)
         trial.rollback()
     scope.db.topics.clear()
     for move in drain.moves:
@@ -68,7 +91,7 @@ def progress(scope: Scope, host_id: str) -> Drain:
     # One statement, so that both ends of a move are seen at one moment.
     query = select(Instance).where(Instance.placed.any(host_id=host_id)).order_by(Instance.id)
     query = query.options(joinedload(Instance.placed).joinedload(Replica.host))
-    moves, stuck = [], []
+    moves, stuck, disks = [], [], []
     for instance in scope.db.scalars(query.execution_options(populate_existing=True)).unique():
         replica = next(each for each in instance.placed if each.host_id == host_id)
         successor = instance.on_duty(Duty.NEXT)
@@ -76,6 +99,8 @@ def progress(scope: Scope, host_id: str) -> Drain:
             if listening:
                 moves.append(Move(instance_id=instance.id, to_host=None, state="leaving"))
             continue
+        if disk := _disk_of(scope, replica):
+            disks.append(disk)
         reason = replica.stuck or "The host has not been drained."
         if replica.duty == Duty.SERVING and successor and replica.server_id is None:
             moves.append(move := _move_to(scope, successor))
@@ -84,24 +109,24 @@ def progress(scope: Scope, host_id: str) -> Drain:
             elif replica.stuck is None:
                 continue
         stuck.append(Stuck(instance_id=instance.id, reason=reason))
-    return Drain(done=not moves and not stuck, moves=moves, stuck=stuck)
+    return Drain(done=not moves and not stuck, moves=moves, stuck=stuck, disks=disks)
 
 
-def vacate(scope: Scope, service: Service, replica: Replica, force: bool) -> Move | None:
+def vacate(scope: Scope, service: Service, replica: Replica, spec: DrainSpec) -> Move | None:
     """Start one replica's move. Return it if that was all that it took."""
     instance = replica.instance
-    move = _move(scope, service, replica, force)
+    move = _move(scope, service, replica, spec)
     replica_sets.follow_placement(scope, instance)
     return move
 
 
-def _move(scope: Scope, service: Service, replica: Replica, force: bool) -> Move | None:
+def _move(scope: Scope, service: Service, replica: Replica, spec: DrainSpec) -> Move | None:
     try:
         if replica.server_id:
             advice = f"OpenStack runs it. Migrate or evacuate server {replica.server_id} there."
             raise ControlError(Code.CONFLICT, advice)
         if replica.duty == Duty.SERVING:
-            _move_serving(scope, service, replica, force)
+            _move_serving(scope, service, replica, spec)
             return None
         if replica.duty == Duty.NEXT:
             instance = replica.instance
@@ -118,12 +143,19 @@ def _move(scope: Scope, service: Service, replica: Replica, force: bool) -> Move
         return None
 
 
-def _move_serving(scope: Scope, service: Service, serving: Replica, force: bool) -> None:
+def _move_serving(scope: Scope, service: Service, serving: Replica, spec: DrainSpec) -> None:
     if successor := serving.instance.on_duty(Duty.NEXT):
         if _is_usable(scope, successor):
             return
         replicas.step_down(scope, successor)
-    if not force:
+    if not spec.discard_disks and (disk := _disk_of(scope, serving)):
+        has = f"has a disk of {disk.disk_mb:,} MB" if disk.disk_mb else "may have a disk"
+        raise ControlError(
+            Code.CONFLICT,
+            f"Its guest {has}, which a move would delete. Save what it holds, and then drain "
+            "with discard_disks.",
+        )
+    if not spec.force:
         naming.check_clients_follow(scope, service, serving)
     try:
         replicas.assign(scope, _hold_elsewhere(scope, service, serving), Duty.NEXT)
@@ -140,7 +172,24 @@ def _resume(scope: Scope, service: Service, instance: Instance) -> None:
     """Find a new end for a move whose host is itself being drained."""
     serving = instance.on_duty(Duty.SERVING)
     assert serving is not None
-    _move(scope, service, serving, force=True)
+    # The operator accepted both losses when the move began.
+    _move(scope, service, serving, DrainSpec(force=True, discard_disks=True))
+
+
+def _disk_of(scope: Scope, replica: Replica) -> Disk | None:
+    instance = replica.instance
+    if replica.duty != Duty.SERVING or instance.managed_by == fitness.OPENSTACK or instance.gated:
+        return None
+    # An image of one name can have a disk on this host, and none on the instance's first host.
+    disk_mb = instance.disk_mb or images.disk_mb_on(scope, replica.host_id, instance.image)
+    if not disk_mb and instance.disk_mb is not None:
+        return None
+    return Disk(
+        instance_id=instance.id,
+        tenant_id=instance.tenant_id,
+        disk_mb=disk_mb or None,
+        discarded=instance.on_duty(Duty.NEXT) is not None,
+    )
 
 
 def _hold_elsewhere(scope: Scope, service: Service, replica: Replica) -> Replica:
@@ -162,7 +211,7 @@ def _move_to(scope: Scope, successor: Replica) -> Move:
     move = Move(instance_id=instance.id, to_host=successor.host.name, state="starting")
     if not _is_usable(scope, successor):
         move.state, move.error = "failed", "That host is offline or cordoned. Drain again."
-    elif successor.service_error or successor.guest_state == "failed":
+    elif successor.service_error or successor.guest_state in GUEST_FAULTS:
         move.state, move.error = "failed", successor.service_error or successor.error
     elif successor.service_in_force and successor.guest_state == instance.power:
         move.state, move.error = "repointing", instance.hook_error

@@ -24,6 +24,7 @@ class Code(StrEnum):
     RATE_LIMITED = "rate_limited"
     INTERNAL = "internal"
     UNAVAILABLE = "unavailable"
+    DISK_FULL = "disk_full"
 
     # Only jobs fail with these.
     BAD_CORPUS = "bad_corpus"
@@ -31,6 +32,7 @@ class Code(StrEnum):
     BAD_SCHEDULE = "bad_schedule"
     BAD_TRACES = "bad_traces"
     CRAWL_FAILED = "crawl_failed"
+    MISMATCH = "mismatch"
     WORKER_LOST = "worker_lost"
 
 

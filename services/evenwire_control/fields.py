@@ -1,9 +1,44 @@
 """Field types that every message shares, each with its stated limit."""
 
+import re
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Annotated
 
-from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field, StringConstraints
+from pydantic import (
+    AfterValidator,
+    AnyHttpUrl,
+    AwareDatetime,
+    BaseModel,
+    ConfigDict,
+    Field,
+    StringConstraints,
+)
+
+_LABEL = r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?"
+# Resolvers read a name whose last label is a number, such as 127.1 or 0x7f.1, as an address.
+_DNS_NAME = re.compile(rf"({_LABEL}\.)*(?!([0-9]+|0x[0-9a-f]*)$){_LABEL}")
+_ORIGIN = re.compile(r"https?://([a-z0-9._-]{1,253}|\[[0-9a-f:]+\])(:[1-9][0-9]*)?")
+
+
+def dns_name(text: str) -> str | None:
+    """Return a DNS name in lower case and with no final dot, or None for any other text."""
+    name = text.lower().removesuffix(".")
+    return name if text.isascii() and len(name) <= 253 and _DNS_NAME.fullmatch(name) else None
+
+
+def _as_domain(text: str) -> str:
+    if name := dns_name(text):
+        return name
+    raise ValueError("a domain is a DNS name in ASCII, such as example.org")
+
+
+def _as_origin(text: str) -> str:
+    """Spell an origin as a browser does: in lower case and punycode, with no default port."""
+    with suppress(ValueError):
+        if _ORIGIN.fullmatch(origin := str(AnyHttpUrl(text)).removesuffix("/")):
+            return origin
+    raise ValueError("an origin is a scheme and a host with no path, such as https://example.org")
 
 
 def _in_utc(moment: datetime) -> datetime:
@@ -42,6 +77,8 @@ Endpoint = Annotated[
     StringConstraints(pattern=r"^([A-Za-z0-9._-]{1,253}|\[[0-9A-Fa-f:.]{2,45}\]):[0-9]{1,5}$"),
     AfterValidator(_with_valid_port),
 ]
+Domain = Annotated[str, StringConstraints(max_length=254), AfterValidator(_as_domain)]
+Origin = Annotated[str, StringConstraints(max_length=300), AfterValidator(_as_origin)]
 
 
 class Strict(BaseModel):

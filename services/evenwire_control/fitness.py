@@ -2,29 +2,25 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from datetime import timedelta
 from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Double, Select, and_, cast, func, select, true
 
-from evenwire_control import clock, defences
-from evenwire_control.defences import Defence
+from evenwire_control import clock, defences, images
 from evenwire_control.errors import Code, ControlError
 from evenwire_control.models import Host, Instance, Offer, Replica, Service
-from evenwire_control.models.fleet import is_online
+from evenwire_control.models.fleet import OFFLINE_GRACE, is_online
 from evenwire_control.scope import Scope
 
 OPENSTACK = "openstack"
 """The capability of a Nova compute host, and the image and manager of the instances there."""
-
-# A host that is only reconnecting should not fail a request.
-_OFFLINE_GRACE = timedelta(minutes=2)
 
 
 class Load(NamedTuple):
     cpus: int
     memory_mb: int
     cells_per_second: int
+    disk_mb: int = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,8 +46,8 @@ class _Constraint(NamedTuple):
     ability: str
 
 
-_NOUNS = ("CPUs", "MB of memory", "reserved cells a second")
-_CAPACITY = (Host.cpus, Host.memory_mb, Host.cells_per_second)
+_NOUNS = ("CPUs", "MB of memory", "reserved cells a second", "MB of disk")
+_CAPACITY = (Host.cpus, Host.memory_mb, Host.cells_per_second, Host.disk_mb)
 _SUMS = (
     select(
         Replica.host_id,
@@ -59,6 +55,7 @@ _SUMS = (
         # HyPace's buffers for a service come out of the host's memory, as the guest does.
         func.sum(Replica.memory_mb + Service.memory_mb).label("memory_mb"),
         func.sum(Service.share).label("cells_per_second"),
+        func.sum(Instance.disk_mb).label("disk_mb"),
     )
     .join(Replica.instance)
     .join(Service, Service.id == Instance.service_id)
@@ -70,7 +67,9 @@ _HOSTS = select(Host.id).outerjoin(_SUMS, _SUMS.c.host_id == Host.id)
 
 
 def load_of(guest: Instance | Replica, service: Service) -> Load:
-    return Load(guest.cpus, guest.memory_mb + service.memory_mb, service.share)
+    instance = guest if isinstance(guest, Instance) else guest.instance
+    memory_mb = guest.memory_mb + service.memory_mb
+    return Load(guest.cpus, memory_mb, service.share, instance.disk_mb or 0)
 
 
 def loads(scope: Scope, host_id: str | None, after: str, limit: int) -> dict[str, Load]:
@@ -95,14 +94,17 @@ def fits(scope: Scope, demand: Demand, host_id: str) -> bool:
 
 def candidates(scope: Scope, demand: Demand) -> list[Candidate]:
     """Return each host of the right kind, least full first, even if it has no room just now."""
-    free = [capacity - used for capacity, used in zip(_CAPACITY, _USED, strict=True)]
+    rooms = [
+        (capacity - used) // wanted
+        for wanted, used, capacity in zip(demand.load, _USED, _CAPACITY, strict=True)
+        if wanted > 0
+    ]
     query = _HOSTS.add_columns(
-        and_(is_present(), _accepted(demand)), _domain(demand.instance), *free
+        and_(is_present(), _accepted(demand)), _domain(demand.instance), *rooms
     ).where(_open(), *(each.holds for each in _abilities(demand.instance)))
-    cpus, memory, cells = demand.load
     return [
-        Candidate(host_id, max(0, int(min(a // cpus, b // memory, c // cells))) * usable, domain)
-        for host_id, usable, domain, a, b, c in scope.db.execute(query.order_by(*_best_first()))
+        Candidate(host_id, max(0, int(min(room))) * usable, domain)
+        for host_id, usable, domain, *room in scope.db.execute(query.order_by(*_best_first()))
     ]
 
 
@@ -111,7 +113,7 @@ def domains(scope: Scope, instance: Instance, host_ids: Collection[str]) -> set[
 
 
 def is_present() -> ColumnElement[bool]:
-    return is_online() | (Host.seen_at > clock.now() - _OFFLINE_GRACE)
+    return is_online() | (Host.seen_at > clock.now() - OFFLINE_GRACE)
 
 
 def check_enough_hosts(scope: Scope, demand: Demand, needed: int) -> None:
@@ -128,17 +130,6 @@ def check_abilities(scope: Scope, instance: Instance, host_id: str) -> None:
 def check_room(scope: Scope, host_id: str, more: Load) -> None:
     message = "The instance would outgrow its host, which cannot {}."
     _refuse_first_unmet(scope, _HOSTS.where(Host.id == host_id), _room(more), 1, message)
-
-
-def images(scope: Scope, after: str, limit: int) -> list[str]:
-    kinds = Offer.kind.in_(["image", *Defence])
-    offered = select(Offer.name).join(Host).where(kinds, Offer.name > after)
-    return [*scope.db.scalars(offered.where(_open()).distinct().order_by(Offer.name).limit(limit))]
-
-
-def count_enforcing(scope: Scope, defence: Defence, image: str) -> int:
-    """Count the hosts that offer a defence on an image, even if they are full, away or cordoned."""
-    return scope.count(select(Host.id).where(Host.deleted_at.is_(None), _offers(defence, image)))
 
 
 def _constraints(demand: Demand) -> Iterator[_Constraint]:
@@ -161,7 +152,8 @@ def _abilities(instance: Instance) -> Iterator[_Constraint]:
     else:
         yield from _guest_abilities(instance)
         if instance.network:
-            yield _Constraint(_offers("capability", "network"), "also give a guest a network")
+            filtered = _offers("capability", "filtered-network")
+            yield _Constraint(filtered, "also give a guest a filtered network")
     if instance.require_masked:
         yield _Constraint(Host.grade == "masked", "also give the grade masked")
     for name in instance.requires:
@@ -173,10 +165,18 @@ def _abilities(instance: Instance) -> Iterator[_Constraint]:
 
 def _guest_abilities(instance: Instance) -> Iterator[_Constraint]:
     image, chosen = instance.image, defences.chosen(instance)
-    known = select(Offer.host_id).where(Offer.kind.in_(["image", *Defence]), Offer.name == image)
+    # One constraint for both, so that a refusal does not show which images other tenants have.
+    known = select(Offer.host_id).where(images.usable_by(instance.tenant_id), Offer.name == image)
     yield _Constraint(
-        Host.id.in_(known), f"run the image {image} (/v1/images lists those on offer)"
+        Host.id.in_(known),
+        f"run the image {image} for this tenant (/v1/images lists those granted and on offer)",
     )
+    if not instance.allow_emulation:
+        yield _Constraint(
+            ~_offers("emulated", image),
+            f"run the image {image} except under software emulation, which is no security "
+            "boundary (to accept that, require the capability qemu)",
+        )
     if not chosen:
         yield _Constraint(_offers("image", image), f"run the image {image} with no timing defence")
     for defence in chosen:
@@ -204,7 +204,7 @@ def _domain(instance: Instance) -> ColumnElement[str]:
 def _best_first() -> tuple[Any, ...]:
     cpus, memory, cells = (
         cast(used, Double) / func.nullif(capacity, 0)
-        for used, capacity in zip(_USED, _CAPACITY, strict=True)
+        for used, capacity in zip(_USED[:3], _CAPACITY[:3], strict=True)
     )
     return ~is_online(), cpus + memory + cells, Host.id
 

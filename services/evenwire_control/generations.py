@@ -4,7 +4,7 @@ from sqlalchemy import Select, select, update
 
 from evenwire_control import settings
 from evenwire_control.models import RUNNING, WITH_GUEST, Host, Instance, Replica
-from evenwire_control.scope import Scope
+from evenwire_control.scope import Scope, locked
 
 
 def host_topic(host_id: str) -> str:
@@ -18,6 +18,11 @@ def rollout_topic(service_id: str) -> str:
 def lock_placement(scope: Scope) -> None:
     """Take the turn to give out room, or to lock more than one host."""
     settings.lock(scope.db, settings.Key.PLACEMENT)
+
+
+def lock_host(scope: Scope, host_id: str) -> None:
+    """Lock a host that holds a replica, on behalf of a tenant that may not see the host."""
+    scope.db.scalars(locked(select(Host).filter_by(id=host_id))).one()
 
 
 def advance(scope: Scope, host_id: str) -> int:

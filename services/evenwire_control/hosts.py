@@ -6,14 +6,15 @@ from sqlalchemy import Select, select, update
 from sqlalchemy import delete as delete_rows
 from sqlalchemy.orm import joinedload
 
-from evenwire_control import clock, generations, replicas, tokens
-from evenwire_control.defences import Defence
+from evenwire_control import clock, generations, images, replicas, tokens
 from evenwire_control.errors import Code, ControlError, not_found
-from evenwire_control.models import Duty, Host, Offer, Replica, Token
+from evenwire_control.models import Duty, Host, Replica, Token
 from evenwire_control.protocol import Enrolment, HostCredential, HostFacts
 from evenwire_control.scope import Scope, locked
 from evenwire_control.specs import JoinTokenSpec
 from evenwire_control.tokens import Role
+
+_MISSED_HEARTBEATS = 3
 
 
 def issue_join_token(scope: Scope, spec: JoinTokenSpec) -> tuple[Token, str]:
@@ -67,6 +68,16 @@ def report_facts(scope: Scope, host_id: str, facts: HostFacts) -> None:
     _record_facts(scope, scope.get(Host, host_id, lock=True), facts)
 
 
+def note_heartbeat(scope: Scope, host_id: str) -> None:
+    note_heard(scope.get(Host, host_id, lock=True))
+
+
+def note_heard(host: Host) -> None:
+    """Record a sign of life from a locked host."""
+    host.seen_at, pause_s = clock.now(), host.facts.get("heartbeat_s")
+    host.silent_after = pause_s and host.seen_at + timedelta(seconds=_MISSED_HEARTBEATS * pause_s)
+
+
 def listed(scope: Scope, name: str | None, lagging: bool | None) -> Select[Host]:
     query = scope.select(Host, name=name).options(joinedload(Host.process))
     behind = Host.generation > Host.generation_in_force
@@ -108,17 +119,14 @@ def _record_facts(scope: Scope, host: Host, facts: HostFacts) -> None:
     if host.facts and host.endpoint != facts.endpoint:
         serving = update(Replica).filter_by(host_id=host.id, duty=Duty.SERVING)
         scope.db.execute(serving.values(awaits_name=True))
-    host.facts, host.grade, host.seen_at = facts.model_dump(), facts.probe.grade, clock.now()
-    host.cpus, host.memory_mb = facts.cpus, facts.memory_mb
+    host.facts, host.grade = facts.model_dump(), facts.probe.grade
+    note_heard(host)
+    host.cpus, host.memory_mb, host.disk_mb = facts.cpus, facts.memory_mb, facts.disk_mb
     host.cells_per_second = facts.cells_per_second
     host.zone, host.rack = facts.zone, facts.rack
     host.replica_endpoint, host.min_run_us = facts.replica_endpoint, facts.min_run_us
     scope.add(host)
-    scope.db.execute(delete_rows(Offer).filter_by(host_id=host.id))
-    offers = {"image": facts.images, "capability": facts.capabilities}
-    offers |= {defence.value: facts.images_under(defence) for defence in Defence}
-    for kind, names in offers.items():
-        scope.db.add_all(Offer(kind=kind, name=name, host_id=host.id) for name in set(names))
+    images.record_offers(scope, host.id, facts)
 
 
 def _spend(join: Token, existing: Host | None) -> None:

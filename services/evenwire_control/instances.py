@@ -9,20 +9,20 @@ from evenwire_control import (
     blueprints,
     blur_budget,
     clock,
-    defences,
     fitness,
     generations,
+    images,
     mitigation_domains,
     pairs,
     placement,
+    quotas,
     replica_sets,
     replicas,
 )
-from evenwire_control.defences import Defence
 from evenwire_control.errors import Code, ControlError
-from evenwire_control.models import Duty, Instance, Replica, Service
+from evenwire_control.models import Duty, Host, Instance, Replica, Service
 from evenwire_control.protocol import Power
-from evenwire_control.scope import Scope, check_quota
+from evenwire_control.scope import Scope
 from evenwire_control.specs import InstanceSpec
 
 
@@ -32,19 +32,21 @@ def create(scope: Scope, spec: InstanceSpec, nova_hosts: Collection[str] | None 
     service = scope.get(Service, spec.service_id, lock=True)
     if other := generations.live_instance(scope, service.id):
         raise ControlError(Code.IN_USE, f"Service {service.name} already has instance {other.id}.")
-    live = scope.select(Instance).where(Instance.deleted_at.is_(None))
-    check_quota(tenant, "instances", scope.count(live) + 1)
     if spec.mitigation_domain:
         mitigation_domains.check_usable(scope, spec.mitigation_domain)
     instance = Instance(
         id=clock.new_id("ins"),
         tenant_id=tenant.id,
         managed_by="evenwire" if nova_hosts is None else fitness.OPENSTACK,
-        median_timing=nova_hosts is None and _runs_replicas(scope, spec),
+        median_timing=bool(spec.median_timing),
+        allow_emulation=spec.asks_for_emulation(),
         **spec.model_dump(exclude={"median_timing"}),
     )
-    generations.lock_placement(scope)
+    brings_disk = nova_hosts is None and not instance.gated
+    instance.disk_mb = images.disk_mb(scope, spec.image) if brings_disk else 0
     demand = fitness.Demand(instance, fitness.load_of(instance, service), nova_hosts)
+    quotas.admit(scope, tenant, instance, demand.load)
+    generations.lock_placement(scope)
     for number, host_id in enumerate(placement.place(scope, demand)):
         replicas.hold(scope, instance, number, host_id)
     pairs.record(scope, scope.add(instance))
@@ -60,8 +62,8 @@ def listed(scope: Scope, service_id: str | None, host_id: str | None = None) -> 
     query = scope.select(Instance, service_id=service_id)
     if host_id is not None:
         query = query.where(Instance.id.in_(select(Replica.instance_id).filter_by(host_id=host_id)))
-    placed = selectinload(Instance.placed).joinedload(Replica.host)
-    return query.options(placed, selectinload(Instance.domain))
+    placed = selectinload(Instance.placed).joinedload(Replica.host).joinedload(Host.process)
+    return query.options(placed, selectinload(Instance.domain), selectinload(Instance.service))
 
 
 def set_power(scope: Scope, instance_id: str, power: Power) -> Instance:
@@ -108,15 +110,6 @@ def lock(scope: Scope, instance_id: str) -> Instance:
     scope.db.get(Service, instance.service_id, with_for_update={"key_share": True})
     scope.db.expire(instance)
     return scope.get(Instance, instance_id)
-
-
-def _runs_replicas(scope: Scope, spec: InstanceSpec) -> bool:
-    """The default follows what the fleet offers, so that a busy fleet never weakens a defence."""
-    if spec.median_timing is not None:
-        return spec.median_timing
-    if spec.replicas == 1 or spec.cpus != 1 or defences.chosen(spec):
-        return False
-    return fitness.count_enforcing(scope, Defence.MEDIAN_TIMING, spec.image) >= spec.replicas
 
 
 def _boot(scope: Scope, instance: Instance) -> None:

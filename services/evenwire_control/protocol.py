@@ -17,11 +17,12 @@ from evenwire_control.fields import (
     ObjectName,
     Open,
 )
-from evenwire_control.specs import Cleansing, ServiceSettings
+from evenwire_control.specs import EMULATION, HYPERVISORS, Cleansing, ServiceSettings
 
 Grade = Literal["masked", "best-effort"]
 Power = Literal["running", "stopped"]
-GuestState = Literal["starting", "running", "stopped", "failed"]
+GuestState = Literal["starting", "running", "stopped", "paused", "unresponsive", "failed"]
+GUEST_FAULTS = ("paused", "unresponsive", "failed")
 LossCause = Literal["died", "diverged", "lagged"]
 Images = Annotated[list[Name], Field(max_length=1000)]
 
@@ -49,6 +50,14 @@ class HostFacts(Open):
     images: Images
     """Those that it can run with no defence."""
     capabilities: list[Name] = Field(default=[], max_length=100)
+    emulated_images: Images | None = None
+    """Those of `images` that run under software emulation. If null, `qemu` covers them all."""
+    image_disk_mb: dict[Name, Count] | None = Field(default=None, max_length=1000)
+    """The size of each image's disk, if it has one. If null, any virtual machine may have one."""
+    disk_mb: Count = 0
+    """What guests' disks may take in all."""
+    heartbeat_s: float | None = Field(default=None, ge=0.1, le=8)
+    """How often the agent calls `heartbeat`. If null, only its stream shows that it lives."""
     defences: dict[Name, Images] | None = Field(default=None, max_length=100)
     """The images on which it can enforce each defence. If null, a capability covers `images`."""
     replica_endpoint: Endpoint | None = None
@@ -68,6 +77,17 @@ class HostFacts(Open):
             return self.images if defence in self.capabilities else []
         return self.defences.get(defence, [])
 
+    def emulated(self) -> list[str]:
+        if self.emulated_images is None:
+            return self.images if EMULATION in self.capabilities else []
+        return self.emulated_images
+
+    def disk_mb_of(self, image: str) -> int | None:
+        """Return the size of an image's disk, 0 if it has none, or None if that is not known."""
+        if self.image_disk_mb is None:
+            return 0 if {EMULATION, *HYPERVISORS}.isdisjoint(self.capabilities) else None
+        return self.image_disk_mb.get(image, 0)
+
 
 class Enrolment(Open):
     name: Name
@@ -81,6 +101,8 @@ class HostCredential(Open):
 
 class DesiredService(Open):
     id: str
+    name: str
+    origins: list[str]
     settings: ServiceSettings
     schedules: str | None
     """The checksum of the schedule database."""
@@ -117,6 +139,7 @@ class DesiredInstance(Open):
     reboots: int
     """When this rises, the agent restarts the guest."""
     network: bool
+    allow_emulation: bool
     server_id: str | None
     """The OpenStack server that is the guest. The agent then neither starts nor stops it."""
     mitigation_domain: DesiredDomain | None
@@ -161,6 +184,15 @@ class KeyChanges(Open):
     """Forget all of the service's keys before applying these."""
     more: bool
     changes: list[KeyChange]
+
+
+class KeysOnHost(Open):
+    """What a host has of a service's keys, which it tells before it obeys a `reset`."""
+
+    revision: Count
+    key_ids: list[Id] = Field(max_length=1_000_000)
+    silent_s: float | None = Field(default=None, ge=0, le=1e9)
+    """How long ago a stream last named this revision. Null if the agent has restarted since."""
 
 
 class ServiceStatus(Open):
@@ -267,6 +299,8 @@ class CrawlRequest(Open):
     """The request target, percent-encoded."""
     range: str | None
     """The value of a Range header, for a segment listed by byte range."""
+    sample: bool = False
+    """Send back the start of the response, in the trace's `text`."""
 
 
 class CrawlOrder(Open):
@@ -283,6 +317,8 @@ class Trace(Open):
     status: int | None = Field(default=None, ge=100, le=999)
     ready: list[Annotated[list[Count], Field(min_length=2, max_length=2)]] = Field(max_length=8192)
     """Pairs of [µs since the request, bytes so far]."""
+    text: str = Field(default="", max_length=65_536)
+    """If the request asked for a sample: the start of the response, head included."""
 
 
 class CrawlResult(Open):

@@ -15,6 +15,7 @@ from evenwire_control.errors import ControlError
 from evenwire_control.models import Duty, Host, Instance, Replica, ReplicaSet, Service
 from evenwire_control.plane import ControlPlane
 from evenwire_control.scope import Scope
+from evenwire_control.specs import DrainSpec
 
 log = logging.getLogger(__name__)
 
@@ -104,7 +105,7 @@ def _move(scope: Scope, instance: Instance, current: ReplicaSet) -> None:
     for replica in instance.held:
         if replica.host_id in absent and replica in instance.held:
             scope.get(Host, replica.host_id, lock=True)
-            drain.vacate(scope, service, replica, force=False)
+            drain.vacate(scope, service, replica, DrainSpec())
     if current.serial != serial:
         log.warning("Instance %s: a host is absent, so a new set takes over.", instance.id)
     current.move_after = clock.now() + _sweeps(scope, _SWEEPS_BEFORE_MOVE)
@@ -120,7 +121,7 @@ def _rebuild(scope: Scope, instance: Instance, current: ReplicaSet) -> None:
             log.warning("Instance %s: its replica on %s %s.", instance.id, replica.host.name, cause)
             if replica.losses % _LOSSES_BEFORE_MOVE == 0:
                 service = scope.db.get_one(Service, instance.service_id)
-                drain.vacate(scope, service, replica, force=False)
+                drain.vacate(scope, service, replica, DrainSpec())
     now = clock.now()
     if now > current.rebuild_after + _sweeps(scope, _LONGEST_BACKOFF):
         current.rebuilds = 0

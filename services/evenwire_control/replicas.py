@@ -7,7 +7,7 @@ from sqlalchemy import Select, select
 from sqlalchemy.orm import selectinload
 
 from evenwire_control import clock, generations, pairs
-from evenwire_control.models import RUNNING, Duty, Host, Instance, Replica, Residence
+from evenwire_control.models import RUNNING, Duty, Instance, Replica, Residence
 from evenwire_control.scope import Scope, locked
 
 
@@ -20,7 +20,7 @@ def hold(scope: Scope, instance: Instance, number: int, host_id: str) -> Replica
     """Take room on a host. It hears of that once the replica serves, or joins a set."""
     if any(each.host_id == host_id for each in instance.placed):
         # A replica is leaving this very host. Once the host is locked, it has gone or it stays.
-        scope.get(Host, host_id, lock=True)
+        generations.lock_host(scope, host_id)
         scope.db.flush()
         scope.db.expire(instance, ["placed"])
     replica = next((each for each in instance.placed if each.host_id == host_id), None)
@@ -40,7 +40,7 @@ def assign(scope: Scope, replica: Replica, duty: Duty) -> None:
     if (duty in RUNNING) != (replica.duty in RUNNING) or duty is Duty.LEAVING:
         replica.generation = generations.advance(scope, replica.host_id)
     else:
-        scope.get(Host, replica.host_id, lock=True)
+        generations.lock_host(scope, replica.host_id)
     service_id = replica.instance.service_id
     if starts:
         scope.db.add_unless_present(Residence, host_id=replica.host_id, service_id=service_id)

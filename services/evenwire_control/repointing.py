@@ -85,7 +85,7 @@ def _order(scope: Scope, replica: Replica) -> _Order:
         "EVENWIRE_TENANT_ID": service.tenant_id,
         "EVENWIRE_SERVICE_ID": service.id,
         "EVENWIRE_SERVICE_NAME": naming.given_name(scope, service) or "",
-        "EVENWIRE_SERVICE_ENDPOINT": service.endpoint or "",
+        "EVENWIRE_SERVICE_ENDPOINT": naming.own_name(scope, service) or "",
         "EVENWIRE_HOST_NAME": replica.host.name,
         "EVENWIRE_HOST_ENDPOINT": replica.host.endpoint,
     }

@@ -11,7 +11,16 @@ from datetime import datetime
 from sqlalchemy import select
 from sqlalchemy.orm import joinedload
 
-from evenwire_control import clock, fitness, generations, instances, pairs, placement, replicas
+from evenwire_control import (
+    clock,
+    fitness,
+    generations,
+    instances,
+    pairs,
+    placement,
+    quotas,
+    replicas,
+)
 from evenwire_control.errors import Code, ControlError, not_found
 from evenwire_control.fields import Open
 from evenwire_control.models import Duty, Host, Instance, Replica, Service, Tenant
@@ -41,7 +50,8 @@ class Readiness(Open):
 
 def reserve(scope: Scope, server_id: str, spec: ReservationSpec) -> Reservation:
     scope = _as_project(scope, spec.project_id, spec.service_id)
-    scope.tenant(lock=True)
+    tenant = scope.tenant(lock=True)
+    before = quotas.in_use(scope, tenant)
     service = scope.get(Service, spec.service_id, lock=True)
     generations.lock_placement(scope)
     ends = _ends(scope, server_id)
@@ -55,6 +65,7 @@ def reserve(scope: Scope, server_id: str, spec: ReservationSpec) -> Reservation:
         _bind(_free_replica(scope, service, demand), server_id, spec.cpus, spec.memory_mb)
     elif spec.move:
         target = _hold_for_move(scope, demand, ends, spec).host.name
+    quotas.check_growth(tenant, before, quotas.in_use(scope, tenant))
     reservation = get(scope, server_id)
     return reservation.model_copy(update={"moving_to": target or reservation.moving_to})
 

@@ -22,7 +22,9 @@ from evenwire_control.models import (
     Service,
 )
 from evenwire_control.models.fleet import PROCESS_SILENCE
+from evenwire_control.models.placement import UNSCHEDULED
 from evenwire_control.protocol import (
+    GUEST_FAULTS,
     DesiredCrawl,
     DesiredDomain,
     DesiredInstance,
@@ -40,7 +42,7 @@ from evenwire_control.specs import Cleansing, ServiceSettings
 
 @dataclass(frozen=True, slots=True)
 class Rollout:
-    state: Literal["unplaced", "rolling", "complete", "failed"]
+    state: Literal["unplaced", "rolling", "unscheduled", "complete", "failed"]
     schedule_set_id: str | None
     error: str | None = None
 
@@ -52,7 +54,8 @@ def connect(scope: Scope, host_id: str, process_id: str, generation_seen: int) -
     _catch_up(scope, host, generation_seen)
     if host.stream_id is not None:
         scope.db.notify(generations.host_topic(host_id))
-    host.stream_id, host.process_id, host.seen_at = clock.new_id("str"), process_id, clock.now()
+    host.stream_id, host.process_id = clock.new_id("str"), process_id
+    hosts.note_heard(host)
     return host.stream_id
 
 
@@ -147,17 +150,21 @@ def of_service(scope: Scope, service_id: str) -> Rollout:
     active = service.schedule_set_id
     # One statement, so that the replica and its host are seen at one moment.
     serving = generations.running(service_id).where(Replica.duty == Duty.SERVING)
-    query = serving.join(Replica.host).add_columns(Instance.power, Host.generation_in_force)
-    found = scope.db.execute(query).first()
+    found = scope.db.execute(serving.join(Replica.host).add_columns(Instance, Host)).first()
     if found is None:
         return Rollout("unplaced", active)
-    replica, power, generation_in_force = found
-    if generation_in_force < replica.generation:
+    replica, instance, host = found
+    if host.unreachable:
+        return Rollout("failed", active, instance.error)
+    if host.generation_in_force < replica.generation:
         return Rollout("rolling", active)
-    if replica.service_error or replica.guest_state == "failed":
+    if replica.service_error or replica.guest_state in GUEST_FAULTS:
         return Rollout("failed", active, replica.service_error or replica.error)
-    settled = replica.service_in_force and replica.guest_state == power
-    return Rollout("complete" if settled else "rolling", active)
+    if not (replica.service_in_force and replica.guest_state == instance.power):
+        return Rollout("rolling", active)
+    if service.unscheduled:
+        return Rollout("unscheduled", active, UNSCHEDULED)
+    return Rollout("complete", active)
 
 
 def _told_to(host_id: str) -> ColumnElement[bool]:
@@ -202,6 +209,8 @@ def _crawls(scope: Scope, host_id: str) -> list[DesiredCrawl]:
 def _desired_service(service: Service, checksum: str | None) -> DesiredService:
     return DesiredService(
         id=service.id,
+        name=service.name,
+        origins=service.origins,
         settings=ServiceSettings.model_validate(service, from_attributes=True),
         schedules=checksum,
         keys_revision=service.keys_revision,
@@ -222,6 +231,7 @@ def _desired_instance(
         power="running" if instance.power == "running" else "stopped",
         reboots=instance.reboots,
         network=instance.network,
+        allow_emulation=instance.allow_emulation,
         server_id=replica.server_id,
         mitigation_domain=DesiredDomain.model_validate(domain) if domain else None,
         min_run_us=instance.min_run_us,

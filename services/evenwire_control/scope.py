@@ -27,9 +27,9 @@ class Scope:
 
     def select(self, model: type[Row], **equal: object) -> Select[Row]:
         """Select what this scope may see. A filter whose value is None is left out."""
-        if hasattr(model, "tenant_id"):
-            equal["tenant_id"] = self.tenant_id
         query = select(model)
+        if self.tenant_id is not None:
+            query = query.where(model.visible_to(self.tenant_id))
         for column, value in equal.items():
             if value is not None:
                 query = query.where(getattr(model, column) == value)

@@ -1,8 +1,9 @@
 """Services: shaped endpoints, and which schedule set each has active."""
 
 from sqlalchemy import delete as delete_rows
+from sqlalchemy import select
 
-from evenwire_control import clock, fitness, generations
+from evenwire_control import clock, fitness, generations, quotas
 from evenwire_control.errors import Code, ControlError, not_found
 from evenwire_control.models import ClientKey, ScheduleSet, Service, Tenant
 from evenwire_control.scope import Scope, check_quota
@@ -38,6 +39,8 @@ def update(scope: Scope, service_id: str, change: ServiceUpdate) -> Service:
     }
     if not changed:
         return service
+    if "cell_size" in changed:
+        _check_no_configs(scope, service)
     _check_growth(scope, tenant, service, change)
     if "schedule_set_id" in changed:
         service.previous_schedule_set_id = service.schedule_set_id
@@ -92,6 +95,18 @@ def _check_schedule_set(scope: Scope, service: Service) -> None:
         )
 
 
+def _check_no_configs(scope: Scope, service: Service) -> None:
+    """A client config states the cell size, and a client with another size gets only silence."""
+    live = select(ClientKey.id).filter_by(service_id=service.id, revoked_at=None)
+    if count := scope.count(live):
+        raise ControlError(
+            Code.IN_USE,
+            f"The configs of service {service.name}'s client keys ({count:,}) state a cell_size of "
+            f"{service.cell_size}, and would stop working. Revoke the keys first, or move the "
+            "clients to a new service.",
+        )
+
+
 def _check_growth(scope: Scope, tenant: Tenant, service: Service, change: ServiceUpdate) -> None:
     more = fitness.Load(
         cpus=0,
@@ -101,6 +116,7 @@ def _check_growth(scope: Scope, tenant: Tenant, service: Service, change: Servic
     if more.cells_per_second > 0:
         _check_reserved_cells(scope, tenant, more.cells_per_second)
     if max(more) > 0 and (instance := generations.live_instance(scope, service.id)):
+        quotas.check_more(scope, tenant, {"memory_mb": more.memory_mb * instance.replicas})
         generations.lock_placement(scope)
         for replica in instance.held:
             fitness.check_room(scope, replica.host_id, more)

@@ -5,7 +5,17 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from evenwire_control import defences
-from evenwire_control.fields import CellSize, Count, Endpoint, Id, Label, Name, Strict
+from evenwire_control.fields import (
+    CellSize,
+    Count,
+    Domain,
+    Endpoint,
+    Id,
+    Label,
+    Name,
+    Origin,
+    Strict,
+)
 
 Objective = Literal["relative", "bytes"]
 Mode = Literal["exchange", "constant"]
@@ -25,6 +35,12 @@ Seed = Annotated[int, Field(ge=0, lt=2**32)]
 Budget = Annotated[float, Field(ge=0, le=1e6)]
 Effort = Annotated[float, Field(gt=0, le=20)]
 ByteRate = Annotated[float, Field(ge=1000, le=1e12)]
+Origins = Annotated[list[Origin], Field(max_length=16)]
+Domains = Annotated[list[Domain], Field(max_length=100)]
+
+EMULATION = "qemu"
+"""The capability of a host whose virtual machines run under software emulation."""
+HYPERVISORS = ("kvm", "xen")
 
 
 class CorpusSpec(Strict):
@@ -90,8 +106,23 @@ class ScheduleSetSpec(ScheduleOptions):
     clustering_id: Id
     also_fits_clustering_id: Id | None = None
     """The clustering of the content being replaced. Each name then fits its old and new size."""
+    also_fits_schedule_set_id: Id | None = None
+    """The set in force. All that it fits still fits, however many deploys are unfinished."""
     profile_id: Id | None = None
     """Time the schedules by this profile's traces and rule, in place of the safe defaults."""
+
+
+class CheckSpec(Strict):
+    service_id: Id
+    """The service that is to get the set."""
+
+
+class CheckRecord(CheckSpec):
+    schedule_set_id: Id
+    in_force_id: Id | None
+    """The service's set when the check was asked for."""
+    going_back: bool
+    """Whether the checked set is the service's previous one."""
 
 
 class CrawlSpec(Strict):
@@ -168,6 +199,9 @@ class ServiceSpec(ServiceSettings):
     schedule_set_id: Id | None = None
     endpoint: Endpoint | None = None
     """What client configs name: a DNS name or address that follows the service."""
+    origins: Origins = Field(default=[])
+    """Where the site believes that it lives, such as `https://example.org`. Redirects to these stay
+    in the tunnel, and the server sees the first as its `Host`."""
 
 
 class Footprint(Strict):
@@ -184,18 +218,19 @@ class Footprint(Strict):
     require_masked: bool = False
     """Accept only a host whose grade is `masked`."""
     network: bool = False
-    """Give the guest a network besides the tunnel. Nothing shapes what it sends there."""
+    """Give the guest a network besides the tunnel, within the quota `networked_instances`. Nothing
+    shapes what it sends there."""
 
 
 class InstanceSpec(Footprint):
     image: Name
-    """One of the names that hosts' operators offer; see `/v1/images`."""
+    """One of the images that the operator has granted; see `/v1/images`."""
     requires: list[Name] = Field(default=[], max_length=16)
-    """Capabilities that a host must have probed, such as `kvm`."""
+    """Capabilities that a host must have probed, such as `kvm`. `qemu` asks for emulation."""
     mitigation_domain: Name | None = None
     """Run behind this domain's gate; see `/v1/mitigation-domains`."""
     median_timing: bool | None = None
-    """Run every replica, on their median time. By default, do so if the fleet offers it."""
+    """Run every replica, on their median time, under emulation."""
     time_blurring: bool = False
     """Let the guest ask its host to blur the clock, within the quota `blur_seconds_per_day`."""
     min_run_us: int | None = Field(default=None, ge=100, le=500_000)
@@ -215,7 +250,16 @@ class InstanceSpec(Footprint):
                 raise ValueError(f"{chosen[0]} excludes other defences, so drop {chosen[1]}")
             if self.cpus != 1:
                 raise ValueError(f"{chosen[0]} runs a guest on one virtual CPU, so cpus must be 1")
+        emulated = [defence for defence in chosen if defence in defences.EMULATED]
+        if emulated and (clash := [name for name in HYPERVISORS if name in self.requires]):
+            raise ValueError(f"{emulated[0]} runs a guest under emulation, not on {clash[0]}")
         return self
+
+    def asks_for_emulation(self) -> bool:
+        """An emulator is no security boundary, so no guest gets one by default."""
+        return EMULATION in self.requires or not {*defences.chosen(self)}.isdisjoint(
+            defences.EMULATED
+        )
 
 
 class ReservationSpec(Footprint):
@@ -236,6 +280,8 @@ class DrainSpec(Strict):
     dry_run: bool = False
     force: bool = False
     """Move a serving guest even if its clients cannot follow it."""
+    discard_disks: bool = False
+    """Move a guest even if it has a disk, which is then deleted."""
 
 
 class Quotas(Strict):
@@ -246,6 +292,12 @@ class Quotas(Strict):
     """Further jobs wait, which leaves the other workers to other tenants."""
     services: int = Field(default=100, ge=0, le=1_000_000)
     instances: int = Field(default=100, ge=0, le=1_000_000)
+    cpus: int = Field(default=32, ge=0, le=10**9)
+    memory_mb: int = Field(default=65_536, ge=0, le=10**12)
+    """Of the guests and of HyPace's buffers for them, on every replica's host."""
+    disk_mb: int = Field(default=262_144, ge=0, le=10**12)
+    networked_instances: int = Field(default=0, ge=0, le=1_000_000)
+    """Instances that may join the guests' network."""
     reserved_cells_per_second: int = Field(default=1_000_000, ge=0, le=10**12)
     keys_per_service: int = Field(default=100_000, ge=0, le=1_000_000)
     blur_seconds_per_day: int = Field(default=3600, ge=0, le=10**9)
@@ -259,6 +311,7 @@ class ServiceUpdate(Strict):
     """If given, and the service has changed since this version, the answer is 409."""
     schedule_set_id: Id | None = None
     endpoint: Endpoint | None = None
+    origins: Origins | None = None
     mode: Mode | None = None
     cell_size: CellSize | None = None
     request_bytes: RequestBytes | None = None
@@ -273,13 +326,24 @@ class ServiceUpdate(Strict):
 class TenantSpec(Strict):
     name: Name
     keystone_project_id: Id | None = None
+    domains: Domains = Field(default=[])
+    """Names that are the tenant's, with those under them. Only these reach the repoint hook."""
     quotas: Quotas = Field(default_factory=Quotas)
 
 
 class TenantUpdate(Strict):
     keystone_project_id: Id | None = None
+    domains: Domains | None = None
     quotas: Quotas = Field(default_factory=Quotas)
     """Only the quotas that are given change."""
+
+
+class ImageGrantSpec(Strict):
+    image: Name
+    tenant_id: Id | None = None
+    """Defaults to the tenant that the operator acts for."""
+    public: bool = False
+    """Let every tenant run the image, and so read whatever it serves."""
 
 
 class JoinTokenSpec(Strict):

@@ -2,11 +2,12 @@
 
 from datetime import datetime
 
+from sqlalchemy import delete as delete_rows
 from sqlalchemy import func, select
 
-from evenwire_control import blur_budget, clock, jobs, tokens
+from evenwire_control import blur_budget, clock, jobs, naming, tokens
 from evenwire_control.errors import Code, ControlError
-from evenwire_control.models import Corpus, Job, Service, Tenant, Token
+from evenwire_control.models import Corpus, ImageGrant, Job, Service, Tenant, Token
 from evenwire_control.scope import Scope
 from evenwire_control.specs import TenantSpec, TenantUpdate
 
@@ -15,11 +16,13 @@ def create(scope: Scope, spec: TenantSpec) -> Tenant:
     if scope.exists(scope.select(Tenant, name=spec.name)):
         raise ControlError(Code.NAME_TAKEN, f"There is already a tenant named {spec.name}.")
     _check_project_is_free(scope, spec.keystone_project_id)
+    naming.check_domains_are_free(scope, spec.domains, None)
     return scope.add(
         Tenant(
             id=clock.new_id("ten"),
             name=spec.name,
             keystone_project_id=spec.keystone_project_id,
+            domains=spec.domains,
             quota_overrides=spec.quotas.model_dump(exclude_unset=True),
         )
     )
@@ -34,6 +37,8 @@ def update(scope: Scope, tenant_id: str, change: TenantUpdate) -> Tenant:
     ):
         _check_project_is_free(scope, project_id)
         tenant.keystone_project_id = project_id
+    if change.domains is not None and change.domains != tenant.domains:
+        naming.set_domains(scope, tenant, change.domains)
     tenant.quota_overrides = tenant.quota_overrides | change.quotas.model_dump(exclude_unset=True)
     if "blur_seconds_per_day" in change.quotas.model_fields_set:
         blur_budget.share_out(scope, tenant.id)
@@ -54,6 +59,7 @@ def delete(scope: Scope, tenant_id: str) -> Tenant:
             raise ControlError(Code.IN_USE, f"Tenant {tenant.name} still has {noun}.")
     tenant.deleted_at = clock.now()
     tokens.revoke_where(scope.db, Token.tenant_id == tenant_id)
+    scope.db.execute(delete_rows(ImageGrant).filter_by(tenant_id=tenant_id))
     return tenant
 
 

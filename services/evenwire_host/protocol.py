@@ -66,6 +66,7 @@ class Instance(TypedDict):
     power: Literal["running", "stopped"]
     reboots: int
     network: NotRequired[bool]
+    allow_emulation: NotRequired[bool]
     server_id: NotRequired[str | None]
     tenant_id: NotRequired[str]
     mitigation_domain: NotRequired[MitigationDomain | None]
@@ -142,6 +143,7 @@ class CrawlRequest(TypedDict):
     name: str
     target: str
     range: str | None
+    sample: bool
 
 
 class CrawlOrder(TypedDict):
@@ -157,6 +159,7 @@ class CrawlTrace(TypedDict):
     outcome: str
     status: int | None
     ready: list[list[int]]
+    text: str
 
 
 class CrawlResult(TypedDict):

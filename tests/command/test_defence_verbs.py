@@ -4,8 +4,8 @@ from tests.support.control import Operator, unique
 from tests.support.defences import defended, replica_host
 
 
-def test_median_timing_is_the_default_for_replicas_and_can_be_declined(server, operator, tenant):
-    for option, runs in (("", True), ("--median-timing", True), ("--no-median-timing", False)):
+def test_median_timing_runs_only_for_replicas_that_ask(server, operator, tenant):
+    for option, runs in (("", False), ("--median-timing", True), ("--no-median-timing", False)):
         image = unique("image")
         hosts = [replica_host(Operator(server), image, number) for number in range(3)]
         tenant(f"services create {image}")

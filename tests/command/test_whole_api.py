@@ -78,6 +78,7 @@ def test_each_field_of_a_request_has_an_option(openapi):
     # These are verbs of their own: `instances stop`, `hosts cordon`.
     offered["instances"].add("power")
     offered["hosts"].add("cordoned")
+    offered["image-grants"] = offered["images"]
     missing = []
     for method, path, operation in operations(openapi):
         group = "keys" if "/keys" in path else path.split("/")[2].removesuffix(".csv")
@@ -137,6 +138,14 @@ def use_access(operator, tenant):
     assert (quotas["services"], quotas["instances"], made["keystone_project_id"]) == (3, 2, name)
     listed(operator, "tenants list", made)
     shown(operator, f"tenants show {made['id']}", made)
+    assert operator(f"tenants update {name} --domains {name}.test")["domains"] == [f"{name}.test"]
+    assert operator(f"tenants update {name} --domains=")["domains"] == []
+    grant = operator(f"images grant {name} --tenant {name}")
+    assert (grant["tenant_id"], grant["public"]) == (made["id"], False)
+    listed(operator, "images grants", grant)
+    shown(operator, f"images show-grant {grant['id']}", grant)
+    operator.fails(f"images grant {name}", ExitCode.USAGE)
+    assert operator(f"images revoke {name} --tenant {name}") == {"deleted": grant["id"]}
     operator(f"tenants delete {name}")
     token = tenant("tokens create --role deploy --name ci --expires-at 2999-01-01")
     assert tenant.using(token["token"])("identity")["role"] == "deploy"

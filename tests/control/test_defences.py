@@ -64,6 +64,7 @@ def test_a_tenant_chooses_a_domain_and_sees_its_bound(operator, tenant):
     assert domain in tenant.all("/v1/mitigation-domains")
     assert tenant.get(f"/v1/mitigation-domains/{domain['id']}") == domain
     image = unique("image")
+    operator.publish(image)
     host = operator.host(**defended(image, "mitigation-domain"))
     made = ok(request(tenant, image, mitigation_domain=domain["name"]))
     assert made["leak_bound_bits_per_second"] == domain["leak_bound_bits_per_second"] == 4000
@@ -79,6 +80,7 @@ def test_a_speed_is_rounded_down_to_the_next_that_a_host_can_keep(wanted):
 
 def test_an_image_may_be_on_offer_only_under_a_defence(operator, tenant):
     image = unique("image")
+    operator.publish(image)
     host = operator.host(**defended(image, "time-blurring"))
     assert {image, host.image} <= {each["name"] for each in tenant.all("/v1/images")}
     assert "with no timing defence" in cause(request(tenant, image), 409, "no_host_fits")
@@ -127,7 +129,7 @@ def test_a_defence_is_in_force_only_while_its_guest_runs_and_its_host_keeps_it(o
 @pytest.mark.parametrize(
     ("offering", "spec", "runs"),
     [
-        (3, {}, True),
+        (3, {}, False),
         (3, {"median_timing": True}, True),
         (3, {"median_timing": False}, False),
         (3, {"cpus": 2}, False),
@@ -135,7 +137,7 @@ def test_a_defence_is_in_force_only_while_its_guest_runs_and_its_host_keeps_it(o
         (2, {}, False),
     ],
 )
-def test_replicas_run_by_default_where_they_can(operator, tenant, offering, spec, runs):
+def test_replicas_run_only_when_asked_to(operator, tenant, offering, spec, runs):
     image = unique("image")
     hosts = [replica_host(operator, image, number) for number in range(offering)]
     # It names the defence, but no other host could reach its replica.
@@ -163,9 +165,8 @@ def test_median_timing_never_falls_back_for_want_of_free_hosts(operator, tenant)
 
     third = replica_host(operator, image, 2)
     operator.patch(f"/v1/hosts/{third.id}", cordoned=True)
-    assert "median-timing" in cause(request(tenant, image, replicas=3), 409, "no_host_fits")
-    operator.delete(f"/v1/hosts/{third.id}")
-    assert not ok(request(tenant, image, replicas=3))["median_timing"]
+    answer = request(tenant, image, replicas=3, median_timing=True)
+    assert "median-timing" in cause(answer, 409, "no_host_fits")
 
 
 def test_the_replicas_of_an_openstack_service_only_hold_room(operator):

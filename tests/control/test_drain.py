@@ -16,6 +16,7 @@ HOOK = """#!/bin/sh
 cd "$(dirname "$0")"
 [ ! -e "$EVENWIRE_SERVICE_ID.fail" ] || { echo "the zone is locked" >&2; exit 3; }
 [ -z "$EVENWIRE_SWEEP_S" ] || exit 4
+echo "$EVENWIRE_SERVICE_ENDPOINT" > "$EVENWIRE_SERVICE_ID.endpoint"
 echo "$EVENWIRE_SERVICE_NAME $EVENWIRE_HOST_ENDPOINT" >> "$EVENWIRE_SERVICE_ID"
 """
 
@@ -37,8 +38,9 @@ def hooked(new_settings, tmp_path_factory):
 class Scene:
     """One service with a client key, on the first hosts of a small fleet."""
 
-    def __init__(self, server, replicas=1, spares=1, **service):
+    def __init__(self, server, replicas=1, spares=1, disk_mb=0, **service):
         self.server, self.operator, image = server, Operator(server), unique("image")
+        self.disks = {"image_disk_mb": {image: disk_mb}, "disk_mb": 10**6}
         self.tenant = self.operator.tenant()
         self.hosts = [self.add_host(image, number) for number in range(replicas)]
         self.service = self.tenant.service(**service)
@@ -49,7 +51,7 @@ class Scene:
         self.obey()
 
     def add_host(self, image, number):
-        return self.operator.host(image, endpoint=f"192.0.2.{number}:4790")
+        return self.operator.host(image, endpoint=f"192.0.2.{number}:4790", **self.disks)
 
     def obey(self, *but):
         for host in self.hosts:
@@ -73,6 +75,12 @@ class Scene:
     def pointed(self):
         log = self.server.state.parent / self.service["id"]
         return log.read_text().splitlines() if log.exists() else []
+
+    def endpoint_for_hook(self, run):
+        """Return the endpoint that the hook was given when it ran for this time."""
+        noted = self.server.state.parent / f"{self.service['id']}.endpoint"
+        wait_until(lambda: len(self.pointed()) == run, "the hook")
+        return noted.read_text().strip()
 
     def lose(self, host):
         wait_until(lambda: not self.operator.get(f"/v1/hosts/{host.id}")["online"], "it to hang up")
@@ -109,7 +117,7 @@ def test_the_old_guest_serves_until_the_new_one_runs_and_the_name_has_moved(hook
     assert states(scene.progress(old)) == [(None, "leaving")]
     assert old.state()["remove"] == [scene.instance["id"]]
     scene.obey()
-    assert scene.progress(old) == {"done": True, "moves": [], "stuck": []}
+    assert scene.progress(old) == {"done": True, "moves": [], "stuck": [], "disks": []}
     moved = scene.tenant.get(f"/v1/instances/{scene.instance['id']}")
     assert (moved["state"], moved["endpoint"]) == ("running", "192.0.2.1:4790")
     scene.operator.delete(f"/v1/hosts/{old.id}")
@@ -127,10 +135,16 @@ def test_a_dry_run_changes_nothing(hooked):
 
 @pytest.mark.parametrize(
     ("service", "cause"),
-    [({}, "would not follow"), ({"endpoint": "shop.test:4790"}, "EVENWIRE_REPOINT_HOOK")],
+    [
+        ({}, "would not follow"),
+        ({"endpoint": "ungranted.test:4790"}, "would not follow"),
+        ({"endpoint": "shop.test:4790"}, "EVENWIRE_REPOINT_HOOK"),
+    ],
 )
 def test_a_move_that_would_break_clients_needs_force(server, service, cause):
     scene = Scene(server, **service)
+    if "HOOK" in cause:
+        scene.operator.patch(f"/v1/tenants/{scene.tenant.id}", domains=["shop.test"])
     (stuck,) = scene.drain(scene.hosts[0])["stuck"]
     assert stuck["instance_id"] == scene.instance["id"]
     assert cause in stuck["reason"]
@@ -188,3 +202,52 @@ def test_a_name_follows_a_host_that_changes_its_address(hooked):
     facts = scene.operator.get(f"/v1/hosts/{host.id}")["facts"] | {"endpoint": "192.0.2.9:4790"}
     ok(host.http.put("/v1/agent/facts", json=facts))
     wait_until(lambda: "192.0.2.9" in "".join(scene.pointed()[-1:]), "the name to follow")
+
+
+def test_the_hook_sees_a_tenants_endpoint_only_within_its_domains(hooked):
+    domain = f"{unique('acme')}.test"
+    scene = Scene(hooked, spares=0, endpoint=f"www.{domain}:4790")
+    assert scene.endpoint_for_hook(1) == ""
+    scene.operator.patch(f"/v1/tenants/{scene.tenant.id}", domains=[domain.upper()])
+    assert scene.endpoint_for_hook(2) == f"www.{domain}:4790"
+    for run, name in enumerate([f"not{domain}", f"-k.{domain}", f"{domain}.bank.test"], 3):
+        scene.tenant.patch(f"/v1/services/{scene.service['id']}", endpoint=f"{name}:4790")
+        assert scene.endpoint_for_hook(run) == ""
+    rival = {"name": unique("tenant"), "domains": [f"www.{domain}"]}
+    assert refusal(scene.operator.http.post("/v1/tenants", json=rival)) == (409, "name_taken")
+
+
+@pytest.mark.parametrize("address", ["198.51.100.7", "[2001:db8::7]", "0x7f.1"])
+def test_an_address_does_not_follow_a_service(hooked, address):
+    scene = Scene(hooked, endpoint=f"{address}:4790")
+    assert "would not follow" in scene.drain(scene.hosts[0])["stuck"][0]["reason"]
+
+
+@pytest.mark.parametrize("replicas", [1, 3])
+def test_a_guest_with_a_disk_moves_only_if_the_operator_discards_it(hooked, replicas):
+    scene = Scene(hooked, replicas, disk_mb=2048)
+    old = scene.hosts[0]
+    before = scene.duties()
+    disk = {"instance_id": scene.instance["id"], "tenant_id": scene.tenant.id, "disk_mb": 2048}
+    for spec in ({"dry_run": True}, {}, {"force": True}):
+        drain = scene.drain(old, **spec)
+        assert (drain["moves"], drain["disks"]) == ([], [disk | {"discarded": False}])
+        assert "disk of 2,048 MB" in drain["stuck"][0]["reason"]
+    assert scene.drain(old, dry_run=True, discard_disks=True)["disks"] == [
+        disk | {"discarded": True}
+    ]
+    assert (scene.duties(), old.state()["remove"]) == (before, [])
+    assert scene.drain(old, discard_disks=True)["stuck"] == []
+    scene.obey()
+    wait_until(lambda: old.state()["remove"] == [scene.instance["id"]], "the old guest's end")
+
+
+def test_a_disk_of_unknown_size_is_kept_and_is_counted_once_its_host_reports_it(operator, tenant):
+    host = operator.host(capabilities=["kvm"])
+    _, instance = tenant.run(host)
+    assert instance["disk_mb"] is None
+    drain = operator.post(f"/v1/hosts/{host.id}/drain", dry_run=True, force=True)
+    assert "may have a disk" in drain["stuck"][0]["reason"]
+    facts = operator.get(f"/v1/hosts/{host.id}")["facts"] | {"image_disk_mb": {host.image: 70}}
+    ok(host.http.put("/v1/agent/facts", json=facts))
+    assert tenant.get(f"/v1/instances/{instance['id']}")["disk_mb"] == 70

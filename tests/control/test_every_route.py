@@ -8,7 +8,7 @@ import pytest
 from tests.support.control import SITE, Operator, Party, listing, ok, refusal
 
 OPERATOR_ONLY = (
-    r"/v1/(tenants|audit-log|join-tokens|hosts|loads|replicas|mitigation-domains"
+    r"/v1/(tenants|audit-log|image-grants|join-tokens|hosts|loads|replicas|mitigation-domains"
     r"|months/[^/]+(/close)?$)"
 )
 USAGE = r"/v1/(usage|months/[^/]+/usage)"
@@ -121,6 +121,7 @@ def test_another_tenant_can_neither_see_nor_touch_anything(tenant, operations, v
         "update_service": {},
         "update_instance": {"power": "stopped"},
         "create_keys": {"count": 1},
+        "check_schedule_set": {"service_id": tenant.service()["id"]},
     }
     for method, path, name in operations:
         if "tenant" not in roles_for(path, name) or (method != "GET" and "{" not in path):
@@ -159,6 +160,10 @@ def test_another_tenants_ids_are_refused_in_every_body(tenant, operations, victi
         (
             "create_schedule_set",
             {"clustering_id": own["id"], "also_fits_clustering_id": ids["clustering_id"]},
+        ),
+        (
+            "create_schedule_set",
+            {"clustering_id": own["id"], "also_fits_schedule_set_id": ids["schedule_set_id"]},
         ),
         ("create_service", {"name": "s"} | theirs("schedule_set_id")),
         ("create_instance", {"image": "any"} | theirs("service_id")),

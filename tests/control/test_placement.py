@@ -105,10 +105,11 @@ def test_replicas_hold_three_hosts_and_one_serves(operator, tenant):
         ({"replicas": 3, "spread": "zone"}, "fewer than 3 zones"),
         ({"replicas": 3, "spread": "rack"}, "name a rack"),
         ({"requires": ["kvm"]}, "capability kvm"),
-        ({"network": True}, "a network"),
+        ({"network": True}, "a filtered network"),
     ],
 )
-def test_a_refusal_of_replicas_names_the_constraint_and_no_host(operator, tenant, spec, cause):
+def test_a_refusal_of_replicas_names_the_constraint_and_no_host(operator, spec, cause):
+    tenant = operator.tenant(cpus=100, networked_instances=1)
     for _ in range(5):
         operator.host()
     image = unique("image")
@@ -120,11 +121,12 @@ def test_a_refusal_of_replicas_names_the_constraint_and_no_host(operator, tenant
     assert not any(host.id in answer.text or host.name in answer.text for host in hosts)
 
 
-def test_a_guest_with_a_network_is_reported_as_unprotected(operator, tenant):
-    host = operator.host(capabilities=["network", "kvm"])
+def test_a_guest_with_a_network_is_reported_as_unprotected(operator):
+    tenant = operator.tenant(networked_instances=1)
+    host = operator.host(capabilities=["filtered-network", "kvm"])
     plain, open_ = (
         ok(request_instance(tenant, host.image, requires=["kvm"], network=network))
         for network in (False, True)
     )
-    assert (plain["protection"], open_["protection"]) == ("shaped", "unprotected")
+    assert (plain["protection"], open_["protection"]) == ("inactive", "unprotected")
     assert [each["network"] for each in host.state()["instances"]] == [False, True]

@@ -48,7 +48,7 @@ def test_a_host_reads_only_its_own_services(operator, tenant, host):
 
 
 def test_a_tenant_follows_a_rollout_without_seeing_the_host(operator, tenant, host):
-    service = tenant.service()
+    service = tenant.service(mode="constant")
     path = f"/v1/services/{service['id']}/rollout"
     assert tenant.get(path)["state"] == "unplaced"
     instance = tenant.post("/v1/instances", service_id=service["id"], image=host.image)

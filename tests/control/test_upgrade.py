@@ -10,7 +10,7 @@ from pathlib import Path
 from alembic import command
 from sqlalchemy import DateTime, MetaData, insert, update
 
-from evenwire_control import tokens
+from evenwire_control import clock, tokens
 from evenwire_control.config import Config
 from evenwire_control.migrations import alembic_config
 from evenwire_control.plane import ControlPlane
@@ -18,6 +18,8 @@ from tests.support.control import Host, Operator, Tenant
 from tests.support.servers import ControlServer, evenwire
 
 OLD = json.loads(Path(__file__).with_name("schema_0003.json").read_text())
+# These are not stored, and the test looks at them by themselves.
+WORKED_OUT = {"timing_defences", "protection", "error"}
 
 
 def write_old_database(plane):
@@ -31,6 +33,7 @@ def write_old_database(plane):
             for row in OLD["tables"].get(table.name, []):
                 parsed = {name: row[name] and datetime.fromisoformat(row[name]) for name in times}
                 connection.execute(insert(table).values(row | parsed))
+        connection.execute(update(schema.tables["hosts"]).values(seen_at=clock.now()))
         closing = update(schema.tables["settings"]).filter_by(name="closed_before")
         connection.execute(closing.values(value=OLD["closed_before"]))
 
@@ -38,7 +41,7 @@ def write_old_database(plane):
 def keeps(new, old):
     """Whether an answer still says all that it did, whatever it has gained."""
     if isinstance(old, dict):
-        return all(keeps(new[name], old[name]) for name in old.keys() - {"timing_defences"})
+        return all(keeps(new[name], old[name]) for name in old.keys() - WORKED_OUT)
     return new == old
 
 
@@ -56,6 +59,7 @@ def test_instances_usage_and_a_closed_month_survive(new_settings, tmp_path):
         replicated, gated = operator.all("/v1/instances")
         assert (replicated["median_timing"], replicated["timing_defences"]) == (False, [])
         assert gated["timing_defences"] == ["mitigation-domain"]
+        assert (gated["protection"], "no schedules" in gated["error"]) == ("inactive", True)
 
         # A host that has not reported its facts again still serves, and still offers its defence.
         [replica] = operator.all("/v1/replicas", instance_id=gated["id"])

@@ -61,6 +61,9 @@ class Cloud(ExitStack):
     def client(self, token: str) -> Client:
         return self.enter_context(Client(self.server.url, token, ca_file=self.ca_file))
 
+    def grant(self, image: str) -> None:
+        self.operator.image_grants.create(image, tenant_id=self.tenant_id)
+
     def web_server(self, site: Path) -> str:
         nginx = sites.find_nginx()
         assert nginx, "nginx is not installed. Run `make setup`."
@@ -71,6 +74,8 @@ class Cloud(ExitStack):
     ) -> Agent:
         state = self.folder / unique("host")
         state.mkdir()
+        for image in images:
+            self.grant(image)
         options = ["--ca-file", self.ca_file] if self.ca_file else []
         token = self.operator.hosts.join_token().token
         wrapper = [*wrapper, state] if wrapper else []

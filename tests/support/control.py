@@ -78,9 +78,13 @@ class Operator(Party):
         token = self.post("/v1/tokens", tenant_id=tenant["id"])["token"]
         return Tenant(self.server, token, tenant["id"])
 
+    def publish(self, image: str) -> None:
+        self.post("/v1/image-grants", image=image, public=True)
+
     def host(self, image: str | None = None, **changes: object) -> "Host":
-        """Enrol a host. By default it alone offers its image, so a test knows where guests go."""
+        """Enrol a host. By default it alone offers its public image, so guests go there."""
         name, image = unique("host"), image or unique("image")
+        self.publish(image)
         join = Party(self.server, self.post("/v1/join-tokens")["token"])
         credential = join.post("/v1/agent/enrol", name=name, facts=facts(image, **changes))
         return Host(self.server, credential["token"], credential["host_id"], name, image)

@@ -40,6 +40,7 @@ class Replicated:
         self.hosts = [replica_host(operator, self.image, number) for number in range(size)]
         self.service = self.tenant.service(**service)
         wish = {"service_id": self.service["id"], "image": self.image, "replicas": size}
+        wish["median_timing"] = True
         self.id = self.tenant.post("/v1/instances", **wish)["id"]
         self.path = f"/v1/instances/{self.id}"
         numbers = dict(zip(self.hosts, self.column("number"), strict=True))

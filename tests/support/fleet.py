@@ -6,7 +6,7 @@ from itertools import combinations
 
 from sqlalchemy import select, update
 
-from evenwire_control import clock, drain, hosts, instances, rollout, services, tenants
+from evenwire_control import clock, drain, hosts, images, instances, rollout, services, tenants
 from evenwire_control.errors import Code, ControlError
 from evenwire_control.models import (
     RUNNING,
@@ -19,10 +19,18 @@ from evenwire_control.models import (
 )
 from evenwire_control.plane import ControlPlane
 from evenwire_control.protocol import DesiredInstance, Enrolment, HostStatus
-from evenwire_control.specs import InstanceSpec, JoinTokenSpec, ServiceSpec, TenantSpec
+from evenwire_control.specs import (
+    DrainSpec,
+    ImageGrantSpec,
+    InstanceSpec,
+    JoinTokenSpec,
+    ServiceSpec,
+    TenantSpec,
+)
 from tests.support.control import facts, unique
 
 _PLENTY = {"services": 10**6, "instances": 10**6, "reserved_cells_per_second": 10**12}
+_PLENTY |= {"cpus": 10**9, "memory_mb": 10**12}
 _INSTANCES_PER_TENANT = 100
 
 
@@ -36,6 +44,8 @@ class Fleet:
         self.instances: list[str] = []
         self._services = 0
         self._tenant_id = ""
+        with plane.write() as scope:
+            images.grant(scope, ImageGrantSpec(image=self.image, public=True))
 
     def add_host(self, cpus: int, **changes: object) -> str:
         reported = facts(self.image, cpus=cpus, memory_mb=1 << 20, cells_per_second=10**6) | changes
@@ -85,7 +95,7 @@ class Fleet:
 
     def drain(self, host_id: str) -> drain.Drain:
         with self.plane.write() as scope:
-            return drain.start(scope, host_id, force=False)
+            return drain.start(scope, host_id, DrainSpec())
 
     def lose(self, host_id: str) -> None:
         self.lost.add(host_id)

@@ -16,6 +16,7 @@ def named_tenant(operator: Operator, name: str, **quotas: int) -> Tenant:
 
 
 def named_host(operator: Operator, name: str, **changes: object) -> Host:
+    operator.publish(IMAGE)
     join = Party(operator.server, operator.post("/v1/join-tokens")["token"])
     credential = join.post("/v1/agent/enrol", name=name, facts=facts(IMAGE, **changes))
     return Host(operator.server, credential["token"], credential["host_id"], name, IMAGE)

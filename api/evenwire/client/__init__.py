@@ -16,9 +16,10 @@ from evenwire.client.analyses import Audits, Comparisons, Plans, Profiles
 from evenwire.client.billing import Months, Usage
 from evenwire.client.corpora import Clusterings, Corpora, ScheduleSets
 from evenwire.client.fleet import Hosts, MitigationDomains, Replicas
+from evenwire.client.images import Image, ImageGrants
 from evenwire.client.jobs import Jobs
 from evenwire.client.openstack import Projects, Reservations
-from evenwire.client.services import Image, Instances, Keys, Services
+from evenwire.client.services import Instances, Keys, Services
 from evenwire.client.transport import Transport
 
 __all__ = ["Client"]
@@ -53,6 +54,7 @@ class Client:
         self.services = Services(api)
         self.keys = Keys(api)
         self.instances = Instances(api)
+        self.image_grants = ImageGrants(api)
         self.usage = Usage(api)
         self.months = Months(api)
         self.hosts = Hosts(api)
@@ -81,7 +83,7 @@ class Client:
         return self._api.get(Quotas, "quotas")
 
     def images(self) -> Iterator[Image]:
-        """What hosts offer to run."""
+        """What hosts offer, and the tenant may run."""
         return self._api.pages(Image, "images")
 
     def audit_log(self) -> Iterator[AuditEntry]:

@@ -1,6 +1,6 @@
 """Tenants and tokens."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import Unpack
 
@@ -24,6 +24,10 @@ class Quotas(Model):
     running_jobs: int
     services: int
     instances: int
+    cpus: int
+    memory_mb: int
+    disk_mb: int
+    networked_instances: int
     reserved_cells_per_second: int
     keys_per_service: int
     blur_seconds_per_day: int = 0
@@ -32,6 +36,7 @@ class Quotas(Model):
 class Tenant(Resource):
     name: str
     keystone_project_id: str | None
+    domains: list[str]
     quotas: Quotas
 
 
@@ -40,6 +45,7 @@ class Token(Resource):
     tenant_id: str | None
     name: str
     expires_at: datetime | None
+    held: bool = False
 
 
 class IssuedToken(Token):
@@ -59,9 +65,14 @@ class Tenants(Named[Tenant]):
     _model = Tenant
 
     def create(
-        self, name: str, *, keystone_project_id: str | None = None, **quotas: Unpack[QuotaFields]
+        self,
+        name: str,
+        *,
+        keystone_project_id: str | None = None,
+        domains: Sequence[str] | None = None,
+        **quotas: Unpack[QuotaFields],
     ) -> Tenant:
-        body = {"name": name, **_tenant_fields(keystone_project_id, quotas)}
+        body = {"name": name, **_tenant_fields(keystone_project_id, domains, quotas)}
         return self._api.post(Tenant, self._path, body)
 
     def update(
@@ -69,9 +80,10 @@ class Tenants(Named[Tenant]):
         tenant_id: str,
         *,
         keystone_project_id: str | None = None,
+        domains: Sequence[str] | None = None,
         **quotas: Unpack[QuotaFields],
     ) -> Tenant:
-        body = _tenant_fields(keystone_project_id, quotas)
+        body = _tenant_fields(keystone_project_id, domains, quotas)
         return self._api.patch(Tenant, self._at(tenant_id), body)
 
     def list(self) -> Iterator[Tenant]:
@@ -90,6 +102,9 @@ class Tokens(Routes):
         self._api.delete(path_of("tokens", token_id))
 
 
-def _tenant_fields(keystone_project_id: str | None, quotas: QuotaFields) -> Fields:
+def _tenant_fields(
+    keystone_project_id: str | None, domains: Sequence[str] | None, quotas: QuotaFields
+) -> Fields:
     project = {"keystone_project_id": keystone_project_id} if keystone_project_id else {}
-    return {"quotas": quotas, **project}
+    named = {} if domains is None else {"domains": [*domains]}
+    return {"quotas": quotas, **project, **named}

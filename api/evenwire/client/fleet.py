@@ -39,6 +39,10 @@ class HostFacts(Model):
     cells_per_second: int
     images: list[str]
     capabilities: list[str]
+    emulated_images: list[str] | None = None
+    image_disk_mb: dict[str, int] | None = None
+    disk_mb: int = 0
+    heartbeat_s: float | None = None
     defences: dict[str, list[str]] | None = None
     replica_endpoint: str | None = None
     min_run_us: int = 0
@@ -53,6 +57,7 @@ class Host(Resource):
     facts: HostFacts
     cordoned: bool
     online: bool
+    seen_at: datetime
     generation: int
     generation_in_force: int
     generation_lag: int
@@ -66,6 +71,7 @@ class HostLoad(Model):
     cpus: int
     memory_mb: int
     cells_per_second: int
+    disk_mb: int
 
 
 class HostLedgerHour(LedgerHour):
@@ -100,10 +106,18 @@ class Stuck(Model):
     reason: str
 
 
+class Disk(Model):
+    instance_id: str
+    tenant_id: str
+    disk_mb: int | None
+    discarded: bool
+
+
 class Drain(Model):
     done: bool
     moves: list[Move]
     stuck: list[Stuck]
+    disks: list[Disk]
 
 
 class MitigationDomain(Resource):
@@ -132,9 +146,16 @@ class Hosts(Named[Host]):
     def set_cordoned(self, host_id: str, cordoned: bool) -> Host:
         return self._api.patch(Host, self._at(host_id), {"cordoned": cordoned})
 
-    def drain(self, host_id: str, *, dry_run: bool = False, force: bool = False) -> Drain:
+    def drain(
+        self,
+        host_id: str,
+        *,
+        dry_run: bool = False,
+        force: bool = False,
+        discard_disks: bool = False,
+    ) -> Drain:
         """Cordon a host, and start every move that is possible. Repeat it to retry the rest."""
-        body = {"dry_run": dry_run, "force": force}
+        body = {"dry_run": dry_run, "force": force, "discard_disks": discard_disks}
         return self._api.post(Drain, self._at(host_id, "drain"), body)
 
     def drain_status(self, host_id: str) -> Drain:

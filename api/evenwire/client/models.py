@@ -15,6 +15,7 @@ from evenwire.client.corpora import (
     SizeBin,
 )
 from evenwire.client.fleet import (
+    Disk,
     Drain,
     Host,
     HostFacts,
@@ -28,11 +29,11 @@ from evenwire.client.fleet import (
     Replica,
     Stuck,
 )
+from evenwire.client.images import Image, ImageGrant
 from evenwire.client.jobs import Job, JobError
 from evenwire.client.openstack import Project, Readiness, Reservation
 from evenwire.client.services import (
     DailyGrade,
-    Image,
     Instance,
     IssuedKey,
     Key,
@@ -49,6 +50,7 @@ __all__ = [
     "Clustering",
     "Corpus",
     "DailyGrade",
+    "Disk",
     "Drain",
     "Host",
     "HostFacts",
@@ -57,6 +59,7 @@ __all__ = [
     "HostLoad",
     "Identity",
     "Image",
+    "ImageGrant",
     "Instance",
     "IssuedKey",
     "IssuedToken",

@@ -23,6 +23,7 @@ class Service(Owned):
     schedule_set_id: str | None
     previous_schedule_set_id: str | None
     endpoint: str | None
+    origins: list[str]
     mode: str
     cell_size: int
     request_bytes: int
@@ -44,6 +45,7 @@ class Key(Resource):
     name: str
     expires_at: datetime | None
     revoked_at: datetime | None
+    held: bool = False
 
 
 class IssuedKey(Key):
@@ -55,12 +57,15 @@ class Instance(Owned):
     image: str
     cpus: int
     memory_mb: int
+    disk_mb: int | None
+    emulated: bool
     replicas: int
     spread: str | None
     requires: list[str]
     require_masked: bool
     network: bool
     protection: str
+    protection_limits: list[str]
     timing_defences: list[str]
     mitigation_domain: str | None
     leak_bound_bits_per_second: float | None = None
@@ -75,10 +80,6 @@ class Instance(Owned):
     state: str
     error: str | None
     endpoint: str | None
-
-
-class Image(Model):
-    name: str
 
 
 class LedgerHour(Model):

@@ -15,6 +15,10 @@ tokens = Group("tokens", "Bearer tokens.")
 Project = Annotated[
     str | None, typer.Option("--keystone-project", help="The Keystone project that maps to it.")
 ]
+Domains = Annotated[
+    list[str] | None,
+    typer.Option(help="A domain that its endpoints may be in. Repeatable; '' for none."),
+]
 
 
 def register(app: typer.Typer) -> None:
@@ -45,11 +49,12 @@ def create_tenant(
     session: Session,
     name: NewName,
     keystone_project_id: Project = None,
+    domains: Domains = None,
     **quotas: Unpack[QuotaFields],
 ) -> None:
     """Add a tenant."""
     create = session.client.tenants.create
-    session.show(create(name, keystone_project_id=keystone_project_id, **quotas))
+    session.show(create(name, keystone_project_id=keystone_project_id, domains=domains, **quotas))
 
 
 @tenants.verb("list")
@@ -66,11 +71,19 @@ def show_tenant(session: Session, name: Ref) -> None:
 
 @tenants.verb("update")
 def update_tenant(
-    session: Session, name: Ref, keystone_project_id: Project = None, **quotas: Unpack[QuotaFields]
+    session: Session,
+    name: Ref,
+    keystone_project_id: Project = None,
+    domains: Domains = None,
+    **quotas: Unpack[QuotaFields],
 ) -> None:
-    """Change a tenant's quotas."""
+    """Change a tenant's quotas or domains."""
     api = session.client.tenants
-    session.show(api.update(api.find(name).id, keystone_project_id=keystone_project_id, **quotas))
+    session.show(
+        api.update(
+            api.find(name).id, keystone_project_id=keystone_project_id, domains=domains, **quotas
+        )
+    )
 
 
 @tenants.verb("delete")

@@ -5,6 +5,7 @@ from typing import Annotated, Unpack
 import typer
 
 from evenwire import display
+from evenwire.client.models import Disk
 from evenwire.commands.arguments import NewName, Ref
 from evenwire.commands.services import show_ledger_hours
 from evenwire.commands.session import Session
@@ -39,7 +40,9 @@ def list_hosts(
 ) -> None:
     """List hosts, with how far each is behind."""
     found = session.client.hosts.list(lagging=lagging)
-    session.show_all(found, "name online cordoned facts_probe_grade generation_lag strays error")
+    session.show_all(
+        found, "name online seen_at cordoned facts_probe_grade generation_lag strays error"
+    )
 
 
 @hosts.verb("show")
@@ -85,10 +88,18 @@ def drain(
     force: Annotated[
         bool, typer.Option("--force", help="Move guests even if their clients cannot follow.")
     ] = False,
+    discard_disks: Annotated[
+        bool, typer.Option("--discard-disks", help="Move guests even if that deletes their disks.")
+    ] = False,
 ) -> None:
     """Cordon a host, and move its instances. It fails if any is stuck."""
     host = session.client.hosts.find(name)
-    result = session.client.hosts.drain(host.id, dry_run=dry_run, force=force)
+    result = session.client.hosts.drain(
+        host.id, dry_run=dry_run, force=force, discard_disks=discard_disks
+    )
+    if not session.as_json:
+        for disk in result.disks:
+            display.say(_fate(disk, dry_run))
     if session.wait and not dry_run:
         with display.progress(f"Draining {host.name}"):
             result = session.client.hosts.wait_for_drain(host.id, timeout=session.timeout)
@@ -105,13 +116,20 @@ def drain(
         raise WorkFailedError(f"{len(result.stuck)} of the instances on {host.name} cannot move.")
 
 
+def _fate(disk: Disk, dry_run: bool) -> str:
+    size = f"The disk of {disk.disk_mb:,} MB" if disk.disk_mb else "Any disk"
+    fate = "would be deleted" if dry_run else "is deleted once its guest has moved"
+    kept = "stays. Moving its guest takes --discard-disks, which deletes it"
+    return f"{size} of {disk.instance_id}, of {disk.tenant_id}, {fate if disk.discarded else kept}."
+
+
 def loads(
     session: Session, host: Annotated[str | None, typer.Option(help="Only this host's.")] = None
 ) -> None:
     """List what is taken of each host's capacity, for operators."""
     api = session.client.hosts
     found = api.loads(host_id=api.find(host).id if host else None)
-    session.show_all(found, "host_id cpus memory_mb cells_per_second")
+    session.show_all(found, "host_id cpus memory_mb cells_per_second disk_mb")
 
 
 def replicas(

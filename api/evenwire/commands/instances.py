@@ -8,20 +8,11 @@ from evenwire import display
 from evenwire.client.models import Instance
 from evenwire.commands.arguments import Id, ServiceRef
 from evenwire.commands.session import Session
-from evenwire.commands.verbs import Group, command
+from evenwire.commands.verbs import Group
 from evenwire.fields import InstanceFields
 
 instances = Group("instances", "Guests that run a service.")
-
-
-def register(app: typer.Typer) -> None:
-    instances.register(app)
-    app.command("images", rich_help_panel="The API")(command(images))
-
-
-def images(session: Session) -> None:
-    """List the images that hosts offer."""
-    session.show_all(session.client.images(), "name")
+register = instances.register
 
 
 @instances.verb(waits=True)
@@ -74,7 +65,7 @@ def reboot(session: Session, instance_id: Id) -> None:
 
 @instances.verb(waits=True)
 def delete(session: Session, instance_id: Id) -> None:
-    """Destroy a guest."""
+    """Destroy a guest, and its disk."""
     session.client.instances.delete(instance_id)
     if session.wait:
         with display.progress("Deleting"):

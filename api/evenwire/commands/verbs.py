@@ -40,6 +40,23 @@ class Group:
 
         return add
 
+    def default(self, function: Verb) -> Verb:
+        """Run `function` when the group is named with no verb."""
+        run = command(function)
+        signature = inspect.signature(run)
+
+        def unless_verb(context: typer.Context, **arguments: Any) -> None:
+            if context.invoked_subcommand is None:
+                run(**arguments)
+
+        first = inspect.Parameter(
+            "context", inspect.Parameter.KEYWORD_ONLY, annotation=typer.Context
+        )
+        _sign(unless_verb, [first, *signature.parameters.values()])
+        self._app.info.no_args_is_help = False
+        self._app.callback(invoke_without_command=True)(unless_verb)
+        return function
+
     def register(self, app: typer.Typer) -> None:
         app.add_typer(self._app, name=self._name, rich_help_panel="The API")
 
@@ -60,14 +77,20 @@ def command(
     def run(**arguments: Any) -> None:
         session = _connect(**{each.name: arguments.pop(each.name) for each in shared})
         given = {k: v for k, v in arguments.items() if v is not None or k not in optional}
+        # A repeatable option has no other way to say that its list is empty.
+        given |= {name: [] for name, value in given.items() if value == [""]}
         with session.client:
             function(session, **given)
 
     parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in (*own, *fields, *shared)]
     run.__doc__ = function.__doc__
-    run.__annotations__ = {each.name: each.annotation for each in parameters}
-    vars(run)["__signature__"] = inspect.Signature(parameters)
+    _sign(run, parameters)
     return run
+
+
+def _sign(function: Callable[..., None], parameters: list[inspect.Parameter]) -> None:
+    function.__annotations__ = {each.name: each.annotation for each in parameters}
+    vars(function)["__signature__"] = inspect.Signature(parameters)
 
 
 def moment(text: str) -> datetime:

@@ -44,6 +44,7 @@ def build(processes: Processes, site: Path, corpus: Corpus, min_size: int) -> St
     operator = processes.enter_context(Client(api_url, operator_token))
     agent = _start_agent(processes, api_url, operator.hosts.join_token().token, upstream)
     tenant_id = operator.tenants.create("demo", requests_per_minute=_REQUESTS_PER_MINUTE).id
+    operator.image_grants.create(_IMAGE, tenant_id=tenant_id)
     tenant_token = operator.tokens.create(tenant_id=tenant_id, name="demo").token
     tenant = processes.enter_context(Client(api_url, tenant_token))
     session = Session(tenant, timeout=_TIMEOUT_S)

@@ -2,7 +2,7 @@
 
 from fastapi import APIRouter
 
-from evenwire_api.call import AnyCall, OperatorCall, TenantCall
+from evenwire_api.call import AnyCall, CloudCall, OperatorCall, TenantCall
 from evenwire_api.paging import Paging, list_all, list_rows
 from evenwire_api.schemas.access import (
     AuditEntry,
@@ -32,27 +32,27 @@ def get_quotas(call: TenantCall) -> Quotas:
 
 
 @router.post("/tenants", status_code=201)
-def create_tenant(call: OperatorCall, spec: TenantSpec) -> Tenant:
+def create_tenant(call: CloudCall, spec: TenantSpec) -> Tenant:
     return call.change(Tenant, tenants.create, spec)
 
 
 @router.get("/tenants")
-def list_tenants(call: OperatorCall, window: Paging, name: Name | None = None) -> Page[Tenant]:
+def list_tenants(call: CloudCall, window: Paging, name: Name | None = None) -> Page[Tenant]:
     return list_all(call, window, Tenant, models.Tenant, name=name)
 
 
 @router.get("/tenants/{tenant_id}")
-def get_tenant(call: OperatorCall, tenant_id: Id) -> Tenant:
+def get_tenant(call: CloudCall, tenant_id: Id) -> Tenant:
     return call.get(Tenant, models.Tenant, tenant_id)
 
 
 @router.patch("/tenants/{tenant_id}")
-def update_tenant(call: OperatorCall, tenant_id: Id, change: TenantUpdate) -> Tenant:
+def update_tenant(call: CloudCall, tenant_id: Id, change: TenantUpdate) -> Tenant:
     return call.change(Tenant, tenants.update, tenant_id, change)
 
 
 @router.delete("/tenants/{tenant_id}", status_code=204)
-def delete_tenant(call: OperatorCall, tenant_id: Id) -> None:
+def delete_tenant(call: CloudCall, tenant_id: Id) -> None:
     call.remove(tenants.delete, tenant_id)
 
 

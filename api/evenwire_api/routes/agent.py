@@ -41,6 +41,11 @@ def report_facts(call: HostCall, facts: HostFacts) -> None:
     call.report(hosts.report_facts, facts)
 
 
+@router.post("/heartbeat", status_code=204)
+def report_heartbeat(call: HostCall) -> None:
+    call.report(hosts.note_heartbeat)
+
+
 @router.get("/watch", response_class=WatchResponse, responses={200: {"model": WatchEvent}})
 async def watch(call: HostCall, generation: Count = 0) -> WatchResponse:
     """Stay open, and send one line for each new generation."""

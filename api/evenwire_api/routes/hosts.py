@@ -2,7 +2,7 @@
 
 from fastapi import APIRouter
 
-from evenwire_api.call import OperatorCall, TenantCall
+from evenwire_api.call import CloudCall, TenantCall
 from evenwire_api.paging import Paging, list_all, list_rows
 from evenwire_api.schemas.common import Page
 from evenwire_api.schemas.hosts import Host, HostUpdate, JoinToken, MitigationDomain, Replica
@@ -16,7 +16,7 @@ router = APIRouter(tags=["hosts"])
 
 
 @router.post("/join-tokens", status_code=201)
-def create_join_token(call: OperatorCall, spec: JoinTokenSpec | None = None) -> JoinToken:
+def create_join_token(call: CloudCall, spec: JoinTokenSpec | None = None) -> JoinToken:
     def issue(scope: Scope) -> JoinToken:
         token, secret = hosts.issue_join_token(scope, spec or JoinTokenSpec())
         assert token.expires_at is not None
@@ -27,49 +27,50 @@ def create_join_token(call: OperatorCall, spec: JoinTokenSpec | None = None) -> 
 
 @router.get("/hosts")
 def list_hosts(
-    call: OperatorCall, window: Paging, name: Name | None = None, lagging: bool | None = None
+    call: CloudCall, window: Paging, name: Name | None = None, lagging: bool | None = None
 ) -> Page[Host]:
     return list_rows(call, window, Host, lambda scope: hosts.listed(scope, name, lagging))
 
 
 @router.get("/hosts/{host_id}")
-def get_host(call: OperatorCall, host_id: Id) -> Host:
+def get_host(call: CloudCall, host_id: Id) -> Host:
     return call.get(Host, models.Host, host_id)
 
 
 @router.patch("/hosts/{host_id}")
-def update_host(call: OperatorCall, host_id: Id, change: HostUpdate) -> Host:
+def update_host(call: CloudCall, host_id: Id, change: HostUpdate) -> Host:
     return call.change(Host, hosts.cordon, host_id, change.cordoned)
 
 
 @router.delete("/hosts/{host_id}", status_code=204)
-def delete_host(call: OperatorCall, host_id: Id) -> None:
+def delete_host(call: CloudCall, host_id: Id) -> None:
     call.remove(hosts.delete, host_id)
 
 
 @router.get("/hosts/{host_id}/instances")
-def list_host_instances(call: OperatorCall, host_id: Id, window: Paging) -> Page[Instance]:
+def list_host_instances(call: CloudCall, host_id: Id, window: Paging) -> Page[Instance]:
     call.get(Host, models.Host, host_id)
     return list_rows(call, window, Instance, lambda scope: instances.listed(scope, None, host_id))
 
 
 @router.post("/hosts/{host_id}/drain")
-def drain_host(call: OperatorCall, host_id: Id, spec: DrainSpec | None = None) -> drain.Drain:
+def drain_host(call: CloudCall, host_id: Id, spec: DrainSpec | None = None) -> drain.Drain:
     """Cordon a host, and start every move that is possible. Repeat it to retry what is stuck."""
-    if spec and spec.dry_run:
+    spec = spec or DrainSpec()
+    if spec.dry_run:
         with call.plane.write() as scope:
-            return drain.preview(scope, host_id, spec.force)
-    return call.change(drain.Drain, drain.start, host_id, spec is not None and spec.force)
+            return drain.preview(scope, host_id, spec)
+    return call.change(drain.Drain, drain.start, host_id, spec)
 
 
 @router.get("/hosts/{host_id}/drain")
-def get_drain(call: OperatorCall, host_id: Id) -> drain.Drain:
+def get_drain(call: CloudCall, host_id: Id) -> drain.Drain:
     return call.read(drain.Drain, drain.progress, host_id)
 
 
 @router.get("/replicas")
 def list_replicas(
-    call: OperatorCall, window: Paging, instance_id: Id | None = None, host_id: Id | None = None
+    call: CloudCall, window: Paging, instance_id: Id | None = None, host_id: Id | None = None
 ) -> Page[Replica]:
     return list_rows(
         call, window, Replica, lambda scope: replicas.listed(scope, instance_id, host_id)
@@ -78,18 +79,18 @@ def list_replicas(
 
 @router.get("/hosts/{host_id}/ledger")
 def get_host_ledger(
-    call: OperatorCall, host_id: Id, start: Hour | None = None, end: Hour | None = None
+    call: CloudCall, host_id: Id, start: Hour | None = None, end: Hour | None = None
 ) -> ledger.HostLedger:
     return call.read(ledger.HostLedger, ledger.of_host, host_id, start, end)
 
 
 @router.delete("/hosts/{host_id}/strays/{instance_id}", status_code=204)
-def remove_stray(call: OperatorCall, host_id: Id, instance_id: Id) -> None:
+def remove_stray(call: CloudCall, host_id: Id, instance_id: Id) -> None:
     call.remove(hosts.remove_stray, host_id, instance_id)
 
 
 @router.post("/mitigation-domains", status_code=201)
-def create_mitigation_domain(call: OperatorCall, spec: MitigationDomainSpec) -> MitigationDomain:
+def create_mitigation_domain(call: CloudCall, spec: MitigationDomainSpec) -> MitigationDomain:
     return call.change(MitigationDomain, mitigation_domains.create, spec)
 
 
@@ -104,5 +105,5 @@ def get_mitigation_domain(call: TenantCall, domain_id: Id) -> MitigationDomain:
 
 
 @router.delete("/mitigation-domains/{domain_id}", status_code=204)
-def delete_mitigation_domain(call: OperatorCall, domain_id: Id) -> None:
+def delete_mitigation_domain(call: CloudCall, domain_id: Id) -> None:
     call.remove(mitigation_domains.delete, domain_id)

@@ -1,23 +1,16 @@
-"""Instances, and the images that they can run."""
+"""Instances."""
 
 from fastapi import APIRouter
 
 from evenwire_api.call import TenantCall
 from evenwire_api.paging import Paging, list_rows
 from evenwire_api.schemas.common import Page
-from evenwire_api.schemas.services import Image, Instance, InstanceUpdate
-from evenwire_control import fitness, instances, models
+from evenwire_api.schemas.services import Instance, InstanceUpdate
+from evenwire_control import instances, models
 from evenwire_control.fields import Id
 from evenwire_control.specs import InstanceSpec
 
 router = APIRouter(tags=["instances"])
-
-
-@router.get("/images")
-def list_images(call: TenantCall, window: Paging) -> Page[Image]:
-    with call.reading() as scope:
-        names = fitness.images(scope, window.cursor or "", window.limit + 1)
-    return window.page([Image(name=name) for name in names], lambda last: last.name)
 
 
 @router.post("/instances", status_code=201)

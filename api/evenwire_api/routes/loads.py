@@ -2,7 +2,7 @@
 
 from fastapi import APIRouter
 
-from evenwire_api.call import OperatorCall
+from evenwire_api.call import CloudCall
 from evenwire_api.paging import Paging
 from evenwire_api.schemas.common import Page
 from evenwire_api.schemas.hosts import HostLoad
@@ -13,7 +13,7 @@ router = APIRouter(tags=["hosts"])
 
 
 @router.get("/loads")
-def list_loads(call: OperatorCall, window: Paging, host_id: Id | None = None) -> Page[HostLoad]:
+def list_loads(call: CloudCall, window: Paging, host_id: Id | None = None) -> Page[HostLoad]:
     """What placement counts against each host's capacity."""
     with call.reading() as scope:
         loads = fitness.loads(scope, host_id, window.cursor or "", window.limit + 1)

@@ -11,6 +11,7 @@ from evenwire_control.specs import Quotas
 class Tenant(Resource):
     name: str
     keystone_project_id: str | None
+    domains: list[str]
     quotas: Quotas
 
 
@@ -32,6 +33,8 @@ class Token(Resource):
     tenant_id: str | None
     name: str
     expires_at: datetime | None
+    held: bool = False
+    """A restore could not show that it was never revoked, so it does not work."""
 
 
 class IssuedToken(Token):

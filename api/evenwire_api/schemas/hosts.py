@@ -23,6 +23,9 @@ class Host(Resource):
     facts: HostFacts
     cordoned: bool
     online: bool
+    """Its stream is open, and its agent has not missed three heartbeats."""
+    seen_at: datetime
+    """When it was last heard from."""
     generation: int
     generation_in_force: int
     generation_lag: int
@@ -40,6 +43,7 @@ class HostLoad(Open):
     memory_mb: int
     """Of the guests, and of HyPace's buffers for their services."""
     cells_per_second: int
+    disk_mb: int
 
 
 class Replica(Resource):

@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from evenwire_api.schemas.common import Owned
+from evenwire_api.schemas.common import Owned, Resource
 from evenwire_control.fields import Label, Moment, Open, Strict
 from evenwire_control.protocol import GuestState, Power
 from evenwire_control.specs import (
@@ -22,6 +22,7 @@ class Service(Owned):
     schedule_set_id: str | None
     previous_schedule_set_id: str | None
     endpoint: str | None
+    origins: list[str]
     mode: Mode
     cell_size: int
     request_bytes: int
@@ -34,8 +35,9 @@ class Service(Owned):
 
 
 class Rollout(Open):
-    state: Literal["unplaced", "rolling", "complete", "failed"]
-    """`complete` once the service's settings, schedules, keys and guest are all in force."""
+    state: Literal["unplaced", "rolling", "unscheduled", "complete", "failed"]
+    """`complete` once the service's settings, schedules, keys and guest are all in force.
+    `unscheduled` if all else is, but the service has no schedules and so answers nobody."""
     schedule_set_id: str | None
     error: str | None
 
@@ -56,6 +58,8 @@ class Key(Open):
     created_at: datetime
     expires_at: datetime | None
     revoked_at: datetime | None
+    held: bool = False
+    """A restore could not show that it was never revoked, so it does not work."""
 
 
 class IssuedKey(Key):
@@ -76,13 +80,19 @@ class Instance(Owned):
     image: str
     cpus: int
     memory_mb: int
+    disk_mb: int | None = None
+    """The size of its disk: 0 if it has none, and null if its host has not said."""
+    emulated: bool = False
+    """It runs under software emulation, which is no security boundary."""
     replicas: int
     spread: Spread | None
     requires: list[str]
     require_masked: bool
     network: bool
-    protection: Literal["shaped", "unprotected"]
-    """`unprotected` if the guest has a network besides the tunnel."""
+    protection: Literal["shaped", "best-effort", "partial", "inactive", "unprotected"]
+    """`shaped` only while a masked host has the service in force, and nothing goes around it."""
+    protection_limits: list[str] = Field(default=[])
+    """Each reason why it is less than `shaped`, the gravest first."""
     timing_defences: list[str] = Field(default=[])
     """Those in force: the guest is running, on a host that enforces them."""
     mitigation_domain: str | None
@@ -99,7 +109,7 @@ class Instance(Owned):
     cleansing: Cleansing | None = None
     managed_by: Literal["evenwire", "openstack"]
     power: Power
-    state: GuestState | Literal["pending", "deleting"]
+    state: GuestState | Literal["pending", "unreachable", "deleting"]
     error: str | None
     endpoint: str | None
     """Where clients reach the instance now. Null once it is deleted."""
@@ -107,3 +117,9 @@ class Instance(Owned):
 
 class Image(Open):
     name: str
+
+
+class ImageGrant(Resource):
+    image: str
+    tenant_id: str | None
+    public: bool

@@ -2,6 +2,7 @@
 
 from evenwire_control.models.access import (
     AuditEntry,
+    ImageGrant,
     RememberedAnswer,
     Sealed,
     Setting,
@@ -60,6 +61,7 @@ __all__ = [
     "Duty",
     "Host",
     "HostPair",
+    "ImageGrant",
     "Instance",
     "Job",
     "MitigationDomain",

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import ForeignKey
+from sqlalchemy import ColumnElement, ForeignKey, Index, UniqueConstraint, text
 from sqlalchemy.orm import Mapped, mapped_column
 
 from evenwire_control import clock
@@ -22,10 +22,39 @@ class Tenant(Retained, Resource):
     name: Mapped[str]
     keystone_project_id: Mapped[str | None]
     quota_overrides: Mapped[dict[str, Any]]
+    domains: Mapped[list[str]] = mapped_column(default=list)
+
+    @classmethod
+    def visible_to(cls, tenant_id: str) -> ColumnElement[bool]:
+        return cls.id == tenant_id
 
     @property
     def quotas(self) -> Quotas:
         return Quotas.model_validate(self.quota_overrides)
+
+
+class ImageGrant(Resource):
+    """Lets one tenant run an image or, with no tenant, lets all."""
+
+    __tablename__ = "image_grants"
+    __table_args__ = (
+        UniqueConstraint("image", "tenant_id"),
+        Index(
+            "uq_image_grants_public",
+            "image",
+            unique=True,
+            sqlite_where=text("tenant_id IS NULL"),
+            postgresql_where=text("tenant_id IS NULL"),
+        ),
+    )
+    noun = "image grant"
+
+    image: Mapped[str]
+    tenant_id: Mapped[str | None] = mapped_column(ForeignKey("tenants.id"), index=True)
+
+    @property
+    def public(self) -> bool:
+        return self.tenant_id is None
 
 
 class Token(Resource):
@@ -42,6 +71,8 @@ class Token(Resource):
     """A host's next credential, whose first use ends the others."""
     joins_left: Mapped[int] = mapped_column(default=0)
     joins_as: Mapped[str | None]
+    held: Mapped[bool] = mapped_column(default=False)
+    """A restore could not show that it was never revoked, so it does not work."""
 
 
 class AuditEntry(Resource):

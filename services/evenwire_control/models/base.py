@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 from sqlalchemy import (
     JSON,
     BigInteger,
+    ColumnElement,
     DateTime,
     Dialect,
     Double,
@@ -14,6 +15,7 @@ from sqlalchemy import (
     MetaData,
     Text,
     TypeDecorator,
+    false,
     text,
 )
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
@@ -51,6 +53,12 @@ class Base(DeclarativeBase):
         list[str]: JSON,
         list[dict[str, Any]]: JSON,
     }
+
+    @classmethod
+    def visible_to(cls, tenant_id: str) -> ColumnElement[bool]:
+        """Pick the rows that a tenant may see. A table that names no tenant shows it none."""
+        owner = cls.__table__.c.get("tenant_id")
+        return false() if owner is None else owner == tenant_id
 
 
 class Resource(Base):

@@ -7,7 +7,7 @@ job, placement, host, instance. Only the holder of the placement lock may lock a
 from datetime import datetime, timedelta
 from typing import Any
 
-from sqlalchemy import ColumnElement, ForeignKey, Index, UniqueConstraint
+from sqlalchemy import ColumnElement, ForeignKey, Index, UniqueConstraint, select, true
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from evenwire_control import clock, defences
@@ -15,6 +15,8 @@ from evenwire_control.models.access import Sealed
 from evenwire_control.models.base import Base, Owned, Resource, Retained, unique_until_deleted
 
 PROCESS_SILENCE = timedelta(seconds=45)
+# A host that is only reconnecting should not fail a request.
+OFFLINE_GRACE = timedelta(minutes=2)
 
 
 class Service(Retained, Owned):
@@ -29,6 +31,7 @@ class Service(Retained, Owned):
         ForeignKey("schedule_sets.id", ondelete="SET NULL"), index=True
     )
     endpoint: Mapped[str | None]
+    origins: Mapped[list[str]] = mapped_column(default=list)
     mode: Mapped[str]
     cell_size: Mapped[int]
     request_bytes: Mapped[int]
@@ -43,6 +46,10 @@ class Service(Retained, Owned):
     """Revisions up to this one belong to the history that a restore discarded."""
     blur_unreviewed: Mapped[bool] = mapped_column(default=False, index=True)
     """It has spent blurred time, or given up its share, since the tenant's were last checked."""
+
+    @property
+    def unscheduled(self) -> bool:
+        return self.mode == "exchange" and self.schedule_set_id is None
 
 
 class ClientKey(Sealed, Resource):
@@ -60,10 +67,20 @@ class ClientKey(Sealed, Resource):
     """What its client config names."""
     expires_at: Mapped[datetime | None]
     revoked_at: Mapped[datetime | None]
+    held: Mapped[bool] = mapped_column(default=False)
+    """A restore could not show that it was never revoked, so no host gets it."""
+    restored_revision: Mapped[int | None]
+    """Its revision in the backup, for as long as a host's word may decide whether it is held."""
+    vouched_at: Mapped[datetime | None]
+    """When the host that still had it last heard from the control plane that was lost."""
+
+    @classmethod
+    def visible_to(cls, tenant_id: str) -> ColumnElement[bool]:
+        return cls.service_id.in_(select(Service.id).where(Service.visible_to(tenant_id)))
 
 
 class ApiProcess(Base):
-    """One heartbeat for all the hosts that a process serves, so that idle ones cost nothing."""
+    """When an API process last ran. The streams of one that has vanished count as closed."""
 
     __tablename__ = "api_processes"
 
@@ -83,6 +100,7 @@ class Host(Retained, Resource):
     cpus: Mapped[int]
     memory_mb: Mapped[int]
     cells_per_second: Mapped[int]
+    disk_mb: Mapped[int] = mapped_column(default=0)
     zone: Mapped[str]
     rack: Mapped[str]
     replica_endpoint: Mapped[str | None]
@@ -96,6 +114,8 @@ class Host(Retained, Resource):
     strays_to_remove: Mapped[list[str]] = mapped_column(default=list)
     usage_complete_before: Mapped[datetime]
     seen_at: Mapped[datetime] = mapped_column(default=clock.now)
+    silent_after: Mapped[datetime | None]
+    """When its agent will have missed three heartbeats. Null if the agent sends none."""
     stream_id: Mapped[str | None]
     process_id: Mapped[str | None] = mapped_column(
         ForeignKey("api_processes.id", ondelete="SET NULL")
@@ -108,7 +128,16 @@ class Host(Retained, Resource):
 
     @property
     def online(self) -> bool:
-        return self.process is not None and self.process.seen_at > clock.now() - PROCESS_SILENCE
+        now = clock.now()
+        streaming = self.process is not None and self.process.seen_at > now - PROCESS_SILENCE
+        return streaming and (self.silent_after is None or self.silent_after > now)
+
+    @property
+    def unreachable(self) -> bool:
+        """Whether what it last reported is too old to be believed."""
+        if self.silent_after is not None:
+            return self.silent_after <= clock.now()
+        return not self.online and self.seen_at <= clock.now() - OFFLINE_GRACE
 
     @property
     def generation_lag(self) -> int:
@@ -117,17 +146,24 @@ class Host(Retained, Resource):
 
 def is_online() -> ColumnElement[bool]:
     """`Host.online`, as a condition."""
-    return Host.process.has(ApiProcess.seen_at > clock.now() - PROCESS_SILENCE)
+    now = clock.now()
+    beating = Host.silent_after.is_(None) | (Host.silent_after > now)
+    return Host.process.has(ApiProcess.seen_at > now - PROCESS_SILENCE) & beating
 
 
 class Offer(Base):
-    """An image or a capability that a host advertises. A defence is a kind, of its images."""
+    """An image or a capability that a host advertises.
+
+    Each defence is a kind too, as is `emulated`. Their rows name the images that they cover.
+    """
 
     __tablename__ = "offers"
 
     kind: Mapped[str] = mapped_column(primary_key=True)
     name: Mapped[str] = mapped_column(primary_key=True)
     host_id: Mapped[str] = mapped_column(ForeignKey("hosts.id"), primary_key=True, index=True)
+    disk_mb: Mapped[int | None]
+    """For an image: the size of its disk, 0 if it has none, or null if that is not known."""
 
 
 class MitigationDomain(Resource):
@@ -137,6 +173,11 @@ class MitigationDomain(Resource):
     name: Mapped[str] = mapped_column(unique=True)
     interval_us: Mapped[int]
     instructions_per_second: Mapped[int]
+
+    @classmethod
+    def visible_to(cls, tenant_id: str) -> ColumnElement[bool]:
+        """Every tenant chooses among the same domains."""
+        return true()
 
     @property
     def enforced_instructions_per_second(self) -> int:

@@ -1,5 +1,6 @@
 """Instances, and the hosts that they hold."""
 
+from collections.abc import Iterator
 from datetime import datetime
 from enum import StrEnum
 
@@ -10,8 +11,10 @@ from evenwire_control import clock, defences
 from evenwire_control.defences import Defence
 from evenwire_control.models.access import Sealed
 from evenwire_control.models.base import Base, Owned, Resource, unique_until_deleted
-from evenwire_control.models.fleet import Host, MitigationDomain
+from evenwire_control.models.fleet import Host, MitigationDomain, Service
 from evenwire_control.protocol import HostFacts
+
+UNSCHEDULED = "The service has no schedules, so it answers no client. Deploy its content."
 
 
 class Duty(StrEnum):
@@ -42,6 +45,9 @@ class Instance(Owned):
     image: Mapped[str]
     cpus: Mapped[int]
     memory_mb: Mapped[int]
+    disk_mb: Mapped[int | None]
+    """The size of its guest's disk, 0 if it has none, or null if that is not known."""
+    allow_emulation: Mapped[bool]
     replicas: Mapped[int]
     spread: Mapped[str | None]
     requires: Mapped[list[str]]
@@ -69,6 +75,7 @@ class Instance(Owned):
     )
     replica_set: Mapped["ReplicaSet | None"] = relationship(cascade="all, delete-orphan")
     domain: Mapped[MitigationDomain | None] = relationship(viewonly=True)
+    service: Mapped[Service] = relationship(viewonly=True)
 
     @property
     def held(self) -> list["Replica"]:
@@ -85,12 +92,22 @@ class Instance(Owned):
     @property
     def state(self) -> str:
         serving = self.on_duty(Duty.SERVING)
-        return "deleting" if self.deleted_at or serving is None else serving.guest_state
+        if self.deleted_at or serving is None:
+            return "deleting"
+        return "unreachable" if serving.host.unreachable else serving.guest_state
 
     @property
     def error(self) -> str | None:
         serving = self.on_duty(Duty.SERVING)
-        return serving.error if serving else None
+        if serving is None:
+            return None
+        if serving.host.unreachable:
+            return (
+                f"Its host was last heard from at {serving.host.seen_at:%F %T} UTC, so it may be "
+                "down, and no change reaches it. Tell the operator."
+            )
+        unscheduled = UNSCHEDULED if self.service.unscheduled else None
+        return serving.error or serving.service_error or unscheduled
 
     @property
     def endpoint(self) -> str | None:
@@ -98,8 +115,39 @@ class Instance(Owned):
         return serving.host.endpoint if serving else None
 
     @property
+    def gated(self) -> bool:
+        return bool(self.mitigation_domain or self.median_timing)
+
+    @property
+    def emulated(self) -> bool:
+        serving = self.on_duty(Duty.SERVING)
+        if self.gated or not self.allow_emulation or serving is None:
+            return self.gated
+        return self.image in HostFacts.model_validate(serving.host.facts).emulated()
+
+    @property
     def protection(self) -> str:
-        return "unprotected" if self.network else "shaped"
+        return next((level for level, _ in self._shortfalls()), "shaped")
+
+    @property
+    def protection_limits(self) -> list[str]:
+        return [cause for _, cause in self._shortfalls()]
+
+    def _shortfalls(self) -> Iterator[tuple[str, str]]:
+        """Yield each reason why the guarantee may not hold, the gravest first."""
+        serving = self.on_duty(Duty.SERVING)
+        if self.network:
+            yield "unprotected", "Nothing shapes what the guest sends on its network."
+        if self.service.unscheduled:
+            yield "inactive", UNSCHEDULED
+        elif serving is None or not serving.service_in_force or serving.host.unreachable:
+            yield "inactive", "No host confirms that it has the service's settings in force."
+        if self.median_timing:
+            yield "partial", "The channels between replicas are encrypted, but not shaped."
+        if self.service.mode == "exchange" and self.service.overrun == "extend":
+            yield "partial", "With overrun set to extend, a large or slow response shows."
+        if serving and serving.host.grade != "masked":
+            yield "best-effort", "Its host may release batches late, which can show."
 
     @property
     def timing_defences(self) -> list[Defence]:

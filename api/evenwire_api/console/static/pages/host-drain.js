@@ -1,7 +1,7 @@
 // Drains a host, only ever after showing what that would do.
 
 import { fill, h } from "../lib/dom.js";
-import { NONE, counted } from "../lib/format.js";
+import { NONE, count, counted } from "../lib/format.js";
 import { action } from "../parts/forms.js";
 import { badge, code, note, notice } from "../parts/layout.js";
 import { failure } from "../parts/states.js";
@@ -23,13 +23,15 @@ export function drainPanel({ api, refresh }, host, nameOf, onMoved) {
   const preview = h("div.stack", { "aria-live": "polite" });
   // A preview holds only for the setting that it was made with.
   const force = h("input", { type: "checkbox", onchange: () => fill(preview) });
+  const discard = h("input", { type: "checkbox", onchange: () => fill(preview) });
   async function run() {
-    const spec = { force: force.checked };
+    const spec = { force: force.checked, discard_disks: discard.checked };
     const drain = await api.post(path, { ...spec, dry_run: true });
     const start = () => api.post(path, spec).then(refresh);
     fill(
       preview,
       forecast(drain),
+      await losses(drain, nameOf),
       steps("Preview", drain, nameOf),
       action({ label: `Drain ${host.name}`, tone: "danger", run: start }),
     );
@@ -42,10 +44,11 @@ export function drainPanel({ api, refresh }, host, nameOf, onMoved) {
     watch(api, path, show).catch((error) => fill(standing, failure(error, refresh)));
   return [
     standing,
-    note("A drain cordons the host and starts its guests elsewhere. Memory and disk do not move."),
+    note("A drain cordons the host and starts its guests elsewhere. Memory and disks do not move."),
     action(
       { label: "Preview drain", run },
       h("label.check", force, "Move guests even if their clients cannot follow"),
+      h("label.check", discard, "Move guests that have disks, and delete those disks"),
     ),
     preview,
   ];
@@ -55,6 +58,13 @@ function forecast({ moves, stuck }) {
   const moving = `Nothing has changed yet. ${counted(moves.length, "instance")} would move`;
   if (stuck.length === 0) return notice("plain", `${moving}, and none would be stuck.`);
   return notice("warn", `${moving}, and ${stuck.length} would be stuck.`);
+}
+
+async function losses({ disks }, nameOf) {
+  const size = (mb) => (mb === null ? "size unknown" : `${count(mb)} MB`);
+  const named = async (disk) => `${await nameOf(disk.instance_id)} (${size(disk.disk_mb)})`;
+  const lost = await Promise.all(disks.filter((disk) => disk.discarded).map(named));
+  return lost.length > 0 && notice("bad", `These disks would be deleted: ${lost.join(", ")}.`);
 }
 
 /** Calls `onChange` with a drain's state, and again at each change until nothing is moving. */

@@ -1,15 +1,24 @@
 // The guest that runs a service.
 
+import { h } from "../lib/dom.js";
 import { count, counted, duration } from "../lib/format.js";
 import { action, field, select } from "../parts/forms.js";
 import { badge, facts, notice, row } from "../parts/layout.js";
 import { empty, loading } from "../parts/states.js";
 
-const TONES = { running: "good", failed: "bad", stopped: "warn" };
+const TONES = {
+  running: "good",
+  stopped: "warn",
+  paused: "bad",
+  unresponsive: "bad",
+  unreachable: "bad",
+  failed: "bad",
+};
+const PROTECTION_TONES = { shaped: "good", unprotected: "bad" };
 
 export const stateBadge = ({ state }) => badge(state, TONES[state]);
 export const protectionBadge = ({ protection }) =>
-  badge(protection, protection === "shaped" ? "good" : "bad");
+  badge(protection, PROTECTION_TONES[protection] ?? "warn");
 
 export function instancePanel(api, service, onChanged) {
   return loading(async (reload) => {
@@ -34,10 +43,14 @@ function description(instance) {
       ...policy(instance),
       Replicas: replicas(instance),
       Guest: `${instance.image}, ${counted(instance.cpus, "CPU")}, ${count(instance.memory_mb)} MB`,
+      Disk: instance.disk_mb > 0 && `${count(instance.disk_mb)} MB`,
       Endpoint: instance.endpoint,
     }),
-    instance.network && notice("warn", "The guest has a network of its own, which is not shaped."),
-    instance.error && notice("bad", instance.error, " Reboot it, or tell the operator."),
+    instance.error && notice("bad", instance.error),
+    instance.protection_limits
+      .filter((limit) => limit !== instance.error)
+      .map((limit) => notice("warn", limit)),
+    instance.emulated && notice("warn", "The guest is emulated, which is no security boundary."),
   ];
 }
 
@@ -82,17 +95,19 @@ function controls(api, instance, changed) {
 async function creation(api, service, changed) {
   const [images, domains] = await Promise.all([api.all("images"), api.all("mitigation-domains")]);
   if (images.length === 0) {
-    return empty("No instance, and no host offers an image.", "Ask the operator to add a host.");
+    return empty("No instance, and no image to run.", "Ask the operator to grant you one.");
   }
   const image = select(images.map(({ name }) => [name, name]));
   const copies = select([1, 3, 5].map((number) => [number, number]));
   const domain = select([["", "None"], ...domains.map(({ name }) => [name, name])]);
+  const emulated = h("input", { type: "checkbox" });
   async function run() {
     await api.post("instances", {
       service_id: service.id,
       image: image.value,
       replicas: Number(copies.value),
       mitigation_domain: domain.value || null,
+      ...(emulated.checked && { requires: ["qemu"] }),
     });
     await changed();
   }
@@ -103,6 +118,7 @@ async function creation(api, service, changed) {
       field("Image", image),
       field("Replicas", copies),
       domains.length > 0 && field("Mitigation domain", domain),
+      h("label.check", emulated, "Run under software emulation, which is no security boundary"),
     ),
   ];
 }
