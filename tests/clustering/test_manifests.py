@@ -134,7 +134,7 @@ def test_an_index_gives_the_byte_ranges(tmp_path, source):
         mpd(
             period(template(), 'duration="PT4S"') + period(template('duration="2" startNumber="3"'))
         ),
-        mpd("<BaseURL>https://example.com/a%20b/</BaseURL>" + period(template())),
+        mpd("<BaseURL>/a%20b/</BaseURL>" + period(template())),
     ],
 )
 def test_ways_to_describe_three_segments(tmp_path, manifest):

@@ -120,8 +120,8 @@ def test_every_level_holds_every_title(uneven):
     for name, shape in zip(uneven.names, found.shapes.of_object, strict=True):
         sharing[shape].add(name)
     assert found.counts.tolist() == [2]
-    assert {"long/r1/0", "short/r0/0"} in sharing.values()
-    assert {"long/r0/1", "short/r1/1", "short/r2/1"} in sharing.values()
+    assert {"long/r1/0", "short/r0/0", "short/r1/0"} in sharing.values()
+    assert {"long/r0/1", "short/r2/1"} in sharing.values()
     assert {"long/a/0", "short/a/0"} in sharing.values()
     assert {"long/title.mpd", "short/title.mpd", "player.js"} in sharing.values()
     assert (found.shapes.ceilings[found.shapes.of_object] >= uneven.sizes).all()

@@ -12,8 +12,10 @@ from evenwire_clustering.audit.findings import SiteFindings, site_findings
 from evenwire_clustering.corpus import Corpus
 from evenwire_clustering.names import canonical_name
 from evenwire_clustering.progress import Progress
+from evenwire_clustering.readers.entry import Track
 from evenwire_clustering.schedule_db import read_schedule_db
 from evenwire_clustering.schedules import ScheduleSet
+from evenwire_clustering.videos.groups import ladder
 from evenwire_clustering.videos.titles import Title
 
 _UNLISTED = -1
@@ -81,9 +83,8 @@ class Site:
 
     def _play(self, title: Title) -> list[int]:
         """The manifest, the other extras, then each track's best rendition in order of play."""
-        sizes = self._corpus.sizes
-        ladder = sorted(title.renditions, key=lambda each: float(sizes[each.segments].mean()))
-        best = {each.track: each for each in ladder}
+        ladders = {track: ladder(title, track, self._corpus.sizes) for track in Track}
+        best = {track: steps[0][0] for track, steps in ladders.items() if steps}
         timed = sorted(
             (index * each.nominal_duration_us, track, at)
             for track, each in best.items()

@@ -3,6 +3,7 @@
 import io
 import math
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -17,7 +18,9 @@ from mpegdash.nodes import MPEGDASH
 
 from evenwire_clustering import limits
 from evenwire_clustering.errors import CorpusError, quoted
+from evenwire_clustering.readers.dash_features import check_features
 from evenwire_clustering.readers.entry import Track
+from evenwire_clustering.readers.ladder import Offer, steps
 from evenwire_clustering.readers.sidx import MAX_INDEX_BYTES, read_sidx
 from evenwire_clustering.readers.tree import (
     Manifest,
@@ -25,7 +28,7 @@ from evenwire_clustering.readers.tree import (
     Stream,
     Tree,
     check_segment_count,
-    duration_us,
+    unread,
     url_of,
 )
 
@@ -60,32 +63,79 @@ class _Representation:
 
     @property
     def track(self) -> Track | None:
+        """None for previews, which `gpace connect` does not offer."""
         representation, adaptation, _ = self.levels
-        kind = adaptation.content_type or representation.mime_type or adaptation.mime_type
-        return {"video": Track.VIDEO, "audio": Track.AUDIO}.get((kind or "video").split("/")[0])
+        kind = adaptation.content_type or adaptation.mime_type or representation.mime_type
+        kind = (kind or "video").split("/")[0]
+        essentials = [
+            *(adaptation.essential_properties or []),
+            *(representation.essential_properties or []),
+        ]
+        if kind == "image" or any("trickmode" in each.scheme_id_uri for each in essentials):
+            return None
+        return {"video": Track.VIDEO, "audio": Track.AUDIO}.get(kind, Track.TEXT)
+
+    @property
+    def offer(self) -> Offer:
+        representation, adaptation, _ = self.levels
+        return Offer(
+            representation.bandwidth or 0, representation.codecs or adaptation.codecs or ""
+        )
 
 
 def read_dash(tree: Tree, name: str) -> Manifest:
     """Read an MPD. The renditions of later periods continue those of the first."""
-    mpd = _load(tree.manifest_bytes(name))
-    extras: list[Piece] = []
-    periods = []
-    for period, seconds in zip(mpd.periods, _period_seconds(mpd), strict=True):
-        streams = []
-        for adaptation in period.adaptation_sets or []:
-            for element in adaptation.representations or []:
-                base_url = _base_url(url_of(name), (mpd, period, adaptation, element))
-                levels, last = (element, adaptation, period), period is mpd.periods[-1]
-                representation = _Representation(tree, base_url, levels, seconds, last)
-                streams += _read_representation(representation, extras)
-                if len(streams) > limits.MAX_RENDITIONS:
-                    raise CorpusError(f"it has over {limits.MAX_RENDITIONS} renditions")
-        periods.append(streams)
-    return Manifest(_join_periods(periods), extras)
+    mpd = _load(tree, name)
+    periods = [
+        _read_period(list(_representations(tree, url_of(name), mpd, period, seconds)))
+        for period, seconds in zip(mpd.periods, _period_seconds(mpd), strict=True)
+    ]
+    if len(periods) > 1:
+        tree.note("the wire can show where each Period after the first starts")
+    extras = [piece for period in periods for piece in period.extras]
+    return Manifest(_join_periods([period.streams for period in periods]), extras)
 
 
-def _load(data: bytes) -> Any:
-    root = minidom.parse(io.BytesIO(data)).documentElement
+def _representations(
+    tree: Tree, url: str, mpd: Any, period: Any, seconds: Fraction | None
+) -> Iterator[_Representation]:
+    for adaptation in period.adaptation_sets or []:
+        for element in adaptation.representations or []:
+            base_url = _base_url(url, (mpd, period, adaptation, element))
+            levels, last = (element, adaptation, period), period is mpd.periods[-1]
+            yield _Representation(tree, base_url, levels, seconds, last)
+
+
+def _read_period(representations: list[_Representation]) -> Manifest:
+    if len(representations) > limits.MAX_RENDITIONS:
+        raise CorpusError(f"it has over {limits.MAX_RENDITIONS} renditions")
+    manifest = Manifest([], [])
+    for representation, step in zip(representations, _steps(representations), strict=True):
+        if representation.track:
+            manifest.extras.extend(_openers(representation))
+            timed = list(islice(_segments(representation), limits.MAX_SEGMENTS + 1))
+            check_segment_count(len(timed))
+            manifest.add(representation.track, step, timed)
+    manifest.streams.sort(key=lambda stream: (stream.track, stream.step))
+    return manifest
+
+
+def _steps(representations: list[_Representation]) -> list[int]:
+    """The main picture is one ladder, in however many sets. All sound is at one step."""
+    ladders = defaultdict(list)
+    for at, each in enumerate(representations):
+        adaptation = each.levels[1]
+        is_alternative = any(role.value != "main" for role in adaptation.roles or [])
+        if each.track == Track.VIDEO:
+            ladders[id(adaptation) if is_alternative else None].append(at)
+    found: dict[int, int] = {}
+    for own in ladders.values():
+        found.update(zip(own, steps([representations[at].offer for at in own]), strict=True))
+    return [found.get(at, 0) for at in range(len(representations))]
+
+
+def _load(tree: Tree, name: str) -> Any:
+    root = minidom.parse(io.BytesIO(tree.manifest_bytes(name))).documentElement
     if root is None or root.localName != "MPD":
         raise CorpusError("its root element is not MPD")
     # The standard once allowed any text here, and packagers use it, but mpegdash wants a number.
@@ -94,7 +144,8 @@ def _load(data: bytes) -> Any:
     mpd = MPEGDASH()
     mpd.parse(root)
     if mpd.type == "dynamic":
-        raise CorpusError("it is a live stream, which needs constant mode")
+        raise CorpusError('it is a live stream (type="dynamic"), which needs constant mode')
+    check_features(tree, root)
     if not mpd.periods:
         raise CorpusError("it has no Period")
     return mpd
@@ -119,30 +170,27 @@ def _seconds(duration: str) -> Fraction:
 
 def _base_url(url: str, levels: Sequence[Any]) -> str:
     for level in levels:
-        if level.base_urls:
-            url = urljoin(url, (level.base_urls[0].base_url_value or "").strip())
+        urls = [urljoin(url, (each.base_url_value or "").strip()) for each in level.base_urls or []]
+        if len(set(urls)) > 1:
+            raise unread(
+                "several BaseURL elements in one place", "mirrors that a player picks from"
+            )
+        url = urls[0] if urls else url
     return url
 
 
-def _read_representation(representation: _Representation, extras: list[Piece]) -> list[Stream]:
-    extras.extend(_openers(representation))
-    timed = list(islice(_segments(representation), limits.MAX_SEGMENTS + 1))
-    check_segment_count(len(timed))
-    pieces = tuple(piece for piece, _ in timed)
-    if representation.track is None or not timed:
-        extras.extend(pieces)
-        return []
-    durations = tuple(duration_us(seconds) for _, seconds in timed)
-    return [Stream(representation.track, pieces, durations)]
-
-
 def _openers(representation: _Representation) -> Iterator[Piece]:
-    if template := representation.inherited("initialization"):
+    template = representation.inherited("initialization")
+    inits = representation.inherited("initializations")
+    if template:
         yield representation.piece(_fill(template, representation))
-    if inits := representation.inherited("initializations"):
+    if inits:
         yield representation.piece(inits[0].source_url, inits[0].range)
     if index_range := representation.inherited("index_range"):
         yield representation.piece(None, index_range)
+        # With no Initialization, a player takes all that precedes the index for the init segment.
+        if not (template or inits) and (first := _span(index_range)[0]):
+            yield representation.piece(None, f"0-{first - 1}")
 
 
 def _segments(representation: _Representation) -> Iterator[_Timed]:
@@ -152,6 +200,8 @@ def _segments(representation: _Representation) -> Iterator[_Timed]:
         return _listed(representation)
     if representation.inherited("index_range"):
         return _indexed(representation)
+    if representation.elements("segment_bases") and representation.track != Track.TEXT:
+        raise unread("SegmentBase without indexRange", "an index that a player must search for")
     return iter([(representation.piece(None), float(representation.period_seconds or 0))])
 
 
@@ -236,17 +286,20 @@ def _fill(template: str, representation: _Representation, **values: int) -> str:
 
 def _span(text: str) -> tuple[int, int]:
     first, _, last = text.partition("-")
+    if not last:
+        raise unread(f"the range {quoted(text)}", "which has no end")
     return int(first), int(last)
 
 
 def _join_periods(periods: list[list[Stream]]) -> list[Stream]:
-    if len({tuple(stream.track for stream in streams) for streams in periods}) > 1:
-        raise CorpusError("its periods have different renditions. Package it as one period")
+    if len({tuple((each.track, each.step) for each in streams) for streams in periods}) > 1:
+        raise CorpusError("its periods have different renditions. Package it as one Period")
     return [
         Stream(
             streams[0].track,
             tuple(piece for stream in streams for piece in stream.segments),
             tuple(duration for stream in streams for duration in stream.durations_us),
+            streams[0].step,
         )
         for streams in zip(*periods, strict=True)
     ]

@@ -1,6 +1,6 @@
 """From a tree's manifests to titles."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator
 from xml.parsers.expat import ExpatError
 
@@ -8,7 +8,8 @@ from evenwire_clustering.errors import ClusteringError, CorpusError, LimitError,
 from evenwire_clustering.readers.dash import read_dash
 from evenwire_clustering.readers.entry import Entry, Part, Reading
 from evenwire_clustering.readers.hls import read_hls
-from evenwire_clustering.readers.tree import Manifest, Piece, Tree, is_manifest
+from evenwire_clustering.readers.tree import Manifest, Piece, Stream, Tree, is_manifest
+from evenwire_clustering.videos.titles import name_at_step
 
 # Neither parser validates, so a malformed manifest surfaces as whatever it trips over.
 _PARSER_FAILURES = (
@@ -28,7 +29,7 @@ def tree_entries(tree: Tree, reading: Reading) -> Iterator[Entry]:
     A file that is requested only by byte range is replaced by its ranges.
     """
     names = sorted(filter(is_manifest, tree.sizes)) if reading.manifests else []
-    titles = _titles(tree, {name: _read(tree, name) for name in names})
+    titles = _titles(tree, _read_all(tree, names, reading))
     segments = _segments(titles)
     owners = Counter(piece for manifest in titles.values() for piece in set(manifest.extras))
     extras = {
@@ -42,6 +43,19 @@ def tree_entries(tree: Tree, reading: Reading) -> Iterator[Entry]:
         yield Entry(piece.name, piece.size, part=part)
     used = {piece.file for piece in parts}
     yield from (Entry(name, size) for name, size in tree.sizes.items() if name not in used)
+
+
+def _read_all(tree: Tree, names: list[str], reading: Reading) -> dict[str, Manifest]:
+    manifests = {}
+    noted = defaultdict(list)
+    for name in names:
+        manifests[name] = _read(tree, name)
+        for note in tree.take_notes():
+            noted[note].append(name)
+    for note, (first, *others) in noted.items():
+        more = f" and {len(others):,} more" if others else ""
+        reading.notes.append(f"With the manifest {quoted(first)}{more}, {note}.")
+    return manifests
 
 
 def _read(tree: Tree, name: str) -> Manifest:
@@ -66,10 +80,14 @@ def _titles(tree: Tree, manifests: dict[str, Manifest]) -> dict[str, Manifest]:
     for name, first in _first_of_kin(tops).items():
         title = titles.setdefault(first, Manifest([], []))
         title.extras.extend([Piece(name, tree.sizes[name], name), *tops[name].extras])
-        for stream in tops[name].streams:
-            if all(stream.segments != known.segments for known in title.streams):
-                title.streams.append(stream)
+        title.streams[:] = _once_each([*title.streams, *tops[name].streams])
     return {name: title for name, title in titles.items() if title.streams}
+
+
+def _once_each(streams: list[Stream]) -> list[Stream]:
+    """A rendition that two manifests offer takes its step from the one with more above it."""
+    by_step = sorted(streams, key=lambda stream: stream.step)
+    return list({stream.segments: stream for stream in by_step}.values())
 
 
 def _first_of_kin(manifests: dict[str, Manifest]) -> dict[str, str]:
@@ -93,7 +111,7 @@ def _segments(titles: dict[str, Manifest]) -> dict[Piece, Part]:
     parts: dict[Piece, Part] = {}
     for title, manifest in titles.items():
         for stream in manifest.streams:
-            rendition = stream.segments[0].name
+            rendition = name_at_step(stream.step, stream.segments[0].name)
             for index, piece in enumerate(stream.segments):
                 if piece in parts:
                     raise CorpusError(

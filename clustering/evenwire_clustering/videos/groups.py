@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -23,7 +24,8 @@ class Rhythm(NamedTuple):
 
 
 def rhythm(title: Title) -> Rhythm:
-    durations = {(each.track, each.nominal_duration_us) for each in title.renditions}
+    played = (each for each in title.renditions if each.track != Track.TEXT)
+    durations = {(each.track, each.nominal_duration_us) for each in played}
     return Rhythm(tuple(sorted(durations)), len(title.extras) > 0)
 
 
@@ -54,26 +56,32 @@ def title_groups(titles: Sequence[Title], min_size: int) -> list[list[int]]:
 def levels(titles: Sequence[Title], sizes: Integers) -> list[list[list[Rendition]]]:
     """List, for each level, the renditions of each title that are padded to it.
 
-    Renditions line up by rank within their track. A level that some title lacked would rule that
-    title out, so there are only as many levels as the shortest ladder has.
+    Renditions line up by their step below the best, as `gpace connect` picks them. A level that
+    some title lacked would rule that title out, so there are only as many levels as the shortest
+    ladder has, and the lowest takes all that is left. Only subtitles may be missing from a title.
     """
     found = []
     for track in Track:
-        ladders = [_ladder(title, track, sizes) for title in titles]
-        count = min(map(len, ladders))
-        found += [
-            [
-                each[len(each) * level // count : len(each) * (level + 1) // count]
-                for each in ladders
-            ]
-            for level in range(count)
-        ]
+        ladders = [ladder(title, track, sizes) for title in titles]
+        count = min(filter(None, map(len, ladders)), default=0)
+        for step in reversed(range(count)):
+            end = None if step == count - 1 else step + 1
+            found.append([list(chain.from_iterable(each[step:end])) for each in ladders])
     return found
+
+
+def ladder(title: Title, track: Track, sizes: Integers) -> list[list[Rendition]]:
+    """List a track's renditions by step, best first. With no manifest, the largest is the best."""
+    own = [each for each in title.renditions if each.track == track]
+    steps = sorted({each.step for each in own if each.step is not None})
+    if any(each.step is None for each in own):
+        return [[each] for each in sorted(own, key=lambda each: -sizes[each.segments].mean())]
+    return [[each for each in own if each.step == step] for step in steps]
 
 
 def ceiling(renditions: Sequence[Rendition], sizes: Integers) -> Integers:
     """Return the largest size at each segment index."""
-    largest = np.zeros(max(len(each.segments) for each in renditions), np.int64)
+    largest = np.zeros(max((len(each.segments) for each in renditions), default=0), np.int64)
     for each in renditions:
         reached = largest[: len(each.segments)]
         np.maximum(reached, sizes[each.segments], out=reached)
@@ -90,11 +98,6 @@ def profiles(titles: Sequence[Title], sizes: Integers) -> list[Integers]:
             profile[: len(column), level] = column
         found.append(profile)
     return found
-
-
-def _ladder(title: Title, track: Track, sizes: Integers) -> list[Rendition]:
-    own = [each for each in title.renditions if each.track == track]
-    return sorted(own, key=lambda each: float(sizes[each.segments].mean()))
 
 
 def _by_layout(titles: Sequence[Title], members: list[int], min_size: int) -> list[list[int]]:

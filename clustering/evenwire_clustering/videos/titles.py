@@ -1,5 +1,6 @@
 """Titles: the videos of a corpus, and which of its objects make up each."""
 
+import re
 from array import array
 from collections import defaultdict
 from dataclasses import dataclass
@@ -13,6 +14,12 @@ from evenwire_clustering.readers.entry import Part, Track
 
 # Frame rates and audio frames make nominally equal durations differ by milliseconds.
 _DURATION_STEP_US = 100_000
+_STEP = re.compile(r"step (\d{1,4}): ")
+
+
+def name_at_step(step: int, name: str) -> str:
+    """Name a rendition so that every form of a corpus keeps its place in its manifest's ladder."""
+    return f"step {step}: {name}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +29,12 @@ class Rendition:
     segments: Integers
     """The position in the corpus of each segment."""
     durations_us: Integers
+
+    @property
+    def step(self) -> int | None:
+        """How many renditions below the best its manifest puts it, if a manifest was read."""
+        found = _STEP.match(self.name)
+        return int(found[1]) if found else None
 
     @property
     def nominal_duration_us(self) -> int:
