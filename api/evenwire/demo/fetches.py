@@ -16,6 +16,8 @@ from evenwire.demo.processes import Processes
 from evenwire.demo.stack import Stack, connect
 from evenwire.errors import EvenwireError
 from evenwire.observer import Direction, Observer, Packet, StreamObserver
+from evenwire_clustering.corpus import Corpus
+from evenwire_clustering.readers.tree import is_manifest
 
 _TYPICAL_BYTES = 64 * 1024
 _OBJECTS = 6
@@ -40,10 +42,22 @@ class Observed:
     """Both ways, with acknowledgements, whose number depends on timing."""
 
 
-def choose(clusters: Sequence[Cluster], assignments: Sequence[Assignment]) -> list[Assignment]:
-    """A few objects, from smallest to largest, of the cluster nearest a typical page's size."""
-    chosen = min(clusters, key=lambda cluster: abs(cluster.ceiling_bytes - _TYPICAL_BYTES))
-    members = sorted((a for a in assignments if a.cluster == chosen.cluster), key=lambda a: a.size)
+def choose(
+    corpus: Corpus, clusters: Sequence[Cluster], assignments: Sequence[Assignment]
+) -> list[Assignment]:
+    """A few objects, from smallest to largest, of the cluster nearest a typical page's size.
+
+    A segment would start a whole video's session, so a title is represented by its manifest.
+    """
+    titles = {title.name for title in corpus.titles}
+    whole = titles.union(corpus.names[corpus.documents].tolist())
+    of_titles = {each.cluster for each in assignments if each.name in titles}
+    chosen = min(
+        clusters,
+        key=lambda each: (each.cluster in of_titles, abs(each.ceiling_bytes - _TYPICAL_BYTES)),
+    )
+    members = [a for a in assignments if a.cluster == chosen.cluster and a.name in whole]
+    members.sort(key=lambda a: a.size)
     places = {round(step * (len(members) - 1) / (_OBJECTS - 1)) for step in range(_OBJECTS)}
     return [members[place] for place in sorted(places)]
 
@@ -59,6 +73,8 @@ def fetch(base_url: str, site: Path, name: str) -> bool:
         return False
     if not response.is_success:
         raise EvenwireError(f"The web server answers {response.status_code} for {name!r}.")
+    if is_manifest(name):
+        return True  # `gpace connect` cuts it down to one rendition.
     with (site / name).open("rb") as file:
         if (
             hashlib.file_digest(file, "sha256").digest()

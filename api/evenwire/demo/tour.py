@@ -14,33 +14,41 @@ from urllib.parse import quote
 
 from evenwire import display
 from evenwire.client.models import Assignment, Cluster
+from evenwire.commands.local_options import load_corpus
 from evenwire.demo import fetches, report
 from evenwire.demo.processes import Processes
 from evenwire.demo.site import standard_library
 from evenwire.demo.stack import Stack, build, connect
 from evenwire.errors import EvenwireError
-from evenwire_clustering.corpus import Corpus, read_corpus
+from evenwire_clustering.corpus import Corpus
 from evenwire_clustering.spreadsheet import guard
 
 _ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 def run(
-    site: Path | None, min_size: int, keep: bool, as_json: bool, plot: Path | None = None
+    site: Path | None,
+    min_size: int,
+    keep: bool,
+    as_json: bool,
+    plot: Path | None,
+    *,
+    manifests: bool,
 ) -> None:
     with _workplace() as processes:
         site = site or standard_library(processes.folder / "standard-library")
-        stack = build(processes, site, _scan(site, min_size), min_size)
+        corpus = _scan(site, min_size, manifests)
+        stack = build(processes, site, corpus, min_size)
         clusters = list(stack.tenant.clusterings.clusters(stack.clustering.id))
         assignments = list(stack.tenant.clusterings.assignments(stack.clustering.id))
-        objects = fetches.choose(clusters, assignments)
+        objects = fetches.choose(corpus, clusters, assignments)
         shaped_url = connect(processes, stack.client_config, stack.endpoint)
         fetches.fetch_shaped(shaped_url, site, objects[0].name)
         display.step(f"gpace connect serves the site through the tunnel at {shaped_url}")
         if plot or not (keep and as_json):
             observed = fetches.compare(processes, stack, objects, plot)
         if not as_json:
-            _show(stack, clusters, assignments, objects[0].cluster, observed)
+            _show(stack, clusters, _member_sizes(corpus, assignments), objects[0].cluster, observed)
         elif not keep:
             _show_json(stack, objects[0].cluster, observed)
         if keep:
@@ -73,10 +81,10 @@ def _let_clean_up_finish() -> None:
         signal.signal(number, signal.SIG_IGN)
 
 
-def _scan(site: Path, min_size: int) -> Corpus:
+def _scan(site: Path, min_size: int, manifests: bool) -> Corpus:
     if not site.is_dir():
         raise EvenwireError(f"There is no folder {site}. Give --site a folder of files to serve.")
-    corpus = read_corpus(site, manifests=False)
+    corpus = load_corpus(site, manifests=manifests)
     if len(corpus) < min_size:
         raise EvenwireError(
             f"The site has {len(corpus):,} objects, too few for a cluster of {min_size:,}. "
@@ -86,16 +94,24 @@ def _scan(site: Path, min_size: int) -> Corpus:
     return corpus
 
 
+def _member_sizes(corpus: Corpus, assignments: Sequence[Assignment]) -> dict[int, list[int]]:
+    """The size of each document, and of each whole title, by cluster."""
+    cluster_of = {each.name: each.cluster for each in assignments}
+    sizes = defaultdict(list)
+    for at in corpus.documents:
+        sizes[cluster_of[corpus.names[at]]].append(int(corpus.sizes[at]))
+    for title in corpus.titles:
+        sizes[cluster_of[title.name]].append(int(corpus.sizes[title.objects].sum()))
+    return sizes
+
+
 def _show(
     stack: Stack,
     clusters: Sequence[Cluster],
-    assignments: Sequence[Assignment],
+    sizes: dict[int, list[int]],
     cluster: int,
     observed: Sequence[fetches.Observed],
 ) -> None:
-    sizes = defaultdict(list)
-    for each in assignments:
-        sizes[each.cluster].append(each.size)
     report.clusters(stack.clustering, clusters, sizes)
     report.comparison(cluster, observed, stack.service.cell_size)
     report.billing(fetches.usage(stack, observed), observed)
