@@ -10,9 +10,10 @@ from pathlib import Path
 from alembic import command
 from sqlalchemy import DateTime, MetaData, insert, update
 
-from evenwire_control import clock, tokens
+from evenwire_control import clock, models, tokens
 from evenwire_control.config import Config
-from evenwire_control.migrations import alembic_config
+from evenwire_control.migrations import alembic_config, migrate
+from evenwire_control.models import ImageGrant, Instance
 from evenwire_control.plane import ControlPlane
 from tests.support.control import Host, Operator, Tenant
 from tests.support.servers import ControlServer, evenwire
@@ -38,6 +39,33 @@ def write_old_database(plane):
         connection.execute(closing.values(value=OLD["closed_before"]))
 
 
+def old_installation(new_settings, tmp_path):
+    env, state = new_settings(), tmp_path / "state"
+    plane = ControlPlane(Config(state=state, database_url=env.get("EVENWIRE_DATABASE_URL")))
+    write_old_database(plane)
+    return env, state, plane
+
+
+def test_what_runs_keeps_its_image_its_size_its_network_and_its_emulator(new_settings, tmp_path):
+    *_, plane = old_installation(new_settings, tmp_path)
+    with plane.database.engine.begin() as connection:
+        for statement in (
+            "UPDATE instances SET network = true",
+            "UPDATE replicas SET cpus = 10",
+            "INSERT INTO offers SELECT 'capability', 'qemu', id FROM hosts",
+        ):
+            connection.exec_driver_sql(statement)
+    migrate(plane.database)
+    with plane.read() as scope:
+        replicated, gated = scope.db.scalars(scope.select(Instance).order_by(Instance.id))
+        [grant] = scope.db.scalars(scope.select(ImageGrant))
+        assert (grant.image, grant.tenant_id) == ("shop", gated.tenant_id)
+        quotas = scope.get(models.Tenant, gated.tenant_id).quotas
+        assert (quotas.cpus, quotas.networked_instances) == (40, 2)
+        assert (replicated.allow_emulation, replicated.disk_mb) == (True, None)
+        assert (gated.allow_emulation, gated.disk_mb) == (True, 0)
+
+
 def keeps(new, old):
     """Whether an answer still says all that it did, whatever it has gained."""
     if isinstance(old, dict):
@@ -46,9 +74,7 @@ def keeps(new, old):
 
 
 def test_instances_usage_and_a_closed_month_survive(new_settings, tmp_path):
-    env, state = new_settings(), tmp_path / "state"
-    plane = ControlPlane(Config(state=state, database_url=env.get("EVENWIRE_DATABASE_URL")))
-    write_old_database(plane)
+    env, state, plane = old_installation(new_settings, tmp_path)
     assert evenwire("migrate", "--state", state, env=env).returncode == 0
 
     with ControlServer(state, env) as server:
