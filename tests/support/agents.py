@@ -9,6 +9,7 @@ from pathlib import Path
 
 from evenwire_host import programs
 from evenwire_host.hypace import Control, HyPaceError
+from tests.support.ports import free_port
 from tests.support.servers import EVENWIRE, PATIENCE_S, environment, wait_until
 
 
@@ -54,7 +55,7 @@ class Agent:
     ) -> None:
         self.state, self.name, self.join_token = state, state.name, join_token
         self.log = state.with_suffix(".log")
-        self.endpoint = "127.0.0.1:0"
+        self.endpoint = f"127.0.0.1:{free_port()}"
         command = [*wrapper, EVENWIRE, "host", "run", "--state", state, "--url", url, "--json"]
         command += ["--name", self.name, "--probe-seconds", 0.1, "--report-seconds", 0.2, *options]
         self._command = [*map(str, command), *(f"--image={k}={v}" for k, v in images.items())]

@@ -24,15 +24,12 @@ import httpx
 import psycopg
 import redis
 
+from tests.support.ports import free_port
+
 Result = TypeVar("Result")
 
 EVENWIRE = str(Path(sys.executable).with_name("evenwire"))
 PATIENCE_S = 90
-
-
-def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
 
 
 def wait_until(look: Callable[[], Result], what: str, seconds: float = PATIENCE_S) -> Result:
@@ -194,7 +191,7 @@ class ControlServer(_Process):
     def __init__(self, state: Path, env: Mapping[str, str] = {}, args: Sequence[str] = ()) -> None:
         self.state, self.env, self.args = state, dict(env), args
         self.log = state.with_name(f"serve-{secrets.token_hex(3)}.log")
-        self.port = 0
+        self.port = free_port()
 
     def start(self) -> None:
         options = ["--listen", f"127.0.0.1:{self.port}", "--state", self.state, "--json"]

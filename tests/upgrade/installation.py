@@ -11,6 +11,7 @@ from evenwire.demo import site as sites
 from evenwire.demo.processes import Processes
 from evenwire_host import programs
 from tests.support.control import Party
+from tests.support.ports import free_port
 from tests.support.servers import PATIENCE_S, environment
 
 
@@ -21,7 +22,7 @@ class Installation(Processes):
         super().__init__(folder)
         self.settings = settings
         self._upstream = sites.serve(self, site, sites.find_nginx())
-        self.url, self._endpoint = "http://127.0.0.1:0", "127.0.0.1:0"
+        self.url, self._endpoint = f"http://127.0.0.1:{free_port()}", f"127.0.0.1:{free_port()}"
 
     def run(self, release, line, env):
         result = subprocess.run(
@@ -44,7 +45,7 @@ class Installation(Processes):
         command = [f"{release}/evenwire", "serve", "--json"]
         command += ["--listen", self.url.removeprefix("http://")]
         self.server = self.start("The server", command, self.settings)
-        self.url = json.loads(self.server.ready_line())["url"]
+        self.server.ready_line()
 
     def stop_server(self):
         programs.stop(self.server.process)
@@ -56,8 +57,7 @@ class Installation(Processes):
         command += ["--listen", self._endpoint, "--probe-seconds", "0.1", "--report-seconds", "0.2"]
         command += [f"--image={name}={self._upstream}" for name in ("shop", "spare")]
         self.agent = self.start("The agent", command, {"EVENWIRE_JOIN_TOKEN": join_token})
-        ready = json.loads(self.agent.ready_line())
-        self.host_id, self._endpoint = ready["host_id"], ready["endpoint"]
+        self.host_id = json.loads(self.agent.ready_line())["host_id"]
 
     def stop_host(self):
         programs.stop(self.agent.process)
