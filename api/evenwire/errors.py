@@ -66,6 +66,10 @@ class WorkFailedError(EvenwireError):
     exit_code = ExitCode.WORK_FAILED
 
 
+class MismatchError(WorkFailedError):
+    """A check found that a schedule set does not describe the site that it is for."""
+
+
 class OverBudgetError(EvenwireError):
     """A deploy would pad more than its limit allows."""
 

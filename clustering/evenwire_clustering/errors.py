@@ -17,6 +17,10 @@ class TooFewObjectsError(ClusteringError):
     """There are not enough objects or titles to fill one cluster."""
 
 
+class MismatchError(ClusteringError):
+    """A listing or its schedules plainly do not describe the site that they are for."""
+
+
 class ScheduleError(ClusteringError):
     """A schedule or a schedule database breaks the format's rules."""
 

@@ -83,6 +83,13 @@ def remove(db: Transaction, owner_id: str) -> None:
     db.execute(delete(Chunk).where(Chunk.owner_id == owner_id))
 
 
+def replace(
+    db: Transaction, tenant_id: str, owner_id: str, part: Part, pieces: Iterable[Piece]
+) -> None:
+    db.execute(delete(Chunk).where(of(owner_id, part)))
+    write(db, tenant_id, owner_id, part, pieces)
+
+
 def check_storage(scope: Scope, tenant: Tenant, more_bytes: int = 0) -> None:
     stored = scope.total(Chunk.size, Chunk.tenant_id == tenant.id)
     check_quota(tenant, "storage_mb", ceil((stored + more_bytes) / 2**20))

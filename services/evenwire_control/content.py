@@ -11,6 +11,8 @@ from evenwire_control.specs import (
     AuditRecord,
     AuditSpec,
     AuditUpload,
+    CheckRecord,
+    CheckSpec,
     ClusteringSpec,
     ComparisonSpec,
     CorpusSpec,
@@ -48,8 +50,21 @@ def submit_clustering(scope: Scope, spec: ClusteringSpec) -> Job:
 def submit_schedule_set(scope: Scope, spec: ScheduleSetSpec) -> Job:
     _require(scope, Clustering, spec.clustering_id)
     _require(scope, Clustering, spec.also_fits_clustering_id)
+    _require(scope, ScheduleSet, spec.also_fits_schedule_set_id)
     _require(scope, Profile, spec.profile_id)
     return jobs.submit(scope, Kind.SCHEDULE_SET, spec)
+
+
+def submit_check(scope: Scope, schedule_set_id: str, spec: CheckSpec) -> Job:
+    _require(scope, ScheduleSet, schedule_set_id)
+    service = scope.get(Service, spec.service_id)
+    record = CheckRecord(
+        service_id=service.id,
+        schedule_set_id=schedule_set_id,
+        in_force_id=service.schedule_set_id,
+        going_back=schedule_set_id == service.previous_schedule_set_id,
+    )
+    return jobs.submit(scope, Kind.CHECK, record, about=schedule_set_id)
 
 
 def submit_plan(scope: Scope, spec: PlanSpec) -> Job:

@@ -12,11 +12,12 @@ from evenwire_control.protocol import CrawlOrder, CrawlResult
 from evenwire_control.scope import Scope, locked
 
 TIME_LIMIT = timedelta(hours=1)
+CHECK_TIME_LIMIT = timedelta(seconds=30)
 
 
 def crawlable(scope: Scope, service_id: str) -> Replica:
     service = scope.get(Service, service_id)
-    serving = scope.db.scalar(generations.running(service_id).where(Replica.duty == Duty.SERVING))
+    serving = _serving(scope, service_id)
     if service.mode != "exchange" or serving is None or serving.instance.power != "running":
         raise ControlError(
             Code.CONFLICT,
@@ -25,12 +26,25 @@ def crawlable(scope: Scope, service_id: str) -> Replica:
     return serving
 
 
+def answers_now(scope: Scope, service_id: str) -> bool | None:
+    """Tell whether a crawl would start at once. A service with no guest gives None."""
+    serving = _serving(scope, service_id)
+    if serving is None or scope.get(Service, service_id).mode != "exchange":
+        return None
+    return serving.host.online and serving.instance.power == serving.instance.state == "running"
+
+
+def _serving(scope: Scope, service_id: str) -> Replica | None:
+    return scope.db.scalar(generations.running(service_id).where(Replica.duty == Duty.SERVING))
+
+
 def place_order(scope: Scope, job: Job, order: CrawlOrder) -> None:
     host_id = crawlable(scope, order.service_id).host_id
     body = chunks.split(order.model_dump_json().encode())
-    chunks.write(scope.db, job.tenant_id, job.id, Part.CRAWL_ORDER, body)
+    chunks.replace(scope.db, job.tenant_id, job.id, Part.CRAWL_ORDER, body)
     job.state, job.stage, job.progress = "waiting", "crawling", 0.0
-    job.crawl_host_id, job.due_at = host_id, clock.now() + TIME_LIMIT
+    limit = CHECK_TIME_LIMIT if job.kind == jobs.Kind.CHECK else TIME_LIMIT
+    job.crawl_host_id, job.due_at = host_id, clock.now() + limit
     generations.advance(scope, host_id)
     jobs.send_next(scope, job.tenant_id)
 
@@ -46,9 +60,9 @@ def waiting_job(scope: Scope, host_id: str, crawl_id: str, *, lock: bool = False
 def deliver(scope: Scope, host_id: str, crawl_id: str, result: CrawlResult) -> None:
     job = waiting_job(scope, host_id, crawl_id, lock=True)
     if result.error is not None:
-        jobs.fail(scope, job, ControlError(Code.CRAWL_FAILED, result.error))
+        jobs.lose_crawl(scope, job, result.error)
         return
     body = chunks.split(result.model_dump_json().encode())
-    chunks.write(scope.db, job.tenant_id, job.id, Part.CRAWL_RESULT, body)
+    chunks.replace(scope.db, job.tenant_id, job.id, Part.CRAWL_RESULT, body)
     jobs.withdraw_crawl(scope, job)
     jobs.enqueue(scope, job)

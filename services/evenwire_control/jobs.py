@@ -35,6 +35,7 @@ class Kind(StrEnum):
     COMPARISON = "comparison"
     PROFILE = "profile"
     AUDIT = "audit"
+    CHECK = "check"
 
 
 _PREFIX_AND_COLLECTION = {
@@ -45,6 +46,7 @@ _PREFIX_AND_COLLECTION = {
     Kind.COMPARISON: ("cmp", "comparisons"),
     Kind.PROFILE: ("pro", "profiles"),
     Kind.AUDIT: ("aud", "audits"),
+    Kind.CHECK: ("set", "schedule-sets"),
 }
 
 
@@ -52,12 +54,14 @@ def topic(job_id: str) -> str:
     return f"job:{job_id}"
 
 
-def submit(scope: Scope, kind: Kind, spec: BaseModel) -> Job:
+def submit(scope: Scope, kind: Kind, spec: BaseModel, about: str | None = None) -> Job:
+    """Queue a job. One that makes nothing is `about` a resource that exists."""
     tenant = scope.tenant(lock=True)
     check_quota(tenant, "unfinished_jobs", scope.count(scope.select(Job).where(UNFINISHED)) + 1)
-    chunks.check_storage(scope, tenant)
+    if about is None:
+        chunks.check_storage(scope, tenant)
     prefix, collection = _PREFIX_AND_COLLECTION[kind]
-    resource_id = clock.new_id(prefix)
+    resource_id = about or clock.new_id(prefix)
     job = Job(
         id=clock.new_id("job"),
         tenant_id=tenant.id,
@@ -130,6 +134,15 @@ def withdraw_crawl(scope: Scope, job: Job) -> None:
         job.crawl_host_id = None
 
 
+def lose_crawl(scope: Scope, job: Job, cause: str) -> None:
+    """A check goes on without its crawl, since a broken guest must not hold up a deploy."""
+    if job.kind == Kind.CHECK:
+        withdraw_crawl(scope, job)
+        enqueue(scope, job)
+    else:
+        fail(scope, job, ControlError(Code.CRAWL_FAILED, cause))
+
+
 def send_next(scope: Scope, tenant_id: str) -> None:
     """Offer a worker the tenant's oldest queued job, which may have been turned away before."""
     query = select(Job.id).filter_by(tenant_id=tenant_id, state="queued").order_by(Job.id)
@@ -146,8 +159,9 @@ def recover(scope: Scope) -> None:
         elif job.state == "running":
             _take_back(scope, job)
         else:
-            detail = "The service's host did not finish the crawl in time. Try again."
-            fail(scope, job, ControlError(Code.CRAWL_FAILED, detail))
+            lose_crawl(
+                scope, job, "The service's host did not finish the crawl in time. Try again."
+            )
 
 
 def take_back_all(scope: Scope) -> None:

@@ -96,15 +96,25 @@ class Crawls:
     ) -> CrawlTrace:
         if cancelled.is_set():
             raise _CancelledError
+        sample = request.get("sample", False)
         with self._connections, Control(self._control_path) as control:
-            trace = control.crawl(order["service_id"], http_request(order["host_header"], request))
-        status_line = _STATUS_LINE.match(bytes.fromhex(trace["head"]))
+            message = http_request(order["host_header"], request)
+            trace = control.crawl(order["service_id"], message, sample=sample)
+        start = bytes.fromhex(trace["head"])
+        status_line = _STATUS_LINE.match(start)
         return CrawlTrace(
             name=request["name"],
             outcome=trace["outcome"],
             status=int(status_line[1]) if status_line else None,
             ready=trace["ready"],
+            text=_head_and_page(start) if sample else "",
         )
+
+
+def _head_and_page(start: bytes) -> str:
+    """Keep a response's head, and its body only if that is a page, whose links are of use."""
+    head, end, _ = start.partition(b"\r\n\r\n")
+    return (start if b"text/html" in head.lower() else head + end).decode(errors="replace")
 
 
 def http_request(host: str, request: CrawlRequest) -> bytes:

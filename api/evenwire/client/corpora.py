@@ -69,6 +69,7 @@ class Assignment(Model):
 class ScheduleSet(Owned):
     clustering_id: str
     also_fits_clustering_id: str | None
+    also_fits_schedule_set_id: str | None
     profile_id: str | None
     cell_size: int
     first_cell_us: int
@@ -150,6 +151,10 @@ class ScheduleSets(Collection[ScheduleSet]):
 
     def list(self, *, clustering_id: str | None = None) -> Iterator[ScheduleSet]:
         return self._list(clustering_id=clustering_id)
+
+    def check(self, set_id: str, service_id: str) -> Job:
+        """Compare a set with a service's own and with its guest, before it is put in force."""
+        return self._api.post(Job, self._at(set_id, "check"), {"service_id": service_id})
 
     def schedules(self, set_id: str, *, sid: int | None = None) -> Iterator[Schedule]:
         return self._api.pages(Schedule, self._at(set_id, "schedules"), sid=sid)

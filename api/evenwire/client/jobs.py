@@ -5,7 +5,7 @@ from datetime import datetime
 
 from evenwire.client.base import Model, Owned
 from evenwire.client.collection import Deadline, Readable
-from evenwire.errors import WorkFailedError
+from evenwire.errors import MismatchError, WorkFailedError
 from evenwire.fields import JobState
 
 _ENDED = ("succeeded", "failed", "cancelled")
@@ -24,6 +24,7 @@ class Job(Owned):
     resource_id: str
     resource_url: str
     error: JobError | None
+    notes: list[str]
     attempts: int
     finished_at: datetime | None
 
@@ -55,6 +56,8 @@ class Jobs(Readable[Job]):
             job = self._api.get(Job, self._at(job.id), wait=seconds)
         if job.state == "cancelled":
             raise WorkFailedError(f"Job {job.id} was cancelled.")
+        if job.error and job.error.code == "mismatch":
+            raise MismatchError(job.error.detail)
         if job.error:
             raise WorkFailedError(f"{job.error.detail} ({job.error.code}, in job {job.id})")
         return job

@@ -135,6 +135,17 @@ def create_set(
     session.show_job(api.create(clustering_id, **fields), api.get)
 
 
+@schedule_sets.verb("check", waits=True)
+def check_set(
+    session: Session,
+    set_id: Id,
+    service: Annotated[str, typer.Option(help="The name or ID of the service that is to get it.")],
+) -> None:
+    """Compare a set with the one in force and with the running guest, as a deploy does."""
+    job = session.client.schedule_sets.check(set_id, session.client.services.find(service).id)
+    session.show(session.finish(job) if session.wait else job)
+
+
 @schedule_sets.verb("list")
 def list_sets(
     session: Session,

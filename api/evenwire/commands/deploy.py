@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from evenwire import display
+from evenwire.commands.checking import Force
 from evenwire.commands.deployment import Deployment, Outcome, Wishes
 from evenwire.commands.listing import Listing
 from evenwire.commands.local_options import Manifests, Root, load_corpus, percentage
@@ -45,6 +46,7 @@ def deploy(
     rollback: Annotated[
         bool, typer.Option("--rollback", help="Put the previous schedule set back.")
     ] = False,
+    force: Force = False,
     root: Root = None,
     manifests: Manifests = True,
 ) -> None:
@@ -54,13 +56,15 @@ def deploy(
         raise UsageError("--rollback takes no content and no options for it.")
     if not (path or finish or rollback):
         raise UsageError("Name the content to deploy, or give --finish or --rollback.")
-    deployment = Deployment(session, session.client.services.find(service), dry_run)
+    deployment = Deployment(session, session.client.services.find(service), dry_run, force)
     listing = Listing(load_corpus(path, root, manifests)) if path else None
     outcome = deployment.roll_back() if rollback else deployment.deploy(listing, wishes)
     if session.as_json:
         session.show(outcome)
     else:
-        display.console().print(display.details(outcome.model_dump(exclude_none=True)))
+        display.console().print(
+            display.details(outcome.model_dump(exclude_none=True, exclude={"notes"}))
+        )
     for advice in _advice(outcome):
         display.say(advice)
 

@@ -8,9 +8,10 @@ from typing import TypeVar, cast
 from evenwire import display
 from evenwire.client.collection import Collection
 from evenwire.client.models import Clustering, Corpus, Job, Model, Owned, ScheduleSet, Service
+from evenwire.commands.checking import check
 from evenwire.commands.listing import Listing
 from evenwire.commands.session import Session
-from evenwire.errors import EvenwireError, OverBudgetError
+from evenwire.errors import EvenwireError, MismatchError, OverBudgetError
 from evenwire.fields import ClusteringFields, Objective, ScheduleSetFields
 from evenwire.terminal import percent
 
@@ -43,15 +44,20 @@ class Outcome(Model):
     smallest_intersection: int | None
     mean_overhead: float
     predicted_wire_overhead: float
+    notes: list[str]
+    """What the check before the rollout found."""
     rollout: str | None
 
 
 class Deployment:
-    def __init__(self, session: Session, service: Service, dry_run: bool) -> None:
+    def __init__(
+        self, session: Session, service: Service, dry_run: bool, force: bool = False
+    ) -> None:
         self._session = session
         self._client = client = session.client
         self._service = service
         self._dry_run = dry_run
+        self._force = force
         self._undo = ExitStack()
         set_id = service.schedule_set_id
         self._active = client.schedule_sets.get(set_id) if set_id else None
@@ -65,19 +71,21 @@ class Deployment:
             clustering = self._cluster(self._corpus_id(listing), wishes)
             _check_budget(clustering, wishes.max_overhead)
             schedule_set = self._schedule(clustering, wishes.finish)
-        except OverBudgetError:
+            notes = self._check(schedule_set)
+        except (OverBudgetError, MismatchError):
             self._undo.close()
             raise
         finally:
             if self._dry_run:
                 self._undo.close()
-        return self._activate(schedule_set, clustering)
+        return self._activate(schedule_set, clustering, notes)
 
     def roll_back(self) -> Outcome:
         if self._service.previous_schedule_set_id is None:
             raise EvenwireError(f"{self._service.name} has no previous schedule set.")
         previous = self._client.schedule_sets.get(self._service.previous_schedule_set_id)
-        return self._activate(previous, self._client.clusterings.get(previous.clustering_id))
+        clustering = self._client.clusterings.get(previous.clustering_id)
+        return self._activate(previous, clustering, self._check(previous))
 
     def _corpus_id(self, listing: Listing | None) -> str:
         if listing is None:
@@ -116,16 +124,19 @@ class Deployment:
         )
 
     def _schedule(self, clustering: Clustering, finish: bool) -> ScheduleSet:
-        fields = self._inherited_fields()
-        if not finish and (published := self._still_published(clustering)):
-            fields["also_fits_clustering_id"] = published
+        fields, active = self._inherited_fields(), self._active
+        wanted: dict[str, object] = {"clustering_id": clustering.id, "profile_id": None, **fields}
+        if active and not finish and _has(active, wanted):
+            return active
+        if active and not finish and self._other_content_may_be_live(clustering):
+            fields["also_fits_schedule_set_id"] = wanted["also_fits_schedule_set_id"] = active.id
+        else:
+            wanted["also_fits_clustering_id"] = None
         api = self._client.schedule_sets
-        in_force = [self._active] if self._active else []
         return self._reuse_or_make(
             api,
-            (*in_force, *api.list(clustering_id=clustering.id)),
-            {"also_fits_clustering_id": None, "profile_id": None, "clustering_id": clustering.id}
-            | fields,
+            (*filter(None, [active]), *api.list(clustering_id=clustering.id)),
+            wanted,
             lambda: api.create(clustering.id, **fields),
         )
 
@@ -141,15 +152,16 @@ class Deployment:
                 fields["profile_id"] = active.profile_id
         return fields
 
-    def _still_published(self, clustering: Clustering) -> str | None:
-        """The clustering of other content that the web server may still be serving."""
+    def _other_content_may_be_live(self, clustering: Clustering) -> bool:
         if self._active is None or self._current is None:
-            return None
-        if clustering.corpus_digest == self._current.corpus_digest:
-            return self._active.also_fits_clustering_id
-        if self._active.also_fits_clustering_id:
-            display.say("The last deploy was not finished. Its content is taken to be published.")
-        return self._current.id
+            return False
+        unfinished = self._active.also_fits_clustering_id is not None
+        return unfinished or clustering.corpus_digest != self._current.corpus_digest
+
+    def _check(self, schedule_set: ScheduleSet) -> list[str]:
+        if self._force or schedule_set.id == self._service.schedule_set_id:
+            return []
+        return check(self._session, schedule_set.id, self._service.id)
 
     def _reuse_or_make(
         self,
@@ -166,7 +178,9 @@ class Deployment:
         display.step(f"Made {made.id}")
         return made
 
-    def _activate(self, schedule_set: ScheduleSet, clustering: Clustering) -> Outcome:
+    def _activate(
+        self, schedule_set: ScheduleSet, clustering: Clustering, notes: list[str]
+    ) -> Outcome:
         service, rollout = self._service, None
         changed = schedule_set.id != service.schedule_set_id
         if changed and not self._dry_run:
@@ -190,6 +204,7 @@ class Deployment:
             smallest_intersection=clustering.smallest_intersection,
             mean_overhead=clustering.mean_overhead,
             predicted_wire_overhead=schedule_set.predicted_wire_overhead,
+            notes=notes,
             rollout=rollout,
         )
 

@@ -11,7 +11,7 @@ from evenwire_api.transfers import BinaryResponse, CsvResponse
 from evenwire_control import content, models, tables
 from evenwire_control.chunks import Part
 from evenwire_control.fields import Count, Id, ObjectName
-from evenwire_control.specs import ScheduleSetSpec
+from evenwire_control.specs import CheckSpec, ScheduleSetSpec
 
 router = APIRouter(prefix="/schedule-sets", tags=["schedule sets"])
 
@@ -36,6 +36,12 @@ def get_schedule_set(call: DeployCall, schedule_set_id: Id) -> ScheduleSet:
 @router.delete("/{schedule_set_id}", status_code=204)
 def delete_schedule_set(call: DeployCall, schedule_set_id: Id) -> None:
     call.remove(content.delete, models.ScheduleSet, schedule_set_id)
+
+
+@router.post("/{schedule_set_id}/check", status_code=202)
+def check_schedule_set(call: DeployCall, schedule_set_id: Id, spec: CheckSpec) -> Job:
+    """Compare the set with the service's own and with its guest. The job may fail as `mismatch`."""
+    return call.change(Job, content.submit_check, schedule_set_id, spec)
 
 
 @router.get("/{schedule_set_id}/schedules")

@@ -51,8 +51,10 @@ class Job(Owned):
     """From 0 to 1, within `stage`."""
     stage: str
     resource_id: str
-    """The ID of what the job makes. It exists once the job has succeeded."""
+    """The ID of what the job makes, which exists once it has succeeded, or of what it checks."""
     resource_url: str
     error: JobError | None
+    notes: list[str]
+    """What a check that passed wants you to know."""
     attempts: int
     finished_at: datetime | None

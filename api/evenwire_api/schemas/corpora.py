@@ -77,6 +77,7 @@ class Assignment(Open):
 class ScheduleSet(Owned):
     clustering_id: str
     also_fits_clustering_id: str | None
+    also_fits_schedule_set_id: str | None
     profile_id: str | None
     cell_size: int
     first_cell_us: int

@@ -26,6 +26,7 @@ class Job(Owned):
     due_at: Mapped[datetime]
     """When to step in: resend a queued job, take back a running one, give up on a waiting one."""
     error: Mapped[dict[str, Any] | None]
+    notes: Mapped[list[str]] = mapped_column(default=list)
     finished_at: Mapped[datetime | None]
     crawl_host_id: Mapped[str | None] = mapped_column(index=True)
 
@@ -94,6 +95,7 @@ class ScheduleSet(Owned):
 
     clustering_id: Mapped[str] = mapped_column(ForeignKey("clusterings.id"), index=True)
     also_fits_clustering_id: Mapped[str | None]
+    also_fits_schedule_set_id: Mapped[str | None]
     profile_id: Mapped[str | None]
     cell_size: Mapped[int]
     first_cell_us: Mapped[int]

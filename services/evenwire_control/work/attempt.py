@@ -34,6 +34,13 @@ class Product:
     """A second resource, which has its ID already."""
 
 
+@dataclass(frozen=True)
+class Passed:
+    """The success of a job that makes nothing."""
+
+    notes: list[str]
+
+
 class Attempt:
     def __init__(self, plane: ControlPlane, job: Job) -> None:
         self.plane = plane

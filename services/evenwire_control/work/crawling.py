@@ -35,7 +35,7 @@ def order(
         service_id=spec.service_id,
         host_header=spec.host_header,
         concurrency=spec.concurrency,
-        requests=[_request(name) for name in fetch_order(names, rounds, seed)],
+        requests=[request(name) for name in fetch_order(names, rounds, seed)],
     )
 
 
@@ -67,7 +67,7 @@ def shuffled_ranks(schedule_set: ScheduleSet, seed: int) -> Integers:
     return ranks
 
 
-def _request(name: str) -> CrawlRequest:
+def request(name: str) -> CrawlRequest:
     ranged = _RANGED.fullmatch(name)
     path, byte_range = ranged.groups() if ranged else (name, None)
     return CrawlRequest(name=name, target="/" + quote(canonical_name(path)), range=byte_range)

@@ -16,10 +16,10 @@ from evenwire_control.models import Job
 from evenwire_control.plane import ControlPlane
 from evenwire_control.protocol import CrawlOrder
 from evenwire_control.scope import Scope
-from evenwire_control.work import clusterings, corpora, profiles, schedule_sets
-from evenwire_control.work.attempt import Abandoned, Attempt, Product
+from evenwire_control.work import checks, clusterings, corpora, profiles, schedule_sets
+from evenwire_control.work.attempt import Abandoned, Attempt, Passed, Product
 
-Outcome = Product | CrawlOrder | ControlError
+Outcome = Product | Passed | CrawlOrder | ControlError
 
 
 def _audit(attempt: Attempt) -> Product | CrawlOrder:
@@ -29,7 +29,7 @@ def _audit(attempt: Attempt) -> Product | CrawlOrder:
     return audits.make(attempt)
 
 
-_BODIES: dict[Kind, Callable[[Attempt], Product | CrawlOrder]] = {
+_BODIES: dict[Kind, Callable[[Attempt], Outcome]] = {
     Kind.CORPUS: corpora.make,
     Kind.CLUSTERING: clusterings.make,
     Kind.SCHEDULE_SET: schedule_sets.make,
@@ -37,11 +37,13 @@ _BODIES: dict[Kind, Callable[[Attempt], Product | CrawlOrder]] = {
     Kind.COMPARISON: clusterings.make_comparison,
     Kind.PROFILE: profiles.make,
     Kind.AUDIT: _audit,
+    Kind.CHECK: checks.run,
 }
 _CODES: dict[type[errors.ClusteringError], Code] = {
     errors.CorpusError: Code.BAD_CORPUS,
     errors.LimitError: Code.TOO_LARGE,
     errors.TooFewObjectsError: Code.TOO_FEW_OBJECTS,
+    errors.MismatchError: Code.MISMATCH,
     errors.ScheduleError: Code.BAD_SCHEDULE,
     errors.TraceError: Code.BAD_TRACES,
 }
@@ -87,6 +89,9 @@ class Runner:
             if isinstance(outcome, Product):
                 outcome.resource.id = job.resource_id
                 _keep(scope, job.tenant_id, outcome)
+                jobs.succeed(scope, job)
+            elif isinstance(outcome, Passed):
+                job.notes = outcome.notes
                 jobs.succeed(scope, job)
             elif isinstance(outcome, CrawlOrder):
                 crawls.place_order(scope, job, outcome)

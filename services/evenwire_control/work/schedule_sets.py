@@ -34,8 +34,16 @@ def make(attempt: Attempt) -> Product:
     spec = ScheduleSetSpec.model_validate(attempt.job.spec)
     corpus, clustering = clusterings.load(attempt, spec.clustering_id)
     if spec.also_fits_clustering_id is not None:
-        old = clusterings.load(attempt, spec.also_fits_clustering_id)
+        old_corpus, old_clustering = clusterings.load(attempt, spec.also_fits_clustering_id)
+        old = old_corpus, old_clustering.shapes
         corpus, clustering = transition.fitting_both(old, (corpus, clustering))
+    if spec.also_fits_schedule_set_id is not None:
+        replaced = attempt.get(models.ScheduleSet, spec.also_fits_schedule_set_id)
+        old_corpus, old_set = load(attempt, replaced)
+        old = old_corpus, transition.shapes_of(old_corpus, old_set)
+        corpus, clustering = transition.fitting_both(old, (corpus, clustering))
+        # This field is what marks a set as one of an unfinished deploy.
+        spec.also_fits_clustering_id = spec.also_fits_clustering_id or replaced.clustering_id
     attempt.stage("scheduling")
     options = ScheduleSettings(**spec.model_dump(include={*ScheduleOptions.model_fields}))
     schedule_set = first_schedule_set(corpus, clustering, options)
@@ -67,7 +75,7 @@ def package(
     sids = _take_sids(attempt, len(schedule_set.schedules))
     database = write_schedule_db(schedule_set, corpus.names, sids)
     row = models.ScheduleSet(
-        **spec.model_dump(exclude={"also_fits_schedule_set_id"}),
+        **spec.model_dump(),
         schedules=len(sids),
         default_sid=sids[-1],
         checksum=database[-_CHECKSUM_BYTES:].hex(),

@@ -7,23 +7,23 @@ import numpy as np
 from evenwire_clustering.arrays import Indices, Integers
 from evenwire_clustering.clustering import Clustering, Shapes
 from evenwire_clustering.corpus import Corpus, canonical_names
+from evenwire_clustering.schedules import ScheduleSet
 
 _NONE = -1
 
 
 def fitting_both(
-    old: tuple[Corpus, Clustering], new: tuple[Corpus, Clustering]
+    old: tuple[Corpus, Shapes], new: tuple[Corpus, Clustering]
 ) -> tuple[Corpus, Clustering]:
     """Widen the new clustering to every name of either corpus, at the larger of its sizes.
 
     A name that is going away stays with the rest of its old cluster. A schedule of its own would
     single it out.
     """
-    (old_corpus, old_clustering), (new_corpus, new_clustering) = old, new
+    (old_corpus, before), (new_corpus, new_clustering) = old, new
     old_keys, new_keys = canonical_names(old_corpus.names), canonical_names(new_corpus.names)
     _, olds, news = np.intersect1d(old_keys, new_keys, assume_unique=True, return_indices=True)
     leaving = np.setdiff1d(np.arange(len(old_corpus)), olds, assume_unique=True)
-    before = old_clustering.shapes
     heirs, shapes = _inherit(before, new_clustering.shapes, olds, news)
 
     order = np.argsort(np.concatenate([new_keys, old_keys[leaving]]), kind="stable")
@@ -37,6 +37,21 @@ def fitting_both(
     labels = shapes.clusters[shapes.of_object]
     return Corpus(names[order], sizes[order]), replace(
         new_clustering, labels=labels, video_shapes=shapes
+    )
+
+
+def shapes_of(corpus: Corpus, schedule_set: ScheduleSet) -> Shapes:
+    """Recover the shapes that a set was made from, which may span many unfinished deploys."""
+    schedules = schedule_set.schedules[:-1]
+    ceilings = np.zeros(len(schedules), np.int64)
+    np.maximum.at(ceilings, schedule_set.of_object, corpus.sizes)
+    following = [_NONE if each.next_segment is None else each.next_segment for each in schedules]
+    return Shapes(
+        of_object=schedule_set.of_object,
+        ceilings=ceilings,
+        clusters=schedule_set.clusters,
+        following=np.array(following, np.int32),
+        durations_us=np.array([each.segment_duration_us for each in schedules], np.int64),
     )
 
 

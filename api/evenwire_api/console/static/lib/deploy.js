@@ -10,6 +10,9 @@ const INHERITED = [
   "profile_id",
 ];
 
+/** What the check said of each set that this page has rolled out. */
+export const notesBySet = new Map();
+
 /** A service's active schedule set and that set's clustering, if it has them. */
 export async function inForce(api, service) {
   if (!service?.schedule_set_id) return {};
@@ -32,29 +35,50 @@ export async function cluster(api, corpus, goal, service, follow) {
   );
 }
 
-/** Unless `finish`, the schedules also fit the content that the server may still be serving. */
-export async function rollOut(api, service, clustering, follow, { finish = false } = {}) {
-  const active = await inForce(api, service);
+/**
+ * Unless `finish`, the schedules also fit all content that the server may still be serving. If the
+ * check objects to them, they go out only if `insist(cause)` says so.
+ */
+export async function rollOut(api, service, clustering, follow, { finish = false, insist }) {
+  const set = await schedule(api, service, clustering, follow, finish);
+  if (set.id === service.schedule_set_id) return;
+  const { mismatch, notes } = await check(api, service, set.id, follow);
+  if (mismatch && !(await insist(mismatch.message))) throw mismatch;
+  // The version makes the later of two deploys that ran side by side fail, and not win.
+  await api.patch(`services/${service.id}`, { version: service.version, schedule_set_id: set.id });
+  notesBySet.set(set.id, notes);
+}
+
+/** The server's comparison of a set with the one in force and with the running guest. */
+export async function check(api, service, setId, follow) {
+  const job = await api.post(`schedule-sets/${setId}/check`, { service_id: service.id });
+  try {
+    await follow(job);
+  } catch (error) {
+    if (error.code === "mismatch") return { mismatch: error, notes: [] };
+    throw error;
+  }
+  return { notes: (await api.get(`jobs/${job.id}`)).notes };
+}
+
+async function schedule(api, service, clustering, follow, finish) {
+  const { set: active, clustering: current } = await inForce(api, service);
   const spec = {
     clustering_id: clustering.id,
     cell_size: service.cell_size,
-    also_fits_clustering_id: finish ? null : stillPublished(active, clustering),
     profile_id: null,
-    ...(active.set && Object.fromEntries(INHERITED.map((name) => [name, active.set[name]]))),
+    ...(active && Object.fromEntries(INHERITED.map((name) => [name, active[name]]))),
   };
+  if (active && !finish && has(active, spec)) return active;
+  const otherContent =
+    active?.also_fits_clustering_id || clustering.corpus_digest !== current?.corpus_digest;
+  if (active && !finish && otherContent) spec.also_fits_schedule_set_id = active.id;
+  else spec.also_fits_clustering_id = null;
   const stored = await api.all("schedule-sets", { clustering_id: clustering.id });
-  const set =
-    [active.set, ...stored].find((each) => each && has(each, spec)) ??
-    (await follow(await api.post("schedule-sets", spec)));
-  if (set.id === service.schedule_set_id) return;
-  // The version makes the later of two deploys that ran side by side fail, and not win.
-  await api.patch(`services/${service.id}`, { version: service.version, schedule_set_id: set.id });
-}
-
-function stillPublished({ set, clustering: current }, clustering) {
-  if (!set) return null;
-  const unchanged = clustering.corpus_digest === current.corpus_digest;
-  return unchanged ? set.also_fits_clustering_id : current.id;
+  return (
+    [active, ...stored].find((each) => each && has(each, spec)) ??
+    follow(await api.post("schedule-sets", spec))
+  );
 }
 
 function has(resource, fields) {

@@ -4,7 +4,7 @@ import { sizesChart } from "../charts/sizes.js";
 import { inForce, rollOut } from "../lib/deploy.js";
 import { save } from "../lib/dom.js";
 import { count, counted, exactBytes, percent } from "../lib/format.js";
-import { action, field, select } from "../parts/forms.js";
+import { action, ask, field, select } from "../parts/forms.js";
 import { follow } from "../parts/jobs.js";
 import { card, disclosure, figures, go, heading, link, note, notice } from "../parts/layout.js";
 import { empty, loading } from "../parts/states.js";
@@ -79,7 +79,10 @@ async function rollout({ api, query, role }, clustering, reload) {
   async function run(outcome) {
     const service = chosen();
     const label = "Making schedules (stay here until they roll out)";
-    await rollOut(api, service, clustering, (job) => follow(api, job, label, outcome));
+    const watch = (job) => follow(api, job, label, outcome);
+    await rollOut(api, service, clustering, watch, {
+      insist: (cause) => ask(cause, "Roll out anyway"),
+    });
     go(`services/${service.id}`);
   }
   return [effects, action({ label: "Roll out", tone: "primary", run }, field("Service", choice))];

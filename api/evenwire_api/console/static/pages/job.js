@@ -20,6 +20,7 @@ export async function jobPage({ api, id }) {
 
 function result(job, made) {
   if (job.kind === "plan") return link("See the curve", `corpora/${made.spec.corpus_id}`);
+  if (job.kind === "check") return "It found nothing to stop the rollout.";
   const path = resourcePath(job);
   return HAS_A_PAGE.test(path) ? link("See what it made", path) : ["It made ", code(made.id), "."];
 }

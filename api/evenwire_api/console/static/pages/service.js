@@ -1,9 +1,10 @@
 // One service: its rollout, its schedules, its instance, its ledger and its keys.
 
-import { inForce, rollOut } from "../lib/deploy.js";
+import { Problem } from "../lib/api.js";
+import { check, inForce, notesBySet, rollOut } from "../lib/deploy.js";
 import { fill, h } from "../lib/dom.js";
 import { count, duration, exactBytes, percent } from "../lib/format.js";
-import { action } from "../parts/forms.js";
+import { action, ask } from "../parts/forms.js";
 import { follow } from "../parts/jobs.js";
 import { card, columns, facts, heading, link, notice, row } from "../parts/layout.js";
 import { ledger } from "../parts/ledger.js";
@@ -17,7 +18,8 @@ const ROLLOUTS = {
   unplaced: ["warn", "Not running. It needs an instance before a host can shape its traffic."],
   rolling: ["plain", "Rolling out. Waiting for the host to put the last change in force…"],
   complete: ["good", "In force. The host has this service's settings, schedules and keys."],
-  failed: ["bad", "The rollout failed. Roll back or reboot, or else tell the operator."],
+  unscheduled: ["warn", "Not in force."],
+  failed: ["bad", "Not in force."],
 };
 
 export async function servicePage({ api, id, role, refresh }) {
@@ -88,6 +90,7 @@ async function schedules(api, service, refresh) {
       "Overhead on the wire": percent(set.predicted_wire_overhead),
       Overruns: service.overrun === "fail" ? "get a 502" : "extend, outside the guarantee",
     }),
+    notesBySet.get(set.id)?.map((text) => notice("warn", text)),
     set.also_fits_clustering_id && finishing(api, service, clustering, refresh),
     row(
       link("New size list", "corpora", forService),
@@ -100,7 +103,8 @@ async function schedules(api, service, refresh) {
 function finishing(api, service, clustering, refresh) {
   async function run(outcome) {
     const watch = (job) => follow(api, job, "Making schedules", outcome);
-    await rollOut(api, service, clustering, watch, { finish: true });
+    const insist = (cause) => ask(cause, "Finish anyway");
+    await rollOut(api, service, clustering, watch, { finish: true, insist });
     refresh();
   }
   return [
@@ -110,9 +114,19 @@ function finishing(api, service, clustering, refresh) {
 }
 
 function rollback(api, service, refresh) {
-  return action({
-    label: "Roll back",
-    confirm: `Put the previous schedule set of ${service.name} back in force?`,
-    run: () => api.post(`services/${service.id}/rollback`).then(refresh),
-  });
+  const label = "Roll back";
+  async function run(outcome) {
+    const watch = (job) => follow(api, job, "Checking the previous schedules", outcome);
+    const previous = service.previous_schedule_set_id;
+    // A rollback is for emergencies, so a check that cannot run is only one more thing to say.
+    const { mismatch, notes } = await check(api, service, previous, watch).catch((error) => {
+      if (error instanceof Problem) return { notes: [`It was not checked: ${error.message}`] };
+      throw error;
+    });
+    const question = `Put the previous schedule set of ${service.name} back in force?`;
+    if (!(await ask([question, mismatch?.message ?? [], notes].flat().join(" "), label))) return;
+    await api.post(`services/${service.id}/rollback`);
+    refresh();
+  }
+  return action({ label, run });
 }

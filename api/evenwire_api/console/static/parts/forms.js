@@ -36,7 +36,8 @@ export function action({ label, tone = "plain", confirm, run }, ...fields) {
   return h("form.action", { onsubmit }, h("div.row", fields, button), outcome);
 }
 
-function ask(question, label) {
+/** Resolves to whether the user pressed the button that has `label`. */
+export function ask(question, label) {
   const answer = (value) => ({ onclick: () => dialog.close(value) });
   const dialog = h(
     "dialog",

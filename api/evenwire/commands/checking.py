@@ -1,0 +1,26 @@
+"""The server's check of a schedule set, for every verb that puts one in force."""
+
+from typing import Annotated
+
+import typer
+
+from evenwire import display
+from evenwire.commands.session import Session
+from evenwire.errors import MismatchError
+
+Force = Annotated[
+    bool,
+    typer.Option("--force", help="Skip the check against the live site, as when replacing it."),
+]
+
+
+def check(session: Session, schedule_set_id: str, service_id: str) -> list[str]:
+    """Raise `MismatchError`, or say and return what the tenant should know."""
+    job = session.client.schedule_sets.check(schedule_set_id, service_id)
+    try:
+        notes = session.finish(job, "Checking").notes
+    except MismatchError as error:
+        raise MismatchError(f"{error} Nothing has changed. If you mean it, add --force.") from None
+    for note in notes:
+        display.say(note)
+    return notes

@@ -1,0 +1,1 @@
+"""Whether a listing describes the site that it is about to shape."""
