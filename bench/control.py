@@ -186,7 +186,7 @@ def measure(stack: ExitStack, hosts: list[int], objects: int) -> dict:
     env = {"EVENWIRE_DATABASE_URL": postgres.new_database(), "EVENWIRE_BROKER_URL": redis.url}
     servers = [stack.enter_context(ControlServer(folder / "state", env)) for _ in range(2)]
     worker = stack.enter_context(Worker(folder, env))
-    room = dict.fromkeys(("services", "instances"), 10**6)
+    room = dict.fromkeys(("services", "instances", "cpus", "memory_mb"), 10**6)
     tenant = Operator(servers[0]).tenant(
         requests_per_minute=10**8, reserved_cells_per_second=10**9, **room
     )

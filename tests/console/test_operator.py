@@ -127,7 +127,7 @@ def test_a_drain_is_previewed_before_anything_changes(open_console, server, oper
     console.press_on(console.button("Preview drain"), "Enter")
     console.shows("and 1 would be stuck")
     console.shows("would not follow the service")
-    console.press_on(console.page.get_by_role("checkbox"), "Space")
+    console.press_on(console.page.get_by_label("clients cannot follow"), "Space")
     expect(drain).to_have_count(0)
     console.press_on(console.button("Preview drain"), "Enter")
     console.shows("none would be stuck")
@@ -155,3 +155,17 @@ def test_a_drain_is_previewed_before_anything_changes(open_console, server, oper
     console.button("Uncordon").click()
     expect(console.button("Cordon")).to_be_visible()
     assert not operator.get(f"/v1/hosts/{host.id}")["cordoned"]
+
+
+def test_a_drain_names_each_disk_before_it_deletes_one(open_console, server, operator):
+    disks = {"image_disk_mb": {"wiki": 2048}, "disk_mb": 10_000}
+    host = operator.host("wiki", **disks)
+    scenery.named_tenant(operator, "clinic").run(host)
+    operator.host("wiki", **disks)
+    console = open_console(server.operator_token)
+    console.visit(f"hosts/{host.id}")
+    console.button("Preview drain").click()
+    console.shows("has a disk of 2,048 MB, which a move would delete")
+    console.page.get_by_label("delete those disks").check()
+    console.button("Preview drain").click()
+    console.shows("These disks would be deleted: clinic/service-")

@@ -198,7 +198,7 @@ def test_retries_across_a_killed_api_process_act_once(cloud, tenant, host, worke
 
 
 def test_a_host_that_was_cut_off_gets_only_the_latest_generation(cloud, tenant, host):
-    service, _ = tenant.run(host)
+    service, _ = tenant.run(host, mode="constant")
     host.obey(before := host.state())
     for share in (10, 20, 30):
         tenant.patch(f"/v1/services/{service['id']}", share=share)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from evenwire.errors import ApiError
 from tests.support.agents import alive, children
 from tests.support.servers import evenwire, wait_until
 from tests.support.traffic import arrives, await_service, get
@@ -54,15 +55,39 @@ def test_a_key_is_dropped_when_it_is_revoked_or_expires(shared_cloud, shop):
 
 
 def test_a_new_cell_size_comes_into_force_with_its_schedules(shared_cloud, shop):
-    services = shared_cloud.tenant.services
-    jumbo = shared_cloud.schedule_set(shop.site, cell_size=4000)
-    for schedule_set in (jumbo, shop.schedule_set):
-        services.update(
-            shop.service.id, cell_size=schedule_set.cell_size, schedule_set_id=schedule_set.id
+    tenant = shared_cloud.tenant
+    service = tenant.services.create("resized", schedule_set_id=shop.schedule_set.id)
+    instance = tenant.instances.create(service.id, shop.instance.image)
+    shared_cloud.settle(service)
+    for schedule_set in (shared_cloud.schedule_set(shop.site, cell_size=4000), shop.schedule_set):
+        tenant.services.update(
+            service.id, cell_size=schedule_set.cell_size, schedule_set_id=schedule_set.id
         )
-        services.wait(shop.service.id)
-        assert shop.agent.usage(shop.service.id)["schedules"] == schedule_set.checksum
-    assert arrives(shared_cloud.connect(shop), shop.site)
+        key_id, config = shared_cloud.key(service)
+        assert shop.agent.usage(service.id)["schedules"] == schedule_set.checksum
+        assert arrives(shared_cloud.connect(shop, config=config), shop.site)
+        tenant.keys.revoke(service.id, key_id)
+    tenant.instances.delete(instance.id)
+    tenant.instances.wait_until_gone(instance.id, timeout=60)
+
+
+def test_another_tenant_reads_a_site_only_once_its_image_is_granted(shared_cloud, shop):
+    operator, image = shared_cloud.operator, shop.instance.image
+    other_id = operator.tenants.create("other").id
+    other = shared_cloud.client(operator.tokens.create(tenant_id=other_id).token)
+    peek = other.services.create("peek", mode="constant", rate=200)
+    assert [*other.images()] == []
+    with pytest.raises(ApiError, match=f"run the image {image} for this tenant"):
+        other.instances.create(peek.id, image)
+
+    operator.image_grants.create(image, tenant_id=other_id)
+    instance = other.instances.create(peek.id, image)
+    config = shared_cloud.folder / "peek.conf"
+    config.write_text(other.keys.create(peek.id).config)
+    other.services.wait(peek.id)
+    assert arrives(shared_cloud.connect(shop, config=config), shop.site)
+    other.instances.delete(instance.id)
+    other.instances.wait_until_gone(instance.id, timeout=60)
 
 
 def test_a_constant_service_needs_no_schedules(shared_cloud, shop):

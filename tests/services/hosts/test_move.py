@@ -21,6 +21,8 @@ OWN_RESOLVER = (
 
 
 def start_host(cloud, images, endpoint):
+    for image in images:
+        cloud.grant(image)
     token = cloud.operator.hosts.join_token().token
     agent = Agent(cloud.folder / unique("host"), cloud.server.url, token, images)
     agent.endpoint = endpoint
