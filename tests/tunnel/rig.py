@@ -18,6 +18,7 @@ from evenwire.demo.site import find_nginx
 from evenwire.observer import Observer, split_endpoint
 from evenwire_host import programs
 from evenwire_host.hypace import Control, new_ring
+from tests.support.ports import free_port
 from tests.support.traffic import cells
 
 CELL = 1232
@@ -38,11 +39,6 @@ def eventually(condition, what):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
         time.sleep(0.01)
     return result
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as sock:
-        return sock.getsockname()[1]
 
 
 def await_port(port):

@@ -85,6 +85,9 @@ def test_strangers_get_silence(rig):
             for size in sizes:
                 datagram = (bytes([kind, 1]) + os.urandom(size))[:size]
                 stranger.sendto(datagram, split_endpoint(rig.endpoint))
+        eventually(
+            lambda: rig.control.status()["refused_datagrams"] >= 4 * len(sizes), "the refusals"
+        )
         assert answers(stranger) == []
     assert rig.control.status()["refused_datagrams"] == 4 * len(sizes)
 

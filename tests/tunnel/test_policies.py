@@ -11,8 +11,7 @@ import pytest
 
 import gpace
 from evenwire_host.hypace import new_ring
-from tests.support.traffic import cells
-from tests.tunnel.rig import REQUEST_CELLS, ROOM, database, eventually, new_key, schedule
+from tests.tunnel.rig import REQUEST_CELLS, ROOM, Client, database, eventually, new_key, schedule
 
 DEFAULT, SHORT = 40, 5
 SCHEDULES = [schedule(DEFAULT, first_ms=1000), schedule(SHORT, first_ms=1000)]
@@ -143,9 +142,11 @@ def test_libgpace_names_the_schedule(rig, library_guest):
     library_guest(service, answer)
     observer = rig.observer()
     with gpace.Client(rig.config(service), observer.endpoint) as client:
-        observer.take(quiet=0.03)
         assert client.call("anything", b"2") == b"named"
-    assert cells(observer.take(quiet=0.03)) == (REQUEST_CELLS, SHORT)
+        wire = Client(None, None, observer, lambda: rig.counters(service))
+        wire.cells()
+        assert client.call("anything", b"2") == b"named"
+        assert wire.cells() == (REQUEST_CELLS, SHORT)
 
 
 def test_a_guest_that_joins_midway_never_gets_half_a_request(rig):
