@@ -174,6 +174,7 @@ bool connect_run(const struct connect_options *options, struct error *error)
         return false;
     loop_init(&connector.loop);
     video_init(&connector.proxy.clock, options->no_video_clock);
+    connector.proxy.clock.step_down = options->video_step_down;
     bool ran = run(&connector, options->wait, error);
 
     link_close(&connector.link);

@@ -8,6 +8,7 @@ struct connect_options {
     const char *listen;
     bool wait; /* keep trying the first handshake */
     bool no_video_clock;
+    unsigned video_step_down;
 };
 
 /* Runs until it is told to stop, or a constant-mode session ends. */

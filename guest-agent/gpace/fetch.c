@@ -1,10 +1,51 @@
 #include "gpace/fetch.h"
 
-void fetch_free(struct fetch *fetch)
+#include "gpace/stitch.h"
+
+static void release(struct fetch *fetch)
 {
+    if (fetch->borrowers--)
+        return;
     request_free(&fetch->request);
     call_free(&fetch->call);
+    buffer_free(&fetch->composed);
+    stitch_free(fetch->rest);
     free(fetch);
+}
+
+void fetch_free(struct fetch *fetch)
+{
+    if (fetch->lender)
+        release(fetch->lender);
+    release(fetch);
+}
+
+void fetch_borrow(struct fetch *fetch, struct fetch *lender)
+{
+    fetch->lender = lender;
+    lender->borrowers++;
+    fetch->call.verdict = lender->call.verdict;
+    fetch->call.body = lender->call.body;
+    fetch->call.body_size = lender->call.body_size;
+    fetch->call.period_us = lender->call.period_us;
+    fetch->refused = lender->refused;
+}
+
+void fetch_answer_with(struct fetch *fetch, const struct buffer *response)
+{
+    buffer_free(&fetch->composed);
+    fetch->composed = *response;
+    fetch->call.verdict = VERDICT_OK;
+    fetch->call.body = response->size ? buffer_data(response) : (const uint8_t *)"";
+    fetch->call.body_size = response->size;
+}
+
+void fetch_cut_off(struct fetch *fetch)
+{
+    fetch_answer_with(fetch, &(struct buffer){0});
+    fetch->verbatim = true;
+    stitch_free(fetch->rest);
+    fetch->rest = NULL;
 }
 
 struct fetch *fetches_take_first(struct fetch_list *list)

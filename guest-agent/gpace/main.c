@@ -1,5 +1,6 @@
 #include "gpace/blur.h"
 #include "gpace/connect.h"
+#include "gpace/ladder.h"
 #include "gpace/serve.h"
 #include "io/program.h"
 
@@ -13,7 +14,8 @@ static const char usage[] =
     "  --wait                 keep trying the first handshake\n"
     "  --duration SECONDS     constant mode: a shorter session than the service's\n"
     "  --no-gso               send each cell as its own message\n"
-    "  --no-video-clock       let a player set the pace. This leaks a title's length\n"
+    "  --video-step-down N    play the rendition that is N below a title's best\n"
+    "  --no-video-clock       let a player set the pace and the rendition. This leaks the title\n"
     "\n"
     "gpace serve --upstream HOST:PORT|unix:PATH [options]\n"
     "  --ring FILE            in place of this virtual machine's ivshmem device or grant pages\n"
@@ -32,6 +34,7 @@ static bool run_connect(int argc, char **argv, struct error *error)
         {"duration", required_argument, NULL, 'd'},
         {"wait", no_argument, NULL, 'w'},
         {"no-gso", no_argument, NULL, 'G'},
+        {"video-step-down", required_argument, NULL, 's'},
         {"no-video-clock", no_argument, NULL, 'V'},
         {"help", no_argument, NULL, 'h'},
         {0},
@@ -49,6 +52,9 @@ static bool run_connect(int argc, char **argv, struct error *error)
             options.link.duration_s = option_number("--duration", optarg, 1, UINT32_MAX);
         else if (option == 'w')
             options.wait = true;
+        else if (option == 's')
+            options.video_step_down =
+                option_number("--video-step-down", optarg, 0, LADDER_STEP_MAX);
         else if (option == 'V')
             options.no_video_clock = true;
         else

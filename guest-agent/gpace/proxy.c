@@ -58,7 +58,7 @@ static void hang_up(struct connection *connection)
 
 static void enter(struct connection *connection, enum phase phase)
 {
-    static const uint32_t events[] = {EPOLLIN, 0, EPOLLOUT, EPOLLIN};
+    static const uint32_t events[] = {EPOLLIN, EPOLLRDHUP, EPOLLOUT, EPOLLIN};
 
     connection->phase = phase;
     loop_want(connection->proxy->loop, &connection->watch, events[phase]);
@@ -194,6 +194,15 @@ static void read_some(struct connection *connection)
     }
 }
 
+static void await_next_piece(struct connection *connection)
+{
+    struct fetch *piece = connection->fetch;
+
+    connection->fetch = NULL;
+    enter(connection, PHASE_CALLING);
+    video_read_on(&connection->proxy->clock, piece, clock_now());
+}
+
 static void write_some(struct connection *connection)
 {
     ssize_t size = tcp_write(connection->watch.fd, connection->unwritten,
@@ -207,6 +216,10 @@ static void write_some(struct connection *connection)
     connection->unwritten_size -= (size_t)size;
     if (connection->unwritten_size)
         return;
+    if (connection->fetch && connection->fetch->rest) {
+        await_next_piece(connection);
+        return;
+    }
     forget_response(connection);
     if (connection->keep_alive) {
         await_request(connection);
@@ -216,12 +229,21 @@ static void write_some(struct connection *connection)
     enter(connection, PHASE_DRAINING);
 }
 
+/* The connection stays until its answer comes, because the reader may still be listening. */
+static void notice_leaving(struct connection *connection)
+{
+    video_reader_left(&connection->proxy->clock, connection);
+    loop_want(connection->proxy->loop, &connection->watch, 0);
+}
+
 static void ready(struct watch *watch)
 {
     struct connection *connection = CONTAINER_OF(watch, struct connection, watch);
 
     if (connection->phase == PHASE_WRITING)
         write_some(connection);
+    else if (connection->phase == PHASE_CALLING)
+        notice_leaving(connection);
     else
         read_some(connection);
 }
@@ -276,7 +298,7 @@ static void answer(struct fetch *fetch)
 
     connection->fetch = fetch;
     read_head(&response, call, connection->is_head);
-    connection->keep_alive &= response.keep_alive;
+    connection->keep_alive &= response.keep_alive && !fetch->verbatim;
     if (call->verdict == VERDICT_OK)
         respond(connection, call->body, call->body_size);
     else if (call->verdict == VERDICT_TOO_LARGE && head_overran(&response, call))

@@ -1,8 +1,11 @@
 #include "gpace/request.h"
 
+#include "gpace/compose.h"
 #include "gpace/name.h"
 
 #include <ctype.h>
+#include <inttypes.h>
+#include <stdio.h>
 #include <strings.h>
 
 static bool has_suffix(const char *name, size_t size, const char *suffix)
@@ -19,7 +22,9 @@ static void read_name(struct request *request)
 
     name_hashes(request->hashes, name, size, (const char *)request->message + request->range.at,
                 request->range.size);
-    request->is_manifest = has_suffix(name, size, ".mpd") || has_suffix(name, size, ".m3u8");
+    request->manifest = has_suffix(name, size, ".mpd")    ? MANIFEST_DASH
+                        : has_suffix(name, size, ".m3u8") ? MANIFEST_HLS
+                                                          : MANIFEST_NONE;
     free(name);
 }
 
@@ -61,6 +66,105 @@ bool request_equal(const struct request *a, const struct request *b)
     return a->size == b->size && memcmp(a->message, b->message, a->size) == 0;
 }
 
+static void parse(struct http *parsed, const uint8_t *message, size_t size)
+{
+    http_init(parsed, HTTP_REQUEST);
+    http_feed(parsed, message, size);
+}
+
+void request_rewrite(struct request *request, const char *const *omitted, const char *added)
+{
+    const uint8_t *old = request->message, *line_end = memchr(old + request->target.at, '\n',
+                                                              request->size - request->target.at);
+    struct buffer message = {0};
+    struct http parsed;
+
+    parse(&parsed, old, request->size);
+    buffer_append(&message, old, (size_t)(line_end + 1 - old));
+    compose_fields(&message, &parsed, old, omitted);
+    buffer_print(&message, "%s\r\n", added);
+    buffer_append(&message, old + parsed.head_size, request->size - parsed.head_size);
+    parse(&parsed, buffer_data(&message), message.size);
+    /* A request that has no room for another field stays as it was. */
+    if (parsed.done) {
+        request_free(request);
+        request_init(request, &parsed, buffer_data(&message));
+    }
+    buffer_free(&message);
+}
+
+/* Byte ranges. */
+
+static bool take_number(const char **at, const char *end, uint64_t *number)
+{
+    const char *from = *at;
+
+    for (*number = 0; *at < end && isdigit((unsigned char)**at) && *number < BYTE_OFFSET_MAX; ++*at)
+        *number = 10 * *number + (uint64_t)(**at - '0');
+    return *at > from && *number < BYTE_OFFSET_MAX;
+}
+
+static struct bytes read_bytes(const char *at, const char *end)
+{
+    uint64_t first, last;
+
+    if (!take_number(&at, end, &first) || at == end || *at++ != '-')
+        return (struct bytes){0};
+    if (at == end)
+        return (struct bytes){first, TO_THE_END};
+    if (!take_number(&at, end, &last) || at != end || last < first)
+        return (struct bytes){0};
+    return (struct bytes){first, last + 1};
+}
+
+struct bytes bytes_of_text(const char *text, size_t size)
+{
+    struct bytes bytes = read_bytes(text, text + size);
+
+    return bytes.end == TO_THE_END ? (struct bytes){0} : bytes;
+}
+
+struct bytes request_bytes(const struct request *request)
+{
+    static const char unit[] = "bytes=";
+    const char *value = (const char *)request->message + request->range.at;
+
+    if (!request->range.size)
+        return (struct bytes){0, TO_THE_END};
+    if (request->range.size < strlen(unit) || strncasecmp(value, unit, strlen(unit)) != 0)
+        return (struct bytes){0};
+    return read_bytes(value + strlen(unit), value + request->range.size);
+}
+
+/* Puts `text` in place of `old`, which lies within the target or the range. */
+static void splice(struct request *request, struct span *within, struct span old, const char *text)
+{
+    uint32_t size = (uint32_t)strlen(text), end = old.at + old.size;
+
+    request->message = must(realloc(request->message, request->size + size));
+    memmove(request->message + old.at + size, request->message + end, request->size - end);
+    memcpy(request->message + old.at, text, size);
+    request->size = request->size + size - old.size;
+    if (within == &request->target && request->range.size)
+        request->range.at += size - old.size;
+    within->size += size - old.size;
+}
+
+void request_set_bytes(struct request *request, struct bytes bytes)
+{
+    char value[sizeof "bytes=18446744073709551615-18446744073709551615"];
+
+    if (!request->range.size)
+        request_rewrite(request, (const char *const[]){"range", NULL}, "Range: bytes=0-\r\n");
+    if (!request->range.size)
+        return;
+    snprintf(value, sizeof value, "bytes=%" PRIu64 "-%" PRIu64, bytes.first, bytes.end - 1);
+    splice(request, &request->range, request->range, value);
+    read_name(request);
+}
+
+/* Counters. */
+
 static uint32_t path_end(const struct request *request)
 {
     const uint8_t *query = memchr(request->message + request->target.at, '?', request->target.size);
@@ -94,7 +198,7 @@ int request_counter(const struct request *request)
     int counter = NO_COUNTER;
 
     /* Some players ask for a whole file as "bytes=0-". */
-    if (request->range.size && message[request->range.at + request->range.size - 1] != '-')
+    if (request_bytes(request).end != TO_THE_END)
         return NO_COUNTER;
     for (uint32_t at = request->target.at; at < end; at++)
         if (message[at] == '.' || message[at] == '/')
@@ -112,15 +216,6 @@ int request_counter_between(const struct request *a, const struct request *b)
     return NO_COUNTER;
 }
 
-static void insert_one(struct request *request, uint32_t at)
-{
-    request->message = must(realloc(request->message, request->size + 1));
-    memmove(request->message + at + 1, request->message + at, request->size++ - at);
-    request->message[at] = '1';
-    request->target.size++;
-    request->range.at += request->range.size != 0;
-}
-
 void request_advance(struct request *request, int counter)
 {
     struct span digits = digits_of(request, counter);
@@ -131,7 +226,7 @@ void request_advance(struct request *request, int counter)
     if (at > digits.at)
         request->message[at - 1]++;
     else
-        insert_one(request, at);
+        splice(request, &request->target, (struct span){at, 0}, "1");
     read_name(request);
 }
 
@@ -151,4 +246,20 @@ bool request_akin(const struct request *a, const struct request *b, int counter)
 
     return spans_equal(a, before(a, in_a), b, before(b, in_b)) &&
            spans_equal(a, after(a, in_a), b, after(b, in_b));
+}
+
+bool request_follows(const struct request *a, const struct request *b, int counter)
+{
+    struct request next;
+
+    if (!request_akin(a, b, counter))
+        return false;
+    if (counter == NO_COUNTER)
+        return request_bytes(a).end == request_bytes(b).first;
+    request_copy(&next, a);
+    request_advance(&next, counter);
+    bool follows = spans_equal(&next, digits_of(&next, counter), b, digits_of(b, counter));
+
+    request_free(&next);
+    return follows;
 }

@@ -1,235 +1,23 @@
 /* The session clock, between a simulated player and a simulated host, on simulated time. */
-#include "check.h"
-#include "gpace/video.h"
+#include "viewing.h"
 
-enum {
-    CLUSTER_LENGTH = 40,
-    RENDITIONS = 3,
-    EXCHANGES_MAX = 512,
-    /* A segment's sid is its rendition's, from 1, times this, plus its number. */
-    SIDS_PER_RENDITION = 100,
-    SID_MANIFEST = 1,
-    SID_DEFAULT = 2,
-    TEXT_MAX = 256,
-};
-
-#define PERIOD (2 * SECOND)
-#define LATENCY (150 * MILLISECOND)
-#define START (1000 * SECOND + 7 * MILLISECOND)
-
-enum naming {
-    NUMBERED,
-    NUMBER_FIRST,
-    TIMED,
-    RANGED,
-    SIGNED,
-};
-
-struct script {
-    enum naming naming;
-    int length, tracks;
-    int tried;    /* further renditions, of which the player takes only the first segment */
-    nanos buffer; /* how long before its play time the player asks for a segment */
-    nanos think;
-    int pause_at, quit_at;
-    bool asks_past_end, shuffles_tracks, clock_off;
-};
-
-struct wire {
-    size_t count;
-    struct {
-        nanos at;
-        uint64_t sid;
-    } exchanges[EXCHANGES_MAX];
-};
-
-struct session {
-    struct script script;
-    struct video_clock clock;
-    struct fetch_list flying;
-    struct wire wire;
-    nanos now, playing_since;
-    int stalls;
-};
-
-static void parse(struct request *request, const char *target, const char *fields)
+static struct wire wire_of(struct script script, bool may_stall)
 {
-    char text[2 * TEXT_MAX];
-    int size = snprintf(text, sizeof text, "GET %s HTTP/1.1\r\n%s\r\n", target, fields);
-    struct http parsed;
-
-    http_init(&parsed, HTTP_REQUEST);
-    http_feed(&parsed, (const uint8_t *)text, (size_t)size);
-    CHECK(parsed.done);
-    request_init(request, &parsed, (const uint8_t *)text);
-}
-
-static void name_segment(struct request *request, enum naming naming, int rendition, int number)
-{
-    char target[TEXT_MAX], fields[TEXT_MAX] = "Range: bytes=0-\r\n";
-
-    if (naming == NUMBER_FIRST)
-        snprintf(target, sizeof target, "/7/seg-%d-v%d.ts", number, rendition);
-    else if (naming == RANGED)
-        snprintf(target, sizeof target, "/7/v%d.mp4", rendition);
-    else if (naming == SIGNED)
-        snprintf(target, sizeof target, "/7/v%d-%d.m4s?sign=%d", rendition, number, 31 * number);
-    else
-        snprintf(target, sizeof target, "/7/v%d-%d.m4s", rendition,
-                 naming == TIMED ? 2000 * number : number);
-    if (naming == RANGED)
-        snprintf(fields, sizeof fields, "Range: bytes=%d000-%d999\r\n", number, number);
-    parse(request, target, fields);
-}
-
-/* The host. */
-
-static uint64_t look_up(const struct script *script, const struct request *request)
-{
-    uint64_t sid = request->is_manifest ? SID_MANIFEST : 0;
-
-    for (int rendition = 1; !sid && rendition <= RENDITIONS; rendition++)
-        for (int number = 1; !sid && number <= script->length; number++) {
-            struct request listed;
-
-            name_segment(&listed, script->naming, rendition, number);
-            if (memcmp(listed.hashes, request->hashes, REQUEST_PREFIX_SIZE) == 0)
-                sid = (uint64_t)rendition * SIDS_PER_RENDITION + (uint64_t)number;
-            request_free(&listed);
-        }
-    return sid;
-}
-
-static void serve(struct session *session, struct fetch *fetch)
-{
-    uint64_t own = fetch->request.size ? look_up(&session->script, &fetch->request) : 0;
-    uint64_t sid = fetch->sid ? fetch->sid : own ? own : SID_DEFAULT;
-    bool is_segment = sid > SIDS_PER_RENDITION;
-    struct wire *wire = &session->wire;
-
-    CHECK(wire->count < EXCHANGES_MAX);
-    wire->exchanges[wire->count].at = session->now;
-    wire->exchanges[wire->count++].sid = sid;
-    fetch->call = (struct call){
-        .anchor = session->now,
-        .next_sid = is_segment && sid % SIDS_PER_RENDITION < CLUSTER_LENGTH ? sid + 1 : 0,
-        .period_us = is_segment ? PERIOD / MICROSECOND : 0,
-        .body_size = fetch->request.size && (!own || own == sid),
-    };
-    fetch->refused = fetch->call.body_size && !own;
-    TAILQ_INSERT_TAIL(&session->flying, fetch, link);
-}
-
-/* Does the next thing that is due by `until`, if there is one. */
-static bool step(struct session *session, nanos until)
-{
-    struct fetch *first = TAILQ_FIRST(&session->flying);
-    nanos arrival = first ? first->call.anchor + LATENCY : NEVER;
-    nanos due = earlier(arrival, video_deadline(&session->clock));
-
-    if (due == NEVER || due > until)
-        return false;
-    session->now = later(session->now, due);
-    if (due == arrival)
-        video_arrived(&session->clock, fetches_take_first(&session->flying), session->now);
-    for (struct fetch *fetch; (fetch = video_take_due(&session->clock, session->now));)
-        serve(session, fetch);
-    return true;
-}
-
-/* The player, which has one request out at a time. */
-
-static void sleep_until(struct session *session, nanos time)
-{
-    while (step(session, time))
-        continue;
-    session->now = later(session->now, time);
-}
-
-/* False if the server has no such object. */
-static bool get(struct session *session, const struct request *request)
-{
-    struct request asked;
-    struct fetch *answer;
-
-    request_copy(&asked, request);
-    video_ask(&session->clock, request, session, session->now);
-    while (!(answer = video_take_answer(&session->clock)))
-        CHECK(step(session, NEVER));
-    CHECK(answer->reader == session && answer->call.body_size);
-    CHECK(request_equal(&answer->request, &asked));
-    bool found = !answer->refused;
-
-    request_free(&asked);
-    fetch_free(answer);
-    sleep_until(session, session->now + session->script.think);
-    return found;
-}
-
-static bool get_segment(struct session *session, int rendition, int number)
-{
-    struct request request;
-
-    name_segment(&request, session->script.naming, rendition, number);
-    return get(session, &request);
-}
-
-static void play_segment(struct session *session, int number)
-{
-    const struct script *script = &session->script;
-    bool backwards = script->shuffles_tracks && number % 3 == 0;
-
-    if (number == script->pause_at)
-        session->playing_since += 30 * PERIOD;
-    nanos needed = session->playing_since + (number - 1) * PERIOD;
-
-    sleep_until(session, needed - script->buffer);
-    for (int track = 1; track <= script->tracks; track++)
-        CHECK(get_segment(session, backwards ? script->tracks + 1 - track : track, number) ==
-              (number <= script->length));
-    session->stalls += number <= script->length && session->now > needed + 2 * script->think;
-}
-
-static struct session *play(struct script script)
-{
-    struct session *session = NEW(struct session);
+    struct session *session = open_title(script);
     int last = script.quit_at ? script.quit_at : script.length + script.asks_past_end;
-    struct request manifest;
 
-    *session = (struct session){.script = script, .now = START};
-    TAILQ_INIT(&session->flying);
-    video_init(&session->clock, script.clock_off);
-    parse(&manifest, "/7/title.MPD?token=1", "");
-    CHECK(get(session, &manifest));
     for (int rendition = 1; rendition <= script.tracks + script.tried; rendition++)
         CHECK(get_segment(session, rendition, 1));
     session->playing_since = session->now;
     for (int number = 2; number <= last; number++)
         play_segment(session, number);
-    while (step(session, NEVER))
-        continue;
-    CHECK(session->clock.track_count == 0);
-    video_free(&session->clock);
-    return session;
-}
-
-/* The checks. */
-
-static struct wire wire_of(struct script script, bool may_stall)
-{
-    struct session *session = play(script);
-    struct wire wire = session->wire;
-
     CHECK(may_stall || !session->stalls);
-    free(session);
-    return wire;
+    return close_title(session);
 }
 
 static bool alike(struct script a, struct script b)
 {
-    struct wire of_a = wire_of(a, false), of_b = wire_of(b, false);
-
-    return memcmp(&of_a, &of_b, sizeof of_a) == 0;
+    return same_wire(wire_of(a, false), wire_of(b, false));
 }
 
 static int slots_of(struct script script, uint64_t rendition)
@@ -325,6 +113,160 @@ static void test_pausing_and_quitting_stop_the_slots(void)
     CHECK(slots_of(pauses, 1) > CLUSTER_LENGTH);
 }
 
+/* It starts with the lowest rendition that it knows of, and goes to the highest at `rises_at`. */
+static struct wire wire_of_adaptive(int length, int rises_at, bool heeds_manifest,
+                                    unsigned step_down)
+{
+    struct session *session = open_title((struct script){.length = length});
+    int lowest = RENDITIONS, highest = 1;
+    struct request master;
+
+    session->clock.step_down = step_down;
+    parse(&master, "/7/title.m3u8", "");
+    video_ask(&session->clock, &master, session, session->now);
+    struct fetch *answer = await_answer(session);
+
+    for (int rendition = 1; rendition <= RENDITIONS; rendition++) {
+        char name[] = {'\n', 'v', (char)('0' + rendition)};
+
+        if (!heeds_manifest ||
+            memmem(answer->call.body, answer->call.body_size, name, sizeof name)) {
+            lowest = MIN(lowest, rendition);
+            highest = rendition;
+        }
+    }
+    fetch_free(answer);
+    for (int number = 1; number <= length; number++)
+        CHECK(get_segment(session, number < rises_at ? lowest : highest, number));
+    return close_title(session);
+}
+
+static void test_an_adaptive_player_has_no_choice(void)
+{
+    for (unsigned step_down = 0; step_down <= RENDITIONS; step_down++) {
+        struct wire wire = wire_of_adaptive(30, 3, true, step_down);
+        uint64_t rendition = wire.exchanges[wire.count - 1].sid / SIDS_PER_RENDITION;
+
+        CHECK(same_wire(wire, wire_of_adaptive(20, 9, true, step_down)));
+        CHECK(rendition == MAX(1, RENDITIONS - step_down));
+    }
+    CHECK(!same_wire(wire_of_adaptive(30, 3, false, 0), wire_of_adaptive(30, 9, false, 0)));
+}
+
+static void ask_for(struct session *session, int number, void *reader)
+{
+    struct request request;
+
+    name_segment(&request, &session->script, 1, number);
+    video_ask(&session->clock, &request, reader, session->now);
+}
+
+static void read_up_to(struct session *session, int first, int last)
+{
+    for (int number = first; number <= last; number++)
+        CHECK(get_segment(session, 1, number));
+}
+
+/* The segment comes well within a period, and those after it before their play times. */
+static void check_resumes_at(struct session *session, int number)
+{
+    nanos asked = session->now;
+
+    CHECK(get_segment(session, 1, number));
+    CHECK(session->now - asked <= VIDEO_SEEK_GRACE + 2 * VIDEO_STEP + LATENCY);
+    session->playing_since = session->now - (number - 1) * PERIOD;
+    session->script.buffer = 4 * PERIOD;
+    for (int next = number + 1; next <= session->script.length; next++) {
+        play_segment(session, next);
+        CHECK(session->script.naming != NUMBERED || next != number + VIDEO_BURST ||
+              session->now - asked < PERIOD);
+    }
+    CHECK(!session->stalls);
+}
+
+static void test_a_seek_is_prompt(void)
+{
+    static const enum naming namings[] = {NUMBERED, NUMBER_FIRST, RANGED, SIGNED};
+
+    for (size_t i = 0; i < COUNT_OF(namings); i++)
+        for (int ahead = 2; ahead <= 10; ahead++)
+            for (int idle = 0; idle <= (namings[i] == NUMBERED ? 3 : 0); idle++) {
+                struct session *session =
+                    open_title((struct script){namings[i], CLUSTER_LENGTH, .tracks = 1});
+
+                read_up_to(session, 1, 6);
+                sleep_until(session, session->now + idle * PERIOD);
+                check_resumes_at(session, 6 + ahead);
+                CHECK(close_title(session).count < CLUSTER_LENGTH + 12);
+            }
+}
+
+static void test_a_seek_after_an_abandoned_request_is_prompt(void)
+{
+    for (enum naming naming = NUMBERED; naming <= SIGNED; naming++) {
+        struct session *session = open_title((struct script){naming, CLUSTER_LENGTH, .tracks = 1});
+        int abandoned;
+
+        read_up_to(session, 1, 6);
+        ask_for(session, 7, &abandoned);
+        video_reader_left(&session->clock, &abandoned);
+        nanos asked = session->now;
+
+        ask_for(session, 8, session);
+        struct fetch *answer = await_answer(session);
+
+        CHECK(answer->reader == &abandoned && answer->verbatim && !answer->call.body_size);
+        fetch_free(answer);
+        answer = await_answer(session);
+        CHECK(answer->reader == session && session->now - asked < PERIOD / 2);
+        fetch_free(answer);
+        close_title(session);
+    }
+}
+
+/* It asks for segments in pairs, the later one first. */
+static void test_requests_that_cross_are_no_seek(void)
+{
+    struct script script = {.length = 21, .tracks = 1};
+
+    for (nanos idle = 0; idle <= 2 * PERIOD; idle += PERIOD) {
+        struct session *session = open_title(script);
+
+        read_up_to(session, 1, 3);
+        sleep_until(session, session->now + idle);
+        for (int number = 4; number < script.length; number += 2) {
+            ask_for(session, number + 1, session);
+            sleep_until(session, session->now + VIDEO_STEP);
+            ask_for(session, number, session);
+            fetch_free(await_answer(session));
+            fetch_free(await_answer(session));
+            sleep_until(session, session->now + MIN(idle, 2 * PERIOD - VIDEO_STEP));
+        }
+        CHECK(same_wire(close_title(session), wire_of(script, false)));
+    }
+}
+
+/* hls.js gives up after ten seconds, which can be just as a segment of that length arrives. */
+static void test_a_player_that_times_out_and_asks_again_does_not_show(void)
+{
+    for (enum naming naming = NUMBERED; naming <= RANGED; naming += RANGED) {
+        struct script script = {naming, .length = 20, .tracks = 1, .buffer = 4 * PERIOD};
+        struct session *session = open_title(script);
+        int abandoned;
+
+        read_up_to(session, 1, 3);
+        for (int number = 4; number <= script.length; number++) {
+            ask_for(session, number, &abandoned);
+            sleep_until(session, session->now + (number % 2 ? PERIOD : PERIOD / 2));
+            video_reader_left(&session->clock, &abandoned);
+            ask_for(session, number, session);
+            fetch_free(await_answer(session));
+            fetch_free(await_answer(session));
+        }
+        CHECK(same_wire(close_title(session), wire_of(script, false)));
+    }
+}
+
 static void test_pages_leave_at_once(void)
 {
     struct session session = {.now = START};
@@ -375,5 +317,10 @@ int main(void)
     test_pausing_and_quitting_stop_the_slots();
     test_a_late_player_gets_every_segment();
     test_names_that_cannot_be_guessed();
+    test_an_adaptive_player_has_no_choice();
+    test_a_seek_is_prompt();
+    test_a_seek_after_an_abandoned_request_is_prompt();
+    test_requests_that_cross_are_no_seek();
+    test_a_player_that_times_out_and_asks_again_does_not_show();
     return EXIT_SUCCESS;
 }

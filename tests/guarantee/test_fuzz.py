@@ -29,6 +29,18 @@ SEEDS = {
     ],
     "blur": [b"\x00\x05\xff\xff\0\0\x0c\x01\0\0" * 3],
     "thread_state": [b"7 (CPU 0/TCG) R 1 7", b"7 (a) T (b) S 1"],
+    "manifest": [
+        b'\x01#EXTM3U\n#EXT-X-MEDIA:TYPE=AUDIO,GROUP-ID="a"\n#EXT-X-STREAM-INF:BANDWIDTH=2,'
+        b'CODECS="avc1,mp4a",AUDIO="a"\na\n#EXT-X-STREAM-INF:BANDWIDTH=1\r\nb',
+        b"\x00<MPD><BaseURL>a/</BaseURL><Period>"
+        b'<AdaptationSet mimeType="video/mp4"><Role value="a"/>'
+        b'<Representation bandwidth="1"/><Representation bandwidth="2"><SegmentBase indexRange='
+        b'"5-9"><Initialization range="0-4"/></SegmentBase></Representation></AdaptationSet>'
+        b'<AdaptationSet><EssentialProperty schemeIdUri="trickmode"/><Representation/>'
+        b"</AdaptationSet></Period></MPD>",
+        b"\x09\0\0\0\x2csidx" + bytes(23) + b"\x01\0\0\0\x05" + bytes(8),
+        b"\x0012-34",
+    ],
     "gpace": [
         b"\x09version = 1\nendpoint = [::1]:1\ncell_size = 1232\nkey_id = %s\nkey = %s"
         % (b"0" * 32, b"0" * 64),
