@@ -10,11 +10,11 @@ from sqlalchemy.orm import Session
 
 from evenwire_api.schemas.services import Service
 from evenwire_control import models
-from evenwire_control.database import postgresql_url
+from evenwire_control.postgresql import parse_url
 
 
 def main() -> None:
-    url = postgresql_url(os.environ["EVENWIRE_DATABASE_URL"])
+    url = parse_url(os.environ["EVENWIRE_DATABASE_URL"])
     engine = create_engine(url, isolation_level="AUTOCOMMIT", pool_size=8)
     app = FastAPI()
 

@@ -9,6 +9,7 @@ from sqlalchemy import exc
 from sqlalchemy.orm.exc import StaleDataError
 from starlette.exceptions import HTTPException
 
+from evenwire_control import outages
 from evenwire_control.errors import Code, ControlError
 
 MEDIA_TYPE = "application/problem+json"
@@ -27,6 +28,7 @@ _STATUS = {
     Code.RATE_LIMITED: 429,
     Code.INTERNAL: 500,
     Code.UNAVAILABLE: 503,
+    Code.DISK_FULL: 507,
 }
 _CODE_OF_STATUS = {404: Code.NOT_FOUND, 405: Code.METHOD_NOT_ALLOWED, 413: Code.TOO_LARGE}
 _HEADERS = {
@@ -62,7 +64,7 @@ def explain(error: Exception) -> Response | None:
     if isinstance(error, exc.IntegrityError | StaleDataError):
         return problem(Code.CONFLICT, "Another request changed the same thing. Try again.")
     if isinstance(error, DATABASE_DOWN):
-        return problem(Code.UNAVAILABLE, "The database is unavailable. Try again shortly.")
+        return explain(outages.explain(error))
     return None
 
 

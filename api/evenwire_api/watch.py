@@ -53,8 +53,9 @@ async def events(call: Call, stream_id: str) -> AsyncGenerator[str, None]:
                     metrics.pushes.inc()
                     yield WatchEvent(type="state", state=state).model_dump_json() + "\n"
         finally:
-            with anyio.CancelScope(shield=True):
-                await run_in_threadpool(lambda: call.report(rollout.disconnect, stream_id))
+            if not call.hub.cut_off:
+                with anyio.CancelScope(shield=True):
+                    await run_in_threadpool(lambda: call.report(rollout.disconnect, stream_id))
 
 
 async def _states(call: Call, stream_id: str) -> AsyncIterator[DesiredState | None]:
@@ -66,7 +67,10 @@ async def _states(call: Call, stream_id: str) -> AsyncIterator[DesiredState | No
 
     sent = None
     with call.hub.subscribe(generations.host_topic(call.host_id)) as changed:
-        while not call.hub.closing and (state := await run_in_threadpool(look)):
+        # A host must not take heartbeats for a sign that it is up to date, so it is sent elsewhere.
+        while not (call.hub.closing or call.hub.cut_off) and (
+            state := await run_in_threadpool(look)
+        ):
             if state.generation != sent:
                 sent = state.generation
                 yield state

@@ -1,13 +1,15 @@
 """Backups. One is an SQLite file, whichever database it came from or goes to."""
 
+import logging
 import shutil
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 from sqlalchemy import Connection, delete, insert, select, update
 from sqlalchemy.exc import DatabaseError
 
-from evenwire_control import audit_log, clock, generations, settings
+from evenwire_control import audit_log, clock, generations, holds, lost_history, settings
 from evenwire_control.database import Database, Transaction, sqlite_url
 from evenwire_control.errors import SetupError
 from evenwire_control.files import replacing
@@ -24,24 +26,30 @@ from evenwire_control.models import (
     Setting,
 )
 from evenwire_control.plane import ControlPlane
+from evenwire_control.scope import Scope
 
+_ORIGIN = "backup_origin"
 _ROWS_PER_BATCH = 5000
 _CHUNKS_PER_BATCH = 8
 
+log = logging.getLogger(__name__)
 
-def back_up(database: Database, path: Path) -> None:
+
+def back_up(plane: ControlPlane, path: Path) -> None:
     """Copy one moment of a live database. Secrets stay encrypted, and their key is not copied."""
     if path.exists():
         raise SetupError(f"{path} exists, and a backup replaces nothing. Choose a new name.")
+    origin = lost_history.origin_of(plane)
     with replacing(path) as draft:
         copy = Database(sqlite_url(draft))
         migrate(copy)
-        with database.snapshot() as source, copy.engine.begin() as target:
+        with plane.database.snapshot() as source, copy.engine.begin() as target:
             _copy_tables(source, target)
+            target.execute(insert(Setting).values(name=_ORIGIN, value=origin.model_dump_json()))
         copy.drop_connections()
 
 
-def restore(plane: ControlPlane, path: Path) -> None:
+def restore(plane: ControlPlane, path: Path, replaces: Sequence[str] = ()) -> holds.Outcome:
     """Fill an empty database from a backup, wholly or not at all."""
     plane.make_state_folder()
     migrate(plane.database)
@@ -50,15 +58,52 @@ def restore(plane: ControlPlane, path: Path) -> None:
         copy = Database(sqlite_url(Path(shutil.copyfile(path, Path(folder, "backup")))))
         _check_backup(copy, path)
         migrate(copy)
-        with copy.snapshot() as source, plane.database.write() as db:
-            _check_empty(db)
-            _copy_tables(source, db.connection())
-            plane.keyring.prepare(db)
-            renumber(db)
+        with copy.snapshot() as source, plane.write() as scope:
+            scope.db.take_time()
+            _check_empty(scope.db)
+            _copy_tables(source, scope.db.connection())
+            outcome = _catch_up(plane, scope, replaces)
         copy.drop_connections()
+    return outcome
 
 
-def renumber(db: Transaction) -> None:
+def after_restore(plane: ControlPlane, replaces: Sequence[str] = ()) -> holds.Outcome:
+    """Do for a database that went back in time by other means what `restore` does."""
+    plane.make_state_folder()
+    migrate(plane.database, only_if_empty=True)
+    with plane.write() as scope:
+        scope.db.take_time()
+        return _catch_up(plane, scope, replaces)
+
+
+def check_not_restored(plane: ControlPlane) -> None:
+    """Catch a database that was put back by hand, with no `after-restore`, as far as that shows."""
+    with plane.write() as scope:
+        if scope.db.get(Setting, _ORIGIN):
+            raise SetupError("The database is a copy of a backup. Run `evenwire after-restore`.")
+        if count := holds.enforce_record(scope, plane.record):
+            log.warning(
+                "Revoked %d keys, tokens or grants that %s lists. If the database was restored by "
+                "other means, run `evenwire after-restore`.",
+                count,
+                plane.record.path,
+            )
+    if not plane.record.path.exists():
+        # From now on, a copy of the state folder can be told from the original.
+        plane.record.note([])
+
+
+def _catch_up(plane: ControlPlane, scope: Scope, replaces: Sequence[str]) -> holds.Outcome:
+    db = scope.db
+    plane.keyring.prepare(db)
+    stated = db.scalar(delete(Setting).filter_by(name=_ORIGIN).returning(Setting.value))
+    origin = lost_history.Origin.model_validate_json(stated or "{}")
+    outcome = holds.apply(scope, lost_history.look_up(plane, db, origin, replaces))
+    _renumber(db)
+    return outcome
+
+
+def _renumber(db: Transaction) -> None:
     """Skip every `sid`, generation, serial and key revision that lost history may have used.
 
     Nothing records what was lost. But no counter rises a million times a second for long, so none

@@ -4,10 +4,11 @@ Each issue or revocation takes the service's next revision, so a host fetches on
 """
 
 import secrets
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from sqlalchemy import Select, select
+from sqlalchemy import Select, select, update
 
 from evenwire_control import clock, generations, naming
 from evenwire_control.errors import Code, ControlError, not_found
@@ -29,6 +30,7 @@ class IssuedKey:
     expires_at: datetime | None
     config: str
     revoked_at: None = None
+    held: bool = False
 
 
 def issue(
@@ -70,8 +72,30 @@ def revoke(scope: Scope, service_id: str, key_id: str) -> ClientKey:
     service = scope.get(Service, service_id, lock=True)
     key = get(scope, service_id, key_id)
     if key.revoked_at is None:
-        _revoke(scope, service, [key])
+        revoke_all(scope, service, [key.id])
+        scope.db.refresh(key)
     return key
+
+
+def revoke_all(scope: Scope, service: Service, key_ids: Sequence[str]) -> None:
+    scope.db.revoked.update(key_ids)
+    change(scope, service, key_ids, revoked())
+
+
+def revoked() -> dict[str, object]:
+    """The columns of a key that has just been revoked."""
+    return {"revoked_at": clock.now(), "sealed": None, "sealed_with": None, "held": False}
+
+
+def change(
+    scope: Scope, service: Service, key_ids: Sequence[str], columns: Mapping[str, object]
+) -> None:
+    """Change keys of a locked service, each under a new revision, and tell its hosts."""
+    if key_ids:
+        revisions = zip(key_ids, _take_revisions(service, len(key_ids)), strict=True)
+        rows = [{"id": key_id, "revision": revision, **columns} for key_id, revision in revisions]
+        scope.db.execute(update(ClientKey), rows)
+        generations.roll_out(scope, service.id)
 
 
 def revoke_expired(scope: Scope) -> None:
@@ -82,13 +106,18 @@ def revoke_expired(scope: Scope) -> None:
     if first := scope.db.scalar(expired.limit(1)):
         service = scope.db.scalars(locked(select(Service).filter_by(id=first.service_id))).one()
         batch = expired.filter_by(service_id=service.id).limit(CHANGES_PER_PAGE)
-        _revoke(scope, service, [*scope.db.scalars(batch)])
+        # An expiry is in every backup, so it needs no line in the record of revocations.
+        change(scope, service, [key.id for key in scope.db.scalars(batch)], revoked())
+
+
+def service_on_host(scope: Scope, host_id: str, service_id: str) -> Service:
+    if not scope.exists(generations.running(service_id).where(Replica.host_id == host_id)):
+        raise not_found(Service.noun, service_id)
+    return scope.get(Service, service_id)
 
 
 def changes(scope: Scope, host_id: str, service_id: str, since: int) -> KeyChanges:
-    if not scope.exists(generations.running(service_id).where(Replica.host_id == host_id)):
-        raise not_found(Service.noun, service_id)
-    service = scope.get(Service, service_id)
+    service = service_on_host(scope, host_id, service_id)
     reset = since == 0 or not service.keys_floor <= since <= service.keys_revision
     newer = select(ClientKey).where(
         ClientKey.service_id == service_id,
@@ -106,15 +135,8 @@ def changes(scope: Scope, host_id: str, service_id: str, since: int) -> KeyChang
 
 
 def _change(scope: Scope, key: ClientKey) -> KeyChange:
-    secret = None if key.revoked_at else scope.keyring.unseal(key).hex()
+    secret = None if key.revoked_at or key.held else scope.keyring.unseal(key).hex()
     return KeyChange(key_id=key.id, key=secret, expires_at=key.expires_at)
-
-
-def _revoke(scope: Scope, service: Service, keys: list[ClientKey]) -> None:
-    for key, revision in zip(keys, _take_revisions(service, len(keys)), strict=True):
-        key.revision, key.revoked_at = revision, clock.now()
-        key.sealed = key.sealed_with = None
-    generations.roll_out(scope, service.id)
 
 
 def _take_revisions(service: Service, count: int) -> range:

@@ -9,15 +9,19 @@ from pydantic import BaseModel, ConfigDict, Field, FilePath, ValidationError
 from evenwire_control.errors import SetupError
 from evenwire_control.fields import Endpoint
 
+DATABASE_TIMEOUT_S = 20
+
 
 class Config(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     state: Path
     database_url: str | None = Field(default=None, repr=False)
+    database_timeout_s: float = Field(default=DATABASE_TIMEOUT_S, ge=1, le=3600)
     broker_url: str | None = Field(default=None, repr=False)
     encryption_key_file: Path | None = None
     keystone_url: str | None = Field(default=None, pattern=r"^https?://")
+    keystone_ca_file: FilePath | None = None
     repoint_hook: FilePath | None = None
     service_domain: Endpoint | None = Field(default=None, pattern=r"^[A-Za-z0-9.-]{1,200}:")
     job_lease_s: float = Field(default=120, ge=1, le=86_400)

@@ -4,18 +4,23 @@ import secrets
 import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from sqlalchemy import URL, Connection, Engine, create_engine, event, func, make_url, select
-from sqlalchemy.dialects import postgresql, sqlite
-from sqlalchemy.exc import ArgumentError
+from sqlalchemy import URL, Connection, Engine, create_engine, event, func, select
+from sqlalchemy.dialects.postgresql import insert as postgresql_insert
+from sqlalchemy.dialects.sqlite import insert as sqlite_insert
 from sqlalchemy.orm import Session
 
-from evenwire_control.errors import SetupError
+from evenwire_control import outages, postgresql
+from evenwire_control.config import DATABASE_TIMEOUT_S
 from evenwire_control.models import Base
 
 CHANNEL = "evenwire"
+
+_IDLE_WRITERS = 2
+_IDLE_READERS = 1
 
 
 class Transaction(Session):
@@ -24,7 +29,11 @@ class Transaction(Session):
     def __init__(self, engine: Engine) -> None:
         super().__init__(engine, expire_on_commit=False)
         self.topics: set[str] = set()
+        self.revoked: set[str] = set()
+        """What this transaction revokes; see `revocations`."""
         self.after_commit: list[Callable[[], None]] = []
+        self.take_time: Callable[[], None] = lambda: None
+        """Lifts this transaction's time limits; see `Database.take_time`."""
 
     def notify(self, topic: str) -> None:
         """Wake whoever waits on `topic`, in any process, if this transaction commits."""
@@ -32,22 +41,30 @@ class Transaction(Session):
 
     def add_unless_present(self, model: type[Base], **values: object) -> bool:
         """Insert a row, or wait for whoever is inserting the same key and return False."""
-        dialect = sqlite if self.get_bind().dialect.name == "sqlite" else postgresql
-        statement = dialect.insert(model).values(values).on_conflict_do_nothing()
+        insert = sqlite_insert if self.get_bind().dialect.name == "sqlite" else postgresql_insert
+        statement = insert(model).values(values).on_conflict_do_nothing()
         return self.execute(statement.returning(*model.__table__.primary_key)).first() is not None
 
 
 class Database:
-    def __init__(self, url: URL, *, check_connections: bool = False) -> None:
+    def __init__(
+        self, url: URL, *, timeout_s: float = DATABASE_TIMEOUT_S, for_jobs: bool = False
+    ) -> None:
         self.url = url
         self.is_postgresql = url.get_backend_name() == "postgresql"
         self.origin = secrets.token_hex(8)
         """Tells this process's notifications from those of others."""
         self.on_topic: Callable[[str], None] = lambda topic: None
-        make = _postgresql_engine if self.is_postgresql else _sqlite_engine
-        self.engine = make(url, writes=True, check_connections=check_connections)
+        self.on_revoking: Callable[[set[str]], None] = lambda revoked: None
+        self.outages = outages.Watch()
+        self._limits = postgresql.Limits.from_timeout(timeout_s)
+        self._patient = self._limits.patient()
+        if for_jobs:
+            # Nobody waits on a worker's statement, but it must lose its locks if it vanishes.
+            self._limits = replace(self._patient, idle_s=timeout_s)
+        self.engine = self._make_engine(writes=True, check_connections=for_jobs)
         # A read needs no transaction, which saves two round trips of its three.
-        self._reader = make(url, writes=False, check_connections=check_connections)
+        self._reader = self._make_engine(writes=False, check_connections=for_jobs)
 
     def read(self) -> Transaction:
         return Transaction(self._reader)
@@ -55,7 +72,13 @@ class Database:
     @contextmanager
     def write(self) -> Iterator[Transaction]:
         with Transaction(self.engine) as db:
+            if self.is_postgresql:
+                postgresql.limit(db.connection(), self._limits)
+                db.take_time = lambda: self.take_time(db.connection())
             yield db
+            db.flush()
+            if db.revoked:
+                self.on_revoking(db.revoked)
             if self.is_postgresql:
                 for topic in db.topics:
                     db.execute(select(func.pg_notify(CHANNEL, f"{self.origin} {topic}")))
@@ -70,46 +93,43 @@ class Database:
         """Yield a connection that sees one moment, and holds up no writer."""
         if self.is_postgresql:
             with self.engine.connect() as connection:
-                yield connection.execution_options(isolation_level="REPEATABLE READ")
+                self.take_time(connection.execution_options(isolation_level="REPEATABLE READ"))
+                yield connection
         else:
             with self._reader.connect() as connection:
                 connection.exec_driver_sql("BEGIN")
                 yield connection
 
+    def take_time(self, connection: Connection) -> None:
+        """Give a transaction whose work grows with the data the time that it needs."""
+        if self.is_postgresql:
+            postgresql.limit(connection, self._patient)
+
+    def release_idle_connections(self) -> None:
+        """Hand back what a burst opened, which a pooler's other clients may be waiting for."""
+        postgresql.trim(self.engine, _IDLE_WRITERS)
+        postgresql.trim(self._reader, _IDLE_READERS)
+
     def drop_connections(self) -> None:
         self.engine.dispose()
         self._reader.dispose()
+
+    def _make_engine(self, *, writes: bool, check_connections: bool) -> Engine:
+        if self.is_postgresql:
+            engine = postgresql.make_engine(
+                self.url, self._limits, writes=writes, check_connections=check_connections
+            )
+        else:
+            engine = _sqlite_engine(self.url, writes=writes)
+        event.listen(engine, "handle_error", self.outages.on_error)
+        return engine
 
 
 def sqlite_url(path: Path) -> URL:
     return URL.create("sqlite", database=str(path))
 
 
-def postgresql_url(text: str) -> URL:
-    """Parse the operator's URL, without ever repeating it: it may hold a password."""
-    refusal = SetupError("EVENWIRE_DATABASE_URL must look like postgresql://USER@HOST/DATABASE.")
-    try:
-        url = make_url(text)
-    except (ArgumentError, ValueError):
-        raise refusal from None
-    if url.get_backend_name() not in ("postgresql", "postgres"):
-        raise refusal
-    return url.set(drivername="postgresql+psycopg")
-
-
-def _postgresql_engine(url: URL, *, writes: bool, check_connections: bool) -> Engine:
-    return create_engine(
-        url,
-        isolation_level="READ COMMITTED" if writes else "AUTOCOMMIT",
-        pool_size=8,
-        max_overflow=0,
-        pool_pre_ping=check_connections,
-        connect_args={"connect_timeout": 5},
-        hide_parameters=True,
-    )
-
-
-def _sqlite_engine(url: URL, *, writes: bool, check_connections: bool) -> Engine:
+def _sqlite_engine(url: URL, *, writes: bool) -> Engine:
     engine = create_engine(
         url,
         pool_size=8,

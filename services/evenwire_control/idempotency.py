@@ -28,6 +28,12 @@ def once(scope: Scope, actor: str, key: str, fingerprint: str, act: Callable[[],
             Code.IDEMPOTENCY_KEY_REUSED,
             "This Idempotency-Key was used for a different request. Send a new one.",
         )
+    if remembered.sealed is None:
+        raise ControlError(
+            Code.CONFLICT,
+            "This request was carried out, but a restore has revoked or held back the secret that "
+            "it made. Send a new Idempotency-Key to get another.",
+        )
     return scope.keyring.unseal(remembered)
 
 

@@ -3,25 +3,29 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from evenwire_control import postgresql
 from evenwire_control.broker import Broker
 from evenwire_control.config import Config
-from evenwire_control.database import Database, postgresql_url, sqlite_url
+from evenwire_control.database import Database, sqlite_url
 from evenwire_control.errors import SetupError
 from evenwire_control.keyring import Keyring
 from evenwire_control.migrations import migrate
+from evenwire_control.revocations import Record
 from evenwire_control.scope import Scope
 
 
 class ControlPlane:
-    def __init__(self, config: Config, *, check_connections: bool = False) -> None:
+    def __init__(self, config: Config, *, for_jobs: bool = False) -> None:
         if config.broker_url and not config.database_url:
             raise SetupError("EVENWIRE_BROKER_URL is set, so set EVENWIRE_DATABASE_URL too.")
         if config.database_url:
-            url = postgresql_url(config.database_url)
+            url = postgresql.parse_url(config.database_url)
         else:
             url = sqlite_url(config.database_file)
         self.config = config
-        self.database = Database(url, check_connections=check_connections)
+        self.database = Database(url, timeout_s=config.database_timeout_s, for_jobs=for_jobs)
+        self.record = Record(config.state)
+        self.database.on_revoking = self.record.note
         self.keyring = Keyring(config.keyring_file)
         self.broker = Broker(config)
 

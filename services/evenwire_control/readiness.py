@@ -1,21 +1,43 @@
-"""Whether the database is ready for a process that may have started before it."""
+"""Whether the database is ready: for requests, or for a process that started before it."""
 
+import secrets
 import time
 from collections.abc import Callable
 
 from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
+from sqlalchemy import select
 from sqlalchemy.exc import OperationalError
 
 from evenwire_control.database import Database
 from evenwire_control.errors import SetupError
 from evenwire_control.migrations import alembic_config
+from evenwire_control.models import Setting
+from evenwire_control.plane import ControlPlane
 
 _PAUSE_S = 1
+_TRIAL_BYTES = 256 << 10
 
 
 class SchemaBehind(SetupError):
     """A migration would put it right."""
+
+
+def check_service(plane: ControlPlane) -> None:
+    """Raise unless the database answers, and it and the state folder have room."""
+    database = plane.database
+    database.outages.check_room(plane.config.state)
+    if database.outages.full_disk is None:
+        with database.read() as db:
+            db.execute(select(1))
+        return
+    # Small writes fit into pages that exist, so only a large one shows that there is room again.
+    with database.write() as db:
+        trial = Setting(name=f"trial {secrets.token_hex(8)}", value=secrets.token_hex(_TRIAL_BYTES))
+        db.add(trial)
+        db.flush()
+        db.delete(trial)
+    database.outages.full_disk = None
 
 
 def check_schema(database: Database) -> None:

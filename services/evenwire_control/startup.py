@@ -3,7 +3,7 @@
 import fcntl
 import os
 
-from evenwire_control import audit_log, settings, tokens, worker
+from evenwire_control import audit_log, backup, settings, tokens, worker
 from evenwire_control.config import Config
 from evenwire_control.errors import SetupError
 from evenwire_control.files import write_private
@@ -17,6 +17,7 @@ def start(plane: ControlPlane, *, first_operator: bool = True) -> None:
     if embedded:
         _own_state_folder(plane.config)
     plane.prepare()
+    backup.check_not_restored(plane)
     if first_operator:
         _make_first_operator(plane)
     if embedded:

@@ -58,6 +58,12 @@ def identify(database: Database, secret: str) -> Caller | None:
     if found is None:
         return None
     token, tenant = found
+    if token.held:
+        raise ControlError(
+            Code.UNAUTHENTICATED,
+            "The control plane was restored from a backup, and holds this token back in case it "
+            "had been revoked since. Ask the operator for `evenwire held release`, or a new token.",
+        )
     if token.awaits_first_use:
         _supersede_others(database, token)
     rate = tenant.quotas.requests_per_minute if tenant else None
@@ -105,7 +111,7 @@ def revoke_where(db: Transaction, *conditions: ColumnElement[bool]) -> None:
 
 
 def has_operator(scope: Scope) -> bool:
-    return scope.exists(scope.select(Token, role=Role.OPERATOR))
+    return scope.exists(scope.select(Token, role=Role.OPERATOR, held=False))
 
 
 def _holder(scope: Scope, issuer: Caller, role: Role, tenant_id: str | None) -> str | None:

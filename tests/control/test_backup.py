@@ -62,12 +62,12 @@ def test_a_restore_reuses_no_number_and_destroys_no_newer_guest(
 
 def test_a_restore_refuses_what_would_lose_data(plane, tmp_path):
     file, damaged = tmp_path / "backup", tmp_path / "damaged"
-    backup.back_up(plane.database, file)
+    backup.back_up(plane, file)
     damaged.write_bytes(file.read_bytes()[:-8192])
     fresh = ControlPlane(Config(state=tmp_path / "fresh"))
 
     with pytest.raises(SetupError, match="exists"):
-        backup.back_up(plane.database, file)
+        backup.back_up(plane, file)
     with pytest.raises(SetupError, match="already has"):
         backup.restore(plane, file)
     with pytest.raises(SetupError, match="damaged"):

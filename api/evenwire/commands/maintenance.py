@@ -7,6 +7,8 @@ from typing import Annotated
 
 import typer
 
+from evenwire.commands import held
+from evenwire.commands.held import Replaces
 from evenwire.commands.plane import DEFAULT_STATE, State, open_existing_plane, open_plane
 
 
@@ -38,26 +40,28 @@ def backup(file: Path, state: State = DEFAULT_STATE) -> None:
     from evenwire_control.backup import back_up
 
     with open_existing_plane(state) as plane:
-        back_up(plane.database, file)
+        back_up(plane, file)
     _say(f"Wrote {file}. To restore it you also need {plane.config.keyring_file}.")
 
 
-def restore(file: Path, state: State = DEFAULT_STATE) -> None:
+def restore(file: Path, state: State = DEFAULT_STATE, replaces: Replaces = None) -> None:
     """Fill an empty database from the backup in FILE."""
     from evenwire_control.backup import restore
 
     with open_plane(state) as plane:
-        restore(plane, file)
+        outcome = restore(plane, file, held.replaced(replaces))
     _say(f"Restored {file}.")
+    _say(held.describe(outcome))
 
 
-def after_restore(state: State = DEFAULT_STATE) -> None:
-    """Skip the numbers that hosts may have seen. Run it after a restore by other means."""
-    from evenwire_control.backup import renumber
+def after_restore(state: State = DEFAULT_STATE, replaces: Replaces = None) -> None:
+    """Run this after a restore by other means, so that no revoked key or used number comes back."""
+    from evenwire_control.backup import after_restore
 
-    with open_existing_plane(state) as plane, plane.database.write() as db:
-        renumber(db)
+    with open_existing_plane(state) as plane:
+        outcome = after_restore(plane, held.replaced(replaces))
     _say("No sid, generation or key revision will be used again.")
+    _say(held.describe(outcome))
 
 
 def operator_token(

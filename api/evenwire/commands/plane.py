@@ -22,7 +22,7 @@ State = Annotated[
 
 
 @contextmanager
-def open_plane(state: Path, *, check_connections: bool = False) -> Iterator["ControlPlane"]:
+def open_plane(state: Path, *, for_jobs: bool = False) -> Iterator["ControlPlane"]:
     from sqlalchemy.exc import DatabaseError
 
     from evenwire_control.config import Config
@@ -31,7 +31,7 @@ def open_plane(state: Path, *, check_connections: bool = False) -> Iterator["Con
 
     try:
         config = Config.from_environment(state.expanduser())
-        yield ControlPlane(config, check_connections=check_connections)
+        yield ControlPlane(config, for_jobs=for_jobs)
     except SetupError as error:
         raise EvenwireError(str(error)) from None
     except DatabaseError as error:

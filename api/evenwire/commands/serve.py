@@ -9,6 +9,7 @@ from typing import Annotated
 
 import typer
 
+from evenwire.commands import held
 from evenwire.commands.maintenance import (
     add,
     after_restore,
@@ -57,6 +58,7 @@ def register(app: typer.Typer) -> None:
     keys = typer.Typer(help="Rotate the key that encrypts secrets at rest.", no_args_is_help=True)
     for step in (add, rotate, prune):
         keys.command()(step)
+    app.add_typer(held.verbs(), name="held", rich_help_panel=_PANEL)
     app.add_typer(keys, name="encryption-key", rich_help_panel=_PANEL)
 
 
@@ -112,7 +114,7 @@ def worker(
     from evenwire_control.migrations import migrate
 
     logs.configure(log_level)
-    with open_plane(Path(), check_connections=True) as plane:
+    with open_plane(Path(), for_jobs=True) as plane:
         if plane.config.broker_url is None:
             raise EvenwireError(
                 "Set EVENWIRE_DATABASE_URL and EVENWIRE_BROKER_URL. Without them, "

@@ -2,7 +2,8 @@
 
 from fastapi import APIRouter, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
-from sqlalchemy import select
+
+from evenwire_control import readiness
 
 router = APIRouter(tags=["health"])
 
@@ -15,9 +16,8 @@ async def check_health() -> dict[str, str]:
 
 @router.get("/readyz")
 def check_readiness(request: Request) -> dict[str, str]:
-    """The database answers. The broker need not: jobs wait in their rows until it is back."""
-    with request.app.state.plane.database.read() as db:
-        db.execute(select(1))
+    """The database answers, and no disk is full. Jobs wait in their rows for an absent broker."""
+    readiness.check_service(request.app.state.plane)
     return {"status": "ok"}
 
 

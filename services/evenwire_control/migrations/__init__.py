@@ -23,6 +23,7 @@ def alembic_config(connection: Connection) -> Config:
 def migrate(database: Database, *, only_if_empty: bool = False) -> None:
     """Bring the schema up to date. Processes that start together take turns."""
     with database.engine.begin() as connection:
+        database.take_time(connection)
         if database.is_postgresql:
             connection.execute(select(func.pg_advisory_xact_lock(_LOCK)))
         config = alembic_config(connection)

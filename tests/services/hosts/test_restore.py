@@ -1,10 +1,14 @@
 """A restore from a backup, under a host that keeps running."""
 
+import shutil
+
 import pytest
 
+from evenwire.errors import ApiError
 from tests.support.cloud import Cloud, make_site
 from tests.support.servers import (
     ControlServer,
+    Postgres,
     Redis,
     Worker,
     evenwire,
@@ -73,3 +77,38 @@ def test_a_restore_destroys_no_newer_guest_and_loses_no_usage(cloud, database, t
     cloud.operator.hosts.remove_stray(agent.host_id, newer.instance.id)
     wait_until(lambda: not cloud.operator.hosts.get(agent.host_id).strays, "the stray to go")
     assert (len(agent.pids("gpace")), agent.usage(newer.service.id)) == (1, {})
+
+
+def test_with_the_old_machine_gone_readers_carry_on_and_a_revoked_key_stays_dead(
+    cloud, database, tmp_path
+):
+    with Worker(tmp_path, cloud.server.env):
+        shop = cloud.shop()
+    revoked_id, revoked_config = cloud.key(shop.service)
+    on_database(cloud, "backup", tmp_path / "backup")
+    cloud.tenant.keys.revoke(shop.service.id, revoked_id)
+    cloud.settle(shop.service)
+
+    with load_on(cloud.connect(shop), shop.site) as load, Postgres() as elsewhere:
+        cloud.server.kill()
+        keys = (cloud.server.state / "encryption-keys").read_bytes()
+        shutil.rmtree(cloud.server.state)
+        cloud.server.state.mkdir()
+        (cloud.server.state / "encryption-keys").write_bytes(keys)
+        cloud.server.env["EVENWIRE_DATABASE_URL"] = elsewhere.new_database()
+        on_database(cloud, "restore", tmp_path / "backup")
+        cloud.server.start()
+        with pytest.raises(ApiError, match="holds this token back"):
+            cloud.tenant.services.get(shop.service.id)
+        load.await_a_round()
+
+        on_database(cloud, "held", "release", "--hosts", "--tokens")
+        cloud.settle(shop.service)
+        load.await_a_round()
+        assert arrives(cloud.connect(shop), shop.site)
+        on_database(cloud, "held", "release", "--all")
+        cloud.settle(shop.service)
+        assert not arrives(cloud.connect(shop, config=revoked_config), shop.site, timeout=2)
+        assert cloud.tenant.keys.get(shop.service.id, revoked_id).revoked_at is not None
+        cloud.server.stop()
+    assert load.failures == []
