@@ -1,5 +1,6 @@
 """Closing a month: its report is frozen, and later usage for it is booked in the next."""
 
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
 
@@ -8,7 +9,15 @@ from sqlalchemy import func, select
 from evenwire_control import clock, reports, settings
 from evenwire_control.errors import Code, ControlError
 from evenwire_control.fields import Open
-from evenwire_control.models import ClosedMonth, ClosedRow, Host, UsageEntry
+from evenwire_control.models import (
+    ClosedMonth,
+    ClosedRow,
+    Host,
+    Residence,
+    Service,
+    Tenant,
+    UsageEntry,
+)
 from evenwire_control.scope import Scope
 
 _NAMED_IN_ERROR = 20
@@ -47,6 +56,7 @@ def get(scope: Scope, month: str) -> Month:
 def close(scope: Scope, month: str, allow_missing: bool) -> Month:
     if scope.tenant_id is not None:
         raise ControlError(Code.INVALID, "A month closes for all tenants. Name none.")
+    scope.db.take_time()
     open_from = datetime.fromisoformat(settings.lock(scope.db, settings.Key.CLOSED_BEFORE))
     standing = get(scope, month)
     if standing.closed_at is not None:
@@ -76,6 +86,46 @@ def frozen_rows(scope: Scope, month: str, start: int, limit: int | None) -> list
     # An offset among the caller's own rows says nothing of how many other tenants there are.
     query = scope.select(ClosedRow, month=month).order_by(ClosedRow.position)
     return [closed.row for closed in scope.db.scalars(query.offset(start).limit(limit))]
+
+
+def check_reported(scope: Scope, query: reports.UsageQuery) -> None:
+    """Refuse a report to which a host may still add. A deleted host can add nothing."""
+    if query.end is None:
+        raise ControlError(Code.INVALID, "A complete report needs an end.")
+    if query.end > clock.now():
+        raise ControlError(Code.USAGE_MISSING, "The report's last hour has not ended.")
+    if query.end <= first_open_hour(scope):
+        return
+    owed = (
+        select(Residence)
+        .join(Service)
+        .join(Tenant)
+        .where(Residence.host_id == Host.id, Service.created_at < query.end)
+        .where(Service.deleted_at.is_(None) | (Service.deleted_at >= Host.usage_complete_before))
+    )
+    for column, value in (
+        (Service.id, query.service_id),
+        (Tenant.id, scope.tenant_id),
+        (Tenant.keystone_project_id, query.keystone_project_id),
+    ):
+        owed = owed if value is None else owed.where(column == value)
+    behind = select(Host).where(Host.deleted_at.is_(None), Host.usage_complete_before < query.end)
+    owing = scope.db.scalars(behind.where(owed.exists()).order_by(Host.name)).all()
+    if owing:
+        raise _still_owed(owing, named=scope.tenant_id is None)
+
+
+def _still_owed(hosts: Sequence[Host], *, named: bool) -> ControlError:
+    first = min(host.usage_complete_before for host in hosts)
+    detail = f"Usage from {first:%Y-%m-%dT%H:%MZ} on has not all been reported yet."
+    if not named:
+        return ControlError(Code.USAGE_MISSING, f"{detail} Try again later, or ask the operator.")
+    names = ", ".join(host.name for host in hosts[:_NAMED_IN_ERROR])
+    return ControlError(
+        Code.USAGE_MISSING,
+        f"{detail} These hosts still owe it: {names}. Bring them back, or give their usage up "
+        "with `evenwire hosts delete`.",
+    )
 
 
 def _bounds(month: str) -> tuple[datetime, datetime]:

@@ -1,7 +1,9 @@
 """The collector and the fetcher, run by a real cloudkitty-processor."""
 
 import json
+import sqlite3
 from collections import Counter
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from uuid import uuid4
 
@@ -110,3 +112,27 @@ def test_an_outage_is_not_rated_as_no_traffic(operator, tmp_path):
         cloudkitty.wait_for_log("processor", "we will try it again later")
         assert "control plane gave no answer" in cloudkitty.log("processor")
         assert not cloudkitty.has_rated(HOURS[0])
+
+
+def test_an_hour_that_a_host_still_owes_is_not_rated(operator, tmp_path):
+    project, tenant, host = uuid4().hex, operator.tenant(), operator.host()
+    operator.patch(f"/v1/tenants/{tenant.id}", keystone_project_id=project)
+    service, _ = tenant.run(host)
+    with closing(sqlite3.connect(operator.server.state / "control.db")) as database, database:
+        since = [f"{HOURS[0]:%F %T}.000000"]
+        database.execute("UPDATE hosts SET usage_complete_before = ?", since)
+        database.execute("UPDATE services SET created_at = ?", since)
+
+    with CloudKitty(tmp_path) as cloudkitty:
+        cloudkitty.set_up(operator, SHIPPED_METRICS.read_text() + MORE_METRICS)
+        cloudkitty.skip_to(project, HOURS[0])
+        cloudkitty.start("processor", BIN / "cloudkitty-processor", *CONFIG)
+        cloudkitty.wait_for_log("processor", "we will try it again later")
+        assert f"These hosts still owe it: {host.name}" in cloudkitty.log("processor")
+        assert not cloudkitty.has_rated(HOURS[0])
+
+        host.meter(service, {HOURS[0].isoformat(): traffic(7, 1000)}, THIS_HOUR.isoformat())
+        # A running processor would pause for a whole period before it asked again.
+        cloudkitty.start("later", BIN / "cloudkitty-processor", *CONFIG)
+        cloudkitty.wait_until(lambda: cloudkitty.has_rated(HOURS[0]), "the hour to be rated")
+        assert cloudkitty.totals()[project, "exchanges", None] == 7

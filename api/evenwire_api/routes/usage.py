@@ -4,7 +4,7 @@ import base64
 from collections.abc import Iterator
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Depends, Path
+from fastapi import APIRouter, Depends, Path, Query
 
 from evenwire_api import transfers
 from evenwire_api.call import BillingCall, Call, OperatorCall
@@ -36,17 +36,27 @@ async def _query(
 
 
 Report = Annotated[UsageQuery, Depends(_query)]
+Complete = Annotated[
+    bool, Query(description="Refuse with `usage_missing` while a host still owes an hour of it.")
+]
 
 
 @router.get("/usage")
-def list_usage(call: BillingCall, query: Report, window: Paging) -> Page[UsageRow]:
+def list_usage(
+    call: BillingCall, query: Report, window: Paging, complete: Complete = False
+) -> Page[UsageRow]:
     with call.reading() as scope:
+        if complete:
+            months.check_reported(scope, query)
         rows = reports.page(scope, query, _position(window.cursor), window.limit + 1)
     return window.page(rows, _cursor)
 
 
 @router.get("/usage.csv", response_class=CsvResponse)
-def download_usage(call: BillingCall, query: Report) -> CsvResponse:
+def download_usage(call: BillingCall, query: Report, complete: Complete = False) -> CsvResponse:
+    if complete:
+        with call.reading() as scope:
+            months.check_reported(scope, query)
     return transfers.as_csv(UsageRow.model_fields, _csv_pages(call, query))
 
 

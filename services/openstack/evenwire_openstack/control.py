@@ -88,9 +88,9 @@ class ControlPlane:
         return [project["project_id"] for project in self._items("projects")]
 
     def usage(self, project_id: str, start: datetime, end: datetime) -> Iterator[Json]:
-        return self._items(
-            "usage", keystone_project_id=project_id, start=start.isoformat(), end=end.isoformat()
-        )
+        """Raise Refused, with the hosts' names, while any of them still owes one of these hours."""
+        hours = {"start": start.isoformat(), "end": end.isoformat()}
+        return self._items("usage", keystone_project_id=project_id, complete="true", **hours)
 
     def _items(self, collection: str, **filters: str) -> Iterator[Json]:
         query = {**filters, "limit": "1000"}

@@ -1,7 +1,7 @@
 """Gives CloudKitty the columns of /v1/usage as metrics.
 
-If the control plane does not answer, the error reaches CloudKitty, which asks for the same period
-again later. An empty answer would be stored as no traffic.
+If the control plane does not answer, or a host still owes usage, the error reaches CloudKitty,
+which asks for the same period again later. Any answer would be stored as all that there was.
 """
 
 from collections import Counter
