@@ -3,7 +3,7 @@
 import re
 import time
 
-from starlette.concurrency import run_in_threadpool
+from anyio import CapacityLimiter, to_thread
 
 from evenwire_api.hub import Hub
 from evenwire_api.keystone import Keystone
@@ -12,10 +12,11 @@ from evenwire_control.errors import Code, ControlError
 from evenwire_control.plane import ControlPlane
 from evenwire_control.tokens import Caller
 
-# A revocation empties the cache of every process at once. This bounds the delay only if that
-# notification is lost, or if it was Keystone that revoked the token.
+# A revocation empties the cache of every process at once. This bounds the delay if it was Keystone
+# that revoked the token.
 _REMEMBER_S = 30
 _MOST_REMEMBERED = 50_000
+_LOOKUP_THREADS = 4
 _BEARER = re.compile(r"bearer +([A-Za-z0-9._~+/=%-]{1,2048})", re.IGNORECASE | re.ASCII)
 
 
@@ -25,36 +26,41 @@ class Authenticator:
         url = plane.config.keystone_url
         self._keystone = Keystone(plane, url) if url else None
         self._remembered: dict[str, tuple[Caller, float]] = {}
+        # Unknown tokens come before any rate limit, so they must not take the requests' threads.
+        self._lookups = CapacityLimiter(_LOOKUP_THREADS)
         hub.listen(tokens.TOPIC, self._forget)
 
-    async def caller(self, authorization: str) -> Caller:
+    async def caller(self, authorization: str, address: str) -> Caller:
         bearer = _BEARER.fullmatch(authorization)
         if bearer is None:
             raise ControlError(Code.UNAUTHENTICATED, "Send a token: Authorization: Bearer TOKEN.")
-        caller = await self._recall(bearer[1])
+        caller = await self._recall(bearer[1], address)
         if caller is None:
             raise ControlError(Code.UNAUTHENTICATED, "The token is unknown, or has been revoked.")
         if caller.expires_at is not None and caller.expires_at <= clock.now():
             raise ControlError(Code.UNAUTHENTICATED, "The token has expired. Get a new one.")
         return caller
 
-    async def _recall(self, secret: str) -> Caller | None:
+    async def _recall(self, secret: str, address: str) -> Caller | None:
         # An answer that a revocation overtakes goes into the discarded dictionary.
         remembered, digest = self._remembered, tokens.digest(secret)
         caller, until = remembered.get(digest, (None, 0.0))
         if until > time.monotonic():
             return caller
-        caller = await run_in_threadpool(self._identify, secret)
+        caller = await self._identify(secret, address)
         if len(remembered) >= _MOST_REMEMBERED:
             self._forget()
         if caller is not None:
             remembered[digest] = (caller, time.monotonic() + _REMEMBER_S)
         return caller
 
-    def _identify(self, secret: str) -> Caller | None:
+    async def _identify(self, secret: str, address: str) -> Caller | None:
         if secret.startswith(tokens.PREFIX):
-            return tokens.identify(self._plane.database, secret)
-        return self._keystone.identify(secret) if self._keystone else None
+            database = self._plane.database
+            return await to_thread.run_sync(
+                tokens.identify, database, secret, limiter=self._lookups
+            )
+        return await self._keystone.identify(secret, address) if self._keystone else None
 
     def _forget(self) -> None:
         self._remembered = {}

@@ -1,15 +1,36 @@
-"""Keystone tokens, which stand for the tenant that has their project's ID."""
+"""Keystone tokens, which stand for the tenant that has their project's ID.
+
+Anyone can send a token, so a check holds no thread, and strangers have a budget of checks.
+"""
+
+import asyncio
+import logging
+import os
+import socket
+import ssl
+import time
+from math import ceil
+from typing import Any
 
 import httpx
 from pydantic import AwareDatetime, BaseModel, ValidationError
+from starlette.concurrency import run_in_threadpool
 
-from evenwire_control import tenants
-from evenwire_control.errors import Code, ControlError
+from evenwire_control import tenants, tokens
+from evenwire_control.errors import Code, ControlError, SetupError
 from evenwire_control.fields import Id
 from evenwire_control.plane import ControlPlane
 from evenwire_control.tokens import Caller
 
 _ROLES_THAT_MAY_ACT = {"member", "admin"}
+_TIMEOUT_S = 5
+CHECKS_AT_ONCE = 16
+NEW_TOKENS_AT_ONCE = 64
+FAILURES_PER_MINUTE = 120
+"""For each client address."""
+_MOST_REMEMBERED = 50_000
+
+log = logging.getLogger(__name__)
 
 
 class _Reference(BaseModel):
@@ -35,27 +56,133 @@ class Keystone:
     def __init__(self, plane: ControlPlane, url: str) -> None:
         self._plane = plane
         self._url = f"{url.rstrip('/').removesuffix('/v3')}/v3/auth/tokens?nocatalog"
-        self._client = httpx.Client(timeout=5)
+        self._client = httpx.AsyncClient(timeout=_TIMEOUT_S, verify=_trust(plane))
+        self._accepted: dict[str, None] = {}
+        """Digests of tokens that Keystone has accepted before, oldest first."""
+        self._turns = {known: asyncio.Semaphore(CHECKS_AT_ONCE // 2) for known in (True, False)}
+        self._strangers = _Strangers()
 
-    def identify(self, secret: str) -> Caller | None:
-        token = self._validate(secret)
+    async def identify(self, secret: str, address: str) -> Caller | None:
+        token = await self._check(secret, address)
         if token is None:
             return None
         if token.project is None or _ROLES_THAT_MAY_ACT.isdisjoint(one.name for one in token.roles):
             raise ControlError(
                 Code.FORBIDDEN, "A Keystone token needs the member role on a project."
             )
-        with self._plane.read() as scope:
-            return tenants.keystone_caller(scope, token.project.id, token.user.id, token.expires_at)
+        return await run_in_threadpool(self._caller, token.project.id, token)
 
-    def _validate(self, secret: str) -> _Token | None:
+    async def _check(self, secret: str, address: str) -> _Token | None:
+        """A token that was good before has turns of its own, so strangers cannot lock it out."""
+        digest = tokens.digest(secret)
+        if digest in self._accepted:
+            token = await self._validate(secret, self._turns[True])
+        else:
+            self._strangers.admit(address)
+            token = None
+            try:
+                token = await self._validate(secret, self._turns[False])
+            finally:
+                self._strangers.leave(address, accepted=token is not None)
+        self._accepted.pop(digest, None)
+        if token is not None:
+            self._accepted[digest] = None
+            _trim(self._accepted)
+        return token
+
+    def _caller(self, project_id: str, token: _Token) -> Caller:
+        with self._plane.read() as scope:
+            return tenants.keystone_caller(scope, project_id, token.user.id, token.expires_at)
+
+    async def _validate(self, secret: str, turn: asyncio.Semaphore) -> _Token | None:
         """A token may validate itself, so the control plane needs no account in Keystone."""
+        headers = {"X-Auth-Token": secret, "X-Subject-Token": secret}
         try:
-            answer = self._client.get(
-                self._url, headers={"X-Auth-Token": secret, "X-Subject-Token": secret}
-            )
+            async with asyncio.timeout(2 * _TIMEOUT_S), turn:
+                answer = await self._client.get(self._url, headers=headers)
             if answer.status_code in (400, 401, 403, 404):
                 return None
             return _Answer.model_validate_json(answer.raise_for_status().content).token
-        except (httpx.HTTPError, ValidationError):
-            raise ControlError(Code.UNAVAILABLE, "Keystone could not check the token.") from None
+        except (httpx.HTTPError, ValidationError, TimeoutError) as error:
+            detail = f"Keystone could not check the token: {_cause(error)}."
+            log.warning(detail)
+            raise ControlError(Code.UNAVAILABLE, detail) from None
+
+
+class _Strangers:
+    """Bounds the checks of tokens never seen before: at once, and those that fail, by address."""
+
+    def __init__(self) -> None:
+        self._waiting = 0
+        self._buckets: dict[str, tuple[float, float]] = {}
+
+    def admit(self, address: str) -> None:
+        left = self._left(address)
+        if left < 1:
+            wait_s = ceil((1 - left) * 60 / FAILURES_PER_MINUTE)
+            raise ControlError(
+                Code.RATE_LIMITED,
+                f"Over {FAILURES_PER_MINUTE} tokens a minute from this address have failed "
+                f"Keystone's check. Wait {wait_s} s.",
+            )
+        if self._waiting >= NEW_TOKENS_AT_ONCE:
+            raise ControlError(
+                Code.RATE_LIMITED, "Too many new tokens are waiting for Keystone. Try again."
+            )
+        self._waiting += 1
+        self._set(address, left - 1)
+
+    def leave(self, address: str, *, accepted: bool) -> None:
+        self._waiting -= 1
+        if accepted:
+            self._set(address, self._left(address) + 1)
+
+    def _left(self, address: str) -> float:
+        now = time.monotonic()
+        left, then = self._buckets.get(address, (FAILURES_PER_MINUTE, now))
+        return min(FAILURES_PER_MINUTE, left + (now - then) * FAILURES_PER_MINUTE / 60)
+
+    def _set(self, address: str, left: float) -> None:
+        self._buckets.pop(address, None)
+        self._buckets[address] = (left, time.monotonic())
+        _trim(self._buckets)
+
+
+def _trim(oldest_first: dict[str, Any]) -> None:
+    if len(oldest_first) > _MOST_REMEMBERED:
+        del oldest_first[next(iter(oldest_first))]
+
+
+def _trust(plane: ControlPlane) -> ssl.SSLContext:
+    ca_file = plane.config.keystone_ca_file
+    try:
+        return ssl.create_default_context(cafile=ca_file)
+    except OSError as error:
+        raise SetupError(
+            f"EVENWIRE_KEYSTONE_CA_FILE: cannot read certificates from {ca_file}: {error.strerror}."
+        ) from None
+
+
+def _cause(error: BaseException) -> str:
+    """Anyone may read this, so it has neither Keystone's address nor its answer."""
+    if isinstance(error, httpx.TimeoutException | TimeoutError):
+        return "it did not answer in time"
+    if isinstance(error, httpx.HTTPStatusError):
+        return f"it answered {error.response.status_code}"
+    if isinstance(error, ValidationError):
+        return "its answer was not a token's description. Check EVENWIRE_KEYSTONE_URL"
+    while deeper := error.__cause__ or error.__context__:
+        error = deeper
+        if isinstance(error, ssl.SSLCertVerificationError):
+            reason = error.verify_message.partition(",")[0]
+            return (
+                f"its certificate is not trusted ({reason}). For a private CA, the operator must "
+                "set EVENWIRE_KEYSTONE_CA_FILE"
+            )
+        if isinstance(error, ssl.SSLError):
+            return f"the TLS handshake failed ({error.reason})"
+        if isinstance(error, socket.gaierror):
+            return "its name does not resolve"
+        if isinstance(error, OSError) and error.errno:
+            return f"the connection failed ({os.strerror(error.errno)})"
+    return "the connection failed"
