@@ -36,7 +36,8 @@ encryptionKeys:
 
 api:
   replicas: 2
-  # A kubernetes.io/tls Secret. With one, the pods themselves speak TLS.
+  # A kubernetes.io/tls Secret. With one, the pods themselves speak TLS. Behind the Ingress they
+  # always do: without one, the chart makes a certificate.
   tlsSecret: ""
   # Listen on IPv6 as well as IPv4.
   ipv6: false

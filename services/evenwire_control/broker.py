@@ -3,6 +3,7 @@
 import logging
 import threading
 from queue import Empty
+from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from celery import Celery
 from kombu.exceptions import OperationalError
@@ -66,14 +67,15 @@ class Broker:
         try:
             self.celery.send_task(TASK, args=[job_id])
         except (OperationalError, DBAPIError) as error:
-            log.warning("The broker did not take job %s: %s", job_id, type(error).__name__)
+            cause = error.orig if isinstance(error, DBAPIError) else error
+            log.warning("The broker did not take job %s: %s", job_id, cause)
 
 
 def _redis(url: str) -> dict[str, object]:
     if not url.startswith(("redis://", "rediss://", "redis+socket://")):
         raise SetupError("EVENWIRE_BROKER_URL must look like redis://HOST:PORT/NUMBER.")
     return {
-        "broker_url": url,
+        "broker_url": _verifying(url) if url.startswith("rediss://") else url,
         "broker_transport_options": {
             # Rows recover lost jobs. With acknowledgements kept in Redis, one that fails there
             # would hold its worker's only slot for ever.
@@ -86,6 +88,18 @@ def _redis(url: str) -> dict[str, object]:
         "task_acks_late": True,
         "worker_prefetch_multiplier": 1,
     }
+
+
+def _verifying(url: str) -> str:
+    """Kombu checks no certificate unless the URL says so. The operator's own options still hold."""
+    parts = urlsplit(url)
+    given = dict(parse_qsl(parts.query))
+    options = {"ssl_cert_reqs": "required", "ssl_check_hostname": "true"} | given
+    if options["ssl_cert_reqs"] in ("none", "CERT_NONE"):
+        options["ssl_check_hostname"] = "false"
+    elif options["ssl_cert_reqs"] not in ("required", "CERT_REQUIRED", "optional", "CERT_OPTIONAL"):
+        raise SetupError("In EVENWIRE_BROKER_URL, ssl_cert_reqs must be required or none.")
+    return parts._replace(query=urlencode(options)).geturl()
 
 
 def _sql(config: Config) -> dict[str, object]:

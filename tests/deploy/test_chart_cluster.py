@@ -6,9 +6,11 @@ Pods run as processes, on the node of chart/node.py. The tests share one trial r
 import json
 import re
 import secrets
+import ssl
 import subprocess
 from dataclasses import dataclass
 
+import httpx
 import pytest
 
 from evenwire_api.tls import from_private_ca
@@ -132,6 +134,7 @@ def test_a_backup_of_the_trial_restores_into_production(node, trial, data, tmp_p
         toolbox = release.settled("toolbox", 1)[0].container
         toolbox.exec("sh", "-c", "base64 --decode > /tmp/backup", input=backup)
         toolbox.exec("evenwire", "restore", "/tmp/backup")
+        toolbox.exec("evenwire", "held", "release", "--all")
         release.upgrade({"api": {"replicas": 1}, "toolbox": {"enabled": False}})
 
         data.check(release, 1)
@@ -219,6 +222,20 @@ def test_a_rotated_key_and_the_data_outlive_an_uninstall(trial, data):
     trial.install(values | {"api": {"replicas": 1}})
     assert trial.secret(*KEYS) == newest
     data.check(trial, 1)
+
+
+def test_turning_the_ingress_on_gives_the_pods_a_certificate(node):
+    release = Release(node, "exposed")
+    release.install({"api": {"replicas": 1}})
+    release.upgrade({"ingress": {"enabled": True, "host": "api.test"}})
+    (pod,) = release.settled("api", 1)
+    trust = ssl.create_default_context(cadata=release.secret("evenwire-api-tls", "ca.crt"))
+    with httpx.Client(verify=trust, trust_env=False) as http:
+        named = {"sni_hostname": "evenwire-api.exposed.svc"}
+        assert http.get(f"https://{pod.address}:8470/readyz", extensions=named).is_success
+        with pytest.raises(httpx.TransportError):
+            http.get(f"http://{pod.address}:8470/readyz")
+    release.helm("uninstall", "evenwire")
 
 
 def test_no_secret_is_in_a_log_a_command_line_or_helms_record(trial, data):

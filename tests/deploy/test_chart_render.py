@@ -120,6 +120,22 @@ def test_the_ingress_has_tls_takes_whole_uploads_and_hides_the_metrics():
     assert annotations["nginx.ingress.kubernetes.io/proxy-body-size"] == f"{UPLOAD_BYTES // MIB}m"
 
 
+@pytest.mark.parametrize("options", [[], ["--is-upgrade"]], ids=["install", "upgrade"])
+def test_the_ingress_reaches_the_pods_over_verified_tls_by_default(options):
+    objects = render({"ingress": {"enabled": True, "host": "api.test"}}, "-n", "ours", *options)
+    (ingress,) = of_kind(objects, "Ingress")
+    nginx = {key.split("/")[1]: value for key, value in ingress["metadata"]["annotations"].items()}
+    assert (nginx["backend-protocol"], nginx["proxy-ssl-verify"]) == ("HTTPS", "on")
+    by_name = {pod["spec"]["containers"][0]["name"]: pod["spec"] for pod in pods(objects)}
+    (volume,) = (one for one in by_name["api"]["volumes"] if one["name"] == "tls")
+    secret = volume["secret"]["secretName"]
+    assert nginx["proxy-ssl-secret"] == f"ours/{secret}"
+    assert "--tls-cert=/etc/evenwire/tls/tls.crt" in by_name["api"]["containers"][0]["command"]
+    *others, certificate = by_name["make-secrets"]["containers"][0]["args"]
+    assert certificate == f"{secret}/tls.crt/{nginx['proxy-ssl-name']}"
+    assert len(others) == (0 if options else 3)
+
+
 def test_the_policies_admit_only_the_api_port_and_the_servers_own_clients():
     objects = render({"toolbox": {"enabled": True}}, "--no-hooks")
     clients, isolated, admitted = {"api", "worker", "migrate", "toolbox"}, set(), {}

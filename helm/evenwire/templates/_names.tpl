@@ -7,8 +7,23 @@
 {{ .Values.encryptionKeys.existingSecret | default (printf "%s-encryption-keys" (include "evenwire.name" .)) }}
 {{- end }}
 
+{{/* The Secret with the pods' certificate. Behind the Ingress they always have one. */}}
+{{- define "evenwire.tlsSecret" -}}
+{{ .Values.api.tlsSecret | default (include "evenwire.ownTlsSecret" .) }}
+{{- end }}
+
+{{/* That Secret, if the chart has to make it. */}}
+{{- define "evenwire.ownTlsSecret" -}}
+{{ if and .Values.ingress.enabled (not .Values.api.tlsSecret) }}{{ include "evenwire.name" . }}-api-tls{{ end }}
+{{- end }}
+
+{{/* The name in the certificate that the chart makes. */}}
+{{- define "evenwire.apiHost" -}}
+{{ include "evenwire.name" . }}-api.{{ .Release.Namespace }}.svc
+{{- end }}
+
 {{- define "evenwire.scheme" -}}
-{{ if .Values.api.tlsSecret }}https{{ else }}http{{ end }}
+{{ if include "evenwire.tlsSecret" . }}https{{ else }}http{{ end }}
 {{- end }}
 
 {{/* The labels that all of the release's pods have. */}}

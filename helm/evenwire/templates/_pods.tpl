@@ -73,7 +73,7 @@ volumes:
   {{- if has "tls" (last .) }}
   - name: tls
     secret:
-      secretName: {{ $.Values.api.tlsSecret | quote }}
+      secretName: {{ include "evenwire.tlsSecret" $ | quote }}
       defaultMode: {{ 0440 }}
   {{- end }}
   {{- if has "hooks" (last .) }}

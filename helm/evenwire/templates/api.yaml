@@ -1,7 +1,7 @@
 {{- $api := list . "api" }}
 {{- $scheme := include "evenwire.scheme" . }}
 {{- $volumes := list "keys" }}
-{{- if .Values.api.tlsSecret }}
+{{- if include "evenwire.tlsSecret" . }}
 {{- $volumes = append $volumes "tls" }}
 {{- end }}
 {{- if .Values.repointHook.script }}
@@ -32,7 +32,7 @@ spec:
             - serve
             - --listen={{ ternary "[::]" "0.0.0.0" .Values.api.ipv6 }}:8470
             - --no-operator-token
-            {{- if .Values.api.tlsSecret }}
+            {{- if include "evenwire.tlsSecret" . }}
             - --tls-cert=/etc/evenwire/tls/tls.crt
             - --tls-key=/etc/evenwire/tls/tls.key
             {{- end }}

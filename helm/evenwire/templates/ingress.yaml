@@ -9,6 +9,11 @@
   "nginx.ingress.kubernetes.io/proxy-send-timeout" "600" }}
 {{- /* A URL may hold an object's name, which must stay out of logs. */}}
 {{- $_ := set $nginx "nginx.ingress.kubernetes.io/enable-access-log" "false" }}
+{{- with include "evenwire.ownTlsSecret" . }}
+{{- $_ := set $nginx "nginx.ingress.kubernetes.io/proxy-ssl-secret" (printf "%s/%s" $.Release.Namespace .) }}
+{{- $_ := set $nginx "nginx.ingress.kubernetes.io/proxy-ssl-name" (include "evenwire.apiHost" $) }}
+{{- $_ := set $nginx "nginx.ingress.kubernetes.io/proxy-ssl-verify" "on" }}
+{{- end }}
 apiVersion: networking.k8s.io/v1
 kind: Ingress
 metadata:

@@ -1,8 +1,8 @@
-{{- /* Only an install makes Secrets. If one is lost, an upgrade must not put a new key in its place. */}}
+{{- /* An upgrade makes only the certificate. If another Secret is lost, it must not put a new key in its place. */}}
 {{- define "evenwire.installHook" -}}
 {{ include "evenwire.metadata" (list . "make-secrets") }}
 annotations:
-  helm.sh/hook: pre-install
+  helm.sh/hook: pre-install,pre-upgrade
   helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
 {{- end }}
 {{- $name := include "evenwire.name" . }}
@@ -14,6 +14,12 @@ annotations:
 {{- if not (get $.Values $server).existingSecret }}
 {{- $wanted = append $wanted (printf "%s-%s/password" $name $server) }}
 {{- end }}
+{{- end }}
+{{- if .Release.IsUpgrade }}
+{{- $wanted = list }}
+{{- end }}
+{{- with include "evenwire.ownTlsSecret" . }}
+{{- $wanted = append $wanted (printf "%s/tls.crt/%s" . (include "evenwire.apiHost" $)) }}
 {{- end }}
 {{- if $wanted }}
 apiVersion: v1

@@ -13,7 +13,7 @@ spec:
       path: /metrics
       interval: {{ .Values.serviceMonitor.interval }}
       scheme: {{ include "evenwire.scheme" . }}
-      {{- if .Values.api.tlsSecret }}
+      {{- if include "evenwire.tlsSecret" . }}
       # Pods are scraped by address, which no certificate names. A scrape carries no secret.
       tlsConfig: {insecureSkipVerify: true}
       {{- end }}
