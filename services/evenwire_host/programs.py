@@ -105,8 +105,9 @@ def first_line(process: Process, timeout: float) -> str:
 
 def stop(process: Process) -> None:
     """End a child, by force if it ignores SIGTERM, and wait until it has gone."""
+    # A stopped process would not act on SIGTERM. Sent later, this could hang a sanitizer's exit.
+    process.send_signal(signal.SIGCONT)
     process.terminate()
-    process.send_signal(signal.SIGCONT)  # A stopped process acts on no other signal but SIGKILL.
     try:
         with watchdog.waiting(_STOP_GRACE_S):
             process.wait(_STOP_GRACE_S)
