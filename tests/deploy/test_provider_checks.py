@@ -18,6 +18,13 @@ WRONG = {
     'evenwire_clustering" "a" { corpus_id = "c" }': "exactly one of min_size and overhead_budget",
     'evenwire_schedule_set" "a" { clustering_id = "../x" }': "clustering_id must be an ID",
     'evenwire_service" "a" {\n name = "a"\n endpoint = "a:65536"\n}': 'not "a:65536"',
+    'evenwire_service" "b" {\n name = "b"\n origins = ["https://example.org/"]\n}': (
+        "each of origins must be an origin"
+    ),
+    'evenwire_tenant" "b" {\n name = "b"\n domains = ["Example.org"]\n}': (
+        "each of domains must be a DNS name"
+    ),
+    'evenwire_image_grant" "a" { image = "i" }': "set either tenant_id or public = true",
     'evenwire_instance" "a" {\n service_id = "s"\n image = "i"\n replicas = 2\n}': (
         "replicas must be `1`, `3` or `5`, not 2"
     ),
@@ -38,6 +45,10 @@ CLASHING = {
 }
 UNUSABLE = {
     'evenwire_service" "a" { name = "a" }': "tenant_id is required",
+    (
+        'evenwire_instance" "a" {\n tenant_id = "t"\n service_id = "s"\n image = "i"\n'
+        ' time_blurring = true\n requires = ["kvm"]\n}'
+    ): "time_blurring runs a guest under emulation, not on kvm",
     'evenwire_corpus" "a" {\n tenant_id = "t"\n source = "lost.csv"\n}': "lost.csv: no such file",
     'evenwire_corpus" "b" {\n tenant_id = "t"\n source = "."\n}': "source . is not a file",
     'evenwire_token" "a" {\n tenant_id = "t"\n expires_at = "2001-01-01T00:00:00Z"\n}': (
@@ -73,7 +84,11 @@ def test_limits_and_defaults_are_those_of_the_api(tofu, server):
         "quotas": ("Quotas", []),
         "token": ("TokenCreate", []),
         "clustering": ("ClusteringSpec", ["previous_id"]),
-        "schedule_set": ("ScheduleSetSpec", ["also_fits_clustering_id"]),
+        "schedule_set": (
+            "ScheduleSetSpec",
+            ["also_fits_clustering_id", "also_fits_schedule_set_id"],
+        ),
+        "image_grant": ("ImageGrantSpec", []),
         "service": ("ServiceSpec", []),
         "instance": ("InstanceSpec", []),
     }
@@ -81,6 +96,8 @@ def test_limits_and_defaults_are_those_of_the_api(tofu, server):
         for name, field in theirs[request]["properties"].items():
             if name not in own:
                 said = ours[resource][name]["description"]
+                if "left as they are" in said:  # Then only a new object gets the API's default.
+                    assert field.pop("default") == []
                 assert _stated(said) == _declared(field), f"{resource}.{name}"
 
 

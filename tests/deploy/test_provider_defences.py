@@ -10,6 +10,7 @@ from tests.support.defences import defended
 
 DEFENDED = """
 variable "image" {}
+variable "median_timing" { default = true }
 variable "power" { default = "running" }
 
 resource "evenwire_tenant" "it" {
@@ -33,11 +34,12 @@ resource "evenwire_instance" "gated" {
   mitigation_domain = evenwire_mitigation_domain.it.name
 }
 resource "evenwire_instance" "replicated" {
-  tenant_id  = evenwire_tenant.it.id
-  service_id = evenwire_service.of["replicated"].id
-  image      = var.image
-  replicas   = 3
-  power      = var.power
+  tenant_id     = evenwire_tenant.it.id
+  service_id    = evenwire_service.of["replicated"].id
+  image         = var.image
+  replicas      = 3
+  median_timing = var.median_timing
+  power         = var.power
 }
 resource "evenwire_instance" "floored" {
   tenant_id     = evenwire_tenant.it.id
@@ -87,6 +89,9 @@ def test_defences_are_chosen_shown_and_kept_through_an_upgrade(tofu, image):
     assert values(tofu, *replicated) == [["median-timing"], True, 3]
     assert tofu.plan() == {}
 
+    # The control plane used to choose median timing by itself. Such an instance keeps it.
+    assert tofu.plan(median_timing=None) == {}
+
     assert tofu.plan(power="stopped") == {"evenwire_instance.replicated": "update"}
     tofu.run("apply", "saved")
     assert values(tofu, *replicated) == [[], True, 0]
@@ -95,7 +100,8 @@ def test_defences_are_chosen_shown_and_kept_through_an_upgrade(tofu, image):
     file = tofu.folder / "terraform.tfstate"
     state = json.loads(file.read_text())
     [gated] = [each["instances"][0] for each in state["resources"] if each["name"] == "gated"]
-    for name in ("median_timing", "time_blurring", "min_run_us", "cleansing", bound):
+    later = ("median_timing", "time_blurring", "min_run_us", "cleansing", "discard_disk", "disk_mb")
+    for name in (*later, "emulated", "protection_limits", bound):
         del gated["attributes"][name]
     file.write_text(json.dumps(state))
     assert "0 to add, 1 to change, 0 to destroy" in tofu.run("plan", "-no-color", "-refresh=false")

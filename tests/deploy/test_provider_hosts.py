@@ -121,6 +121,7 @@ def test_destroying_a_host_drains_it_and_names_what_is_stuck(cloud, tofu, tmp_pa
     assert "lacks xen" in tofu.refused("apply", ready=True, capabilities=["xen"])
     assert cloud.operator.hosts.get(leaving.host_id).cordoned
     tofu.apply(capabilities=[])
+    cloud.grant(image)
     shop = cloud.shop_on(leaving, image, site)
     staying = cloud.host(images)
 

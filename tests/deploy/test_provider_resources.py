@@ -24,7 +24,12 @@ resource "evenwire_mitigation_domain" "it" {
 resource "evenwire_tenant" "it" {
   name                = var.name
   keystone_project_id = var.name
-  quotas              = { services = 3, running_jobs = 2 }
+  domains             = ["${var.name}.example.com"]
+  quotas              = { services = 3, running_jobs = 2, cpus = 5, networked_instances = 1 }
+}
+resource "evenwire_image_grant" "it" {
+  tenant_id = evenwire_tenant.it.id
+  image     = var.image
 }
 resource "evenwire_token" "it" {
   tenant_id  = evenwire_tenant.it.id
@@ -63,6 +68,7 @@ resource "evenwire_service" "it" {
   name            = "shop"
   schedule_set_id = evenwire_schedule_set.it.id
   endpoint        = "shop.example.com:4790"
+  origins         = ["https://shop.example.com", "http://a.example.com:8080"]
   cell_size       = 1400
   request_bytes   = 4096
   share           = 700
@@ -75,7 +81,7 @@ resource "evenwire_service" "it" {
 resource "evenwire_instance" "it" {
   tenant_id  = evenwire_tenant.it.id
   service_id = evenwire_service.it.id
-  image      = var.image
+  image      = evenwire_image_grant.it.image
   memory_mb  = 32
   power      = var.power
 }
@@ -115,7 +121,7 @@ def test_every_resource_applies_imports_drifts_and_is_destroyed(cloud, tofu, tmp
     made = tofu.state()
     ids = {key: values["id"] for key, values in made.items()}
     secret = made[address("token")]["token"]
-    assert len(made) == 8
+    assert len(made) == 9
     assert made[address("corpus")]["objects"] == 24
     assert made[address("instance")]["state"] == "running"
     assert cloud.client(secret).identity().role == "deploy"
@@ -127,7 +133,7 @@ def test_every_resource_applies_imports_drifts_and_is_destroyed(cloud, tofu, tmp
     shutil.copy(tofu.folder / "site.tgz", other.folder)
     imports = (f'import {{\n to = {key}\n id = "{id_}"\n}}\n' for key, id_ in ids.items())
     other.write(EVERYTHING + "".join(imports))
-    assert "8 imported, 0 added, 0 changed, 0 destroyed" in other.apply(name=name, image=image)
+    assert "9 imported, 0 added, 0 changed, 0 destroyed" in other.apply(name=name, image=image)
     made[address("token")] |= {"token": None, "expires_at": "2999-01-01T00:00:00Z"}
     made[address("corpus")]["source"] = ""
     assert other.state() == made

@@ -59,6 +59,11 @@ class Tofu:
         assert result.returncode == 1, result.stdout + result.stderr
         return " ".join(result.stderr.split())
 
+    def warnings(self, *args: str, **variables: object) -> str:
+        """The warnings of a plan that must succeed, on one line."""
+        printed = self.run(*self._command("plan", variables), *args)
+        return " ".join(printed.partition("Warning:")[2].split())
+
     def state(self) -> dict[str, dict]:
         root = json.loads(self.run("show", "-json")).get("values", {}).get("root_module", {})
         return {resource["address"]: resource["values"] for resource in _resources(root)}

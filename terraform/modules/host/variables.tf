@@ -319,6 +319,20 @@ variable "force_drain" {
   nullable    = false
 }
 
+variable "discard_disks" {
+  description = "Lets a destroy, or a change under cloud-init, move guests that have disks, which deletes those disks. If false, the plan fails and names them."
+  type        = bool
+  default     = false
+  nullable    = false
+}
+
+variable "restart_guests" {
+  description = "Lets a change over SSH end the guests that do not outlive the agent, or a reboot. If false, the plan fails and names them."
+  type        = bool
+  default     = false
+  nullable    = false
+}
+
 variable "timeout_minutes" {
   description = "How long to wait for an SSH connection, and for the host to be ready."
   type        = number

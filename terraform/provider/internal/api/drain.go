@@ -20,7 +20,21 @@ type move struct {
 	State, Error string
 }
 
+// Disk is a guest's disk, which stays on its host. MB is nil if the host has not said whether there is one.
+type Disk struct {
+	InstanceID string `json:"instance_id"`
+	TenantID   string `json:"tenant_id"`
+	MB         *int64 `json:"disk_mb"`
+}
+
+// DrainOptions are the losses that the operator accepts.
+type DrainOptions struct {
+	Force        bool `json:"force"`
+	DiscardDisks bool `json:"discard_disks"`
+}
+
 type drain struct {
+	Disks []Disk
 	Done  bool
 	Moves []move
 	Stuck []struct {
@@ -29,8 +43,15 @@ type drain struct {
 	}
 }
 
+// DisksOn returns the disks that emptying a host would delete. It changes nothing.
+func (c *Client) DisksOn(ctx context.Context, hostID string) ([]Disk, error) {
+	var status drain
+	err := c.Get(ctx, "hosts/"+hostID+"/drain", &status)
+	return status.Disks, err
+}
+
 // Drain cordons a host and waits until it is empty. The error names each instance that is left.
-func (c *Client) Drain(ctx context.Context, hostID string, force bool) error {
+func (c *Client) Drain(ctx context.Context, hostID string, options DrainOptions) error {
 	path := "hosts/" + hostID + "/drain"
 	var started time.Time
 	mustStart, lastMoving := true, time.Now()
@@ -38,7 +59,7 @@ func (c *Client) Drain(ctx context.Context, hostID string, force bool) error {
 		var status drain
 		if mustStart && time.Since(started) >= restartInterval {
 			started = time.Now()
-			err = c.Post(ctx, path, map[string]bool{"force": force}, &status)
+			err = c.Post(ctx, path, options, &status)
 		} else {
 			err = c.Get(ctx, path, &status)
 		}

@@ -88,7 +88,7 @@ func (all attributes) defaults() map[string]any {
 
 func (a attribute) description() string {
 	description := a.about
-	if a.rule != nil && a.shape == textSet {
+	if a.rule != nil && (a.shape == textSet || a.shape == textList) {
 		description += fmt.Sprintf(" Each must be %s.", a.rule.wanted)
 	} else if a.rule != nil {
 		description += fmt.Sprintf(" It must be %s.", a.rule.wanted)
@@ -154,7 +154,10 @@ func (a attribute) ofResource() schema.Attribute {
 		}
 		return built
 	case textList:
-		return schema.ListAttribute{MarkdownDescription: about, Computed: true, ElementType: types.StringType}
+		return schema.ListAttribute{
+			MarkdownDescription: about, Optional: a.isOptional, Computed: a.isComputed,
+			ElementType: types.StringType, Validators: validators[validator.List](a.rule),
+		}
 	case group:
 		built := schema.SingleNestedAttribute{
 			MarkdownDescription: about, Optional: true, Computed: true, Attributes: a.members.ofResource(),

@@ -22,7 +22,9 @@ var hostReady = kind{
 		"require_capabilities": optional(textSet, aName, "Fail, and cordon a new host, unless it has these.").or([]any{}),
 		"cordoned":             optional(flag, nil, "Place no new instances on the host.").or(false),
 		"force_drain":          forceDrainAttribute,
+		"discard_disks":        discardDisksAttribute,
 	}),
+	disks:  hostDisks,
 	create: awaitHost,
 	read: func(ctx context.Context, c *api.Client, prior object) (object, error) {
 		return findHost(ctx, c, prior.text("id"), prior.text("host_id"))

@@ -20,6 +20,7 @@ var hostListing = listing{
 			"name":           computed(text, "The name that it enrolled with."),
 			"cordoned":       computed(flag, "Whether it is closed to new instances."),
 			"generation_lag": computed(number, "How many changes it has yet to put in force."),
+			"seen_at":        computed(text, "When it was last heard from."),
 			"error":          computed(text, "What its agent reports to be wrong, or null."),
 		})),
 	},
@@ -36,12 +37,13 @@ var hostListing = listing{
 func withFacts(own attributes) attributes {
 	maps.Copy(own, attributes{
 		"host_id":          computed(text, "The host's ID in the API."),
-		"online":           computed(flag, "Whether its agent is connected."),
+		"online":           computed(flag, "Whether its agent is connected, and sends heartbeats."),
 		"endpoint":         computed(text, "Where clients reach its HyPace."),
 		"grade":            computed(text, "What its probe found: `masked` or `best-effort`."),
 		"grade_reasons":    computed(textList, "Why it is not `masked`."),
 		"cpus":             computed(number, "The CPUs that guests may have."),
 		"memory_mb":        computed(number, "The memory that guests and services may have."),
+		"disk_mb":          computed(number, "The room for guests' disks."),
 		"cells_per_second": computed(number, "What services may reserve."),
 		"images":           computed(textList, "The images that it can run with no timing defence."),
 		"capabilities":     computed(textList, "What it has probed and can enforce."),
@@ -82,5 +84,6 @@ func drainHost(ctx context.Context, c *api.Client, prior object) (string, error)
 	if found == nil {
 		return "", err
 	}
-	return found.text("host_id"), c.Drain(ctx, found.text("host_id"), prior.flag("force_drain"))
+	accepted := api.DrainOptions{Force: prior.flag("force_drain"), DiscardDisks: prior.flag("discard_disks")}
+	return found.text("host_id"), c.Drain(ctx, found.text("host_id"), accepted)
 }

@@ -77,7 +77,7 @@ func (evenwire) Configure(_ context.Context, req provider.ConfigureRequest, resp
 
 func (evenwire) Resources(context.Context) (all []func() resource.Resource) {
 	for _, k := range []kind{
-		host, hostReady, mitigationDomain, tenant, token, corpus, clustering, scheduleSet, service, instance,
+		host, hostReady, mitigationDomain, tenant, imageGrant, token, corpus, clustering, scheduleSet, service, instance,
 	} {
 		all = append(all, func() resource.Resource { return &managed{kind: k} })
 	}

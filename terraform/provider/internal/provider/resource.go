@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
@@ -37,6 +38,11 @@ type kind struct {
 	needsTenant func(config object) bool
 	// plan adjusts a plan in which nothing computed changes. prior is nil for a creation. It may be nil.
 	plan func(prior, planned object) error
+	// review asks the API what an update would cost. It returns a warning, or an error that refuses
+	// the update. Terraform plans each change again just before it applies it. It may be nil.
+	review func(ctx context.Context, c *api.Client, prior, planned object) (string, error)
+	// disks is nil unless destroying the resource can delete guests' disks.
+	disks *diskGuard
 
 	create func(ctx context.Context, c *api.Client, planned object) (object, error)
 	// read returns nil, or the API's not_found, for an object that is gone.
@@ -88,6 +94,9 @@ func (m *managed) ValidateConfig(_ context.Context, req resource.ValidateConfigR
 
 func (m *managed) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
 	config, prior, planned := objectOf(req.Config.Raw), objectOf(req.State.Raw), objectOf(req.Plan.Raw)
+	if m.disks != nil {
+		m.planDisks(ctx, req, resp)
+	}
 	if planned == nil {
 		return
 	}
@@ -112,6 +121,23 @@ func (m *managed) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest
 		}
 	}
 	resp.Plan.Raw = overlay(req.Plan.Raw, planned)
+	if prior != nil && m.client != nil && len(resp.RequiresReplace) == 0 {
+		m.reviewUpdate(ctx, prior, planned, &resp.Diagnostics)
+	}
+}
+
+func (m *managed) reviewUpdate(ctx context.Context, prior, planned object, problems *diag.Diagnostics) {
+	if m.review == nil {
+		return
+	}
+	err := m.within(ctx, readTimeout, func(ctx context.Context, c *api.Client) error {
+		warning, err := m.review(ctx, c, prior, planned)
+		if warning != "" {
+			problems.AddWarning("Guests will be interrupted", warning)
+		}
+		return err
+	})
+	report(problems, m.cannot("update"), err)
 }
 
 func (m *managed) checkTenant(ctx context.Context, config object) error {
@@ -152,7 +178,11 @@ func (m *managed) Read(ctx context.Context, req resource.ReadRequest, resp *reso
 			resp.State.RemoveResource(ctx)
 			return nil
 		}
-		resp.State.Raw = overlay(req.State.Raw, found)
+		// A state from before an attribute existed has no value for it, which means its default.
+		prior, refreshed := objectOf(req.State.Raw), object(m.attributes.defaults())
+		maps.DeleteFunc(refreshed, func(name string, _ any) bool { return prior[name] != nil })
+		maps.Copy(refreshed, found)
+		resp.State.Raw = overlay(req.State.Raw, refreshed)
 		return nil
 	})
 	report(&resp.Diagnostics, m.cannot("read"), err)
@@ -177,6 +207,14 @@ func (m *managed) Update(ctx context.Context, req resource.UpdateRequest, resp *
 func (m *managed) Delete(ctx context.Context, req resource.DeleteRequest, resp *resource.DeleteResponse) {
 	prior := objectOf(req.State.Raw)
 	err := m.within(ctx, timeout(prior, "delete"), func(ctx context.Context, c *api.Client) error {
+		if m.disks != nil {
+			private, _ := req.Private.GetKey(ctx, handoverKey)
+			consents := prior.flag(m.disks.consent) || handoverIn(private).Consents
+			if _, err := m.disks.check(ctx, c, prior, consents); err != nil {
+				return err
+			}
+			prior[m.disks.consent] = consents
+		}
 		return m.delete(ctx, c, prior)
 	})
 	report(&resp.Diagnostics, m.cannot("destroy"), err)

@@ -37,6 +37,13 @@ var (
 		port, err := strconv.ParseUint(parts[1], 10, 16)
 		return err == nil && port > 0
 	})
+	// The API would accept other spellings, but answer with these, and every plan would show a change.
+	aDomain    = matching(`^[a-z0-9-]{1,63}(\.[a-z0-9-]{1,63})*$`, "a DNS name in lower-case ASCII")
+	originForm = regexp.MustCompile(`^(https?)://(?:[a-z0-9_-]+(?:\.[a-z0-9_-]+)*|\[[0-9a-f:.]+\])(:[1-9][0-9]{0,4})?$`)
+	anOrigin   = ruleOf("an origin like `https://example.org`, in lower-case ASCII, with no path and no default port", func(text string) bool {
+		parts := originForm.FindStringSubmatch(text)
+		return parts != nil && parts[1]+parts[2] != "http:80" && parts[1]+parts[2] != "https:443"
+	})
 	aMoment = ruleOf("a time like `2030-01-31T12:00:00Z`", func(text string) bool {
 		moment, err := time.Parse(time.RFC3339, text)
 		return err == nil && moment.Year() >= 2000 && moment.Year() < 3000
@@ -120,8 +127,8 @@ func (r *rule) validate(ctx context.Context, at path.Path, configured attr.Value
 		return nil
 	}
 	name := at.String()
-	values, isSet := decode(raw).([]any)
-	if isSet {
+	values, isMany := decode(raw).([]any)
+	if isMany {
 		name = "each of " + name
 	} else {
 		values = []any{decode(raw)}
@@ -142,6 +149,10 @@ func (r *rule) ValidateString(ctx context.Context, req validator.StringRequest, 
 }
 
 func (r *rule) ValidateNumber(ctx context.Context, req validator.NumberRequest, resp *validator.NumberResponse) {
+	resp.Diagnostics.Append(r.validate(ctx, req.Path, req.ConfigValue)...)
+}
+
+func (r *rule) ValidateList(ctx context.Context, req validator.ListRequest, resp *validator.ListResponse) {
 	resp.Diagnostics.Append(r.validate(ctx, req.Path, req.ConfigValue)...)
 }
 

@@ -48,6 +48,10 @@ func submitScheduleSet(ctx context.Context, c *api.Client, prior, planned object
 		if body["also_fits_clustering_id"], err = stillPublished(ctx, c, prior, planned); err != nil {
 			return job, err
 		}
+		// The set in force may itself still fit older content, which the guest may be serving.
+		if body["also_fits_clustering_id"] != nil {
+			body["also_fits_schedule_set_id"] = prior["id"]
+		}
 	}
 	err = c.Post(ctx, string(scheduleSets), body, &job)
 	return job, err

@@ -11,7 +11,7 @@ const services collection = "services"
 const endsTunnels = " Changing it ends the service's tunnels."
 
 var serviceSettings = []string{
-	"schedule_set_id", "endpoint", "mode", "cell_size", "request_bytes", "share", "memory_mb", "overrun",
+	"schedule_set_id", "endpoint", "origins", "mode", "cell_size", "request_bytes", "share", "memory_mb", "overrun",
 	"sid_deadline_us", "rate", "duration_s",
 }
 
@@ -27,8 +27,10 @@ var service = kind{
 			"The active schedule set. Unless set, it is left as it is, for `evenwire deploy` to manage.").orComputed(),
 		"endpoint": optional(text, anEndpoint,
 			"What client configs name: a DNS name or address that follows the service. Unless set, it is left as it is.").orComputed(),
+		"origins": optional(textList, anOrigin,
+			"Where the site believes that it lives. Redirects to these stay in the tunnel, and the server sees the first as its `Host`. Unless set, they are left as they are.").orComputed(),
 		"mode":            optional(text, oneOf("exchange", "constant"), "A schedule for each request, or a fixed rate."+endsTunnels).or("exchange"),
-		"cell_size":       optional(number, aCellSize, "The bytes of each datagram, as in the schedule set."+endsTunnels).or(1232),
+		"cell_size":       optional(number, aCellSize, "The bytes of each datagram, as in the schedule set. It cannot change while the service has client keys.").or(1232),
 		"request_bytes":   optional(number, whole(256, 1<<20), "Room in each request."+endsTunnels).or(8192),
 		"share":           optional(number, whole(1, 10_000_000), "Reserved cells a second.").or(1000),
 		"memory_mb":       optional(number, aMemorySize, "The capacity that running schedules may reserve.").or(512),
