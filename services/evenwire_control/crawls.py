@@ -26,12 +26,12 @@ def crawlable(scope: Scope, service_id: str) -> Replica:
     return serving
 
 
-def answers_now(scope: Scope, service_id: str) -> bool | None:
-    """Tell whether a crawl would start at once. A service with no guest gives None."""
+def guest_runs(scope: Scope, service_id: str) -> bool | None:
+    """Tell whether the guest is known to run. A service with no guest gives None."""
     serving = _serving(scope, service_id)
     if serving is None or scope.get(Service, service_id).mode != "exchange":
         return None
-    return serving.host.online and serving.instance.power == serving.instance.state == "running"
+    return serving.instance.power == serving.instance.state == "running"
 
 
 def _serving(scope: Scope, service_id: str) -> Replica | None:

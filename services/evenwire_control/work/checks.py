@@ -37,7 +37,7 @@ def run(attempt: Attempt) -> Passed | CrawlOrder:
     guest = Guest({each.name: answer for each in traces if (answer := _answer(each))})
     requests = {each.name: each for each in _requests(vetting, guest)}
     with attempt.plane.read(attempt.job.tenant_id) as scope:
-        running = crawls.answers_now(scope, spec.service_id)
+        running = crawls.guest_runs(scope, spec.service_id)
     unanswered = not traces and attempt.size(attempt.job, Part.CRAWL_ORDER)
     more_to_ask = requests.keys() - {each.name for each in traces}
     if running and more_to_ask and not unanswered and attempt.job.attempts <= _CRAWLS:
