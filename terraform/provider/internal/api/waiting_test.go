@@ -32,7 +32,7 @@ func TestAnUnfinishedDrainNamesWhatIsLeft(t *testing.T) {
 	client, requests := script(t, says(200, `{
 		"moves": [{"instance_id": "a", "state": "repointing", "error": "The hook failed."}],
 		"stuck": [{"instance_id": "b", "reason": "No host fits."}]}`), interrupts(cancel))
-	wantError(t, client.Drain(ctx, "h", true), "a is repointing. The hook failed.", "b is stuck: No host fits.")
+	wantError(t, client.Drain(ctx, "h", DrainOptions{Force: true}), "a is repointing. The hook failed.", "b is stuck: No host fits.")
 	if first := requests()[0]; first.line != "POST /v1/hosts/h/drain" || first.body != `{"force":true}` {
 		t.Error(first)
 	}
