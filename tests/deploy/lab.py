@@ -96,6 +96,7 @@ class Lab(ExitStack):
     def serve(self, image: str, site: Path, **size: int) -> "Visitor":
         """Run a site on whichever host offers `image`. An emulated guest gets 3 s to answer."""
         cloud = self.cloud
+        cloud.grant(image)
         schedules = cloud.schedule_set(site, first_cell_us=3_000_000)
         service = cloud.tenant.services.create(unique("shop"), schedule_set_id=schedules.id)
         instance = cloud.tenant.instances.create(service.id, image, **size)

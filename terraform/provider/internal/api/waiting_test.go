@@ -33,7 +33,7 @@ func TestAnUnfinishedDrainNamesWhatIsLeft(t *testing.T) {
 		"moves": [{"instance_id": "a", "state": "repointing", "error": "The hook failed."}],
 		"stuck": [{"instance_id": "b", "reason": "No host fits."}]}`), interrupts(cancel))
 	wantError(t, client.Drain(ctx, "h", DrainOptions{Force: true}), "a is repointing. The hook failed.", "b is stuck: No host fits.")
-	if first := requests()[0]; first.line != "POST /v1/hosts/h/drain" || first.body != `{"force":true}` {
+	if first := requests()[0]; first.line != "POST /v1/hosts/h/drain" || first.body != `{"force":true,"discard_disks":false}` {
 		t.Error(first)
 	}
 }
