@@ -4,6 +4,7 @@ from typing import IO
 
 from evenwire_control import chunks, crawls, jobs
 from evenwire_control.errors import Code, ControlError
+from evenwire_control.fields import Id, Strict
 from evenwire_control.jobs import Kind
 from evenwire_control.models import Clustering, Corpus, Job, Owned, Profile, ScheduleSet, Service
 from evenwire_control.scope import Scope
@@ -11,11 +12,11 @@ from evenwire_control.specs import (
     AuditRecord,
     AuditSpec,
     AuditUpload,
-    CheckRecord,
     CheckSpec,
     ClusteringSpec,
     ComparisonSpec,
     CorpusSpec,
+    CrawlSpec,
     PlanSpec,
     ProfileRecord,
     ProfileSpec,
@@ -29,6 +30,15 @@ _USERS: dict[type[Owned], list[tuple[type[Owned], str]]] = {
     Profile: [(ScheduleSet, "profile_id")],
     ScheduleSet: [(Service, "schedule_set_id")],
 }
+
+
+class CheckRecord(Strict):
+    crawl: CrawlSpec
+    schedule_set_id: Id
+    in_force_id: Id | None
+    """The service's set when the check was asked for."""
+    going_back: bool
+    """Whether the checked set is the service's previous one."""
 
 
 def submit_corpus(scope: Scope, spec: CorpusSpec) -> Job:
@@ -59,7 +69,7 @@ def submit_check(scope: Scope, schedule_set_id: str, spec: CheckSpec) -> Job:
     _require(scope, ScheduleSet, schedule_set_id)
     service = scope.get(Service, spec.service_id)
     record = CheckRecord(
-        service_id=service.id,
+        crawl=CrawlSpec(service_id=service.id),
         schedule_set_id=schedule_set_id,
         in_force_id=service.schedule_set_id,
         going_back=schedule_set_id == service.previous_schedule_set_id,

@@ -13,8 +13,8 @@ from evenwire_clustering.vetting.guest import Answer, Guest
 from evenwire_clustering.vetting.verdict import Vetting
 from evenwire_control import crawls, models
 from evenwire_control.chunks import Part
+from evenwire_control.content import CheckRecord
 from evenwire_control.protocol import CrawlOrder, CrawlRequest, CrawlResult, Trace
-from evenwire_control.specs import CheckRecord, CrawlSpec
 from evenwire_control.work import corpora, crawling, schedule_sets
 from evenwire_control.work.attempt import Attempt, Passed
 
@@ -37,12 +37,11 @@ def run(attempt: Attempt) -> Passed | CrawlOrder:
     guest = Guest({each.name: answer for each in traces if (answer := _answer(each))})
     requests = {each.name: each for each in _requests(vetting, guest)}
     with attempt.plane.read(attempt.job.tenant_id) as scope:
-        running = crawls.guest_runs(scope, spec.service_id)
+        running = crawls.guest_runs(scope, spec.crawl.service_id)
     unanswered = not traces and attempt.size(attempt.job, Part.CRAWL_ORDER)
     more_to_ask = requests.keys() - {each.name for each in traces}
     if running and more_to_ask and not unanswered and attempt.job.attempts <= _CRAWLS:
-        how = CrawlSpec(service_id=spec.service_id).model_dump()
-        return CrawlOrder(id=attempt.job.id, requests=[*requests.values()], **how)
+        return CrawlOrder(id=attempt.job.id, requests=[*requests.values()], **dict(spec.crawl))
     notes = vetting.judge(guest)
     if requests and not guest and running is not None:
         why = "gave no usable answer" if running else "is not running"
