@@ -24,10 +24,13 @@ def enrol(server, join_token, name):
     return Party(server, join_token).http.post("/v1/agent/enrol", json=body)
 
 
-def test_a_token_stops_at_its_revocation_or_expiry(server, tenant):
-    revoked, expiring = tenant.post("/v1/tokens"), tenant.post("/v1/tokens", expires_at=soon(2))
+def test_a_token_stops_at_its_revocation_or_expiry(server, plane, tenant):
+    revoked, lasting = tenant.post("/v1/tokens"), tenant.post("/v1/tokens", expires_at=soon(3600))
+    expiring = Party(server, lasting["token"]).post("/v1/tokens")
+    assert expiring["expires_at"] == lasting["expires_at"]
+    with plane.write() as scope:
+        scope.get(models.Token, expiring["id"]).expires_at = clock.now() + timedelta(seconds=1)
     first, second = Party(server, revoked["token"]), Party(server, expiring["token"])
-    assert second.post("/v1/tokens")["expires_at"] == expiring["expires_at"]
     assert accepted(first)
     tenant.delete(f"/v1/tokens/{revoked['id']}")
     assert not accepted(first)

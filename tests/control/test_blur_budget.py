@@ -40,6 +40,9 @@ class Blurrer:
 
 @pytest.fixture
 def blurrer(operator):
+    """The budget starts afresh at midnight, so no test begins in the day's last two minutes."""
+    day = clock.day_of(clock.now() + timedelta(minutes=2))
+    wait_until(lambda: clock.now() >= day, "midnight", 130)
     return Blurrer(operator)
 
 

@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from evenwire_control import clock
+from evenwire_control import clock, models
 from tests.support.control import refusal
 from tests.support.servers import wait_until
 
@@ -50,9 +50,11 @@ def test_a_host_fetches_only_what_changed(tenant, host):
     assert fetch(host, service, 99)["reset"]
 
 
-def test_an_expired_key_is_revoked(tenant, host):
+def test_an_expired_key_is_revoked(plane, tenant, host):
     service, _ = tenant.run(host)
     path = f"/v1/services/{service['id']}/keys"
-    key = tenant.post(path, expires_at=(clock.now() + timedelta(seconds=1)).isoformat())
+    key = tenant.post(path, expires_at=(clock.now() + timedelta(hours=1)).isoformat())
+    with plane.write() as scope:
+        scope.db.get(models.ClientKey, key["id"]).expires_at -= timedelta(hours=1)
     wait_until(lambda: tenant.get(f"{path}/{key['id']}")["revoked_at"], "the key to expire")
     assert [change["key"] for change in fetch(host, service, 1)["changes"]] == [None]

@@ -1,14 +1,14 @@
 """Quotas, rate limits, and sharing the workers."""
 
 import gzip
-import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from http.client import HTTPConnection
 
 import pytest
 
 from tests.support.control import SITE, listing, refusal
-from tests.support.servers import wait_until
+from tests.support.servers import PATIENCE_S, wait_until
 
 OVER = (403, "quota_exceeded")
 
@@ -79,21 +79,25 @@ def test_a_form_is_refused_with_the_way_to_send_a_file(tenant):
     assert "--data-binary" in answer.json()["detail"]
 
 
+def stall_an_upload(tenant):
+    """Return an upload that the server has begun to read, as its `100 Continue` shows."""
+    upload = HTTPConnection("127.0.0.1", tenant.server.port, timeout=PATIENCE_S)
+    headers = {"Authorization": f"Bearer {tenant.token}", "Expect": "100-continue"}
+    upload.request("POST", "/v1/corpora", headers=headers | {"Content-Length": "14"})
+    assert upload.sock.recv(4096).startswith(b"HTTP/1.1 100 ")
+    upload.send(b"name,size\n")
+    return upload
+
+
 def test_stalled_uploads_hold_up_only_their_own_tenants_uploads(operator, tenant):
-    slow, go_on = operator.tenant(), threading.Event()
-
-    def trickle():
-        yield b"name,size\n"
-        go_on.wait(60)
-        yield b"a,1\n"
-
-    with ThreadPoolExecutor(3) as pool:
-        stalled = [pool.submit(slow.http.post, "/v1/corpora", content=trickle()) for _ in "ab"]
-        time.sleep(1)
+    slow = operator.tenant()
+    with ThreadPoolExecutor(1) as pool, ExitStack() as uploads:
+        stalled = [uploads.enter_context(closing(stall_an_upload(slow))) for _ in "ab"]
         third = pool.submit(slow.upload, listing(SITE))
         tenant.result(tenant.upload(listing(SITE)))
         assert slow.http.post("/v1/services", json={"name": "shop"}).status_code == 201
         assert not third.done()
-        go_on.set()
-    assert [upload.result().status_code for upload in stalled] == [202, 202]
+        for upload in stalled:
+            upload.send(b"a,1\n")
+        assert [upload.getresponse().status for upload in stalled] == [202, 202]
     assert third.result()["kind"] == "corpus"

@@ -6,8 +6,10 @@ import pytest
 
 from evenwire.observer import Observer
 from tests.support.cloud import make_site
-from tests.support.traffic import cells
+from tests.support.servers import wait_until
+from tests.support.traffic import arrives
 
+CELL = 1232
 FILES = {
     "index.html": 50_000,
     "docs/index.html": 60_000,
@@ -57,22 +59,32 @@ def cells_of(shared_cloud, shop):
 def request_(shared_cloud, shop):
     observer = shared_cloud.enter_context(Observer(shop.agent.endpoint))
     address = shared_cloud.connect(shop, observer.endpoint).removeprefix("http://")
-    observer.take(quiet=0.2)
+    sizes = []
+
+    def first_copies():
+        """The cells from the host so far, less those that a stall made it send again."""
+
+        def agreed_counters():
+            sizes.extend(packet.size for packet in observer.take() if packet.direction == "out")
+            counters = shop.agent.usage(shop.service.id)["counters"]
+            return counters["wire_bytes_out"] == sum(sizes) and counters
+
+        counters = wait_until(agreed_counters, "the observer to see all that HyPace sent")
+        return sizes.count(CELL) - counters["resent_bytes_out"] // CELL
 
     def request(expected_cells, target, method="GET", **headers):
-        """Send the target exactly as it is spelled, and again if a resend added cells."""
-        for _ in range(4):
-            connection = http.client.HTTPConnection(address)
-            connection.request(method, target, headers=headers)
-            response = connection.getresponse()
-            body = response.read()
-            connection.close()
-            _, cells_out = cells(observer.take(quiet=0.03))
-            if cells_out <= expected_cells:
-                break
-        assert cells_out == expected_cells
+        """Send the target exactly as it is spelled."""
+        before = first_copies()
+        connection = http.client.HTTPConnection(address)
+        connection.request(method, target, headers=headers)
+        response = connection.getresponse()
+        body = response.read()
+        connection.close()
+        assert first_copies() - before == expected_cells
         return response.status, body
 
+    # This exchange comes after the tunnel's opening ping, which must not count for any request.
+    assert arrives(f"http://{address}", shop.site, "empty")
     return request
 
 
