@@ -62,7 +62,7 @@ test-%: setup ## Run one system suite: guarantee, evidence, console, services, i
 
 # The tests of one file in these suites share a build or a server.
 test-guarantee test-console: WORKERS := -n 2 --dist loadfile
-test-services test-install test-upgrade: WORKERS := -n 2 --dist worksteal
+test-evidence test-services test-install test-upgrade: WORKERS := -n 2 --dist worksteal
 
 test-quick: test $(addprefix test-,$(QUICK_SUITES)) ## Run the tests, and the suites that need no emulator
 
