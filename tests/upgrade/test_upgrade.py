@@ -16,8 +16,8 @@ from tests.upgrade.installation import Installation
 NEW = Path(EVENWIRE).parent
 PAST_HOUR, PAST_EXCHANGES = "2024-01-10T00:00:00Z", 2000
 COLLECTIONS = ("corpora", "clusterings", "schedule-sets", "services", "instances", "jobs", "usage")
-# These say how things stand now, and are not what a tenant stored.
-LIVE = {"last_used_at"}
+# The changelog gives this field a new meaning, so it is checked apart from the rest.
+REDEFINED = {"protection"}
 
 pytestmark = pytest.mark.timeout(1200)
 
@@ -46,6 +46,7 @@ class Shop:
         revoked = self.tenant.post("/v1/tokens")
         self.tenant.delete(f"/v1/tokens/{revoked['id']}")
         self.revoked = cloud.party(revoked["token"])
+        self.doomed = self.rival.post("/v1/tokens")
         self._report_a_past_hour()
         self.fetch(old)
 
@@ -101,7 +102,7 @@ def shop(old, new_settings, tmp_path):
 def differences(old, new, at=""):
     """Yield each thing that an old answer said and a new one does not. It may say more."""
     if isinstance(old, dict) and isinstance(new, dict):
-        for name in old.keys() - LIVE:
+        for name in old.keys() - REDEFINED:
             yield from differences(old[name], new.get(name, "absent"), f"{at}.{name}")
     elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
         for number, pair in enumerate(zip(old, new, strict=True)):
@@ -112,7 +113,21 @@ def differences(old, new, at=""):
 
 def assert_whole(shop):
     assert [*differences(shop.stored, shop.read_all())] == []
+    [host], [instance] = shop.operator.all("/v1/hosts"), shop.tenant.all("/v1/instances")
+    masked = host["facts"]["probe"]["grade"] == "masked"
+    assert instance["protection"] == ("shaped" if masked else "best-effort")
     assert refusal(shop.revoked.http.get("/v1/identity"))[0] == 401
+
+
+def assert_only_its_tenant_has_the_image(shop):
+    assert [image["name"] for image in shop.tenant.all("/v1/images")] == ["shop"]
+    assert shop.rival.all("/v1/images") == []
+    [grant] = shop.operator.all("/v1/image-grants")
+    assert (grant["image"], grant["tenant_id"]) == ("shop", shop.stored["tenants"][0]["id"])
+    service = shop.rival.post("/v1/services", name="peek", mode="constant")
+    wish = {"service_id": service["id"], "image": "shop"}
+    assert shop.rival.http.post("/v1/instances", json=wish).is_client_error
+    assert shop.rival.all("/v1/instances") == []
 
 
 def programs_of_the_host(shop):
@@ -123,7 +138,8 @@ def programs_of_the_host(shop):
 def assert_the_host_works_before_and_after_its_upgrade(shop, old):
     cloud = shop.cloud
     shop.fetch(old)
-    cloud.call(NEW, shop.tenant.token, "keys create shop --output bob.conf --wait")
+    assert len(cloud.call(old, shop.tenant.token, "instances list")) == 1
+    cloud.call(old, shop.tenant.token, "keys create shop --output bob.conf --wait")
     shop.fetch(NEW, "bob.conf")
     assert programs_of_the_host(shop) == {old / "hypace", old / "gpace"}
 
@@ -146,19 +162,24 @@ def test_the_database_is_upgraded_under_a_running_host(shop, old):
     cloud.start_server(NEW)
     shop.settle()
     assert_whole(shop)
+    assert_only_its_tenant_has_the_image(shop)
     assert_the_host_works_before_and_after_its_upgrade(shop, old)
 
 
 def test_a_backup_is_restored_under_a_running_host(shop, old, new_settings):
     cloud = shop.cloud
     cloud.start_host(old)
+    shop.rival.delete(f"/v1/tokens/{shop.doomed['id']}")
     cloud.stop_server()
+    replaced = {"EVENWIRE_REPLACES": cloud.settings.get("EVENWIRE_DATABASE_URL", str(shop.state))}
     cloud.settings = new_settings("restored")
     state = Path(cloud.settings["EVENWIRE_STATE"])
     state.mkdir(mode=0o700)
     shutil.copy(shop.state / "encryption-keys", state)
-    cloud.run(NEW, "restore backup", cloud.settings)
+    cloud.run(NEW, "restore backup", cloud.settings | replaced)
     cloud.start_server(NEW)
+    assert refusal(cloud.party(shop.doomed["token"]).http.get("/v1/identity"))[0] == 401
     shop.settle()
     assert_whole(shop)
+    assert_only_its_tenant_has_the_image(shop)
     assert_the_host_works_before_and_after_its_upgrade(shop, old)
