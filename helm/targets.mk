@@ -10,4 +10,4 @@ test-deploy: helm-tools
 lint: lint-helm
 
 lint-helm: setup
-	$(BIN)/mypy helm/evenwire/files/make_secrets.py
+	$(BIN)/mypy --cache-dir build/mypy-helm helm/evenwire/files/make_secrets.py
