@@ -104,7 +104,7 @@ def create_token(session: Session, **fields: Unpack[TokenFields]) -> None:
 @tokens.verb("list")
 def list_tokens(session: Session) -> None:
     """List tokens, without their secrets."""
-    session.show_all(session.client.tokens.list(), "id role tenant_id name expires_at")
+    session.show_all(session.client.tokens.list(), "id role tenant_id name expires_at held")
 
 
 @tokens.verb()

@@ -70,7 +70,7 @@ def create_many(
 def list_keys(session: Session, service: ServiceRef) -> None:
     """List a service's keys, without their secrets."""
     found = session.client.keys.list(session.client.services.find(service).id)
-    session.show_all(found, "id name expires_at revoked_at")
+    session.show_all(found, "id name expires_at revoked_at held")
 
 
 @keys.verb()

@@ -7,7 +7,7 @@ from evenwire_api import transfers
 from evenwire_api.call import HostCall, JoinCall
 from evenwire_api.transfers import BinaryResponse, JsonResponse
 from evenwire_api.watch import WatchResponse, events
-from evenwire_control import client_keys, crawls, hosts, metering, rollout
+from evenwire_control import client_keys, crawls, holds, hosts, metering, rollout
 from evenwire_control.chunks import Part
 from evenwire_control.fields import Checksum, Count, Id
 from evenwire_control.protocol import (
@@ -18,6 +18,7 @@ from evenwire_control.protocol import (
     HostFacts,
     HostStatus,
     KeyChanges,
+    KeysOnHost,
     UsageReceipt,
     UsageReport,
     WatchEvent,
@@ -66,6 +67,11 @@ def fetch_schedules(call: HostCall, checksum: Checksum) -> BinaryResponse:
 @router.get("/services/{service_id}/keys")
 def fetch_keys(call: HostCall, service_id: Id, since: Count = 0) -> KeyChanges:
     return call.read(KeyChanges, client_keys.changes, call.host_id, service_id, since)
+
+
+@router.put("/services/{service_id}/keys", status_code=204)
+def report_keys(call: HostCall, service_id: Id, keys: KeysOnHost) -> None:
+    call.report(holds.take_witness, service_id, keys)
 
 
 @router.put("/status", status_code=204)

@@ -3,14 +3,13 @@
 Whatever runs already keeps the right to run: its image, its size, its network and its emulator.
 """
 
+import hashlib
 from collections import Counter, defaultdict
 from datetime import UTC, datetime
 from typing import Any
 
 import sqlalchemy as sa
 from alembic import op
-
-from evenwire_control import clock
 
 revision = "0005"
 down_revision = "0004"
@@ -90,10 +89,15 @@ def _create_grants() -> sa.Table:
 def _grant_running_images(grants: sa.Table) -> None:
     running = sa.select(_INSTANCES.c.image, _INSTANCES.c.tenant_id).where(_OURS, _LIVE).distinct()
     rows = [
-        {"id": clock.new_id("grn"), "created_at": datetime.now(UTC), **each}
+        {"id": _grant_id(each["image"], each["tenant_id"]), "created_at": datetime.now(UTC), **each}
         for each in op.get_bind().execute(running).mappings()
     ]
     op.bulk_insert(grants, rows)
+
+
+def _grant_id(image: str, tenant_id: str) -> str:
+    """A backup and its live database are migrated apart, and a restore matches grants by ID."""
+    return "grn_" + hashlib.sha256(f"{image} {tenant_id}".encode()).hexdigest()[:12].zfill(25)
 
 
 def _raise_quotas_to_use() -> None:
