@@ -106,8 +106,8 @@ def costs(guest: Guest) -> dict[str, float]:
 
 def missed_share(guest: InDomain, work: Callable[[], object]) -> float:
     def counters() -> dict[str, int]:
-        time.sleep(1.1)
-        return guest.gate.status()["counters"]
+        counted: dict[str, int] = guests.next_status(guest.gate)["counters"]
+        return counted
 
     before = counters()
     work()

@@ -1,5 +1,5 @@
-#include "io/privileges.h"
 #include "io/program.h"
+#include "isolation/gate/confine.h"
 #include "isolation/gate/domain.h"
 #include "isolation/gate/ingress.h"
 #include "isolation/gate/quorum.h"
@@ -17,10 +17,12 @@ static const char usage[] =
     "  hygate ingress --ring FD [--tap FD] --size 3|5 --callers FD --key FD\n"
     "  hygate replica --channel FD --member N --key FD GUEST\n"
     "  hygate test    GUEST\n\n"
-    "GUEST is --plugin FILE [--mac ADDRESS] -- QEMU [ITS OPTIONS FOR MEMORY AND IMAGE].\n"
+    "GUEST is --plugin FILE [--file FILE]... [--mac ADDRESS] -- QEMU [ITS OPTIONS].\n"
+    "QEMU gets a user and namespaces of its own, so hygate must start as root. QEMU sees /usr,\n"
+    "and a copy of each --file in " LENT_FOLDER ".\n"
     "--speed is in instructions a second. --key is read for 32 bytes.\n"
     "--repeatable gives the guest no entropy and a fixed calendar. That is for measurements:\n"
-    "such a guest's keys are predictable.\n";
+    "such a guest's keys are predictable. So is --console FD, whose output no gate holds.\n";
 
 struct options {
     struct qemu_options qemu;
@@ -37,6 +39,13 @@ static int descriptor(const char *option)
     if (fcntl(fd, F_SETFD, FD_CLOEXEC) < 0)
         die("%s names a descriptor that is not open", option);
     return fd;
+}
+
+static void lend(struct qemu_options *qemu, const char *path)
+{
+    if (qemu->file_count == FILES_MAX)
+        die("QEMU can be given at most %d files", FILES_MAX);
+    qemu->files[qemu->file_count++] = path;
 }
 
 static void take_option(struct options *options, int option)
@@ -71,6 +80,13 @@ static void take_option(struct options *options, int option)
         break;
     case 'p':
         options->qemu.plugin = optarg;
+        lend(&options->qemu, optarg);
+        break;
+    case 'f':
+        lend(&options->qemu, optarg);
+        break;
+    case 'o':
+        options->qemu.console = descriptor("--console");
         break;
     case 'a':
         options->qemu.mac = optarg;
@@ -89,6 +105,7 @@ static struct options parse(int argc, char **argv)
         {"speed", required_argument, NULL, 's'},   {"size", required_argument, NULL, 'n'},
         {"member", required_argument, NULL, 'm'},  {"plugin", required_argument, NULL, 'p'},
         {"mac", required_argument, NULL, 'a'},     {"repeatable", no_argument, NULL, 'e'},
+        {"file", required_argument, NULL, 'f'},    {"console", required_argument, NULL, 'o'},
         {"help", no_argument, NULL, 'h'},          {0},
     };
     struct options options = {.ring = -1, .tap = -1, .channel = -1, .callers = -1, .key = -1};
@@ -120,14 +137,6 @@ static void read_key(const struct options *options, uint8_t key[KEY_SIZE])
     close(options->key);
 }
 
-static void drop_privileges(void)
-{
-    struct error error;
-
-    if (!privileges_drop(NULL, &error))
-        die("%s", error.text);
-}
-
 static void domain(const struct options *options)
 {
     struct outside outside;
@@ -138,7 +147,7 @@ static void domain(const struct options *options)
     struct genesis genesis = outside_genesis(&outside);
 
     machine_start(&machine, guest(options), &genesis);
-    drop_privileges();
+    confine_become_user(getpid());
     domain_run(&(struct domain){options->interval_us * MICROSECOND, domain_shift(options->speed)},
                &machine, &outside);
 }
@@ -151,7 +160,7 @@ static void ingress(const struct options *options)
     need(options->size % 2 && options->callers >= 0, "--size 3 or 5, and --callers");
     read_key(options, key);
     outside_open(&outside, options->ring, options->tap, options->repeatable);
-    drop_privileges();
+    confine_become_user(getpid());
     ingress_run(&outside, options->size, options->callers, key);
 }
 

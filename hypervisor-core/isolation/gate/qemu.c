@@ -1,9 +1,10 @@
 #include "isolation/gate/qemu.h"
 
+#include "isolation/gate/confine.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
@@ -16,32 +17,6 @@ enum {
     SEGMENT_SECONDS_MAX = 120,
 };
 
-struct command {
-    char *words[256];
-    size_t count;
-};
-
-static void push(struct command *command, char *word)
-{
-    if (command->count + 1 == COUNT_OF(command->words))
-        die("QEMU's command is too long");
-    command->words[command->count++] = word;
-}
-
-__attribute__((format(printf, 3, 4))) static void add(struct command *command, char *option,
-                                                      const char *format, ...)
-{
-    va_list values;
-    char *value;
-
-    va_start(values, format);
-    if (vasprintf(&value, format, values) < 0)
-        abort();
-    va_end(values);
-    push(command, option);
-    push(command, value);
-}
-
 /* Linux mixes the SMBIOS tables into its pool before it draws on that, and shows them to root only.
  */
 static void add_seed(struct command *command, const struct genesis *genesis)
@@ -50,7 +25,7 @@ static void add_seed(struct command *command, const struct genesis *genesis)
 
     for (size_t i = 0; i < sizeof genesis->seed; i++)
         dprintf(file, "%02x", genesis->seed[i]);
-    add(command, "-smbios", "type=11,path=/proc/self/fd/%d", file);
+    command_add(command, "-smbios", "type=11,path=/proc/self/fd/%d", file);
 }
 
 static void add_clocks(struct command *command, const struct genesis *genesis)
@@ -58,13 +33,13 @@ static void add_clocks(struct command *command, const struct genesis *genesis)
     char date[32];
 
     strftime(date, sizeof date, "%FT%T", gmtime(&(time_t){genesis->calendar}));
-    add(command, "-rtc", "base=%s,clock=vm", date);
+    command_add(command, "-rtc", "base=%s,clock=vm", date);
     /* Recording takes a lock that keeps QEMU from skipping idle time too early. */
-    add(command, "-icount", "shift=%d,sleep=off,rr=record,rrfile=/dev/null", BOOT_SHIFT);
+    command_add(command, "-icount", "shift=%d,sleep=off,rr=record,rrfile=/dev/null", BOOT_SHIFT);
     /* QEMU's own generator is repeatable and weak, so the guest gets no RDRAND from it.
      * With ERMS, Linux copies memory a byte an instruction. */
-    add(command, "-seed", "1");
-    add(command, "-cpu", "max,rdrand=off,rdseed=off,erms=off,fsrm=off");
+    command_add(command, "-seed", "1");
+    command_add(command, "-cpu", "max,rdrand=off,rdseed=off,erms=off,fsrm=off");
 }
 
 static void add_devices(struct command *command, const char *mac, int ring)
@@ -72,18 +47,19 @@ static void add_devices(struct command *command, const char *mac, int ring)
     struct stat status = {0};
 
     fstat(ring, &status);
-    add(command, "-object",
-        "memory-backend-file,id=ring,share=on,size=%jd,mem-path=/proc/self/fd/%d",
-        (intmax_t)status.st_size, dup(ring));
-    add(command, "-device", "ivshmem-plain,memdev=ring");
-    add(command, "-chardev", "null,id=entropy");
-    add(command, "-object", "rng-egd,id=entropy,chardev=entropy");
-    add(command, "-device", "virtio-rng-pci,rng=entropy");
+    command_add(command, "-object",
+                "memory-backend-file,id=ring,share=on,size=%jd,mem-path=/proc/self/fd/%d",
+                (intmax_t)status.st_size, dup(ring));
+    command_add(command, "-device", "ivshmem-plain,memdev=ring");
+    command_add(command, "-chardev", "null,id=entropy");
+    command_add(command, "-object", "rng-egd,id=entropy,chardev=entropy");
+    command_add(command, "-device", "virtio-rng-pci,rng=entropy");
     if (!mac)
         return;
-    add(command, "-netdev", "hubport,id=wire,hubid=0");
+    command_add(command, "-netdev", "hubport,id=wire,hubid=0");
     /* By default frames would be sent from the main loop, at the host's pace. */
-    add(command, "-device",
+    command_add(
+        command, "-device",
         "virtio-net-pci,netdev=wire,mac=%s,tx=timer,x-txtimer=20000,ioeventfd=off,romfile=", mac);
 }
 
@@ -92,26 +68,32 @@ static _Noreturn void become_qemu(const struct qemu_options *options, const stru
 {
     struct command command = {0};
 
+    confine_command(&command, options->files, options->file_count);
+    confine_become_user(getppid());
     for (char **word = options->command; *word; word++)
-        push(&command, *word);
-    push(&command, "-nodefaults");
-    push(&command, "-no-user-config");
-    push(&command, "-no-reboot");
-    add(&command, "-display", "none");
-    add(&command, "-machine", "pc,mem-merge=off");
-    add(&command, "-global", "PIIX4_PM.disable_s3=1");
-    add(&command, "-accel", "tcg,thread=single");
-    add(&command, "-smp", "1");
-    add(&command, "-sandbox", "on,obsolete=deny,spawn=deny,resourcecontrol=deny");
-    if (geteuid() == 0)
-        add(&command, "-runas", "nobody");
+        command_push(&command, *word);
+    command_push(&command, "-nodefaults");
+    command_push(&command, "-no-user-config");
+    command_push(&command, "-no-reboot");
+    command_add(&command, "-display", "none");
+    command_add(&command, "-machine", "pc,mem-merge=off");
+    command_add(&command, "-global", "PIIX4_PM.disable_s3=1");
+    command_add(&command, "-accel", "tcg,thread=single");
+    command_add(&command, "-smp", "1");
+    command_add(&command, "-sandbox",
+                "on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny");
+    if (options->console > 0)
+        command_add(&command, "-serial", "file:/proc/self/fd/%d", dup(options->console));
     add_clocks(&command, genesis);
     add_seed(&command, genesis);
     add_devices(&command, options->mac, ring);
-    add(&command, "-plugin", "%s,fd=%d,nic=%d", options->plugin, dup(socket), options->mac != NULL);
+    command_add(&command, "-plugin", LENT_FOLDER "%s,fd=%d,nic=%d", basename(options->plugin),
+                dup(socket), options->mac != NULL);
     dup2(STDERR_FILENO, STDOUT_FILENO);
+    /* bubblewrap waits for this signal to learn that QEMU has ended. */
+    signal(SIGCHLD, SIG_DFL);
     execvp(command.words[0], command.words);
-    die("cannot run %s: %s", command.words[0], strerror(errno));
+    die("cannot run bwrap: %s. Install bubblewrap", strerror(errno));
 }
 
 int qemu_start(const struct qemu_options *options, const struct genesis *genesis, int ring)

@@ -9,10 +9,17 @@ enum {
     BOOT_SHIFT = 1,
 };
 
+enum {
+    FILES_MAX = 8,
+};
+
 struct qemu_options {
     char **command; /* QEMU, with the guest's memory and image */
     const char *plugin;
-    const char *mac; /* NULL for a guest with no network */
+    const char *mac;              /* NULL for a guest with no network */
+    const char *files[FILES_MAX]; /* all that QEMU can read outside /usr, the plugin included */
+    size_t file_count;
+    int console; /* 0 for none */
 };
 
 /* A guest's first input. */
@@ -21,5 +28,5 @@ struct genesis {
     int64_t calendar; /* seconds since 1970 */
 };
 
-/* Returns the socket to the plugin. QEMU ends when that is closed. */
+/* Returns the socket to the plugin. QEMU ends when that is closed. The caller must be root. */
 int qemu_start(const struct qemu_options *options, const struct genesis *genesis, int ring);

@@ -1,12 +1,13 @@
 #include "isolation/gate/replica.h"
 
 #include "io/clock.h"
-#include "io/privileges.h"
+#include "isolation/gate/confine.h"
 #include "isolation/gate/machine.h"
 #include "isolation/gate/quorum.h"
 #include "isolation/gate/status.h"
 
 #include <poll.h>
+#include <unistd.h>
 
 /* 250 million instructions a second, which is about what emulation keeps up. */
 enum {
@@ -36,12 +37,10 @@ struct replica {
 static void begin(struct replica *replica, struct span body)
 {
     struct genesis genesis;
-    struct error error;
 
     memcpy(&genesis, body.data, sizeof genesis);
     machine_start(&replica->machine, replica->options, &genesis);
-    if (!privileges_drop(NULL, &error))
-        die("%s", error.text);
+    confine_become_user(getpid());
 }
 
 static void propose(struct replica *replica, struct span bundle)

@@ -54,10 +54,12 @@ static void record(const struct qemu_options *given, nanos stall, struct trace *
     int firmware = make_firmware(), port = memfd_create("readings", 0);
     char rom[32], log[32],
         *command[] = {given->command[0], "-m", "16", "-bios", rom, "-debugcon", log, NULL};
-    struct qemu_options options = {command, given->plugin, "02:00:00:00:00:02"};
+    struct qemu_options options = *given;
     struct buffer bundle = {0};
     struct machine machine;
 
+    options.command = command;
+    options.mac = "02:00:00:00:00:02";
     snprintf(rom, sizeof rom, "/proc/self/fd/%d", firmware);
     snprintf(log, sizeof log, "file:/proc/self/fd/%d", port);
     machine_start(&machine, &options, &(struct genesis){0});

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 from collections.abc import Mapping, Sequence
@@ -17,6 +18,7 @@ from evenwire_host.protocol import LostReplica
 QEMU = "qemu-system-x86_64"
 _QEMU_RELEASE = "7.2."
 _FASTEST = 10**9
+_LENT_FOLDER = Path("/guest")  # See isolation/gate/confine.h.
 
 
 class Status(TypedDict):
@@ -35,17 +37,23 @@ class Machine:
     memory_mb: int
     mac: str | None = None
 
-    def qemu(self) -> list[str]:
-        cmdline, initrd = self.image / "cmdline", self.image / "initrd"
+    def options(self, folder: Path) -> list[str]:
+        """QEMU's options for the guest's memory and image, which QEMU finds in `folder`."""
+        cmdline = self.image / "cmdline"
         words = cmdline.read_text(errors="replace").split() if cmdline.exists() else []
-        command = [QEMU, "-m", str(self.memory_mb), "-kernel", str(self.image / "kernel")]
         # A console would be output that no gate has held, so there is none.
-        command += ["-append", " ".join(words)]
-        return [*command, "-initrd", str(initrd)] if initrd.exists() else command
+        options = ["-m", str(self.memory_mb), "-append", " ".join(words)]
+        for file in self._files():
+            options += [f"-{file.name}", str(folder / file.name)]
+        return options
 
     def words(self) -> list[str]:
         mac = ["--mac", self.mac] if self.mac else []
-        return [*_plugin(), *mac, "--", *self.qemu()]
+        return [*mac, *_qemu_with(self._files()), *self.options(_LENT_FOLDER)]
+
+    def _files(self) -> list[Path]:
+        initrd = self.image / "initrd"
+        return [self.image / "kernel", *([initrd] if initrd.exists() else [])]
 
 
 class Hygate:
@@ -108,18 +116,23 @@ class Hygate:
 
 
 def test_qemu() -> None:
-    """Refuse a QEMU on which a guest would not be deterministic."""
+    """Refuse a QEMU on which a guest would not be deterministic, or cannot be confined."""
     version = programs.run([QEMU, "--version"]).decode(errors="replace").splitlines()[0]
     if f"version {_QEMU_RELEASE}" not in version:
         raise HostError(f"The gate needs QEMU {_QEMU_RELEASE}x, and this is {version}.")
     try:
-        programs.run([programs.find_program("hygate"), "test", *_plugin(), "--", QEMU])
+        programs.run([programs.find_program("hygate"), "test", *_qemu_with([])])
     except programs.ProgramFailedError as error:
         raise HostError(f"{version} fails the gate's self-test. {error}") from None
 
 
-def _plugin() -> list[str]:
-    return ["--plugin", str(defences.plugin("gate")).replace(",", ",,")]
+def _qemu_with(files: Sequence[Path]) -> list[str]:
+    """hygate's words for a QEMU that can read /usr and these files, and nothing else."""
+    qemu = Path(shutil.which(QEMU) or QEMU).resolve()
+    if not qemu.is_relative_to("/usr"):
+        files, qemu = [*files, qemu], _LENT_FOLDER / qemu.name
+    lent = [f"--file={file}" for file in files]
+    return ["--plugin", str(defences.plugin("gate")), *lent, "--", str(qemu)]
 
 
 class _Secret(ExitStack):

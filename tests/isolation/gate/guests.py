@@ -5,15 +5,16 @@ import secrets
 import shutil
 import signal
 import subprocess
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
 
 from evenwire_host import programs
-from evenwire_host.gate.hygate import Hygate, Machine
+from evenwire_host.gate.hygate import QEMU, Hygate, Machine
 from evenwire_host.gate.switchboard import Switchboard
 from evenwire_host.gate.tap import tap_on
 from evenwire_host.rings import MemoryRing
 from tests.guests.hosts import BRIDGE, SLOW_S, build_image, shell
+from tests.support.agents import descendants
 from tests.support.servers import wait_until
 
 FILES = Path(__file__).with_name("files")
@@ -32,6 +33,17 @@ def build(folder, *more):
     image = build_image(folder / "image", own, *more)
     (image / "cmdline").write_text(CMDLINE)
     return image
+
+
+def qemus(pid):
+    """Those that a process has started, by way of any others."""
+    return [each for each, name in descendants(pid).items() if "qemu" in name]
+
+
+def next_status(gate):
+    """A report that hygate makes after this call."""
+    old = gate.status()
+    return wait_until(lambda: (new := gate.status()) is not old and new, "a report", SLOW_S)
 
 
 @contextmanager
@@ -53,12 +65,15 @@ class Guest(ExitStack):
         self.url = f"http://192.0.2.{number}:8080"
         self.machine = Machine(image, MEMORY_MB, number and f"02:00:00:00:02:{number:02x}")
         self.extras = ["-append", f"{CMDLINE} address={number} job={job}"]
-        self.extras += ["-serial", f"file:{console}"] if console else []
+        self.console = console
         self.ring = MemoryRing()
         self._bridge, self._cpus = number and BRIDGE, cpus
 
     def __enter__(self):
-        with tap_on(self._bridge) as tap, on_cpus(self._cpus):
+        with (
+            tap_on(self._bridge, "tap%d") if self._bridge else nullcontext() as tap,
+            on_cpus(self._cpus),
+        ):
             self.start(tap)
         return self
 
@@ -68,7 +83,9 @@ class Guest(ExitStack):
 
 class Undefended(Guest):
     def start(self, tap):
-        command = [*self.machine.qemu(), *self.extras, "-accel", "tcg", "-cpu", CPU]
+        command = [QEMU, *self.machine.options(self.machine.image), *self.extras]
+        command += ["-accel", "tcg", "-cpu", CPU]
+        command += ["-serial", f"file:{self.console}"] if self.console else []
         command += ["-nodefaults", "-display", "none", "-no-reboot"]
         ring = f"size={self.ring.size},share=on,mem-path=/proc/self/fd/{self.ring.fd}"
         command += ["-object", f"memory-backend-file,id=ring,{ring}"]
@@ -87,12 +104,15 @@ class Undefended(Guest):
 class InDomain(Guest):
     def __init__(self, image, interval_us, speed, repeatable=False, **options):
         super().__init__(image, **options)
-        self._domain = interval_us, speed
-        self._flags = ["--repeatable"] if repeatable else []
+        self._flags = ["--interval-us", interval_us, "--speed", speed]
+        self._flags += ["--repeatable"] if repeatable else []
 
     def start(self, tap):
-        words = [*self._flags, *self.machine.words(), *self.extras]
-        self.gate = Hygate.domain(self.ring.fd, tap, *self._domain, words)
+        words = ["domain", *self._flags, *self.machine.words(), *self.extras]
+        console = self.enter_context(self.console.open("wb")).fileno() if self.console else None
+        if console:
+            os.fchmod(console, 0o666)  # QEMU opens it again, as the guest's user.
+        self.gate = Hygate(words, {"ring": self.ring.fd, "tap": tap, "console": console})
         self.callback(self.gate.stop)
 
 

@@ -13,8 +13,9 @@ import pytest
 
 from tests.guests.guest import Guest
 from tests.guests.hosts import SLOW_S, shell
-from tests.isolation.gate.guests import Replicated
-from tests.support.agents import children, descendants
+from tests.isolation.gate import guests
+from tests.isolation.gate.guests import Replicated, next_status
+from tests.support.agents import children
 from tests.support.servers import wait_until
 from tests.support.traffic import arrives
 
@@ -51,7 +52,23 @@ def slowed(pid):
 
 
 def qemus(host):
-    return [pid for pid, name in descendants(host.process.pid).items() if "qemu" in name]
+    return guests.qemus(host.process.pid)
+
+
+def replica_processes(host):
+    return [*host.pids("hygate"), *qemus(host)]
+
+
+def await_rest(pids):
+    """Wait until these processes neither run nor want to."""
+
+    def look():
+        threads = [thread for pid in pids for thread in Path(f"/proc/{pid}/task").iterdir()]
+        states = {(each / "stat").read_text().rpartition(") ")[2][0] for each in threads}
+        # As clock_getcpuclockid names a process's clock.
+        return "R" not in states and [time.clock_gettime_ns(~pid << 3 | 2) for pid in pids]
+
+    wait_until(lambda: (first := look()) and first == look(), "the replicas to rest")
 
 
 @contextmanager
@@ -73,7 +90,7 @@ class Fleet:
     def __init__(self, cloud, hosts, site):
         self.cloud, self.hosts = cloud, {host.host_id: host for host in hosts}
         schedule_set = cloud.schedule_set(site, first_cell_us=1_000_000, default_bytes=8192)
-        self.guest = Guest(cloud, hosts[0], site, schedule_set, replicas=3)
+        self.guest = Guest(cloud, hosts[0], site, schedule_set, replicas=3, median_timing=True)
         self.url = self.guest.connect(self.on_duty("serving")[0].endpoint)
 
     def replicas(self):
@@ -104,7 +121,7 @@ class Fleet:
         gates = children(self.on_duty("serving")[0].process.pid)
         (ingress,) = (p for p in gates if b"ingress" in Path(f"/proc/{p}/cmdline").read_bytes())
         with stopped(ingress):
-            time.sleep(1)
+            await_rest([pid for host in self.members() for pid in replica_processes(host)])
             return len({ram_hash(*qemus(host)) for host in self.members()}) == 1
 
 
@@ -117,18 +134,16 @@ def fleet(cloud, add_host, site):
 
 
 def test_five_replicas_hold_back_leaders_and_outlive_two_deaths(image, network):
-    def steps(replica):
-        time.sleep(1.2)
-        return replica.status()["steps"]
+    def steps(gate):
+        return next_status(gate)["steps"]
 
     with Replicated(image, [None] * 5, number=50) as guest:
         guest.await_serving()
         leader, *others = guest.replicas
-        majority = [pid for each in others[:3] for pid in children(each.process.pid)]
+        majority = [pid for each in others[:3] for pid in guests.qemus(each.process.pid)]
         with stopped(*majority):
-            time.sleep(1.2)
-            held_at = steps(leader)
-            assert held_at == steps(leader) <= guest.gate.status()["steps"] + OFFSET
+            wait_until(lambda: steps(leader) == steps(leader), "the leader to be held")
+            assert steps(leader) <= steps(guest.gate) + OFFSET
 
         for replica in guest.replicas[:2]:
             replica.stop()
@@ -145,8 +160,8 @@ def test_replicas_serve_a_shaped_site_from_three_hosts(fleet, cloud):
 
     instance = fleet.guest.instance()
     assert (instance.timing_defences, instance.live_replicas) == (["median-timing"], 3)
-    running = [qemu for host in fleet.members() for qemu in qemus(host)]
-    assert len({Path(f"/proc/{qemu}/ns/net").readlink() for qemu in running}) == 3
+    assert [len(qemus(host)) for host in fleet.members()] == [1, 1, 1]
+    assert len({host.host_id for host in fleet.members()}) == 3
     wait_until(lambda: cloud.billed(fleet.guest.service, "replica_ms") > 0, "the usage")
 
 
