@@ -2,9 +2,8 @@
 
 import pytest
 
-from evenwire_host import programs
 from tests.guests.guest import FIRST_CELL_US, Guest
-from tests.guests.hosts import BRIDGE, BRIDGE_ADDRESS, build_image
+from tests.guests.hosts import BRIDGE, BRIDGE_ADDRESS, build_image, dhcp_server
 from tests.support.cloud import Cloud, make_site
 from tests.support.network import private_network
 from tests.support.servers import ControlServer, wait_until
@@ -15,15 +14,9 @@ pytest.register_assert_rewrite("tests.guests.machines")
 @pytest.fixture(scope="module")
 def network(tmp_path_factory):
     folder = tmp_path_factory.mktemp("network")
-    (folder / "dhcp").write_text(
-        f"interface {BRIDGE}\nstart 192.0.2.100\nend 192.0.2.199\noption subnet 255.255.255.0\n"
-        f"lease_file {folder}/leases\npidfile {folder}/pid\n"
-    )
-    (folder / "leases").touch()
-    with private_network(BRIDGE, BRIDGE_ADDRESS):
-        dhcp = programs.spawn(["busybox", "udhcpd", "-f", folder / "dhcp"])
+    addresses = "start 192.0.2.100\nend 192.0.2.199"
+    with private_network(BRIDGE, BRIDGE_ADDRESS), dhcp_server(folder, addresses):
         yield
-        programs.stop(dhcp)
 
 
 @pytest.fixture(scope="module")

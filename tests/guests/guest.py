@@ -17,6 +17,11 @@ class Guest:
         # The tests' scripts take longer than any schedule.
         settings = {"schedule_set_id": schedule_set.id, "overrun": "extend"}
         self.service = cloud.tenant.services.create(unique("vm"), **settings)
+        cloud.grant(image)
+        if fields.get("network"):
+            cloud.operator.tenants.update(cloud.tenant_id, networked_instances=2)
+        if hypervisor := getattr(host, "hypervisor", None):
+            fields["requires"] = [hypervisor]
         self.id = cloud.tenant.instances.create(self.service.id, image, memory_mb=192, **fields).id
         self.name = f"evenwire-{self.id}"
         self.config = cloud.folder / f"{self.id}.conf"

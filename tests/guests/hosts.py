@@ -7,7 +7,7 @@ import shlex
 import shutil
 import subprocess
 import sys
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import httpx
@@ -39,6 +39,21 @@ def build_image(image, *folders, modules=()):
     return image
 
 
+@contextmanager
+def dhcp_server(folder, addresses):
+    """On the bridge. `addresses` holds the lines of udhcpd's settings that say what it leases."""
+    (folder / "dhcp").write_text(
+        f"interface {BRIDGE}\n{addresses}\noption subnet 255.255.255.0\n"
+        f"lease_file {folder}/leases\npidfile {folder}/pid\n"
+    )
+    (folder / "leases").touch()
+    server = programs.spawn(["busybox", "udhcpd", "-f", folder / "dhcp"])
+    try:
+        yield
+    finally:
+        programs.stop(server)
+
+
 def shell(url, script, hasty=False):
     """What a script printed. It is sent again if the tunnel or the server was not ready.
 
@@ -67,6 +82,7 @@ class Host(ExitStack):
     address: str
     agent_options: tuple[object, ...] = ()
     defences: tuple[str, ...] = ()
+    pause, unpause = "virsh suspend", "virsh resume"
 
     def __init__(self, folder, images):
         super().__init__()
@@ -199,7 +215,7 @@ class Nested(Host):
         shutil.copytree("/etc/alternatives", etc / "host/alternatives", symlinks=True)
         for name in ("passwd", "group", "ld.so.cache"):
             shutil.copy(f"/etc/{name}", etc / "host")
-        usual = ["9p", "9pnet_virtio", "overlay", "bridge"]
+        usual = ["9p", "9pnet_virtio", "overlay", "bridge", "crc32c_generic", "nf_tables"]
         return build_image(self.folder / "host", etc.parent, modules=[*usual, *modules])
 
 
@@ -207,6 +223,7 @@ class XenHost(Nested):
     hypervisor = "xen"
     agent_options = ("--min-run-us", 3000)
     defences = ("minimum-run-time",)
+    pause, unpause = "xl pause", "xl unpause"
 
     def boot(self):
         xen = self.folder / "xen"

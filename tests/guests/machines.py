@@ -5,6 +5,7 @@ from collections import defaultdict
 import pytest
 
 from evenwire.observer import Observer
+from evenwire_host.drivers.network import port_of
 from tests.guests.guest import FIRST_CELL_US
 from tests.guests.hosts import SLOW_S, shell
 from tests.support.servers import wait_until
@@ -42,7 +43,8 @@ def outlines(guest, host, names):
 class ShapingTests:
     def test_the_host_advertises_what_it_probed(self, cloud, host):
         facts = cloud.operator.hosts.get(host.host_id).facts
-        assert set(facts.capabilities) == {host.hypervisor, "network", *host.defences}
+        networks = "network", "filtered-network"
+        assert set(facts.capabilities) == {host.hypervisor, *networks, *host.defences}
         assert facts.images == ["broken", "site"]
 
     def test_objects_of_a_cluster_look_alike_on_the_wire(self, cloud, host, guest, schedule_set):
@@ -64,6 +66,13 @@ class ShapingTests:
     def test_a_shaped_guest_has_no_network(self, guest, url):
         assert shell(url, "ls /sys/class/net") == "lo"
         assert guest.instance().protection == "shaped"
+
+    def test_a_paused_guest_says_so(self, host, guest, url):
+        host.sh(f"{host.pause} {guest.name}")
+        guest.reach("paused")
+        assert "operator has paused" in guest.instance().error
+        host.sh(f"{host.unpause} {guest.name}")
+        guest.reach("running")
 
     def test_hypace_restarts_without_a_reboot(self, host, url):
         before = boot_id(url)
@@ -89,9 +98,11 @@ class MachineTests(ShapingTests):
         )
         fetched = (guest.site / "page-03.html").read_bytes()
         wait_until(lambda: get(url, "page-04.html").content == fetched, "the call", SLOW_S)
+        assert port_of({"id": caller.id}).name in host.sh("nft list ruleset")
         caller.delete()
         wait_until(lambda: host.domains().keys() == {guest.name}, "the caller to go")
         assert caller.name not in host.sh(f"ls /dev/shm {MACHINES}")
+        assert port_of({"id": caller.id}).name not in host.sh("nft list ruleset")
         assert caller.name not in host.sh(f"cat /proc/{host.hypace_pid()}/maps")
 
     def test_gpace_restarts_in_the_guest(self, url):

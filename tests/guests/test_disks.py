@@ -1,12 +1,14 @@
 """Guests' disks, on a small file system of their own, with a hypervisor that only keeps a list."""
 
+import shutil
 import subprocess
 
 import pytest
 
 from evenwire_host import facts
 from evenwire_host.drivers import Offer
-from evenwire_host.drivers.machines import MachineDriver
+from evenwire_host.drivers.machine_driver import MachineDriver
+from evenwire_host.errors import GuestError, HostError
 from evenwire_host.options import Options
 
 MB = 1 << 20
@@ -15,6 +17,26 @@ MB = 1 << 20
 class Hypervisor:
     offer = Offer()
     boots_disks = True
+
+    def __init__(self):
+        self.domains = {}
+
+    def living(self):
+        return set(self.domains)
+
+    def create(self, domain):
+        self.domains[domain.name] = domain
+
+    def destroy(self, name):
+        self.domains.pop(name, None)
+
+
+def instance(id_, image="with-disk", **fields):
+    return {"id": id_, "image": image, "cpus": 1, "memory_mb": 64, **fields}
+
+
+def files(folder):
+    return sorted(str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_file())
 
 
 @pytest.fixture
@@ -58,3 +80,94 @@ def test_copies_count_as_room_for_disks_and_other_files_do_not(options, machine_
     (machine_dir / "evenwire-a/image/disk").write_bytes(b"d" * 10 * MB)
     (machine_dir / "other").write_bytes(b"o" * 5 * MB)
     assert MachineDriver(Hypervisor(), options()).offer.disk_mb == 33
+
+
+def test_a_copy_has_all_its_space_and_one_that_does_not_fit_leaves_nothing(options, machine_dir):
+    driver = MachineDriver(Hypervisor(), options())
+    for id_ in "ab":
+        driver.start(instance(id_))
+    before = files(machine_dir)
+    with pytest.raises(GuestError, match="no room for the guest's 16 MB"):
+        driver.start(instance("c"))
+    assert files(machine_dir) == before
+
+    (machine_dir / "other").write_bytes(b"o" * shutil.disk_usage(machine_dir).free)
+    with (machine_dir / "evenwire-a/image/disk").open("r+b") as disk:
+        assert disk.read() == b"fresh".ljust(15 * MB, b"\0")
+        disk.seek(0)
+        disk.write(b"w" * 15 * MB)
+    with pytest.raises(GuestError, match="no room"):
+        driver.start(instance("d", "diskless"))
+    assert files(machine_dir) == [*before, "other"]
+
+
+def test_a_sparse_copy_counts_at_its_full_size(options, machine_dir):
+    (machine_dir / "evenwire-old/image").mkdir(parents=True)
+    with (machine_dir / "evenwire-old/image/disk").open("wb") as disk:
+        disk.truncate(30 * MB)
+    with pytest.raises(GuestError, match="no room"):
+        MachineDriver(Hypervisor(), options()).start(instance("a"))
+
+
+def test_a_copy_that_fails_or_was_cut_short_leaves_nothing(options, machine_dir, tmp_path):
+    (machine_dir / "evenwire-cut/partial").mkdir(parents=True)
+    (machine_dir / "evenwire-cut/partial/disk").write_text("half")
+    driver = MachineDriver(Hypervisor(), options())
+    driver.survivors()
+    (tmp_path / "with-disk/initrd").mkdir()
+    with pytest.raises(HostError, match="dd failed"):
+        driver.start(instance("a"))
+    assert files(machine_dir) == []
+
+
+@pytest.mark.parametrize("gone", ["evenwire-a", "evenwire-a/image/disk"])
+@pytest.mark.parametrize("adopted", [False, True])
+def test_a_guest_whose_disk_is_missing_is_not_started_blank(
+    options, machine_dir, tmp_path, gone, adopted
+):
+    """As when the machine folder is not mounted yet. An earlier release kept no register."""
+    MachineDriver(Hypervisor(), options()).start(instance("a"))
+    if adopted:
+        shutil.rmtree(tmp_path / "disks")
+        MachineDriver(Hypervisor(), options()).survivors()
+    (machine_dir / "evenwire-a/image/disk").write_text("written")
+    (machine_dir / gone).rename(machine_dir / "aside")
+
+    driver = MachineDriver(hypervisor := Hypervisor(), options())
+    assert driver.survivors().keys() == {"a"}
+    with pytest.raises(GuestError, match="disk is missing"):
+        driver.start(instance("a"))
+    assert not hypervisor.domains
+
+    (machine_dir / "aside").rename(machine_dir / gone)
+    driver.start(instance("a"))
+    assert hypervisor.domains["evenwire-a"].disk.read_text() == "written"
+
+
+def test_an_instance_that_was_removed_may_come_back_with_a_fresh_disk(options, machine_dir):
+    driver = MachineDriver(hypervisor := Hypervisor(), options())
+    driver.start(instance("a"))
+    driver.remove("a")
+    assert (driver.survivors(), files(machine_dir)) == ({}, [])
+    driver.start(instance("a"))
+    assert hypervisor.domains["evenwire-a"].disk.read_bytes()[:5] == b"fresh"
+
+
+def test_an_image_that_has_lost_its_disk_is_not_copied(options, machine_dir, tmp_path):
+    driver = MachineDriver(Hypervisor(), options())
+    (tmp_path / "with-disk/disk").unlink()
+    with pytest.raises(HostError, match="disk has gone"):
+        driver.start(instance("a"))
+    with pytest.raises(GuestError, match="no longer offers the image"):
+        driver.start(instance("a", "withdrawn"))
+    assert files(machine_dir) == []
+
+
+def test_a_host_that_was_switched_to_emulation_starts_only_those_that_allow_it(options):
+    MachineDriver(Hypervisor(), options("kvm")).start(instance("a", allow_emulation=False))
+    driver = MachineDriver(hypervisor := Hypervisor(), options("qemu"))
+    with pytest.raises(GuestError, match="software emulation"):
+        driver.start(instance("a", allow_emulation=False))
+    driver.start(instance("b", "diskless", allow_emulation=True))
+    driver.start(instance("released", "diskless"))
+    assert hypervisor.domains.keys() == {"evenwire-b", "evenwire-released"}

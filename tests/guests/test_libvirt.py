@@ -12,7 +12,8 @@ HOST = Sandbox
 
 class TestLibvirt(MachineTests):
     def test_the_ring_is_private_to_qemus_user(self, host, guest, url):
-        assert host.sh(f"stat -c '%U %a' /dev/shm/{guest.name}") == "libvirt-qemu 600"
+        user = host.sh(f"stat -c %u /proc/$(cat /run/libvirt/qemu/{guest.name}.pid)")
+        assert host.sh(f"stat -c '%u %a' /dev/shm/{guest.name}") == f"{user} 600"
 
     def test_a_guest_outlives_libvirtd(self, cloud, host, guest, url):
         def error():
@@ -35,8 +36,9 @@ class TestLibvirt(MachineTests):
         before = boot_id(url)
         host.end_agent("KILL")
         host.sh(f"rm {MACHINES}/{guest.name}/started.json")
+        stuck = f'[ "$5" != {guest.name} ] || {{ echo it is stuck >&2; exit 1; }}'
         with pytest.raises(AssertionError, match="virsh failed: it is stuck"):
-            host.resume_agent(host.wrap("virsh", on_destroy="echo it is stuck >&2; exit 1"))
+            host.resume_agent(host.wrap("virsh", on_destroy=stuck))
         host.resume_agent(host.wrap("virsh", on_destroy='$real "$@"'))
         assert boot_id(url) != before
         host.end_agent("TERM")

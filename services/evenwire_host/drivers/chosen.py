@@ -3,8 +3,11 @@
 from evenwire_host.blurring import board
 from evenwire_host.blurring.arbiter import Blurring
 from evenwire_host.drivers import Driver
+from evenwire_host.drivers.confinement import Confinement
 from evenwire_host.drivers.libvirt import Libvirt
-from evenwire_host.drivers.machines import Defence, MachineDriver
+from evenwire_host.drivers.machine_driver import MachineDriver
+from evenwire_host.drivers.machines import Defence
+from evenwire_host.drivers.network import network_of
 from evenwire_host.drivers.openstack import OpenStackDriver
 from evenwire_host.drivers.process import ProcessDriver
 from evenwire_host.drivers.xen import Xen
@@ -18,18 +21,24 @@ from evenwire_host.usage import Count
 def drivers(options: Options, count: Count = lambda *_: None) -> list[Driver]:
     """An instance goes to the first that runs it. `count` meters what the defences do."""
     chosen: list[Driver] = [OpenStackDriver()] if options.openstack else []
+    network = network_of(options)
     if options.gate:
-        chosen.append(GateDriver(options, count))
+        chosen.append(GateDriver(options, count, network))
     if kind := options.hypervisor:
         hypervisor = Xen() if kind == "xen" else Libvirt(kind, options.libvirt_uri)
-        chosen.append(MachineDriver(hypervisor, options, _defences(hypervisor, options, count)))
+        defences = _defences(hypervisor, options, count)
+        chosen.append(MachineDriver(hypervisor, options, defences, network))
+    elif network:
+        network.adopt([])  # No gated guest outlives its agent.
     return [*chosen, ProcessDriver(options.images, options.min_run_cpus)]
 
 
 def _defences(hypervisor: Xen | Libvirt, options: Options, count: Count) -> list[Defence]:
     if isinstance(hypervisor, Xen):
         return [RateLimit(hypervisor, options.min_run_us, count)] if options.min_run_us else []
-    chosen: list[Defence] = []
+    chosen: list[Defence] = (
+        [Confinement(hypervisor, options)] if options.hypervisor == "qemu" else []
+    )
     if options.blur_bits:
         chosen.append(Blurring(hypervisor, options, count))
     else:

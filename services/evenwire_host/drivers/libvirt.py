@@ -4,6 +4,7 @@ Domains are transient, so libvirt never starts one without its ring, and forgets
 """
 
 import os
+import re
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal
@@ -11,7 +12,7 @@ from xml.etree.ElementTree import Element, SubElement, fromstring, tostring
 
 from evenwire_host import programs, rings
 from evenwire_host.drivers import Offer
-from evenwire_host.drivers.machines import Domain
+from evenwire_host.drivers.machines import FULL_DISK, PAUSED_BY_OPERATOR, Domain
 from evenwire_host.errors import HostError
 from evenwire_host.programs import ProgramFailedError
 from evenwire_host.rings import FileRing
@@ -19,6 +20,9 @@ from evenwire_host.rings import FileRing
 Kind = Literal["kvm", "qemu"]
 
 _QEMU_NAMESPACE = "http://libvirt.org/schemas/domain/qemu/1.0"
+# A line of `virsh list`: ID, name and state.
+_LISTED = re.compile(r"^ *[0-9]+ +(\S+) +(.*?) *$", re.MULTILINE)
+_STILL = ("paused", "pmsuspended")
 
 
 class Libvirt:
@@ -34,31 +38,54 @@ class Libvirt:
                 "`virt-host-validate qemu` says why."
             )
         label = capabilities.findtext(f"host/secmodel[model='dac']/baselabel[@type='{kind}']")
-        self._qemu_user = int(label.partition(":")[0]) if label else os.geteuid()
+        owner = map(int, label.split(":")) if label else (os.geteuid(), os.getegid())
+        self._qemu_user, self._qemu_group = owner
+        self._states: dict[str, str] = {}
         self.emulator = capabilities.findtext("guest/arch[@name='x86_64']/emulator", "")
         self.offer = Offer(capabilities=(kind,))
 
     def living(self) -> set[str]:
-        return set(self._virsh("list", "--name").splitlines())
+        self._states = states = dict(_LISTED.findall(self._virsh("list")))
+        return set(states)
+
+    def paused(self, name: str) -> str | None:
+        """A guest that waits for its turn is stopped by a signal, which libvirt does not see."""
+        if self._states.get(name) not in _STILL:
+            return None
+        state = self._virsh("domstate", "--reason", name).strip()
+        if state == "paused (I/O error)":
+            full = "no space" in self._virsh("domblkerror", name)
+            return FULL_DISK if full else "The host cannot read or write the guest's disk."
+        if state == "paused (user)":
+            return PAUSED_BY_OPERATOR
+        if state.startswith("pmsuspended"):
+            return "The guest has suspended itself. Reboot it."
+        return f"The hypervisor says that the guest is {state}." if "paused" in state else None
+
+    def interface(self, name: str) -> tuple[str, str] | None:
+        described = fromstring(self._virsh("dumpxml", name))
+        port, mac = (described.find(f"devices/interface/{tag}") for tag in ("target", "mac"))
+        return None if port is None or mac is None else (port.attrib["dev"], mac.attrib["address"])
 
     def create(self, domain: Domain) -> None:
-        FileRing.create(domain.name, self._qemu_user)
-        paused = [] if domain.held_on_cpu is None else ["--paused"]
-        self._virsh("create", *paused, "/dev/stdin", given=domain_xml(domain, self._kind))
+        FileRing.create(domain.name, domain.user or self._qemu_user)
+        paused = ["--paused"] if domain.starts_paused else []
+        described = domain_xml(domain, self._kind, self._qemu_group)
+        self._virsh("create", *paused, "/dev/stdin", given=described)
 
     def resume(self, name: str) -> None:
         self._virsh("resume", name)
 
     def pid(self, name: str) -> int:
         """Of the domain's QEMU. libvirt has no call for it, but keeps it in a file."""
-        folder = Path("/run/libvirt/qemu")
-        if os.geteuid() != 0 and "/session" in self._uri:
-            runtime = os.environ.get("XDG_RUNTIME_DIR") or Path.home() / ".cache"
-            folder = Path(runtime, "libvirt/qemu/run")
-        pid = (folder / f"{name}.pid").read_text().strip()
+        pid = (self._run_folder() / f"{name}.pid").read_text().strip()
         if f"\0guest={name},".encode() not in Path("/proc", pid, "cmdline").read_bytes():
             raise HostError(f"Process {pid} is not the QEMU of {name}.")
         return int(pid)
+
+    def has_mount_namespace(self, name: str) -> bool:
+        status = fromstring((self._run_folder() / f"{name}.xml").read_bytes())
+        return status.find("namespaces/mount") is not None
 
     def extra_arguments(self, name: str) -> list[str]:
         """What the domain's QEMU was given besides libvirt's own arguments."""
@@ -81,12 +108,18 @@ class Libvirt:
                     raise
         FileRing.remove(name)
 
+    def _run_folder(self) -> Path:
+        if os.geteuid() != 0 and "/session" in self._uri:
+            runtime = os.environ.get("XDG_RUNTIME_DIR") or Path.home() / ".cache"
+            return Path(runtime, "libvirt/qemu/run")
+        return Path("/run/libvirt/qemu")
+
     def _virsh(self, *words: str, given: str = "") -> str:
         command = ["virsh", "--quiet", "--connect", self._uri, *words]
         return programs.run(command, given=given.encode()).decode(errors="replace")
 
 
-def domain_xml(domain: Domain, kind: Kind) -> str:
+def domain_xml(domain: Domain, kind: Kind, group: int) -> str:
     root = Element("domain", type=kind)
     _add(root, "name", domain.name)
     _add(root, "memory", domain.memory_mb, unit="MiB")
@@ -106,6 +139,10 @@ def domain_xml(domain: Domain, kind: Kind) -> str:
     for event in ("on_poweroff", "on_reboot", "on_crash"):
         _add(root, event, "destroy")
     _add_devices(_add(root, "devices"), domain)
+    if domain.user:
+        # The group stays libvirt's, since Debian lets no other into libvirt's folders.
+        label = _add(root, "seclabel", type="static", model="dac", relabel="yes")
+        _add(label, "label", f"+{domain.user}:+{group}")
     if domain.plugin:
         _add_plugin(root, domain.plugin)
     return tostring(root, encoding="unicode")
@@ -142,10 +179,11 @@ def _add_devices(devices: Element, domain: Domain) -> None:
         _add(disk, "driver", name="qemu", type="raw")
         _add(disk, "source", file=str(domain.disk))
         _add(disk, "target", dev="vda", bus="virtio")
-    if domain.bridge:
+    if domain.port:
         interface = _add(devices, "interface", type="bridge")
         _add(interface, "source", bridge=domain.bridge)
-        _add(interface, "mac", address=domain.mac)
+        _add(interface, "mac", address=domain.port.mac)
+        _add(interface, "target", dev=domain.port.name)
         _add(interface, "model", type="virtio")
         _add(interface, "rom", enabled="no")
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from evenwire_host import programs, rings
 from evenwire_host.drivers import Offer
-from evenwire_host.drivers.machines import Domain
+from evenwire_host.drivers.machines import PAUSED_BY_OPERATOR, Domain
 from evenwire_host.errors import HostError
 from evenwire_host.programs import ProgramFailedError
 from evenwire_host.rings import GrantRing
@@ -37,15 +37,32 @@ class Xen:
         self.offer = Offer(capabilities=("xen",), cpus_and_memory_mb=size)
         self._scheduler = info["xen_scheduler"]
         self._ids: dict[str, int] = {}
+        self._paused: set[str] = set()
 
     def living(self) -> set[str]:
         listed = _LISTED.findall(_xl("list"))
         self._ids = {name: int(id_) for name, id_, _, state in listed if _ENDED.isdisjoint(state)}
+        self._paused = {name for name, _, _, state in listed if "p" in state}
         return set(self._ids)
+
+    def paused(self, name: str) -> str | None:
+        """Xen pauses no guest for its disk. It passes the error on to the guest."""
+        return PAUSED_BY_OPERATOR if name in self._paused else None
+
+    def resume(self, name: str) -> None:
+        _xl("unpause", name)
+
+    def interface(self, name: str) -> tuple[str, str] | None:
+        """From the back end's keys, which the guest cannot write."""
+        domid = self._ids[name]
+        listed = programs.run(["xenstore-ls", f"/local/domain/0/backend/vif/{domid}/0"]).decode()
+        keys = dict(re.findall(r'^(\S+) = "(.*)"$', listed, re.MULTILINE))
+        return keys.get("vifname", f"vif{domid}.0"), keys["mac"]
 
     def create(self, domain: Domain) -> None:
         # -e leaves no process to watch the domain. The agent does that.
-        _xl("create", "-e", "-q", "/dev/null", *domain_settings(domain))
+        paused = ["-p"] if domain.starts_paused else []
+        _xl("create", "-e", "-q", *paused, "/dev/null", *domain_settings(domain))
 
     def ring(self, name: str) -> GrantRing | None:
         if (domid := self._ids.get(name)) is None:
@@ -98,11 +115,12 @@ def domain_settings(domain: Domain) -> list[str]:
     if domain.initrd:
         settings.append(f"ramdisk={_quoted(domain.initrd)}")
     if domain.disk:
-        # The target comes last, where it may hold commas.
-        disk = f"format=raw,vdev=xvda,access=rw,backendtype=phy,target={domain.disk}"
+        # A discard would give back reserved space. The target comes last, where it may hold commas.
+        disk = f"format=raw,vdev=xvda,access=rw,backendtype=phy,no-discard,target={domain.disk}"
         settings.append(f"disk=[{_quoted(disk)}]")
-    if domain.bridge:
-        settings.append(f"vif=[{_quoted(f'mac={domain.mac},bridge={domain.bridge}')}]")
+    if domain.port:
+        interface = f"mac={domain.port.mac},bridge={domain.bridge},vifname={domain.port.name}"
+        settings.append(f"vif=[{_quoted(interface)}]")
     return settings
 
 

@@ -1,7 +1,10 @@
 """A guest in a mitigation domain."""
 
+from contextlib import suppress
+
+from evenwire_host.errors import HostError
 from evenwire_host.gate.hygate import Hygate, Machine
-from evenwire_host.gate.tap import tap_on
+from evenwire_host.gate.tap import Wire
 from evenwire_host.protocol import Instance, MitigationDomain
 from evenwire_host.rings import MemoryRing
 from evenwire_host.usage import Count
@@ -13,14 +16,15 @@ class DomainGuest:
         instance: Instance,
         domain: MitigationDomain,
         machine: Machine,
-        bridge: str | None,
+        wire: Wire,
         count: Count,
     ) -> None:
         self.instance = instance
         self._count = count
+        self._wire = wire
         self._ring = MemoryRing()
         interval_us, speed = domain["interval_us"], domain["instructions_per_second"]
-        with tap_on(bridge) as tap:
+        with wire.plugged() as tap:
             self._gate = Hygate.domain(self._ring.fd, tap, interval_us, speed, machine.words())
 
     def running(self) -> bool:
@@ -30,12 +34,17 @@ class DomainGuest:
     def ring(self) -> MemoryRing | None:
         return self._ring if self._gate.status()["serving"] else None
 
+    def follow(self, instance: Instance) -> None:
+        self._wire.tend()
+
     def stop(self) -> None:
         self._gate.stop()
         self._meter()
+        self._wire.unplug()
 
     def leave(self) -> None:
-        self.stop()
+        with suppress(HostError):  # The guest has ended, and the next agent clears its rules.
+            self.stop()
 
     def _meter(self) -> None:
         self._count(self.instance["service_id"], self._gate.newly_counted())

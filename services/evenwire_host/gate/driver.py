@@ -4,19 +4,20 @@ import os
 
 from evenwire_host import defences
 from evenwire_host.drivers import Guest, Offer
-from evenwire_host.drivers.machines import check_bridge, mac_of
+from evenwire_host.drivers.network import Network, mac_of
 from evenwire_host.errors import GuestError, HostError
 from evenwire_host.gate import hygate
 from evenwire_host.gate.domain import DomainGuest
 from evenwire_host.gate.replicas import Replicas
 from evenwire_host.gate.switchboard import Switchboard
+from evenwire_host.gate.tap import Wire
 from evenwire_host.options import Options
 from evenwire_host.protocol import Instance
 from evenwire_host.usage import Count
 
 
 class GateDriver:
-    def __init__(self, options: Options, count: Count) -> None:
+    def __init__(self, options: Options, count: Count, network: Network | None) -> None:
         # A disk answers at the host's pace, so only an image that runs from memory can be gated.
         self._images = {
             name: folder.absolute()
@@ -27,16 +28,15 @@ class GateDriver:
             raise HostError(f"{min(unusable)} cannot be gated: that takes a kernel and no disk.")
         if not self._images:
             raise HostError("--gate needs a --vm-image that has a kernel and no disk.")
-        check_bridge(options.guest_bridge)
         hygate.test_qemu()
         board = Switchboard(options.replica_listen) if options.replica_listen else None
         self._board = board
-        self._bridge = options.guest_bridge
+        self._network = network
         self._cpus = os.sched_getaffinity(0) - {*options.barred_cpus}
         self._count = count
         offered = [defences.MITIGATION_DOMAIN, *([defences.MEDIAN_TIMING] if board else [])]
         self.offer = Offer(
-            capabilities=("network",) if self._bridge else (),
+            capabilities=network.capabilities if network else (),
             defences=dict.fromkeys(offered, tuple(self._images)),
             replica_endpoint=(options.replica_advertise or board.endpoint) if board else None,
         )
@@ -48,17 +48,17 @@ class GateDriver:
         return {}
 
     def start(self, instance: Instance) -> Guest:
-        if instance.get("network") and not self._bridge:
+        if instance.get("network") and not self._network:
             raise GuestError("The host no longer offers a network.")
         # This is the instance's own thread, whose children stay on its cores.
         os.sched_setaffinity(0, self._cpus)
-        bridge = self._bridge if instance.get("network") else None
-        mac = mac_of(instance["id"]) if bridge else None
+        network = self._network if instance.get("network") else None
+        mac = mac_of(instance["id"]) if network else None
         machine = hygate.Machine(self._images[instance["image"]], instance["memory_mb"], mac)
         if domain := instance.get("mitigation_domain"):
-            return DomainGuest(instance, domain, machine, bridge, self._count)
+            return DomainGuest(instance, domain, machine, Wire(network, instance), self._count)
         assert self._board is not None
-        return Replicas(instance, machine, self._board, bridge, self._count)
+        return Replicas(instance, machine, self._board, network, self._count)
 
     def remove(self, instance_id: str) -> None:
         """A gated guest leaves nothing behind."""

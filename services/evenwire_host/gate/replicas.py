@@ -5,13 +5,15 @@ A set is never patched. A new one boots beside the one that serves, and takes ov
 
 import logging
 import time
+from contextlib import suppress
 
 from evenwire_host.drivers import Standing
+from evenwire_host.drivers.network import Network
 from evenwire_host.errors import GuestError, HostError
 from evenwire_host.gate import switchboard
 from evenwire_host.gate.hygate import Hygate, Machine
 from evenwire_host.gate.switchboard import Switchboard
-from evenwire_host.gate.tap import tap_on
+from evenwire_host.gate.tap import Wire
 from evenwire_host.protocol import Instance, ReplicaSet, ReplicaSetStatus
 from evenwire_host.rings import MemoryRing
 from evenwire_host.usage import Count
@@ -26,17 +28,18 @@ _LINGER_S = 300.0
 class _Part:
     """What this host runs of one set: its ingress, a replica, or both."""
 
-    def __init__(self, order: ReplicaSet, board: Switchboard, bridge: str | None) -> None:
+    def __init__(self, order: ReplicaSet, board: Switchboard, wire: Wire) -> None:
         self.order = order
         self.ingress: Hygate | None = None
         self.replica: Hygate | None = None
         self.ring: MemoryRing | None = None
         self._key = bytes.fromhex(order["key"])
         self._board = board
+        self._wire = wire
         self._join_at = 0.0
         if order["ingress"]:
             self.ring = MemoryRing()
-            with tap_on(bridge) as tap, board.plug(self._key) as callers:
+            with wire.plugged() as tap, board.plug(self._key) as callers:
                 descriptors = {"ring": self.ring.fd, "tap": tap, "callers": callers.fileno()}
                 self.ingress = Hygate(["ingress", "--size", order["size"]], descriptors, self._key)
 
@@ -73,6 +76,8 @@ class _Part:
             self._board.unplug(self._key)
         if self.replica:
             self.replica.stop()
+        with suppress(HostError):  # The port has gone, and the next agent clears its rules.
+            self._wire.unplug()
 
 
 class Replicas:
@@ -81,13 +86,13 @@ class Replicas:
         instance: Instance,
         machine: Machine,
         board: Switchboard,
-        bridge: str | None,
+        network: Network | None,
         count: Count,
     ) -> None:
         self.instance = instance
         self._machine = machine
         self._board = board
-        self._bridge = bridge
+        self._network = network
         self._count = count
         self._parts: list[_Part] = []
         self._ended = False
@@ -101,10 +106,15 @@ class Replicas:
         if self._ended:
             raise GuestError("Too many of the guest's replicas have ended, or they disagree.")
         if not self._has(order) and time.monotonic() >= self._retry_at:
-            self._parts.append(_Part(order, self._board, self._bridge))
+            wire = Wire(self._network, self.instance, order["serial"])
+            self._parts.append(_Part(order, self._board, wire))
         if self._has(order):
             self._tend(self._parts[-1])
         return self._standing(shaped_here)
+
+    def follow(self, instance: Instance) -> None:
+        if self._network:
+            self._network.tend()
 
     def still_needed(self) -> bool:
         self._linger_until = self._linger_until or time.monotonic() + _LINGER_S

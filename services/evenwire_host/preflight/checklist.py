@@ -33,6 +33,8 @@ def of_host(options: Options, has_join_token: bool, must_run: bool) -> Iterator[
     if options.gate:
         yield machine.gate()
         yield from machine.drop_in(_ROOT, "gate", "gate", "gated guests")
+    if options.guest_bridge:
+        yield machine.network(options)
     yield shaping.address(options, running is not None)
     if options.url:
         yield from control_plane.check(options, has_join_token and not must_run)

@@ -5,8 +5,10 @@ import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from evenwire_host.drivers.network import network_of
 from evenwire_host.errors import HostError
 from evenwire_host.gate import hygate
+from evenwire_host.options import Options
 from evenwire_host.preflight.findings import Finding, failed, ok, warning
 
 SOCKET_BUFFER_BYTES = 8 << 20  # what io/udp.c asks for
@@ -87,8 +89,18 @@ def gate() -> Finding:
     try:
         hygate.test_qemu()
     except HostError as error:
-        return failed("gate", str(error), "Install Debian 12's qemu-system-x86, or unset `gate`.")
-    return ok("gate", "QEMU keeps a guest deterministic.")
+        fix = "Install Debian 12's qemu-system-x86 and bubblewrap, or unset `gate`."
+        return failed("gate", str(error), fix)
+    return ok("gate", "QEMU keeps a guest deterministic, and is confined.")
+
+
+def network(options: Options) -> Finding:
+    try:
+        network_of(options)
+    except HostError as error:
+        fix = "Make the bridge and install nftables, or unset `guest-bridge`."
+        return failed("network", str(error), fix)
+    return ok("network", f"The guests on {options.guest_bridge} can be filtered.")
 
 
 def drop_in(root: Path, name: str, linked_as: str, needed_by: str) -> Iterator[Finding]:

@@ -1,8 +1,10 @@
 """Deterland, on real guests."""
 
 import os
+import re
 import signal
 import statistics
+import subprocess
 import time
 from contextlib import ExitStack
 from types import SimpleNamespace
@@ -10,12 +12,12 @@ from types import SimpleNamespace
 import httpx
 import pytest
 
+from evenwire_host.drivers.network import mac_of, port_of
 from evenwire_host.gate.hygate import QEMU
 from evenwire_host.hypace import Control
 from tests.guests.guest import Guest
-from tests.guests.hosts import SLOW_S, shell
-from tests.isolation.gate.guests import InDomain, Undefended
-from tests.support.agents import children, descendants
+from tests.guests.hosts import SLOW_S, dhcp_server, shell
+from tests.isolation.gate.guests import InDomain, Undefended, qemus
 from tests.support.control import unique
 from tests.support.servers import evenwire, wait_until
 from tests.support.traffic import arrives, names
@@ -65,7 +67,7 @@ def test_the_clock_catches_up_after_missed_deadlines(image, network):
     with InDomain(image, INTERVAL_US, 10**8, number=50) as guest:
         guest.sh("true")
         before = wait_until(lambda: after(0), "a report")
-        (qemu,) = children(guest.gate.process.pid)
+        (qemu,) = qemus(guest.gate.process.pid)
         os.kill(qemu, signal.SIGSTOP)
         time.sleep(3)
         os.kill(qemu, signal.SIGCONT)
@@ -90,7 +92,11 @@ def gated(cloud, add_host, site):
     )
     schedule_set = cloud.schedule_set(site, first_cell_us=1_000_000, default_bytes=8192)
     guest = Guest(cloud, host, site, schedule_set, mitigation_domain=domain.name, network=True)
-    return SimpleNamespace(guest=guest, host=host, domain=domain, url=guest.connect())
+    only_this_guest = (
+        f"start 192.0.2.200\nend 192.0.2.200\nstatic_lease {mac_of(guest.id)} 192.0.2.200"
+    )
+    with dhcp_server(cloud.folder, only_this_guest):
+        yield SimpleNamespace(guest=guest, host=host, domain=domain, url=guest.connect())
 
 
 def test_a_gated_guest_serves_a_shaped_site_and_is_accounted_for(gated, cloud, site):
@@ -118,19 +124,32 @@ def test_neither_the_ring_nor_the_network_bypasses_the_gate(gated, cloud):
         httpx.get("http://192.0.2.200:8080/none", trust_env=False, timeout=SLOW_S)
         return (time.monotonic() - began) * 1e6
 
+    shell("http://192.0.2.200:8080", "true")  # This waits for the guest's lease.
+    cloud.grant("direct")
     undefended = cloud.tenant.services.create(unique("direct"))
-    cloud.tenant.instances.create(undefended.id, "direct")
-    cloud.settle(undefended)
+    direct = cloud.tenant.instances.create(undefended.id, "direct")
+    wait_until(lambda: cloud.tenant.instances.get(direct.id).state == "running", "the control")
 
     # A boundary is kept until half an interval has passed.
     assert fastest_us(undefended) < INTERVAL_US / 2 <= fastest_us(gated.guest.service)
     assert statistics.median(round_trip_us() for _ in range(3)) >= INTERVAL_US
 
 
+def test_a_gated_guests_port_is_filtered(gated):
+    in_host = ["nsenter", f"--net=/proc/{gated.host.process.pid}/ns/net"]
+    listed = subprocess.check_output([*in_host, "nft", "list", "ruleset"], text=True)
+    assert f'ingress device "{port_of({"id": gated.guest.id}).name}"' in listed
+
+    shell("http://192.0.2.200:8080", "ip address add 192.0.2.201/24 dev eth0 || true")
+    ping = "ping -c 1 -W 2 -I {} 192.0.2.1 >/dev/null && echo answered || echo dropped"
+    said = [shell("http://192.0.2.200:8080", ping.format(f"192.0.2.{n}")) for n in (200, 201)]
+    assert said == ["answered", "dropped"]
+
+
 def test_a_gated_guest_has_fresh_entropy_and_starts_again_if_it_ends(gated):
     script = "cat /sys/class/misc/hw_random/rng_current /proc/sys/kernel/random/boot_id"
     source, first = shell(gated.url, script).split()
-    (qemu,) = (pid for pid, name in descendants(gated.host.process.pid).items() if "qemu" in name)
+    (qemu,) = qemus(gated.host.process.pid)
     os.kill(qemu, signal.SIGKILL)
     gated.guest.reach("starting")
     gated.guest.reach("running")
@@ -158,10 +177,13 @@ def test_an_image_with_a_disk_is_refused(tmp_path):
     [
         ("echo QEMU emulator version 9.1.0", "needs QEMU 7.2"),
         # Its clock follows the host's.
-        ('exec /usr/bin/{qemu} "$@" -icount sleep=on,shift=auto', "fails the gate's self-test"),
+        (
+            'exec /usr/bin/{qemu} "$@" -icount sleep=on,shift=auto',
+            "self-test.*(clock|stopped|speed)",
+        ),
     ],
 )
 def test_a_qemu_that_is_not_deterministic_is_refused(image, tmp_path, script, complaint):
     (tmp_path / QEMU).write_text(f"#!/bin/sh\n{script.format(qemu=QEMU)}\n")
     (tmp_path / QEMU).chmod(0o755)
-    assert complaint in refusal(image, tmp_path)
+    assert re.search(complaint, refusal(image, tmp_path))
