@@ -117,14 +117,6 @@ class CheckSpec(Strict):
     """The service that is to get the set."""
 
 
-class CheckRecord(CheckSpec):
-    schedule_set_id: Id
-    in_force_id: Id | None
-    """The service's set when the check was asked for."""
-    going_back: bool
-    """Whether the checked set is the service's previous one."""
-
-
 class CrawlSpec(Strict):
     service_id: Id
     """A running service. Its host crawls objects of its active schedule set."""

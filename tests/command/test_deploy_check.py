@@ -42,7 +42,7 @@ def test_every_unfinished_deploy_still_fits(tenant, deploy):
     assert len(tenant(f"schedule-sets assignments {active(tenant)}")) == len(SITE)
 
 
-@pytest.mark.parametrize("rollback", ["deploy --service shop --rollback"])
+@pytest.mark.parametrize("rollback", ["deploy --service shop --rollback", "services rollback shop"])
 def test_a_rollback_names_what_it_may_break(tenant, deploy, rollback):
     first = tenant(deploy(SITE))["schedule_set_id"]
     tenant(deploy(SITE | {"new.bin": 900_000}))

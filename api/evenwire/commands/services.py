@@ -8,6 +8,7 @@ import typer
 from evenwire import display
 from evenwire.client.models import LedgerHour, Service
 from evenwire.commands.arguments import NewName, Ref
+from evenwire.commands.checking import Force, check
 from evenwire.commands.session import Session
 from evenwire.commands.verbs import Group
 from evenwire.fields import ServiceFields, TimeRange
@@ -49,10 +50,13 @@ def update(
 
 
 @services.verb(waits=True)
-def rollback(session: Session, name: Ref) -> None:
+def rollback(session: Session, name: Ref, force: Force = False) -> None:
     """Put the previous schedule set back in force."""
     api = session.client.services
-    _show_changed(session, api.rollback(api.find(name).id))
+    service = api.find(name)
+    if service.previous_schedule_set_id and not force:
+        check(session, service.previous_schedule_set_id, service.id)
+    _show_changed(session, api.rollback(service.id))
 
 
 @services.verb(waits=True)
