@@ -98,7 +98,11 @@ class MachineTests(ShapingTests):
         )
         fetched = (guest.site / "page-03.html").read_bytes()
         wait_until(lambda: get(url, "page-04.html").content == fetched, "the call", SLOW_S)
-        assert port_of({"id": caller.id}).name in host.sh("nft list ruleset")
+        host.end_agent("TERM")
+        filtered = f"nft list set bridge evenwire lease_{port_of({'id': caller.id}).name}"
+        assert "elements" in (lease := host.sh(filtered))
+        host.resume_agent()
+        assert host.sh(filtered) == lease
         caller.delete()
         wait_until(lambda: host.domains().keys() == {guest.name}, "the caller to go")
         assert caller.name not in host.sh(f"ls /dev/shm {MACHINES}")
