@@ -97,7 +97,8 @@ def of_host(ports: Collection[Port], bridge: str, hypace_port: int) -> Contents:
             ],
             "from_guest": [
                 "meta nfproto ipv4 udp dport 67 accept",
-                "meta l4proto { tcp, udp } th dport 53 accept",
+                "udp dport 53 accept",
+                "tcp dport 53 accept",
                 *([f"udp dport {hypace_port} accept"] if hypace_port else []),
                 # These open no connection, and let the host open one to a guest.
                 "tcp flags & (syn | ack) != syn accept",
@@ -124,7 +125,8 @@ _FORBIDDEN = [
     # Clouds serve their machines' credentials from these ranges.
     "ip daddr 169.254.0.0/16 drop",
     "ip6 daddr fd00:ec2::/32 drop",
-    "ip6 daddr fe80::/10 meta l4proto != ipv6-icmp drop",
+    # 58 is ICMPv6, whose name nft would look up in /etc/protocols.
+    "ip6 daddr fe80::/10 meta l4proto != 58 drop",
 ]
 
 
