@@ -23,7 +23,7 @@ _CRAWLS = 2
 # The answer to this range gives an object's size without sending the object.
 _FIRST_BYTE = "bytes=0-0"
 _FIRST_BYTE_OF = re.compile(r"bytes 0-0/([0-9]{1,18})")
-_LENGTH = re.compile(r"([0-9]{1,18})")
+_LENGTH = re.compile(r"[0-9]{1,18}")
 _LONGEST_NAME = 4096
 
 
@@ -34,7 +34,7 @@ def run(attempt: Attempt) -> Passed | CrawlOrder:
     attempt.stage("comparing")
     vetting = Vetting(new, None if spec.going_back else listing, old, before)
     traces = _traces(attempt)
-    guest = Guest({each.name: answer for each in traces if (answer := _answer(each))})
+    guest = Guest({each.name: answer for each in traces if (answer := answer_in(each))})
     requests = {each.name: each for each in _requests(vetting, guest)}
     with attempt.plane.read(attempt.job.tenant_id) as scope:
         running = crawls.guest_runs(scope, spec.crawl.service_id)
@@ -78,7 +78,8 @@ def _traces(attempt: Attempt) -> list[Trace]:
     return CrawlResult.model_validate_json(attempt.load(attempt.job, Part.CRAWL_RESULT)).traces
 
 
-def _answer(trace: Trace) -> Answer | None:
+def answer_in(trace: Trace) -> Answer | None:
+    """Read a sampled response, or return None if it does not give its object's size."""
     head, whole, body = trace.text.partition("\r\n\r\n")
     if trace.status is None or not whole or not trace.ready:
         return None
@@ -86,9 +87,10 @@ def _answer(trace: Trace) -> Answer | None:
         fields = parse_headers(io.BytesIO(head.partition("\r\n")[2].encode(errors="replace")))
     except HTTPException:
         return None
-    head_bytes = len(head + whole)
-    stated = _FIRST_BYTE_OF.fullmatch(str(fields["Content-Range"])) or _LENGTH.fullmatch(
-        str(fields["Content-Length"])
-    )
-    size = int(stated[1]) if stated else trace.ready[-1][1] - head_bytes
+    head_bytes, content_range = len(head + whole), str(fields["Content-Range"])
+    if content_range.startswith("bytes 0-0/"):
+        stated = _FIRST_BYTE_OF.fullmatch(content_range)
+        return Answer(trace.status, head_bytes, int(stated[1])) if stated else None
+    stated = _LENGTH.fullmatch(str(fields["Content-Length"]))
+    size = int(stated[0]) if stated else trace.ready[-1][1] - head_bytes
     return Answer(trace.status, head_bytes, size, body)
