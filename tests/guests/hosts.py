@@ -215,7 +215,7 @@ class Nested(Host):
         shutil.copytree("/etc/alternatives", etc / "host/alternatives", symlinks=True)
         for name in ("passwd", "group", "ld.so.cache"):
             shutil.copy(f"/etc/{name}", etc / "host")
-        usual = ["9p", "9pnet_virtio", "overlay", "bridge", "crc32c_generic", "nf_tables"]
+        usual = ["9p", "9pnet_virtio", "overlay", "bridge", "crc32c_generic", "nft_meta_bridge"]
         return build_image(self.folder / "host", etc.parent, modules=[*usual, *modules])
 
 

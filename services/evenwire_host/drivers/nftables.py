@@ -76,4 +76,8 @@ def _of_kind(kind: str, listed: list[dict[str, Any]]) -> list[Any]:
 
 
 def _nft(*words: str, given: str = "") -> bytes:
-    return programs.run(["nft", *words], given=given.encode())
+    try:
+        return programs.run(["nft", *words], given=given.encode())
+    except ProgramFailedError as error:
+        # nft quotes and underlines every rule that fails. The first is enough.
+        raise ProgramFailedError(str(error).partition(" ^")[0]) from None
