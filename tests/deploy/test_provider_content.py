@@ -90,6 +90,13 @@ def test_new_content_reaches_a_live_service_and_no_request_fails(cloud, tofu, tm
     assert cloud.tenant.services.rollback(service.id).schedule_set_id == first[SET]["id"]
     assert tofu.plan() == {SERVICE: "update"}
 
+    # A second change, with nothing published yet, still fits the pages that are live.
+    (build / "page-00.html").write_bytes(b"x" * 900)
+    scan(build, tofu.folder / "site.csv")
+    tofu.apply()
+    assert tofu.state()[SET]["also_fits_clustering_id"] == second[CLUSTERING]["id"]
+    assert traffic.arrives(url, site, LARGEST)
+
     # The control: without fit_previous, the old page no longer fits, and the new one does.
     tofu.apply(fit_previous=False)
     assert traffic.get(url, LARGEST).status_code == 502
