@@ -145,6 +145,16 @@ def test_text_stays_text_and_the_join_token_is_not_logged_or_left(fleet, route):
     assert token not in seen + fleet.output
 
 
+def test_systemd_restarts_an_agent_that_hangs(fleet):
+    def unit(field):
+        return fleet.machines["cloud"].run(f"systemctl show -P {field} evenwire-host").strip()
+
+    assert unit("NRestarts") == "0"
+    fleet.machines["cloud"].run(f"kill -STOP {unit('MainPID')}")
+    wait_until(lambda: (unit("NRestarts"), unit("SubState")) == ("1", "running"), "it", BOOT_S)
+    fleet.visitors["cloud"].fetch()
+
+
 def test_a_package_with_another_checksum_is_not_installed(fleet):
     wrong = fleet.lab.publish(package()) | {"sha256": "0" * 64}
     tofu = fleet.lab.tofu
