@@ -91,6 +91,7 @@ def test_a_site_is_shaped_and_audited_by_keyboard_alone(open_console, server, te
     sizes_file.write_bytes(listing({file.name: file.stat().st_size for file in site.iterdir()}))
     with Cloud(server, tmp_path) as cloud, Processes(tmp_path) as processes:
         agent = cloud.host({"a-site": cloud.web_server(site)})
+        cloud.operator.image_grants.create("a-site", tenant_id=tenant.id)
         console = open_console(tenant.token)
         roll_out_by_keyboard(console, tenant, sizes_file)
         [service] = tenant.all("/v1/services")
