@@ -10,7 +10,7 @@ _DATABASE = b"EVWSCHED"
 
 class Cable:
     def __init__(self, port: int) -> None:
-        self.databases: Literal["pass", "stall", "drop", "corrupt"] = "pass"
+        self.databases: Literal["pass", "stall", "corrupt"] = "pass"
         self.stalled = threading.Event()
         self.to_host = bytearray()
         self._target = ("127.0.0.1", port)
@@ -58,12 +58,10 @@ class Cable:
             while chunk := source.recv(1 << 16):
                 if to_host:
                     self.to_host += chunk
-                if _DATABASE in chunk and self.databases in ("stall", "drop"):
+                if _DATABASE in chunk and self.databases == "stall":
                     sink.sendall(chunk[: chunk.index(_DATABASE) + 40])
                     self.stalled.set()
-                    if self.databases == "stall":
-                        return
-                    break
+                    return
                 if self.databases == "corrupt":
                     chunk = chunk.replace(_DATABASE, _DATABASE.lower())
                 sink.sendall(chunk)

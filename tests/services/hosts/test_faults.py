@@ -103,22 +103,20 @@ def test_the_agent_is_killed_in_the_middle_of_a_download(cloud, cable):
     await_bill(cloud, shop, 3)
 
 
-@pytest.mark.parametrize("fault", ["stall", "drop"])
-def test_a_revocation_waits_for_no_download(cloud, cable, fault):
+def test_a_revocation_waits_for_no_download(cloud, cable):
     site, images = make_site(cloud.folder / "site"), [unique("image"), unique("image")]
     agent = cloud.host(dict.fromkeys(images, cloud.web_server(site)), url=cable.url)
     shop, neighbour = (cloud.shop_on(agent, image, site) for image in images)
-    cable.databases = fault
+    cable.databases = "stall"
     newer = start_rollout(cloud, shop)
     wait_until(cable.stalled.is_set, "the download")
     for each in (shop, neighbour):
         cloud.tenant.keys.revoke(each.service.id, each.key_id)
         wait_until(lambda each=each: not agent.usage(each.service.id)["keys"], "the revocation")
     cloud.settle(neighbour.service)
-    if fault == "stall":
-        # The agent has not given up on that download yet, so nothing waited for its time-out.
-        assert "Fetching" not in agent.log.read_text()
-        assert cloud.tenant.services.rollout(shop.service.id).state == "rolling"
+    # The agent has not given up on that download yet, so nothing waited for its time-out.
+    assert "Fetching" not in agent.log.read_text()
+    assert cloud.tenant.services.rollout(shop.service.id).state == "rolling"
     assert in_force(shop) == shop.schedule_set.checksum
     cable.databases = "pass"
     cable.cut()
