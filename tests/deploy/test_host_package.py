@@ -76,6 +76,7 @@ def test_its_agent_enrols_and_serves_a_shaped_fetch(installed, cloud, tmp_path):
     ready = json.loads(programs.first_line(agent, PATIENCE_S))
     installed.run(f"evenwire host check --wait {PATIENCE_S}")
     wait_until(lambda: cloud.operator.hosts.get(ready["host_id"]).online, "the host")
+    cloud.grant("packaged")
     shop = cloud.shop_on(None, "packaged", site)
     assert arrives(cloud.connect(shop, ready["endpoint"]), site)
     agent.kill()
