@@ -15,9 +15,12 @@ static void release(struct fetch *fetch)
 
 void fetch_free(struct fetch *fetch)
 {
-    if (fetch->lender)
-        release(fetch->lender);
+    struct fetch *lender = fetch->lender;
+
+    fetch->lender = NULL;
     release(fetch);
+    if (lender)
+        release(lender);
 }
 
 void fetch_borrow(struct fetch *fetch, struct fetch *lender)

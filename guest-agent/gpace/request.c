@@ -140,11 +140,14 @@ struct bytes request_bytes(const struct request *request)
 static void splice(struct request *request, struct span *within, struct span old, const char *text)
 {
     uint32_t size = (uint32_t)strlen(text), end = old.at + old.size;
+    struct buffer message = {0};
 
-    request->message = must(realloc(request->message, request->size + size));
-    memmove(request->message + old.at + size, request->message + end, request->size - end);
-    memcpy(request->message + old.at, text, size);
-    request->size = request->size + size - old.size;
+    buffer_append(&message, request->message, old.at);
+    buffer_append(&message, text, size);
+    buffer_append(&message, request->message + end, request->size - end);
+    free(request->message);
+    request->message = message.memory;
+    request->size = message.size;
     if (within == &request->target && request->range.size)
         request->range.at += size - old.size;
     within->size += size - old.size;
@@ -216,7 +219,7 @@ int request_counter_between(const struct request *a, const struct request *b)
     return NO_COUNTER;
 }
 
-void request_advance(struct request *request, int counter)
+static void add_one(struct request *request, int counter)
 {
     struct span digits = digits_of(request, counter);
     uint32_t at = digits.at + digits.size;
@@ -227,6 +230,11 @@ void request_advance(struct request *request, int counter)
         request->message[at - 1]++;
     else
         splice(request, &request->target, (struct span){at, 0}, "1");
+}
+
+void request_advance(struct request *request, int counter)
+{
+    add_one(request, counter);
     read_name(request);
 }
 
@@ -257,7 +265,7 @@ bool request_follows(const struct request *a, const struct request *b, int count
     if (counter == NO_COUNTER)
         return request_bytes(a).end == request_bytes(b).first;
     request_copy(&next, a);
-    request_advance(&next, counter);
+    add_one(&next, counter);
     bool follows = spans_equal(&next, digits_of(&next, counter), b, digits_of(b, counter));
 
     request_free(&next);

@@ -146,10 +146,14 @@ static void place(struct video_clock *clock, struct fetch *fetch, nanos now)
 
     TAILQ_INSERT_TAIL(&track->waiting, fetch, link);
     /* Where names say nothing of their order, turning to another is the only sign of a seek. */
-    if (turned && track->cargo == CARGO_PLAYER)
+    if (turned && track->cargo == CARGO_PLAYER) {
         drop_track(clock, track, now);
-    else
-        serve_waiting(clock, track, now);
+        return;
+    }
+    serve_waiting(clock, track, now);
+    /* A player that gave up on the skipped segment will not ask for it within the grace. */
+    if (turned && track->seek_due != NEVER)
+        track->seek_due = now;
 }
 
 static bool wants_manifest(const struct video_clock *clock, const struct request *request)

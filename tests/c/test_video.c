@@ -218,7 +218,7 @@ static void test_a_seek_after_an_abandoned_request_is_prompt(void)
         CHECK(answer->reader == &abandoned && answer->verbatim && !answer->call.body_size);
         fetch_free(answer);
         answer = await_answer(session);
-        CHECK(answer->reader == session && session->now - asked < PERIOD / 2);
+        CHECK(answer->reader == session && session->now - asked <= VIDEO_STEP + LATENCY);
         fetch_free(answer);
         close_title(session);
     }

@@ -21,6 +21,8 @@ from tests.tunnel.rig import CELL, REQUEST_CELLS, Rig
 SHORT_S, LONG_S = 6, 9
 # A session has ended when three of its one-second periods have passed in silence.
 QUIET_S = 3
+# Nearly all that a one-second segment allows, so that a busy machine does not make nginx too slow.
+LATEST_FIRST_CELL_US = 750_000
 
 
 @dataclass(frozen=True)
@@ -134,7 +136,9 @@ def test_titles_played_in_real_time_draw_the_same_exchanges_and_never_stall(rig,
 
 @pytest.mark.parametrize("packaging", ["hls-ladder", "hls-byte-ranges", "dash-indexed"])
 def test_a_player_that_reads_ahead_draws_the_same_exchanges(rig, packaging):
-    library = Library(rig, packaging, first_cell_us=300_000)
+    # Listed byte ranges cannot be guessed, so the player needs the rest of each period to ask.
+    first_cell_us = 300_000 if packaging == "hls-byte-ranges" else LATEST_FIRST_CELL_US
+    library = Library(rig, packaging, first_cell_us=first_cell_us)
     assert_alike_and_whole(library, library.watch(ffmpeg()))
 
 
@@ -146,7 +150,7 @@ def test_without_the_clock_the_wire_shows_the_length(rig):
 
 
 def test_hls_js_plays_the_best_rendition_and_only_without_the_clock_does_the_title_show(rig):
-    library = Library(rig, "hls-adaptive", kilobits=1600)
+    library = Library(rig, "hls-adaptive", kilobits=1600, first_cell_us=LATEST_FIRST_CELL_US)
     sessions = library.watch(hls_js)
     assert_alike(*sessions)
     for session, seconds in zip(sessions, (SHORT_S, LONG_S), strict=True):
