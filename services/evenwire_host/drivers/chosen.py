@@ -36,13 +36,14 @@ def drivers(options: Options, count: Count = lambda *_: None) -> list[Driver]:
 def _defences(hypervisor: Xen | Libvirt, options: Options, count: Count) -> list[Defence]:
     if isinstance(hypervisor, Xen):
         return [RateLimit(hypervisor, options.min_run_us, count)] if options.min_run_us else []
-    chosen: list[Defence] = (
-        [Confinement(hypervisor, options)] if options.hypervisor == "qemu" else []
-    )
+    chosen: list[Defence] = []
     if options.blur_bits:
         chosen.append(Blurring(hypervisor, options, count))
     else:
         board.clear(options.machine_dir)
     if options.min_run_us:
         chosen.append(Rotation(hypervisor, options, count))
+    if options.hypervisor == "qemu":
+        # It is probed once the choice of CPUs is known to be sound, and checks a guest first.
+        chosen.insert(0, Confinement(hypervisor, options))
     return chosen
