@@ -81,6 +81,9 @@ class _Connection(psycopg.Connection[Any]):
 
 
 class _Pool(QueuePool):
+    # Under this package's name, the pool's chatter would be logged.
+    _sqla_logger_namespace = "sqlalchemy.pool"
+
     def trim(self, keep: int) -> None:
         with suppress(Empty):
             while self.checkedin() > keep:

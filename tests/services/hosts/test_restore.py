@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from evenwire.errors import ApiError
+from evenwire.errors import ApiError, EvenwireError
 from tests.support.cloud import Cloud, make_site
 from tests.support.servers import (
     ControlServer,
@@ -108,7 +108,8 @@ def test_with_the_old_machine_gone_readers_carry_on_and_a_revoked_key_stays_dead
         assert arrives(cloud.connect(shop), shop.site)
         on_database(cloud, "held", "release", "--all")
         cloud.settle(shop.service)
-        assert not arrives(cloud.connect(shop, config=revoked_config), shop.site, timeout=2)
+        with pytest.raises(EvenwireError, match="no answer to the handshake"):
+            cloud.connect(shop, config=revoked_config)
         assert cloud.tenant.keys.get(shop.service.id, revoked_id).revoked_at is not None
         cloud.server.stop()
     assert load.failures == []
