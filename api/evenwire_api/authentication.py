@@ -30,37 +30,37 @@ class Authenticator:
         self._lookups = CapacityLimiter(_LOOKUP_THREADS)
         hub.listen(tokens.TOPIC, self._forget)
 
-    async def caller(self, authorization: str, address: str) -> Caller:
+    async def caller(self, authorization: str) -> Caller:
         bearer = _BEARER.fullmatch(authorization)
         if bearer is None:
             raise ControlError(Code.UNAUTHENTICATED, "Send a token: Authorization: Bearer TOKEN.")
-        caller = await self._recall(bearer[1], address)
+        caller = await self._recall(bearer[1])
         if caller is None:
             raise ControlError(Code.UNAUTHENTICATED, "The token is unknown, or has been revoked.")
         if caller.expires_at is not None and caller.expires_at <= clock.now():
             raise ControlError(Code.UNAUTHENTICATED, "The token has expired. Get a new one.")
         return caller
 
-    async def _recall(self, secret: str, address: str) -> Caller | None:
+    async def _recall(self, secret: str) -> Caller | None:
         # An answer that a revocation overtakes goes into the discarded dictionary.
         remembered, digest = self._remembered, tokens.digest(secret)
         caller, until = remembered.get(digest, (None, 0.0))
         if until > time.monotonic():
             return caller
-        caller = await self._identify(secret, address)
+        caller = await self._identify(secret)
         if len(remembered) >= _MOST_REMEMBERED:
             self._forget()
         if caller is not None:
             remembered[digest] = (caller, time.monotonic() + _REMEMBER_S)
         return caller
 
-    async def _identify(self, secret: str, address: str) -> Caller | None:
+    async def _identify(self, secret: str) -> Caller | None:
         if secret.startswith(tokens.PREFIX):
             database = self._plane.database
             return await to_thread.run_sync(
                 tokens.identify, database, secret, limiter=self._lookups
             )
-        return await self._keystone.identify(secret, address) if self._keystone else None
+        return await self._keystone.identify(secret) if self._keystone else None
 
     def _forget(self) -> None:
         self._remembered = {}

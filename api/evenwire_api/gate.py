@@ -60,9 +60,8 @@ class Gate:
         if not scope["path"].startswith("/v1"):
             return receive
         headers = Headers(scope=scope)
-        address, _port = scope.get("client") or ("", 0)
         caller = scope["caller"] = await self._authenticator.caller(
-            headers.get("authorization", ""), address
+            headers.get("authorization", "")
         )
         self._rates.admit(caller)
         limit = limits.largest_body(caller, scope["method"], scope["path"])

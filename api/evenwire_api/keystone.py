@@ -1,6 +1,7 @@
 """Keystone tokens, which stand for the tenant that has their project's ID.
 
-Anyone can send a token, so a check holds no thread, and strangers have a budget of checks.
+Anyone can send a token, so a check holds no thread, and only a few new tokens may wait for one.
+They are not counted by address, because behind a proxy one stranger would then lock out everyone.
 """
 
 import asyncio
@@ -8,9 +9,6 @@ import logging
 import os
 import socket
 import ssl
-import time
-from math import ceil
-from typing import Any
 
 import httpx
 from pydantic import AwareDatetime, BaseModel, ValidationError
@@ -26,8 +24,6 @@ _ROLES_THAT_MAY_ACT = {"member", "admin"}
 _TIMEOUT_S = 5
 CHECKS_AT_ONCE = 16
 NEW_TOKENS_AT_ONCE = 64
-FAILURES_PER_MINUTE = 120
-"""For each client address."""
 _MOST_REMEMBERED = 50_000
 
 log = logging.getLogger(__name__)
@@ -60,10 +56,10 @@ class Keystone:
         self._accepted: dict[str, None] = {}
         """Digests of tokens that Keystone has accepted before, oldest first."""
         self._turns = {known: asyncio.Semaphore(CHECKS_AT_ONCE // 2) for known in (True, False)}
-        self._strangers = _Strangers()
+        self._new_tokens = 0
 
-    async def identify(self, secret: str, address: str) -> Caller | None:
-        token = await self._check(secret, address)
+    async def identify(self, secret: str) -> Caller | None:
+        token = await self._check(secret)
         if token is None:
             return None
         if token.project is None or _ROLES_THAT_MAY_ACT.isdisjoint(one.name for one in token.roles):
@@ -72,22 +68,26 @@ class Keystone:
             )
         return await run_in_threadpool(self._caller, token.project.id, token)
 
-    async def _check(self, secret: str, address: str) -> _Token | None:
+    async def _check(self, secret: str) -> _Token | None:
         """A token that was good before has turns of its own, so strangers cannot lock it out."""
         digest = tokens.digest(secret)
         if digest in self._accepted:
             token = await self._validate(secret, self._turns[True])
+        elif self._new_tokens >= NEW_TOKENS_AT_ONCE:
+            raise ControlError(
+                Code.RATE_LIMITED, "Too many new tokens are waiting for Keystone. Try again."
+            )
         else:
-            self._strangers.admit(address)
-            token = None
+            self._new_tokens += 1
             try:
                 token = await self._validate(secret, self._turns[False])
             finally:
-                self._strangers.leave(address, accepted=token is not None)
+                self._new_tokens -= 1
         self._accepted.pop(digest, None)
         if token is not None:
             self._accepted[digest] = None
-            _trim(self._accepted)
+        if len(self._accepted) > _MOST_REMEMBERED:
+            del self._accepted[next(iter(self._accepted))]
         return token
 
     def _caller(self, project_id: str, token: _Token) -> Caller:
@@ -107,50 +107,6 @@ class Keystone:
             detail = f"Keystone could not check the token: {_cause(error)}."
             log.warning(detail)
             raise ControlError(Code.UNAVAILABLE, detail) from None
-
-
-class _Strangers:
-    """Bounds the checks of tokens never seen before: at once, and those that fail, by address."""
-
-    def __init__(self) -> None:
-        self._waiting = 0
-        self._buckets: dict[str, tuple[float, float]] = {}
-
-    def admit(self, address: str) -> None:
-        left = self._left(address)
-        if left < 1:
-            wait_s = ceil((1 - left) * 60 / FAILURES_PER_MINUTE)
-            raise ControlError(
-                Code.RATE_LIMITED,
-                f"Over {FAILURES_PER_MINUTE} tokens a minute from this address have failed "
-                f"Keystone's check. Wait {wait_s} s.",
-            )
-        if self._waiting >= NEW_TOKENS_AT_ONCE:
-            raise ControlError(
-                Code.RATE_LIMITED, "Too many new tokens are waiting for Keystone. Try again."
-            )
-        self._waiting += 1
-        self._set(address, left - 1)
-
-    def leave(self, address: str, *, accepted: bool) -> None:
-        self._waiting -= 1
-        if accepted:
-            self._set(address, self._left(address) + 1)
-
-    def _left(self, address: str) -> float:
-        now = time.monotonic()
-        left, then = self._buckets.get(address, (FAILURES_PER_MINUTE, now))
-        return min(FAILURES_PER_MINUTE, left + (now - then) * FAILURES_PER_MINUTE / 60)
-
-    def _set(self, address: str, left: float) -> None:
-        self._buckets.pop(address, None)
-        self._buckets[address] = (left, time.monotonic())
-        _trim(self._buckets)
-
-
-def _trim(oldest_first: dict[str, Any]) -> None:
-    if len(oldest_first) > _MOST_REMEMBERED:
-        del oldest_first[next(iter(oldest_first))]
 
 
 def _trust(plane: ControlPlane) -> ssl.SSLContext:

@@ -8,7 +8,6 @@ from sqlalchemy.orm import joinedload
 from evenwire_control import (
     fitness,
     generations,
-    images,
     naming,
     pairs,
     placement,
@@ -99,7 +98,7 @@ def progress(scope: Scope, host_id: str) -> Drain:
             if listening:
                 moves.append(Move(instance_id=instance.id, to_host=None, state="leaving"))
             continue
-        if disk := _disk_of(scope, replica):
+        if disk := _disk_of(replica):
             disks.append(disk)
         reason = replica.stuck or "The host has not been drained."
         if replica.duty == Duty.SERVING and successor and replica.server_id is None:
@@ -148,7 +147,7 @@ def _move_serving(scope: Scope, service: Service, serving: Replica, spec: DrainS
         if _is_usable(scope, successor):
             return
         replicas.step_down(scope, successor)
-    if not spec.discard_disks and (disk := _disk_of(scope, serving)):
+    if not spec.discard_disks and (disk := _disk_of(serving)):
         has = f"has a disk of {disk.disk_mb:,} MB" if disk.disk_mb else "may have a disk"
         raise ControlError(
             Code.CONFLICT,
@@ -172,22 +171,18 @@ def _resume(scope: Scope, service: Service, instance: Instance) -> None:
     """Find a new end for a move whose host is itself being drained."""
     serving = instance.on_duty(Duty.SERVING)
     assert serving is not None
-    # The operator accepted both losses when the move began.
-    _move(scope, service, serving, DrainSpec(force=True, discard_disks=True))
+    # Only a drain of the host that holds a disk may discard it, since only that one names it.
+    _move(scope, service, serving, DrainSpec(force=True))
 
 
-def _disk_of(scope: Scope, replica: Replica) -> Disk | None:
+def _disk_of(replica: Replica) -> Disk | None:
     instance = replica.instance
-    if replica.duty != Duty.SERVING or instance.managed_by == fitness.OPENSTACK or instance.gated:
-        return None
-    # An image of one name can have a disk on this host, and none on the instance's first host.
-    disk_mb = instance.disk_mb or images.disk_mb_on(scope, replica.host_id, instance.image)
-    if not disk_mb and instance.disk_mb is not None:
+    if replica.duty != Duty.SERVING or instance.disk_mb == 0:
         return None
     return Disk(
         instance_id=instance.id,
         tenant_id=instance.tenant_id,
-        disk_mb=disk_mb or None,
+        disk_mb=instance.disk_mb,
         discarded=instance.on_duty(Duty.NEXT) is not None,
     )
 

@@ -13,7 +13,7 @@ from typing import Literal
 
 from sqlalchemy import delete, select, update
 
-from evenwire_control import audit_log, client_keys, clock, generations, tokens
+from evenwire_control import audit_log, client_keys, clock, generations, instances, tokens
 from evenwire_control.errors import SetupError
 from evenwire_control.lost_history import Findings
 from evenwire_control.models import (
@@ -60,12 +60,15 @@ class Outcome:
     held: Counter[Kind]
     locked_out: list[str]
     """The hosts that have no credential left."""
+    stopped: int
+    """How many instances were stopped because the grants of their images are revoked."""
 
 
 def apply(scope: Scope, findings: Findings) -> Outcome:
     """Act on the findings, in a restored database whose revisions are still the backup's."""
     db = scope.db
     revoked = _revoke_again(scope, findings)
+    stopped = instances.stop_ungranted(scope)
     # Any join token may have been used since, so none may fetch a second credential for its host.
     db.execute(update(Host).values(join_token_id=""))
     db.execute(update(ClientKey).values(restored_revision=None, vouched_at=None))
@@ -82,7 +85,8 @@ def apply(scope: Scope, findings: Findings) -> Outcome:
     db.notify(tokens.TOPIC)
     without = scope.select(Host).where(~select(Token).where(Token.host_id == Host.id).exists())
     locked_out = sorted(host.name for host in db.scalars(without))
-    return Outcome(findings, revoked, Counter(each.kind for each in listed(scope)), locked_out)
+    held = Counter(each.kind for each in listed(scope))
+    return Outcome(findings, revoked, held, locked_out, stopped)
 
 
 def enforce_record(scope: Scope, record: Record) -> int:
@@ -102,6 +106,7 @@ def enforce_record(scope: Scope, record: Record) -> int:
     for service in _lock(scope, by_service):
         client_keys.revoke_all(scope, service, by_service[service.id])
     if count:
+        instances.stop_ungranted(scope)
         db.notify(tokens.TOPIC)
     return count + sum(map(len, by_service.values()))
 

@@ -14,6 +14,7 @@ from evenwire_control.scope import Scope
 from evenwire_control.specs import ImageGrantSpec
 
 _NAMED_IN_ERROR = 5
+_RUNS_AN_IMAGE = Instance.managed_by == "evenwire"
 
 
 def usable_by(tenant_id: str | None) -> ColumnElement[bool]:
@@ -48,11 +49,8 @@ def revoke(scope: Scope, grant_id: str) -> ImageGrant:
     found = scope.get(ImageGrant, grant_id)
     scope.db.delete(found)
     scope.db.flush()
-    still = select(ImageGrant).where(ImageGrant.image == found.image, _covers(Instance.tenant_id))
-    relying = select(Instance.id).filter_by(
-        image=found.image, deleted_at=None, managed_by="evenwire"
-    )
-    if ids := scope.db.scalars(relying.where(~still.exists()).limit(_NAMED_IN_ERROR)).all():
+    relying = select(Instance.id).where(ungranted(), Instance.image == found.image)
+    if ids := scope.db.scalars(relying.limit(_NAMED_IN_ERROR)).all():
         raise ControlError(
             Code.IN_USE,
             f"Instances run {found.image} under this grant, among them {', '.join(ids)}. "
@@ -61,17 +59,20 @@ def revoke(scope: Scope, grant_id: str) -> ImageGrant:
     return found
 
 
+def ungranted() -> ColumnElement[bool]:
+    """Pick the instances whose tenants have no grant of their images."""
+    grants = select(ImageGrant).where(
+        ImageGrant.image == Instance.image, _covers(Instance.tenant_id)
+    )
+    return _RUNS_AN_IMAGE & Instance.deleted_at.is_(None) & ~grants.exists()
+
+
 def disk_mb(scope: Scope, image: str) -> int | None:
     """Return the largest disk that an image has on any host: 0 for none, and None if unknown."""
     sizes = select(Offer.disk_mb).join(Host).where(Host.deleted_at.is_(None))
     sizes = sizes.where(usable_by(scope.tenant_id), Offer.kind == "image", Offer.name == image)
     found = scope.db.scalars(sizes.distinct()).all()
     return max(filter(None, found), default=None if None in found else 0)
-
-
-def disk_mb_on(scope: Scope, host_id: str, image: str) -> int:
-    offer = select(Offer.disk_mb).filter_by(kind="image", name=image, host_id=host_id)
-    return scope.db.scalar(offer) or 0
 
 
 def record_offers(scope: Scope, host_id: str, facts: HostFacts) -> None:
@@ -85,15 +86,23 @@ def record_offers(scope: Scope, host_id: str, facts: HostFacts) -> None:
     for kind, names in offers.items():
         scope.db.add_all(Offer(kind=kind, name=name, host_id=host_id) for name in {*names})
     if facts.image_disk_mb:
-        _size_unknown_disks(scope, host_id)
+        note_disks(scope, host_id)
 
 
-def _size_unknown_disks(scope: Scope, host_id: str) -> None:
-    """Count the disks of guests that were placed before their host reported any sizes."""
-    size = select(func.nullif(Offer.disk_mb, 0)).filter_by(kind="image", host_id=host_id)
-    size = size.where(Offer.name == Instance.image)
-    unknown = Instance.disk_mb.is_(None) & Instance.placed.any(host_id=host_id)
-    scope.db.execute(update(Instance).where(unknown).values(disk_mb=size.scalar_subquery()))
+def note_disks(scope: Scope, host_id: str) -> None:
+    """Record the disks of a locked host's guests that were placed with none, or an unknown one.
+
+    An image of one name can have a disk on this host and none on a guest's first host, and a host
+    may report sizes only after its guests were placed.
+    """
+    size = select(Offer.disk_mb).filter_by(kind="image", host_id=host_id)
+    size = size.where(Offer.name == Instance.image, Offer.disk_mb > 0)
+    ungated = Instance.mitigation_domain.is_(None) & ~Instance.median_timing
+    unsized = update(Instance).where(
+        func.coalesce(Instance.disk_mb, 0) == 0, _RUNS_AN_IMAGE, ungated
+    )
+    here = unsized.where(Instance.placed.any(host_id=host_id), size.exists())
+    scope.db.execute(here.values(disk_mb=size.scalar_subquery()))
 
 
 def _covers(tenant_id: object) -> ColumnElement[bool]:

@@ -112,7 +112,28 @@ def lock(scope: Scope, instance_id: str) -> Instance:
     return scope.get(Instance, instance_id)
 
 
+def stop_ungranted(scope: Scope) -> int:
+    """Stop the guests whose grants a restore has revoked again, and return how many.
+
+    They are not deleted, because a grant that the restore lost may have replaced the old one.
+    """
+    running = select(Instance.id).where(images.ungranted(), Instance.power == "running")
+    found = scope.db.scalars(running.order_by(Instance.service_id)).all()
+    every = [lock(scope, instance_id) for instance_id in found]
+    if every:
+        generations.lock_placement(scope)
+    for instance in every:
+        generations.tell_guests(scope, instance)
+        instance.power = "stopped"
+    return len(every)
+
+
 def _boot(scope: Scope, instance: Instance) -> None:
+    if scope.exists(select(Instance.id).filter_by(id=instance.id).where(images.ungranted())):
+        raise ControlError(
+            Code.FORBIDDEN,
+            f"The image {instance.image} is no longer granted to this tenant. Ask the operator.",
+        )
     if instance.median_timing:
         generations.lock_placement(scope)
         replica_sets.renew(scope, instance)

@@ -12,9 +12,10 @@ from pathlib import Path
 
 from sqlalchemy import select, update
 
-from evenwire_control import clock, generations, instances, naming, replicas
+from evenwire_control import clock, generations, images, instances, naming, replicas
 from evenwire_control.errors import ControlError
 from evenwire_control.models import Duty, Host, Instance, Replica, Service
+from evenwire_control.models.fleet import is_unreachable
 from evenwire_control.plane import ControlPlane
 from evenwire_control.scope import Scope
 
@@ -57,6 +58,7 @@ def _claim(plane: ControlPlane) -> list[_Order]:
         & Replica.service_in_force
         & (Replica.guest_state == Instance.power)
         & (Host.generation_in_force >= Replica.generation)
+        & ~is_unreachable()
     )
     free = Instance.hook_after <= clock.now()
     due = (
@@ -138,9 +140,10 @@ def _note_pointed(scope: Scope, instance: Instance, order: _Order) -> None:
     serving = instance.on_duty(Duty.SERVING)
     assert serving is not None
     target = next((each for each in instance.placed if each.id == order.replica_id), serving)
-    if target.duty == Duty.NEXT and target.server_id is None:
+    if target.duty == Duty.NEXT and target.server_id is None and not target.host.unreachable:
         replicas.assign(scope, target, Duty.SERVING)
         replicas.step_down(scope, serving)
+        images.note_disks(scope, target.host_id)
         serving = target
     # The move may have been called off, or the name or the address changed, while the hook ran.
     scope.get(Host, serving.host_id, lock=True)

@@ -10,6 +10,7 @@ from evenwire_control.config import Config
 from evenwire_control.models import Host
 from evenwire_control.plane import ControlPlane
 from tests.support.control import Operator, ok, refusal, unique
+from tests.support.defences import await_sweeps
 from tests.support.servers import ControlServer, wait_until
 
 HOOK = """#!/bin/sh
@@ -42,6 +43,8 @@ class Scene:
         self.server, self.operator, image = server, Operator(server), unique("image")
         self.disks = {"image_disk_mb": {image: disk_mb}, "disk_mb": 10**6}
         self.tenant = self.operator.tenant()
+        url = server.env.get("EVENWIRE_DATABASE_URL")
+        self.plane = ControlPlane(Config(state=server.state, database_url=url))
         self.hosts = [self.add_host(image, number) for number in range(replicas)]
         self.service = self.tenant.service(**service)
         wish = {"service_id": self.service["id"], "image": image, "replicas": replicas}
@@ -84,9 +87,7 @@ class Scene:
 
     def lose(self, host):
         wait_until(lambda: not self.operator.get(f"/v1/hosts/{host.id}")["online"], "it to hang up")
-        url = self.server.env.get("EVENWIRE_DATABASE_URL")
-        plane = ControlPlane(Config(state=self.server.state, database_url=url))
-        with plane.write() as scope:
+        with self.plane.write() as scope:
             long_ago = clock.now() - timedelta(hours=1)
             scope.db.execute(update(Host).filter_by(id=host.id).values(seen_at=long_ago))
 
@@ -251,3 +252,39 @@ def test_a_disk_of_unknown_size_is_kept_and_is_counted_once_its_host_reports_it(
     facts = operator.get(f"/v1/hosts/{host.id}")["facts"] | {"image_disk_mb": {host.image: 70}}
     ok(host.http.put("/v1/agent/facts", json=facts))
     assert tenant.get(f"/v1/instances/{instance['id']}")["disk_mb"] == 70
+
+
+def test_a_drain_of_the_moves_other_end_discards_no_disk(hooked):
+    scene = Scene(hooked, spares=2, disk_mb=2048)
+    old, new, _ = scene.hosts
+    scene.drain(old, discard_disks=True)
+    scene.drain(new)
+    assert scene.duties() == ["serving", "leaving", None]
+    assert "discard_disks" in scene.progress(old)["stuck"][0]["reason"]
+
+
+def test_a_guest_that_gains_a_disk_by_moving_shows_it(hooked):
+    scene = Scene(hooked, spares=0)
+    (old,) = scene.hosts
+    scene.disks["image_disk_mb"] = {old.image: 70}
+    scene.hosts.append(scene.add_host(old.image, 1))
+    scene.drain(old)
+    scene.obey()
+    scene.await_duties("leaving", "serving")
+    assert scene.tenant.get(f"/v1/instances/{scene.instance['id']}")["disk_mb"] == 70
+
+
+def test_a_move_is_not_completed_onto_a_host_that_has_been_lost(hooked):
+    scene = Scene(hooked)
+    old, new = scene.hosts
+    wait_until(scene.pointed, "the first pointing")
+    locked = hooked.state.parent / f"{scene.service['id']}.fail"
+    locked.touch()
+    scene.drain(old)
+    scene.obey()
+    scene.lose(new)
+    locked.unlink()
+    await_sweeps(scene.plane, 6)
+    assert scene.duties() == ["serving", "next"]
+    scene.obey()
+    scene.await_duties("leaving", "serving")

@@ -17,6 +17,8 @@ from evenwire_control import (
     holds,
     hosts,
     idempotency,
+    images,
+    instances,
     revocations,
     services,
     tenants,
@@ -24,10 +26,16 @@ from evenwire_control import (
 )
 from evenwire_control.config import Config
 from evenwire_control.errors import ControlError, SetupError
-from evenwire_control.models import ClientKey, ImageGrant, Token
+from evenwire_control.models import ClientKey, ImageGrant, Instance, Token
 from evenwire_control.plane import ControlPlane
 from evenwire_control.protocol import Enrolment
-from evenwire_control.specs import JoinTokenSpec, ServiceSpec, TenantSpec
+from evenwire_control.specs import (
+    ImageGrantSpec,
+    InstanceSpec,
+    JoinTokenSpec,
+    ServiceSpec,
+    TenantSpec,
+)
 from evenwire_control.tokens import Role
 from tests.support.control import facts
 
@@ -196,6 +204,26 @@ def test_with_the_old_control_plane_at_hand_only_what_it_revoked_is_gone(either)
         {},
         ["deleted", "replaced", "rotated"],
     )
+
+
+def test_an_instance_does_not_come_back_to_an_image_whose_grant_was_revoked(either):
+    with either.old.write() as scope:
+        grant = images.grant(scope, ImageGrantSpec(image="x", tenant_id=either.ids["shop"]))
+    with either.old.write(either.ids["shop"]) as scope:
+        instance = instances.create(scope, InstanceSpec(service_id=either.ids["live"], image="x"))
+    either.file.unlink()
+    backup.back_up(either.old, either.file)
+    with either.old.write() as scope:
+        instances.delete(scope, instance.id)
+        images.revoke(scope, grant.id)
+
+    restored = either.restore()
+    with restored.write() as scope:
+        assert (either.outcome.stopped, scope.get(Instance, instance.id).power) == (1, "stopped")
+        with pytest.raises(ControlError, match="no longer granted"):
+            instances.set_power(scope, instance.id, "running")
+        images.grant(scope, ImageGrantSpec(image="x", public=True))
+        instances.set_power(scope, instance.id, "running")
 
 
 def test_with_nothing_revoked_everything_works(embedded):

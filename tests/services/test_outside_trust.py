@@ -83,9 +83,9 @@ class StandIn(BaseHTTPRequestHandler):
     def do_GET(self):
         token = self.headers["X-Subject-Token"]
         self.server.asked.append(token)
-        if token != "member":
+        if not token.startswith("member"):
             self.server.answering.wait()
-        self.send_response(200 if token == "member" else 401)
+        self.send_response(200 if token.startswith("member") else 401)
         self.end_headers()
         self.wfile.write(json.dumps({"token": MEMBER}).encode())
 
@@ -133,12 +133,9 @@ def test_bad_tokens_hold_no_thread_and_lock_no_member_out(tmp_path):
             assert len(slow.asked) <= 2 + limits.CHECKS_AT_ONCE
             slow.answering.set()
 
-        later = [ask(number) for number in range(3 * limits.FAILURES_PER_MINUTE)]
-        refused = [one for one in later if one.status_code == 429]
-        assert len(refused) > limits.FAILURES_PER_MINUTE
-        assert "from this address" in refused[0].json()["detail"]
-        operator.patch(f"/v1/tenants/{tenant['id']}", quotas={})
-        member.get("/v1/services")
+        # Behind a proxy, a stranger and a member with a fresh token have one address.
+        assert {ask(number).status_code for number in range(200)} == {401}
+        Party(server, "member-with-a-fresh-token").get("/v1/services")
 
 
 def test_keystones_private_ca_can_be_trusted_and_failures_are_named(tmp_path):

@@ -103,6 +103,9 @@ def describe(outcome: "Outcome") -> str:
         lines += [f"  {doubt}" for doubt in findings.doubts]
     if outcome.revoked:
         lines.append(f"Revoked {_counted(outcome.revoked)}.")
+    if outcome.stopped:
+        stopped = _counted({"instance": outcome.stopped})
+        lines.append(f"Stopped {stopped} whose image is no longer granted. Delete, or grant again.")
     if outcome.locked_out:
         names = ", ".join(outcome.locked_out)
         lines.append(f"These hosts need a join token for their name, or deleting again: {names}.")

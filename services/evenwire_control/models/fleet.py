@@ -7,7 +7,7 @@ job, placement, host, instance. Only the holder of the placement lock may lock a
 from datetime import datetime, timedelta
 from typing import Any
 
-from sqlalchemy import ColumnElement, ForeignKey, Index, UniqueConstraint, select, true
+from sqlalchemy import ColumnElement, ForeignKey, Index, UniqueConstraint, case, select, true
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from evenwire_control import clock, defences
@@ -149,6 +149,13 @@ def is_online() -> ColumnElement[bool]:
     now = clock.now()
     beating = Host.silent_after.is_(None) | (Host.silent_after > now)
     return Host.process.has(ApiProcess.seen_at > now - PROCESS_SILENCE) & beating
+
+
+def is_unreachable() -> ColumnElement[bool]:
+    """`Host.unreachable`, as a condition."""
+    now = clock.now()
+    absent = ~is_online() & (Host.seen_at <= now - OFFLINE_GRACE)
+    return case((Host.silent_after.is_(None), absent), else_=Host.silent_after <= now)
 
 
 class Offer(Base):
