@@ -38,9 +38,12 @@ bool site_move(struct site *site, const struct origin *wanted)
 void site_enter(struct site *site, const struct origin *asked, const char *label)
 {
     site->asked = *asked;
-    /* With no origins the local name is kept, so that links which a server builds from it work. */
+    /* With no origins a local name or an address is kept, so that links which a server builds from
+     * it work. Any other name could pick another virtual host. */
     if (!site->origin_count)
-        site->shown = host_is_local(asked->host, label) ? *asked : site->server[0];
+        site->shown = host_is_local(asked->host, label) || host_is_address(asked->host)
+                          ? *asked
+                          : site->server[0];
     else if (host_is_local(asked->host, label) || !site_move(site, asked))
         site_move(site, &site->origins[0]);
 }

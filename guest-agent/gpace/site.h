@@ -22,7 +22,8 @@ struct site {
 
 /* `origins` has commas between them. */
 void site_add_origins(struct site *site, const char *origins);
-/* Sets `asked` and `shown`. A reader can choose only among the service's own names. */
+/* Sets `asked` and `shown`. A reader can choose only among the service's own names, and addresses
+ * if it has no origins. */
 void site_enter(struct site *site, const struct origin *asked, const char *label);
 /* Shows the public origin that `wanted` stands for, unless the server has seen it already. */
 bool site_move(struct site *site, const struct origin *wanted);

@@ -138,6 +138,9 @@ def test_with_no_origins_the_server_sees_a_local_name_or_its_own(unnamed):
     for host, seen in [
         ("wiki.localhost:8000", "wiki.localhost:8000"),
         ("127.0.0.1:8000", "127.0.0.1:8000"),
+        ("192.0.2.1:8000", "192.0.2.1:8000"),
+        ("[2001:db8::1]:8000", "[2001:db8::1]:8000"),
+        ("192.0.2.1.example", unnamed.address),
         ("admin.localhost", unnamed.address),
         ("admin.internal", unnamed.address),
     ]:
