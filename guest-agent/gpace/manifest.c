@@ -10,13 +10,24 @@ void manifest_prepare(struct request *request)
         "accept-encoding", "if-modified-since", "if-none-match", "if-range", "range", NULL,
     };
 
-    request_rewrite(request, omitted, "");
+    request_rewrite(request, omitted, "Accept-Encoding: identity\r\n");
 }
 
 static bool is_encoded(const struct response *response)
 {
     return http_field(&response->parsed, response->message, "content-encoding") &&
            !http_field_is(&response->parsed, response->message, "content-encoding", "identity");
+}
+
+/* By its first sign, after any byte order mark, spaces and the zeros of UTF-16. */
+static bool is_other_file(const struct response *response, enum manifest kind)
+{
+    static const char skipped[] = "\xEF\xBB\xBF\xFE\xFF \t\r\n";
+    const uint8_t *at = buffer_data(&response->body), *end = at + response->body.size;
+
+    while (at < end && memchr(skipped, *at, sizeof skipped))
+        at++;
+    return !is_encoded(response) && (at == end || *at != (kind == MANIFEST_HLS ? '#' : '<'));
 }
 
 static bool cut_body(struct buffer *cut, const struct request *request, const struct buffer *body,
@@ -54,14 +65,17 @@ void manifest_cut(struct fetch *fetch, unsigned step, struct layouts *layouts)
     bool whole = response_read(&response, fetch->call.body,
                                MIN(fetch->call.body_size, 2 * MANIFEST_BYTES_MAX));
 
-    if (response.parsed.parser.status_code >= HTTP_STATUS_MULTIPLE_CHOICES) {
-        /* A redirect or an error holds no manifest. */
+    if (response.parsed.parser.status_code >= HTTP_STATUS_MULTIPLE_CHOICES ||
+        (response.body.size > MANIFEST_BYTES_MAX &&
+         is_other_file(&response, fetch->request.manifest))) {
+        /* A redirect or an error holds no manifest, and another file may have a manifest's name. */
     } else if (!whole || response.body.size > MANIFEST_BYTES_MAX) {
         refuse(fetch, "This manifest is cut short, or is over 16 MiB. Package the title again.");
     } else if (is_encoded(&response)) {
         refuse(fetch,
                "The server compressed this manifest unasked, so it cannot be cut down to one "
-               "rendition. Have the server honour Accept-Encoding.");
+               "rendition. Store it uncompressed, or have the server honour Accept-Encoding: "
+               "identity.");
     } else if (!cut_body(&cut, &fetch->request, &response.body, step, layouts)) {
         refuse(fetch,
                "This manifest is malformed or too intricate, so it cannot be cut down to one "

@@ -115,6 +115,17 @@ static bool is_address(struct text line)
     return line.size && *line.at != '#';
 }
 
+static bool is_comment(struct text line)
+{
+    return starts_with(line, "#") && !starts_with(line, "#EXT");
+}
+
+/* Some players find a tag anywhere in a line, and would see a variant that was left. */
+static bool hides_variant(struct text line)
+{
+    return line.size && memmem(line.at + 1, line.size - 1, VARIANT_TAG, strlen(VARIANT_TAG));
+}
+
 static bool read_variants(struct variants *variants, struct text rest)
 {
     struct text tag = {0};
@@ -122,8 +133,7 @@ static bool read_variants(struct variants *variants, struct text rest)
     while (rest.size) {
         struct text line = take_line(&rest);
 
-        /* Some players find the tag anywhere in a line, and would see a variant that was left. */
-        if (line.size && memmem(line.at + 1, line.size - 1, VARIANT_TAG, strlen(VARIANT_TAG)))
+        if (hides_variant(line) && !is_comment(line))
             return false;
         if (starts_with(line, VARIANT_TAG)) {
             if (tag.size)
@@ -163,6 +173,8 @@ bool playlist_cut(struct buffer *cut, const char *text, size_t size, unsigned st
         const char *from = rest.at;
         struct text line = take_line(&rest);
 
+        if (is_comment(line) && (variants->count || hides_variant(line)))
+            continue;
         /* The first line may start with a byte order mark, and is then no address. */
         if (!variants->count || (from == text && !starts_with(line, "#")) ||
             is_wanted(line, variants->tags[chosen], variants->offers[chosen].name))

@@ -21,24 +21,25 @@ void stitch_free(struct stitch *stitch)
     request_free(&stitch->asked);
     layout_release(stitch->layout);
     buffer_free(&stitch->unsent);
+    buffer_free(&stitch->trailer);
     free(stitch);
 }
 
-/* The index stands in where nothing else is known, because it says where the file ends. */
-static struct bytes next_piece(const struct stitch *stitch)
+static uint64_t segments_end(const struct stitch *stitch)
 {
-    const struct layout *layout = stitch->layout;
-    struct bytes piece = layout_piece_at(layout, stitch->at);
-
-    if (stitch->is_document)
-        return (struct bytes){stitch->at, layout->bounds[layout->segments]};
-    return piece.end ? piece : layout->index;
+    return stitch->layout->bounds[stitch->layout->segments];
 }
 
-void stitch_request(const struct stitch *stitch, struct request *request)
+/* The index stands in where nothing else is known, because it says where the segments end. */
+static struct bytes next_piece(const struct stitch *stitch)
 {
-    request_copy(request, &stitch->asked);
-    request_set_bytes(request, next_piece(stitch));
+    struct bytes piece = layout_piece_at(stitch->layout, stitch->at);
+
+    if (stitch->is_document)
+        return (struct bytes){stitch->at, stitch->size};
+    if (stitch->wants_trailer)
+        return (struct bytes){segments_end(stitch), stitch->size};
+    return piece.end ? piece : stitch->layout->index;
 }
 
 static void finish(struct fetch *fetch)
@@ -47,65 +48,80 @@ static void finish(struct fetch *fetch)
     fetch->rest = NULL;
 }
 
-static void refuse(struct fetch *fetch, llhttp_status_t status, const char *code, const char *text)
+void stitch_ask(struct fetch *fetch)
 {
-    struct buffer refusal = {0};
-
-    http_refusal(&refusal, status, code, text, false);
-    fetch_answer_with(fetch, &refusal);
-    finish(fetch);
+    request_copy(&fetch->request, &fetch->rest->asked);
+    if (fetch->rest->is_mistaken)
+        finish(fetch);
+    else
+        request_set_bytes(&fetch->request, next_piece(fetch->rest));
 }
 
-static void refuse_mismatch(struct fetch *fetch)
+/* The size of the whole file, or 0 if the response is not exactly `piece` of it. */
+static uint64_t size_around(const struct response *response, struct bytes piece)
 {
-    refuse(fetch, HTTP_STATUS_BAD_GATEWAY, "bad-manifest",
-           "This file is not as its manifest's SegmentBase describes it, or the server ignores "
-           "Range. Run `evenwire scan` on the site to learn which.");
+    const struct field *range = http_field(&response->parsed, response->message, "content-range");
+
+    if (!range || response->parsed.parser.status_code != HTTP_STATUS_PARTIAL_CONTENT ||
+        response->body.size != piece.end - piece.first)
+        return 0;
+    char *text = http_span_text(range->value, response->message), *slash = strchr(text, '/');
+    uint64_t size = slash ? strtoull(slash + 1, NULL, 10) : 0;
+
+    free(text);
+    return size <= BYTE_OFFSET_MAX ? size : 0;
 }
 
-/* Once the head has been sent, only closing the connection can tell the reader of a failure. */
-static void fail(struct fetch *fetch, unsigned status)
+/* Any other status would answer the reader's own request too. */
+static bool may_hold_file(const struct response *response)
 {
-    if (fetch->rest->head_sent)
-        fetch_cut_off(fetch);
-    else if (fetch->call.verdict == VERDICT_OK && status < HTTP_STATUS_MULTIPLE_CHOICES)
-        refuse_mismatch(fetch);
-    finish(fetch);
+    unsigned status = response->parsed.parser.status_code;
+
+    return status < HTTP_STATUS_MULTIPLE_CHOICES || status == HTTP_STATUS_RANGE_NOT_SATISFIABLE;
 }
 
-static void add_head(struct buffer *message, const struct stitch *stitch,
-                     const struct response *model, uint64_t end)
+static void move_to_end(struct buffer *to, struct buffer *from)
+{
+    buffer_append(to, buffer_data(from), from->size);
+    buffer_free(from);
+}
+
+static void add_head(struct stitch *stitch, const struct response *model, uint64_t size)
 {
     uint64_t first = request_bytes(&stitch->asked).first;
     bool is_ranged = stitch->asked.range.size;
-
-    compose_head(message, model, is_ranged ? "206 Partial Content" : "200 OK", end - first);
-    if (is_ranged)
-        buffer_print(message, "Content-Range: bytes %" PRIu64 "-%" PRIu64 "/%" PRIu64 "\r\n", first,
-                     end - 1, end);
-    buffer_print(message, "Connection: close\r\n\r\n");
-}
-
-static void send_unsent(struct fetch *fetch, const struct response *model, uint64_t end)
-{
-    struct stitch *stitch = fetch->rest;
     struct buffer message = {0};
 
-    if (!stitch->head_sent)
-        add_head(&message, stitch, model, end);
-    stitch->head_sent = true;
-    buffer_append(&message, buffer_data(&stitch->unsent), stitch->unsent.size);
-    buffer_free(&stitch->unsent);
-    fetch_answer_with(fetch, &message);
+    compose_head(&message, model, is_ranged ? "206 Partial Content" : "200 OK", size - first);
+    if (is_ranged)
+        buffer_print(&message, "Content-Range: bytes %" PRIu64 "-%" PRIu64 "/%" PRIu64 "\r\n",
+                     first, size - 1, size);
+    buffer_print(&message, "Connection: close\r\n\r\n");
+    move_to_end(&message, &stitch->unsent);
+    stitch->unsent = message;
+    stitch->size = size;
+}
+
+/* If the trailer could not be fetched, the response ends short of its stated length. */
+static void send_unsent(struct fetch *fetch)
+{
+    struct stitch *stitch = fetch->rest;
+    bool is_last = stitch->at == (stitch->is_document ? stitch->size : segments_end(stitch));
+
+    if (is_last && !stitch->is_document)
+        move_to_end(&stitch->unsent, &stitch->trailer);
+    fetch_answer_with(fetch, &stitch->unsent);
+    stitch->unsent = (struct buffer){0};
     fetch->verbatim = true;
-    if (stitch->at == end)
+    if (is_last)
         finish(fetch);
 }
 
-static bool add_piece(struct fetch *fetch, const struct response *response, struct bytes piece)
+static bool add_piece(struct fetch *fetch, const struct response *response, uint64_t size)
 {
     struct stitch *stitch = fetch->rest;
     struct layout *layout = stitch->layout;
+    struct bytes piece = request_bytes(&fetch->request);
     const uint8_t *data = buffer_data(&response->body);
 
     if (stitch->at < piece.end) {
@@ -115,34 +131,47 @@ static bool add_piece(struct fetch *fetch, const struct response *response, stru
     if (piece.end <= layout->index.first)
         return false;
     layout_read_index(layout, data, response->body.size);
-    stitch->is_document =
-        layout->segments && piece.first >= layout->bounds[0] && !fetch->call.period_us;
-    if (!layout->segments)
-        refuse_mismatch(fetch);
-    else if (request_bytes(&stitch->asked).first >= layout->bounds[layout->segments])
-        refuse(fetch, HTTP_STATUS_RANGE_NOT_SATISFIABLE, "past-the-end",
-               "The range starts after the file's last segment. Ask for an earlier one.");
-    else
-        send_unsent(fetch, response, layout->bounds[layout->segments]);
+    stitch->is_mistaken = !layout->segments || size < segments_end(stitch) ||
+                          request_bytes(&stitch->asked).first >= segments_end(stitch);
+    if (stitch->is_mistaken)
+        return false;
+    stitch->is_document = piece.first >= layout->bounds[0] && !fetch->call.period_us;
+    if (!stitch->size) {
+        add_head(stitch, response, size);
+        /* Fetched in its turn, the trailer would show when the title ends. */
+        stitch->wants_trailer = !stitch->is_document && size > segments_end(stitch);
+    }
+    if (stitch->wants_trailer)
+        return false;
+    send_unsent(fetch);
     return true;
 }
 
 bool stitch_take(struct fetch *fetch)
 {
-    struct bytes piece = request_bytes(&fetch->request);
-    struct response response;
-    bool ready = true;
+    struct stitch *stitch = fetch->rest;
+    struct response response = {0};
+    bool answered = fetch->call.verdict == VERDICT_OK && fetch->call.body_size, ready = true;
+    uint64_t size = answered && response_read(&response, fetch->call.body, fetch->call.body_size)
+                        ? size_around(&response, request_bytes(&fetch->request))
+                        : 0;
 
-    if (fetch->call.verdict != VERDICT_OK || !fetch->call.body_size) {
-        fail(fetch, 0);
-        return true;
+    if (stitch->wants_trailer) {
+        stitch->wants_trailer = false;
+        if (size == stitch->size)
+            move_to_end(&stitch->trailer, &response.body);
+        send_unsent(fetch);
+    } else if (stitch->size && size != stitch->size) {
+        /* Once the head has been sent, only closing the connection can tell of a failure. */
+        fetch_cut_off(fetch);
+    } else if (size) {
+        ready = add_piece(fetch, &response, size);
+    } else if (answered && may_hold_file(&response)) {
+        stitch->is_mistaken = true;
+        ready = false;
+    } else {
+        finish(fetch);
     }
-    if (response_read(&response, fetch->call.body, fetch->call.body_size) &&
-        response.parsed.parser.status_code == HTTP_STATUS_PARTIAL_CONTENT &&
-        piece.end != TO_THE_END && response.body.size == piece.end - piece.first)
-        ready = add_piece(fetch, &response, piece);
-    else
-        fail(fetch, response.parsed.parser.status_code);
     buffer_free(&response.body);
     return ready;
 }

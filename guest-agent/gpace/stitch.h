@@ -9,18 +9,21 @@
 struct stitch {
     struct request asked;
     struct layout *layout;
-    uint64_t at; /* the first byte that has not been fetched */
-    bool head_sent;
+    uint64_t at;      /* the first byte that has not been fetched */
+    uint64_t size;    /* of the file, once the head has been written */
     bool is_document; /* the corpus lists the file whole, so one schedule holds all the rest */
-    struct buffer unsent;
+    bool is_mistaken; /* the file or its server is not as the manifest says */
+    bool wants_trailer;
+    struct buffer unsent, trailer; /* the trailer is what follows the last segment */
 };
 
 /* Takes over `request`, which is open-ended. */
 struct stitch *stitch_new(const struct request *request, struct layout *layout);
 void stitch_free(struct stitch *stitch);
 
-/* The request for the next piece. */
-void stitch_request(const struct stitch *stitch, struct request *request);
+/* Gives `fetch` the request for the next piece of `fetch->rest`. A stitch that is mistaken is
+ * freed, and the request is then the reader's own. */
+void stitch_ask(struct fetch *fetch);
 /* Turns the piece that `fetch` brought for `fetch->rest` into what the reader is sent next, and
  * frees the stitch if that is all. False if there is nothing to send until the next piece. */
 bool stitch_take(struct fetch *fetch);

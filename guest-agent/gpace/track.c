@@ -135,6 +135,11 @@ enum claim track_claim(const struct track *track, const struct request *request)
                                                                                      : CLAIM_COMING;
 }
 
+bool track_has_unread(const struct track *track)
+{
+    return track->shelved && !TAILQ_FIRST(&track->shelf)->refused;
+}
+
 static void unshelve(struct track *track, struct fetch *fetch)
 {
     TAILQ_REMOVE(&track->shelf, fetch, link);

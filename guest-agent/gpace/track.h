@@ -73,6 +73,8 @@ bool track_repeated_by(const struct track *track, const struct fetch *fetch);
 void track_take_over(struct track *track, const struct track *old, nanos left);
 
 enum claim track_claim(const struct track *track, const struct request *request);
+/* Whether a segment waits for the player. A refusal past the track's end is none. */
+bool track_has_unread(const struct track *track);
 /* Answers `fetch` with a response that the track holds, if it can. */
 bool track_lend(struct track *track, struct fetch *fetch);
 

@@ -21,7 +21,7 @@ static struct fetch *next_piece(struct fetch *piece)
     next->rest = piece->rest;
     piece->rest = NULL;
     fetch_free(piece);
-    stitch_request(next->rest, &next->request);
+    stitch_ask(next);
     return next;
 }
 
@@ -64,15 +64,17 @@ static void start_track(struct video_clock *clock, const struct fetch *first, na
     }
 }
 
-/* The player has left a track, such as a language, if it has gone well past it in another. At a
- * title's end it stops in all of them together, so none is dropped then. An indexed file is exempt,
- * because socket buffers let a stitch of small segments run further ahead than one of large. */
+/* The player has left a track, such as a language, if it has gone well past a segment of it in
+ * another. A track that has merely ended keeps its cover, or its length would show. An indexed file
+ * is exempt, because socket buffers let a stitch of small segments run further ahead than one of
+ * large. */
 static void drop_tracks_left_behind(struct video_clock *clock, const struct track *read, nanos now)
 {
     clock->position = later(clock->position, read->position);
     for (struct track *each = TAILQ_FIRST(&clock->tracks), *next; each; each = next) {
         next = TAILQ_NEXT(each, link);
-        if (!each->layout && each->position + 2 * (each->period + read->period) < read->position)
+        if (!each->layout && track_has_unread(each) &&
+            each->position + 2 * (each->period + read->period) < read->position)
             drop_track(clock, each, now);
     }
 }
@@ -173,7 +175,7 @@ void video_ask(struct video_clock *clock, const struct request *request, void *r
         manifest_prepare(&fetch->request);
     } else if (layout && request->is_get && request_bytes(request).end == TO_THE_END) {
         fetch->rest = stitch_new(request, layout);
-        stitch_request(fetch->rest, &fetch->request);
+        stitch_ask(fetch);
     }
     place(clock, fetch, now);
 }

@@ -47,7 +47,7 @@ static void download_all(struct session *session, struct download *download, con
  */
 static unsigned status_of(struct download *download, const struct script *script, size_t first)
 {
-    size_t size = (size_t)segment_start(script, script->length + 1);
+    size_t size = (size_t)file_size(script);
     uint8_t *file = indexed_file(script);
     struct response response;
     bool whole =
@@ -102,29 +102,61 @@ static void test_whole_files_show_neither_title_nor_player(void)
         other.length = (int)between(&seed, 1, CLUSTER_LENGTH);
         other.extra_bytes = (int)between(&seed, 0, 500);
         CHECK(same_wire(wire, wire_of_whole_files(other, (int)between(&seed, 0, 10))));
+        longest.trailer = 500;
+        other.trailer = other.length;
+        CHECK(same_wire(wire_of_whole_files(longest, 0), wire_of_whole_files(other, 1)));
+        longest.trailer = 0;
     }
 }
 
-static void test_any_start_gets_the_rest_of_the_file(void)
+static void check_any_start_gets_the_rest(struct script script)
 {
-    static const size_t starts[] = {0, 1, INDEX_AT, INDEX_AT + 9, SEGMENTS_AT, 2500, 3999, 4000};
-    struct script script = {INDEXED, .length = 3, .tracks = 1};
+    static const int starts[] = {0, 1, INDEX_AT, INDEX_AT + 9, SEGMENTS_AT, 2500, 3999, 4000, 4100};
     struct download download;
     char fields[TEXT_MAX];
 
     for (size_t i = 0; i < COUNT_OF(starts); i++) {
         struct session *session = open_title(script);
+        unsigned status = script.ignores_range ? 200 : starts[i] < file_size(&script) ? 206 : 416;
 
-        snprintf(fields, sizeof fields, "Range: bytes=%zu-\r\n", starts[i]);
+        snprintf(fields, sizeof fields, "Range: bytes=%d-\r\n", starts[i]);
         /* The second time, the index is known. */
         for (int time = 0; time < 2; time++) {
             download_all(session, &download, fields);
-            CHECK(status_of(&download, &script, starts[i]) == (starts[i] < 4000 ? 206 : 416));
+            CHECK(status_of(&download, &script, status == 200 ? 0 : (size_t)starts[i]) == status);
         }
         download_all(session, &download, "");
         CHECK(status_of(&download, &script, 0) == HTTP_STATUS_OK);
         close_title(session);
     }
+}
+
+static void test_any_start_gets_the_rest_of_the_file(void)
+{
+    for (int trailer = 0; trailer <= 100; trailer += 100) {
+        struct script script = {INDEXED, .length = 3, .tracks = 1, .trailer = trailer};
+
+        check_any_start_gets_the_rest(script);
+        script.lists_whole_files = true;
+        check_any_start_gets_the_rest(script);
+        script.has_other_index = true;
+        check_any_start_gets_the_rest(script);
+        script.has_other_index = false;
+        script.ignores_range = true;
+        check_any_start_gets_the_rest(script);
+    }
+}
+
+static void test_a_trailer_that_no_schedule_holds_cuts_the_response_short(void)
+{
+    struct script script = {INDEXED, 3, .tracks = 1, .trailer = 9, .trailer_is_too_large = true};
+    struct session *session = open_title(script);
+    struct download download;
+
+    download_all(session, &download, "");
+    CHECK(download.received.size > (size_t)segment_start(&script, 4));
+    CHECK(status_of(&download, &script, 0) == 0);
+    close_title(session);
 }
 
 static void test_a_failed_segment_cuts_the_response_short(void)
@@ -169,6 +201,7 @@ int main(void)
 {
     test_whole_files_show_neither_title_nor_player();
     test_any_start_gets_the_rest_of_the_file();
+    test_a_trailer_that_no_schedule_holds_cuts_the_response_short();
     test_a_failed_segment_cuts_the_response_short();
     test_a_file_that_is_listed_whole_is_not_fetched_segment_by_segment();
     test_a_player_that_reads_the_index_need_not_read_ahead();

@@ -104,6 +104,19 @@ static void test_a_rendition_that_the_player_leaves_is_dropped(void)
     CHECK(slots_of(longer, 3) < 12);
 }
 
+static void test_a_track_that_ends_before_another_keeps_its_cover(void)
+{
+    for (enum naming naming = NUMBERED; naming <= SIGNED; naming++)
+        for (int past_end = 0; past_end <= (naming == NUMBERED); past_end++) {
+            struct script even = {naming, 30, .tracks = 2, .buffer = 4 * PERIOD,
+                                  .asks_past_end = past_end};
+            struct script uneven = even;
+
+            for (uneven.sound_lacks = 10; uneven.sound_lacks <= 20; uneven.sound_lacks += 10)
+                CHECK(same_wire(wire_of(even, true), wire_of(uneven, true)));
+        }
+}
+
 static void test_pausing_and_quitting_stop_the_slots(void)
 {
     struct script quits = {.length = CLUSTER_LENGTH, .tracks = 1, .quit_at = 4};
@@ -314,6 +327,7 @@ int main(void)
     test_neither_title_nor_player_shows();
     test_without_the_clock_length_shows();
     test_a_rendition_that_the_player_leaves_is_dropped();
+    test_a_track_that_ends_before_another_keeps_its_cover();
     test_pausing_and_quitting_stop_the_slots();
     test_a_late_player_gets_every_segment();
     test_names_that_cannot_be_guessed();

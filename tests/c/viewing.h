@@ -34,14 +34,17 @@ enum naming {
 struct script {
     enum naming naming;
     int length, tracks;
-    int tried;    /* further renditions, of which the player takes only the first segment */
-    nanos buffer; /* how long before its play time the player asks for a segment */
+    int sound_lacks; /* how many segments sooner than the first the second track ends */
+    int tried;       /* further renditions, of which the player takes only the first segment */
+    nanos buffer;    /* how long before its play time the player asks for a segment */
     nanos think;
     int pause_at, quit_at;
     int extra_bytes; /* in each segment of an indexed file */
     int failing;     /* the segment that the guest is too slow for */
     bool asks_past_end, shuffles_tracks, clock_off;
-    bool lists_whole_files;
+    bool lists_whole_files, ignores_range, has_other_index;
+    int trailer; /* bytes after an indexed file's last segment */
+    bool trailer_is_too_large;
 };
 
 struct wire {
@@ -78,6 +81,16 @@ static inline int segment_start(const struct script *script, int number)
     return SEGMENTS_AT + (number - 1) * (1000 + script->extra_bytes);
 }
 
+static inline int file_size(const struct script *script)
+{
+    return segment_start(script, script->length + 1) + script->trailer;
+}
+
+static inline int length_of(const struct script *script, int rendition)
+{
+    return script->length - (rendition == 2 ? script->sound_lacks : 0);
+}
+
 static inline void name_segment(struct request *request, const struct script *script, int rendition,
                                 int number)
 {
@@ -107,7 +120,7 @@ static inline uint64_t look_up(const struct script *script, const struct request
     uint64_t sid = is_extra || script->lists_whole_files ? SID_MANIFEST : 0;
 
     for (int rendition = 1; !sid && rendition <= RENDITIONS; rendition++)
-        for (int number = 1; !sid && number <= script->length; number++) {
+        for (int number = 1; !sid && number <= length_of(script, rendition); number++) {
             struct request listed;
 
             name_segment(&listed, script, rendition, number);
@@ -127,12 +140,12 @@ static inline void store_be32(uint8_t *to, int value)
 /* The caller frees it. */
 static inline uint8_t *indexed_file(const struct script *script)
 {
-    int size = segment_start(script, script->length + 1), box_size = 32 + 12 * script->length;
+    int size = file_size(script), box_size = 32 + 12 * script->length;
     uint8_t *file = must(malloc((size_t)size)), *box = file + INDEX_AT;
 
     for (int at = 0; at < size; at++)
         file[at] = (uint8_t)(at % 251);
-    memcpy(box + 4, "sidx\0\0\0", 8);
+    memcpy(box + 4, script->has_other_index ? "cues\0\0\0" : "sidx\0\0\0", 8);
     store_be32(box, box_size);
     store_be32(box + 24, SEGMENTS_AT - INDEX_AT - box_size);
     store_be32(box + 28, script->length);
@@ -167,8 +180,18 @@ static inline void write_response(struct fetch *fetch, const struct script *scri
         struct bytes bytes = request_bytes(&fetch->request);
         uint8_t *file = indexed_file(script);
 
-        buffer_print(&response, "HTTP/1.1 206 Partial Content\r\n\r\n");
-        buffer_append(&response, file + bytes.first, bytes.end - bytes.first);
+        uint64_t size = (uint64_t)file_size(script), end = MIN(bytes.end, size);
+
+        if (script->ignores_range || !fetch->request.range.size) {
+            buffer_print(&response, "HTTP/1.1 200 OK\r\n\r\n");
+            buffer_append(&response, file, size);
+        } else if (bytes.first >= size) {
+            buffer_print(&response, "HTTP/1.1 416 Range Not Satisfiable\r\n\r\n");
+        } else {
+            buffer_print(&response, "HTTP/1.1 206 OK\r\nContent-Range: bytes %d-%d/%d\r\n\r\n",
+                         (int)bytes.first, (int)end - 1, (int)size);
+            buffer_append(&response, file + bytes.first, end - bytes.first);
+        }
         free(file);
     } else {
         buffer_print(&response, "HTTP/1.1 %s\r\n\r\n", fetch->refused ? "404 Not Found" : "200 OK");
@@ -192,7 +215,11 @@ static inline void serve(struct session *session, struct fetch *fetch)
         .period_us = is_segment ? PERIOD / MICROSECOND : 0,
         .body_size = fetch->request.size && (!own || own == sid),
     };
-    fetch->refused = fetch->call.body_size && !own;
+    fetch->refused = fetch->call.body_size && !own && session->script.naming != INDEXED;
+    if (sid == SID_DEFAULT && session->script.trailer_is_too_large) {
+        fetch->call.verdict = VERDICT_TOO_LARGE;
+        fetch->call.body_size = 0;
+    }
     if (is_segment && (int)(sid % SIDS_PER_RENDITION) == session->script.failing) {
         fetch->call.verdict = VERDICT_TOO_SLOW;
         fetch->call.body_size = 0;
@@ -274,9 +301,13 @@ static inline void play_segment(struct session *session, int number)
     nanos needed = session->playing_since + (number - 1) * PERIOD;
 
     sleep_until(session, needed - script->buffer);
-    for (int track = 1; track <= script->tracks; track++)
-        CHECK(get_segment(session, backwards ? script->tracks + 1 - track : track, number) ==
-              (number <= script->length));
+    for (int track = 1; track <= script->tracks; track++) {
+        int rendition = backwards ? script->tracks + 1 - track : track;
+        int length = length_of(script, rendition);
+
+        if (number <= length + script->asks_past_end)
+            CHECK(get_segment(session, rendition, number) == (number <= length));
+    }
     session->stalls += number <= script->length && session->now > needed + 2 * script->think;
 }
 
@@ -289,7 +320,7 @@ static inline struct session *open_title(struct script script)
     *session = (struct session){.script = script, .now = START};
     TAILQ_INIT(&session->flying);
     video_init(&session->clock, script.clock_off);
-    parse(&manifest, "/7/title.MPD?token=1", "");
+    parse(&manifest, "/7/title.MPD?token=1", "Accept-Encoding: identity\r\n");
     CHECK(get(session, &manifest));
     return session;
 }

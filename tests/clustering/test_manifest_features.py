@@ -4,7 +4,7 @@ import pytest
 
 from evenwire_clustering.cluster import cluster_corpus
 from evenwire_clustering.corpus import read_corpus
-from evenwire_clustering.errors import CorpusError
+from evenwire_clustering.errors import CorpusError, TooFewObjectsError
 from evenwire_clustering.export import write_corpus
 from tests.clustering.makers import read, write_tree
 from tests.clustering.test_fuzz import SIDX
@@ -53,6 +53,12 @@ HLS_REFUSALS = {
     "EXT-X-CONTENT-STEERING": master('#EXT-X-CONTENT-STEERING:SERVER-URI="s"', variant("v.m3u8")),
     "no #EXTINF": playlist(SEGMENT, "2.m4s"),
     "#EXT-X-STREAM-INF of its own": master(variant("v.m3u8"), SEGMENT),
+    "in the middle of a line": master(variant("v.m3u8", 1, ',NAME="#EXT-X-STREAM-INF:"')),
+    "#EXT-X-STREAM-INF with no address": master(variant(""), variant("v.m3u8")),
+    "STREAM-INF with no address": master(variant("v.m3u8"), variant("#w.m3u8")),
+    "no BANDWIDTH": master(variant("v.m3u8").replace("BANDWIDTH", "bandwidth")),
+    "BANDWIDTH in digits": master(variant("v.m3u8", "+1")),
+    "over 1,024 variants": master(*[variant("v.m3u8")] * 1025),
     "master playlist inside another": master(variant("t.m3u8")),
     "absolute URL 'https://example.com/1.m4s'": media("https://example.com/1.m4s"),
     "absolute URL '//example.com/v.m3u8'": master(variant("//example.com/v.m3u8")),
@@ -130,6 +136,32 @@ def test_a_title_with_subtitles_shares_a_cluster_with_one_without(tmp_path):
     assert cluster_corpus(read_corpus(tmp_path), 2, effort=0.01).counts.tolist() == [2]
 
 
+def test_a_variant_that_is_commented_out_is_not_read(tmp_path):
+    top = master("#" + variant("#gone.m3u8"), variant("v.m3u8"))
+    files = SEGMENTS | {"t.m3u8": top, "v.m3u8": media(*SEGMENTS)}
+    [(_, extras, _)] = outline(read_corpus(write_tree(tmp_path, files)))
+    assert extras == ["t.m3u8", "v.m3u8"]
+
+
+def test_subtitles_with_other_segment_durations_do_not_share_a_cluster(tmp_path):
+    def add(name, *durations):
+        subtitles = '#EXT-X-MEDIA:TYPE=SUBTITLES,GROUP-ID="s",NAME="en",URI="en.m3u8"'
+        files = {f"{at}.vtt": 3 for at in range(len(durations))}
+        listed = (f"#EXTINF:{each},\n{at}.vtt" for at, each in enumerate(durations))
+        files |= {"en.m3u8": playlist(*listed), "v.m3u8": media(*SEGMENTS)}
+        files["t.m3u8"] = master(subtitles, variant("v.m3u8"))
+        write_tree(tmp_path / name, SEGMENTS | files)
+
+    add("a", 6, 6)
+    add("b", 6, 6, 1)
+    add("one-file", 90)
+    add("slow", 60, 60)
+    with pytest.raises(TooFewObjectsError, match=r"60 s text segments, such as 'slow"):
+        cluster_corpus(read_corpus(tmp_path), 2, effort=0.01)
+    add("slow-too", 60, 5)
+    assert sorted(cluster_corpus(read_corpus(tmp_path), 2, effort=0.01).counts) == [2, 3]
+
+
 def test_previews_are_no_renditions_and_a_films_subtitle_file_is_an_extra(tmp_path):
     sets = (
         '<AdaptationSet mimeType="video/mp4"><EssentialProperty value="1" '
@@ -151,6 +183,13 @@ def test_with_no_initialization_all_before_the_index_is_the_init_segment(tmp_pat
     base = '<BaseURL>v.mp4</BaseURL><SegmentBase indexRange="7-62"/>'
     [(_, extras, _)] = outline(read_corpus(write_tree(tmp_path, {"t.mpd": mpd(period(base))})))
     assert extras == ["t.mpd", "v.mp4#bytes=0-6", "v.mp4#bytes=7-62"]
+
+
+def test_what_follows_the_last_segment_is_an_extra(tmp_path):
+    (tmp_path / "v.mp4").write_bytes(SIDX + bytes(50 + 9))
+    base = '<BaseURL>v.mp4</BaseURL><SegmentBase indexRange="0-55"/>'
+    [(_, extras, _)] = outline(read_corpus(write_tree(tmp_path, {"t.mpd": mpd(period(base))})))
+    assert extras == ["t.mpd", "v.mp4#bytes=0-55", "v.mp4#bytes=106-114"]
 
 
 @pytest.mark.parametrize(

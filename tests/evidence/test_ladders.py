@@ -124,7 +124,7 @@ def test_no_way_of_asking_gets_the_choice_back(rig):
 def test_what_cannot_be_cut_is_refused_and_what_offers_no_choice_is_untouched(rig):
     refused = {
         "no-rate.m3u8": re.sub("BANDWIDTH=1", "RESOLUTION=1x1", TWO_VARIANTS),
-        "hidden.m3u8": TWO_VARIANTS.replace("#EXT-X", "# #EXT-X", 1),
+        "hidden.m3u8": TWO_VARIANTS.replace("#EXT-X", "#EXT-X-NOTE:#EXT-X", 1),
         "many.m3u8": master(*(variant(n) for n in range(1025))),
         "cut-short.mpd": "<MPD><Period>",
         "entity.mpd": '<!DOCTYPE MPD [<!ENTITY r "<Representation/>">]><MPD>&r;</MPD>',

@@ -191,6 +191,17 @@ def _openers(representation: _Representation) -> Iterator[Piece]:
         # With no Initialization, a player takes all that precedes the index for the init segment.
         if not (template or inits) and (first := _span(index_range)[0]):
             yield representation.piece(None, f"0-{first - 1}")
+        yield from _trailer(representation)
+
+
+def _trailer(representation: _Representation) -> Iterator[Piece]:
+    """`gpace connect` fetches what follows the last segment for a player that ignores the index."""
+    if representation.inherited("media") or representation.inherited("segment_urls"):
+        return
+    size = representation.piece(None).size
+    end = max((last + 1 for (_, last), _ in _index(representation)), default=size)
+    if end < size:
+        yield representation.piece(None, f"{end}-{size - 1}")
 
 
 def _segments(representation: _Representation) -> Iterator[_Timed]:
@@ -230,12 +241,16 @@ def _listed(representation: _Representation) -> Iterator[_Timed]:
         yield representation.piece(url.media, url.media_range), seconds
 
 
-def _indexed(representation: _Representation) -> Iterator[_Timed]:
+def _index(representation: _Representation) -> Iterator[tuple[tuple[int, int], float]]:
     index_range = representation.inherited("index_range")
     index = representation.piece(None, index_range)
     first, _ = _span(index_range)
     data = representation.tree.read(index.file, first, min(index.size, MAX_INDEX_BYTES))
-    for span, seconds in read_sidx(data, first):
+    return read_sidx(data, first)
+
+
+def _indexed(representation: _Representation) -> Iterator[_Timed]:
+    for span, seconds in _index(representation):
         yield representation.tree.piece(representation.base_url, span), seconds
 
 

@@ -43,6 +43,9 @@ _TAGS_WITH_READ_ADDRESSES = {
     "EXTINF",
 }
 _ADDRESS = re.compile(r"(?:UR[IL]|X-ASSET-LIST)=")
+_VARIANT = "#EXT-X-STREAM-INF:"
+_MAX_VARIANTS = 1024
+_BANDWIDTH = re.compile(r"[:,] *BANDWIDTH *= *[0-9]")
 
 
 def read_hls(tree: Tree, name: str) -> Manifest:
@@ -69,6 +72,7 @@ def _load(tree: Tree, name: str) -> m3u8.M3U8:
     text = tree.manifest_bytes(name).decode("utf-8-sig")
     if not text.lstrip().startswith("#EXTM3U"):
         raise CorpusError("a playlist does not start with #EXTM3U")
+    _check_variants(text)
     playlist = m3u8.loads(text, custom_tags_parser=_check_tag)
     addresses = sum(line.lstrip()[:1] not in "#" for line in text.splitlines())
     listed = playlist.playlists if playlist.is_variant else playlist.segments
@@ -79,6 +83,26 @@ def _load(tree: Tree, name: str) -> m3u8.M3U8:
     if playlist.start and playlist.start.time_offset:
         raise unread("EXT-X-START", "a start in mid-title")
     return playlist
+
+
+def _check_variants(text: str) -> None:
+    """Refuse what the library would forgive, but `gpace connect` cannot cut to one rendition."""
+    lines = [line.strip(" \t") for line in re.split(r"[\r\n\0]", text)]
+    tags = [line.upper().startswith(_VARIANT) for line in lines]
+    if sum(tags) > _MAX_VARIANTS:
+        raise CorpusError(f"a playlist has over {_MAX_VARIANTS:,} variants")
+    needs_address = False
+    for line, is_variant in zip(lines, tags, strict=True):
+        is_comment = line.startswith("#") and not line.upper().startswith("#EXT")
+        if _VARIANT in line[1:] and not is_comment:
+            raise CorpusError("a playlist has #EXT-X-STREAM-INF in the middle of a line")
+        if is_variant and not _BANDWIDTH.search(re.sub(r'"[^"]*("|$)', '""', line)):
+            raise CorpusError("a playlist has a variant with no BANDWIDTH in digits")
+        if is_variant and needs_address:
+            break
+        needs_address = is_variant or (needs_address and line[:1] in "#")
+    if needs_address:
+        raise CorpusError("a playlist has an #EXT-X-STREAM-INF with no address")
 
 
 def _check_tag(line: str, *_: Any) -> bool:

@@ -29,11 +29,28 @@ def rhythm(title: Title) -> Rhythm:
     return Rhythm(tuple(sorted(durations)), len(title.extras) > 0)
 
 
+def _subtitle_durations(title: Title) -> tuple[tuple[Track, int], ...]:
+    """Subtitles in one segment are read at once, so they suit any pace."""
+    paced = (r for r in title.renditions if r.track == Track.TEXT and len(r.segments) > 1)
+    return tuple(sorted({(each.track, each.nominal_duration_us) for each in paced}))
+
+
+def _rhythms_with_subtitles(titles: Sequence[Title]) -> list[Rhythm]:
+    """A title whose subtitles set no pace takes the commonest among titles like it."""
+    pairs = [(rhythm(title), _subtitle_durations(title)) for title in titles]
+    by_count = Counter(pair for pair in pairs if pair[1]).most_common()
+    commonest = dict(pair for pair, _ in reversed(by_count))
+    return [
+        Rhythm(base.durations_us + (own or commonest.get(base, ())), base.has_extras)
+        for base, own in pairs
+    ]
+
+
 def by_rhythm(titles: Sequence[Title], min_size: int) -> list[list[int]]:
     """Split titles by rhythm, and refuse a rhythm that too few have."""
     groups = defaultdict(list)
-    for position, title in enumerate(titles):
-        groups[rhythm(title)].append(position)
+    for position, key in enumerate(_rhythms_with_subtitles(titles)):
+        groups[key].append(position)
     for key, members in groups.items():
         if len(members) < min_size:
             raise TooFewObjectsError(
