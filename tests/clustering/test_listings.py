@@ -107,6 +107,14 @@ def test_columns_of_other_programs_are_accounted_for(printed):
         (r"find . -type f -printf '%s %T+ %P\n'", "another column"),
         (r"find . -type f -printf '%P\t%s\t%n\n'", "another column"),
         (r"find . -type f -printf '%s %P,%u\n'", "another column"),
+        (r"find . -type f -printf '%T+ %p\t%s\n'", "another column"),
+        (r"find . -type f -printf '%s\t%TY-%Tm-%Td %P\n'", "another column"),
+        (r"find . -type f -printf '%s\t%u %P\n'", "another column"),
+        (r"find . -type f -printf '%s,%u %P\n'", "another column"),
+        (r"find . -type f -printf '%p %s\t%Ts\n'", "another column"),
+        ("find . -type f -exec stat -c '%s %N' {} +", "quotes or punctuation"),
+        ("find . -type f -printf '%s \"%p\"\\n'", "quotes or punctuation"),
+        (r"find . -type f -printf '%p: %s\n'", "quotes or punctuation"),
         (r"echo 'Size (KB) Name'; find . -type f -printf '%s %P\n'", "not bytes"),
     ],
 )
@@ -140,11 +148,29 @@ def test_unclear_columns_and_names_are_refused(printed, cause):
         read(printed)
 
 
-@pytest.mark.parametrize("line", ["{size}\t{name}", "{size} ./{name}", "{name},{size}"])
-def test_names_may_all_hold_spaces_where_no_column_could_hide(line):
-    files = {"Part 1.mp3": 7001, "Part 2.mp3": 9002}
-    printed = "\n".join(line.format(name=name, size=size) for name, size in files.items())
-    assert contents(read(printed)) == files
+@pytest.mark.parametrize("name", ["Part {}.mp3", "My Site/{}.html", "2024-03-0{} notes.html"])
+@pytest.mark.parametrize(
+    "command",
+    [
+        r"find . -type f -printf '%s %p\n'",
+        r"find . -type f -printf '%p,%s\n'",
+        r"echo size,name; find . -type f -printf '%s,%P\n'",
+        r"printf 'size\tname\n'; find . -type f -printf '%s\t%P\n'",
+        "du -ab",
+        "du -ab '../the site'",
+        "cd ..; du -ab 'the site'",
+    ],
+)
+def test_names_may_all_hold_spaces_where_no_column_could_hide(tmp_path, name, command):
+    files = {name.format(1): 7001, name.format(2): 9002}
+    assert contents(read(output_of(command, write_tree(tmp_path / "the site", files)))) == files
+
+
+def test_a_space_in_the_root_is_no_column():
+    printed = "7001\tMy Site/a.html\n9002\tMy Site/b.html\n"
+    assert contents(read(printed, root="My Site")) == {"a.html": 7001, "b.html": 9002}
+    with pytest.raises(CorpusError, match=r"put \./ before each"):
+        read(printed)
 
 
 def test_urls_are_read_once_their_site_is_named():

@@ -29,6 +29,8 @@ _FEW_BYTES = 100
 _DATE = re.compile(r"\d{4}-\d\d-\d\d([ T][\d:.]+Z?)?")
 # With its start and its suffix both in sight, a path leaves no room for another column.
 _WHOLE_PATH = re.compile(r"\.{0,2}/.*\.[a-zA-Z]\w{0,7}", re.DOTALL)
+_CLOSING_MARKS = tuple("'\"\u2019\u201d:=)]>")
+_HEAD_IT = "make a CSV headed name,size"
 
 
 def read_listing(lines: Iterable[str], layout: Layout, reading: Reading) -> Iterator[Entry]:
@@ -48,6 +50,7 @@ def _parse(lines: Iterable[str], layout: Layout, reading: Reading) -> Listed:
     listed, plain = Listed(), layout in PLAIN
     # Another column would put its separator in every name.
     in_every_name, example = set(" ,;|") if plain else set(), ""
+    all_marked = plain
     for number, line in enumerate(lines, 1):
         fields = layout.entry.fullmatch(line)
         if not fields:
@@ -57,16 +60,23 @@ def _parse(lines: Iterable[str], layout: Layout, reading: Reading) -> Listed:
         path, size = fields["name"].rstrip(), parse_size(number, fields["size"])
         if plain:
             _check_path(number, path, reading)
-            in_every_name = {each for each in in_every_name if _may_part(each, path, fields["gap"])}
+            in_every_name = {each for each in in_every_name if _may_part(each, path, reading)}
+            all_marked = all_marked and path.endswith(_CLOSING_MARKS)
             example = example or line
         elif layout is ZIP:
             check_unmasked(number, path)
         if not (layout.marks_folders and path[-1:] in ("/", "")):
             listed.add(number, path, size)
-    if in_every_name and listed:
+    if all_marked and listed:
+        raise CorpusError(
+            f"Lines such as {quoted(example)} have quotes or punctuation around every name. "
+            f"{REMEDY} If the files really have such names, {_HEAD_IT}."
+        )
+    if in_every_name and listed and not _has_own_top(listed):
         raise CorpusError(
             f"Every name holds {min(in_every_name)!r}, so lines such as {quoted(example)} may "
-            f"have another column. {REMEDY}"
+            f"have another column. If the names are right, put ./ before each, or {_HEAD_IT}. "
+            "Otherwise use du -ablL DIR."
         )
     if plain and listed and all(map(_DATE.fullmatch, listed)):
         raise CorpusError(f"Lines such as {quoted(example)} have a date, but no name. {REMEDY}")
@@ -82,11 +92,15 @@ def _check_path(number: int, path: str, reading: Reading) -> None:
         raise line_error(number, str(error)) from None
 
 
-def _may_part(separator: str, path: str, gap: str) -> bool:
+def _may_part(separator: str, path: str, reading: Reading) -> bool:
     """Tell whether a separator could be parting a name from another column."""
-    if separator not in path or (separator == " " and gap in ("\t", ",")):
-        return False
-    return not _WHOLE_PATH.fullmatch(path)
+    return separator in path.removeprefix(reading.root or "") and not _WHOLE_PATH.fullmatch(path)
+
+
+def _has_own_top(listed: Listed) -> bool:
+    """Tell whether one line is the folder of all others, whose name they only repeat."""
+    top = min(listed, key=len)
+    return len(listed) > 1 and all(name == top or name.startswith(f"{top}/") for name in listed)
 
 
 def _drop_grand_total(listed: Listed) -> None:
