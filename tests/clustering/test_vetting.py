@@ -40,7 +40,8 @@ def vet(listed, in_force=None, live=None, *, finish=False, home=HOME, otherwise=
     answers = {}
     for _ in range(2 if live else 0):
         for name in [*vetting.names(Guest(answers)), *vetting.pages]:
-            file = name or "index.html"
+            folder = f"{name}/index.html".lstrip("/")
+            file = folder if folder in live else name
             text = home if file == "index.html" and name in vetting.pages else ""
             status = 200 if file in live else otherwise
             answers[name] = Answer(status, 240, live.get(file, 3000), text)

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from evenwire_clustering.corpus import Corpus, canonical_names
+from evenwire_clustering.names import spellings
+from evenwire_clustering.pairing import pair
 from evenwire_clustering.schedules import ScheduleSet
 
 _USUAL_HEAD_BYTES = 512
@@ -28,11 +30,22 @@ def outgrown(old: Fit, new: Fit) -> list[str]:
     own = new.schedule_set
     capacities = np.array([each.capacity(own.cell_size) for each in own.schedules])
     old_names, new_names = canonical_names(old.corpus.names), canonical_names(new.corpus.names)
-    _, olds, news = np.intersect1d(old_names, new_names, assume_unique=True, return_indices=True)
+    (olds, news), respelled = pair(old.corpus, old_names, new.corpus, new_names)
     room = np.full(len(old.corpus), capacities[-1])
     room[olds] = capacities[own.of_object[news]]
+    np.minimum.at(room, respelled.olds, capacities[own.of_object[respelled.news]])
     needed = old.corpus.sizes + _USUAL_HEAD_BYTES
     tight = np.flatnonzero(needed > room)
     tight = tight[np.argsort(needed[tight], kind="stable")]
     # A name that is not in the new corpus may still be an alias there.
-    return [old_names[at] for at in tight if needed[at] > new.capacity(old_names[at])]
+    names = ((at, _tightest_spelling(old_names[at], old, new)) for at in tight)
+    return [name for at, name in names if needed[at] > new.capacity(name)]
+
+
+def _tightest_spelling(name: str, old: Fit, new: Fit) -> str:
+    """Of the requests that reach an old object and that `new` lists, pick the worst provided."""
+    if len(requests := spellings(name)) == 1:
+        return name
+    same = (each for each in requests if old.corpus.find(each) == old.corpus.find(name))
+    listed = [each for each in same if new.corpus.find(each) is not None]
+    return min(listed, key=new.capacity, default=name)

@@ -47,13 +47,14 @@ class Guest:
         answer = self._answers.get(name)
         return bool(answer and answer.status in (*_SERVED, *_GONE) and not self.served(name))
 
-    def links(self, pages: Sequence[str]) -> list[str]:
-        """Return the names within the site that these pages load or link to."""
+    def links(self, pages: Sequence[str], *, loads: bool = False) -> list[str]:
+        """Return the names within the site that these pages link to, and perhaps load."""
         names: set[str] = set()
         for page in pages:
             if answer := self.served(page):
                 found = html_references(answer.text)
-                names.update(_name_of(page, found.base, url) for url in found.loads + found.links)
+                urls = found.loads + found.links if loads else found.links
+                names.update(_name_of(page, found.base, url) for url in urls)
         return sorted(names - {""})
 
 

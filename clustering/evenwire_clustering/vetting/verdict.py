@@ -3,6 +3,7 @@
 A guest may serve the old content or the new, so a few differences prove nothing.
 """
 
+import re
 from collections.abc import Collection
 from functools import cached_property
 
@@ -12,11 +13,14 @@ from evenwire_clustering.vetting import likeness
 from evenwire_clustering.vetting.fit import Fit, outgrown
 from evenwire_clustering.vetting.guest import NO_SUCH_NAME, Guest
 from evenwire_clustering.vetting.likeness import Shift, Sized, listed_size, spread
+from evenwire_clustering.vetting.links import Links
 
 _COMPARED = 500
 _ASKED = 32
 _PAGES_READ = 8
 _FEWEST_MISSING = 6
+# Scripts and styles, and whatever has a hash in its name.
+_BUILT = re.compile(r"\.(m?js|css|map|wasm)(\.gz|\.br)?$|(?=\d*[a-f])[0-9a-f]{8}")
 _IN_FORCE = "the listing in force"
 _GUEST = "the running guest"
 
@@ -54,7 +58,8 @@ class Vetting:
         names = [*self._sample, *self._dropped, *spread(self._outgrown, _ASKED)]
         for prefix in likeness.prefixes(self._listing) if self._listing else []:
             names += self._without(prefix)
-        names += spread(self._unlisted_links(guest), _ASKED)
+        if self._listing:
+            names += Links(self._listing, self._new, guest, self.pages).names()
         return [*names, NO_SUCH_NAME] if names else []
 
     def judge(self, guest: Guest) -> list[str]:
@@ -70,19 +75,22 @@ class Vetting:
     def _compare_with_guest(self, listing: Corpus, guest: Guest) -> None:
         if example := likeness.in_a_larger_unit(self._measured(guest)):
             raise _wrong_unit(example, _GUEST)
-        if _most([guest.lacks(name) for name in self._sample]):
+        lacked = [guest.lacks(name) for name in self._sample]
+        links = Links(listing, self._new, guest, self.pages)
+        links.refuse_clean_urls()
+        if _most(lacked):
             for prefix in likeness.prefixes(listing):
                 if _most(self._served(self._without(prefix), guest)):
                     raise _wrong_prefix(Shift(prefix, ""), _GUEST)
-            if shift := likeness.find_shift(listing, spread(guest.links(self.pages), _COMPARED)):
+            used = spread(guest.links(self.pages, loads=True), _COMPARED)
+            if shift := likeness.find_shift(listing, used):
                 raise _wrong_prefix(shift, _GUEST)
-        unlisted = spread(self._unlisted_links(guest), _ASKED)
-        missing = [name for name in unlisted if guest.served(name)]
-        if len(missing) >= _FEWEST_MISSING and len(missing) * 2 > len(unlisted):
-            raise MismatchError(
-                "The listing lacks most of what the running guest's pages link to, such as "
-                f"{quoted(missing[0])}. It may have been cut short. List the whole site."
-            )
+            links.refuse_another_site()
+        elif self._describes(guest):
+            links.refuse_cut()
+            # The listing is then of what is live, and not of a build that is yet to come.
+            if not any(lacked):
+                links.refuse_any_that_breaks()
 
     def _compare_with_earlier(self, listing: Corpus, before: Corpus) -> None:
         kept, earlier = self._kept, self._earlier
@@ -95,16 +103,18 @@ class Vetting:
             return
         example_name = quoted(self._dropped[-1])
         shrunk = len(listing) * 3 <= len(before) and len(before) - len(listing) >= _FEWEST_MISSING
-        if shrunk and kept:
+        # A build may rename or prune every script and style, but it keeps its pages.
+        pages = [
+            listed_size(listing, name) is not None for name in likeness.pages(before, _COMPARED)
+        ]
+        built = _most([bool(_BUILT.search(name)) for name in self._dropped])
+        pruned = built and sum(pages) * 10 > len(pages) * 9
+        if shrunk and kept and not pruned:
             raise MismatchError(
                 f"The listing has {len(listing):,} objects, and the one in force has "
                 f"{len(before):,}. It lacks {example_name}, for one, and may have been cut "
                 "short. List the whole site."
             )
-        # A build may rename every script and style, but it keeps its pages.
-        pages = [
-            listed_size(listing, name) is not None for name in likeness.pages(before, _COMPARED)
-        ]
         if len(kept) * 10 < len(earlier) and sum(pages) * 4 <= len(pages):
             raise MismatchError(
                 f"The listing has almost none of the {len(before):,} names in force, such as "
@@ -151,14 +161,6 @@ class Vetting:
         """Tell whether the guest serves most listed objects at about their listed sizes."""
         alike = [each for each in self._measured(guest) if 0.9 * each.actual <= each.listed]
         return len(alike) * 2 > len(self._sample)
-
-    def _unlisted_links(self, guest: Guest) -> list[str]:
-        """Return the links that the listing lacks, if those are most of them."""
-        if not (self._listing and self._describes(guest)):
-            return []
-        links = guest.links(self.pages)
-        unlisted = [name for name in links if self._listing.find(name) is None]
-        return unlisted if len(unlisted) * 2 > len(links) else []
 
     def _without(self, prefix: str) -> list[str]:
         return [name.removeprefix(prefix) for name in spread([*self._sample], _PAGES_READ)]

@@ -2,14 +2,15 @@
 
 import re
 from collections.abc import Sequence
+from itertools import islice
 from typing import NamedTuple
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 import numpy as np
 
 from evenwire_clustering.arrays import Integers
 from evenwire_clustering.audit.recordings import fetch_order
-from evenwire_clustering.names import canonical_name
+from evenwire_clustering.names import canonical_name, spellings
 from evenwire_clustering.profpace.traces import Trace
 from evenwire_clustering.schedules import ScheduleSet
 from evenwire_control.chunks import Part
@@ -20,6 +21,8 @@ from evenwire_control.work.attempt import Attempt
 
 _RANGED = re.compile(r"(.*)#(bytes=[0-9]+-[0-9]+)", re.DOTALL)
 _SERVED = (200, 206)
+# A host may send back no more traces than this.
+_MOST_REQUESTS = 100_000
 
 
 class Crawled(NamedTuple):
@@ -30,12 +33,13 @@ class Crawled(NamedTuple):
 def order(
     attempt: Attempt, spec: CrawlSpec, names: Sequence[str], rounds: int, seed: int
 ) -> CrawlOrder:
+    requests = (each for name in fetch_order(names, rounds, seed) for each in _requests(name))
     return CrawlOrder(
         id=attempt.job.id,
         service_id=spec.service_id,
         host_header=spec.host_header,
         concurrency=spec.concurrency,
-        requests=[request(name) for name in fetch_order(names, rounds, seed)],
+        requests=[*islice(requests, _MOST_REQUESTS)],
     )
 
 
@@ -54,6 +58,8 @@ def result(attempt: Attempt) -> Crawled | None:
             Code.CRAWL_FAILED,
             "The guest served none of the crawled names. Check the corpus's names and host_header.",
         )
+    # A guest need serve only one of a name's spellings.
+    unserved -= {each.name for each in traces if len(spellings(each.name)) > 1}
     return Crawled(traces, sorted(unserved))
 
 
@@ -70,4 +76,12 @@ def shuffled_ranks(schedule_set: ScheduleSet, seed: int) -> Integers:
 def request(name: str) -> CrawlRequest:
     ranged = _RANGED.fullmatch(name)
     path, byte_range = ranged.groups() if ranged else (name, None)
-    return CrawlRequest(name=name, target="/" + quote(canonical_name(path)), range=byte_range)
+    target = "/" + quote(canonical_name(path), errors="surrogateescape")
+    return CrawlRequest(name=name, target=target, range=byte_range)
+
+
+def _requests(name: str) -> list[CrawlRequest]:
+    """Ask for each spelling, because a listing does not say which one the guest knows."""
+    own = request(name)
+    targets = (quote(each, errors="surrogateescape") for each in spellings(unquote(own.target[1:])))
+    return [own.model_copy(update={"target": f"/{target}"}) for target in targets]

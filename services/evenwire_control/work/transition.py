@@ -7,6 +7,7 @@ import numpy as np
 from evenwire_clustering.arrays import Indices, Integers
 from evenwire_clustering.clustering import Clustering, Shapes
 from evenwire_clustering.corpus import Corpus, canonical_names
+from evenwire_clustering.pairing import pair
 from evenwire_clustering.schedules import ScheduleSet
 
 _NONE = -1
@@ -18,18 +19,23 @@ def fitting_both(
     """Widen the new clustering to every name of either corpus, at the larger of its sizes.
 
     A name that is going away stays with the rest of its old cluster. A schedule of its own would
-    single it out.
+    single it out. One that is only spelled anew joins its new spelling.
     """
     (old_corpus, before), (new_corpus, new_clustering) = old, new
     old_keys, new_keys = canonical_names(old_corpus.names), canonical_names(new_corpus.names)
-    _, olds, news = np.intersect1d(old_keys, new_keys, assume_unique=True, return_indices=True)
+    (olds, news), respelled = pair(old_corpus, old_keys, new_corpus, new_keys)
     leaving = np.setdiff1d(np.arange(len(old_corpus)), olds, assume_unique=True)
-    heirs, shapes = _inherit(before, new_clustering.shapes, olds, news)
+    all_olds, all_news = np.append(olds, respelled.olds), np.append(news, respelled.news)
+    heirs, shapes = _inherit(before, new_clustering.shapes, all_olds, all_news)
+    new_sizes, old_sizes = new_corpus.sizes.copy(), old_corpus.sizes.copy()
+    np.maximum.at(new_sizes, all_news, old_corpus.sizes[all_olds])
+    np.maximum.at(old_sizes, respelled.olds, new_corpus.sizes[respelled.news])
+    of_old = heirs[before.of_object]
+    of_old[respelled.olds] = shapes.of_object[respelled.news]
 
     order = np.argsort(np.concatenate([new_keys, old_keys[leaving]]), kind="stable")
-    sizes = np.concatenate([new_corpus.sizes, old_corpus.sizes[leaving]])
-    sizes[news] = np.maximum(sizes[news], old_corpus.sizes[olds])
-    of_object = np.concatenate([shapes.of_object, heirs[before.of_object[leaving]]])
+    sizes = np.concatenate([new_sizes, old_sizes[leaving]])
+    of_object = np.concatenate([shapes.of_object, of_old[leaving]])
     np.maximum.at(shapes.ceilings, of_object, sizes)
 
     names = np.concatenate([new_corpus.names, old_corpus.names[leaving]])
