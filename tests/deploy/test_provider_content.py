@@ -14,6 +14,7 @@ variable "image" {}
 variable "listing" { default = "site.csv" }
 variable "min_size" { default = 8 }
 variable "fit_previous" { default = true }
+variable "force" { default = false }
 
 resource "evenwire_corpus" "it" { source = var.listing }
 resource "evenwire_clustering" "it" {
@@ -28,6 +29,8 @@ resource "evenwire_schedule_set" "it" {
 resource "evenwire_service" "it" {
   name            = "shop"
   schedule_set_id = evenwire_schedule_set.it.id
+
+  force_schedule_set = var.force
 }
 resource "evenwire_instance" "it" {
   count      = var.image == "" ? 0 : 1
@@ -98,7 +101,11 @@ def test_new_content_reaches_a_live_service_and_no_request_fails(cloud, tofu, tm
     assert traffic.arrives(url, site, LARGEST)
 
     # The control: without fit_previous, the old page no longer fits, and the new one does.
-    tofu.apply(fit_previous=False)
+    refusal = " ".join(tofu.refused("apply", fit_previous=False).split())
+    assert "502" in refusal
+    assert "force_schedule_set" in refusal
+    assert traffic.arrives(url, site, LARGEST)
+    tofu.apply(fit_previous=False, force=True)
     assert traffic.get(url, LARGEST).status_code == 502
     shutil.copy(build / LARGEST, site)
     assert traffic.arrives(url, site, LARGEST)

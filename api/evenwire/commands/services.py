@@ -42,11 +42,15 @@ def update(
     version: Annotated[
         int | None, typer.Option(help="Refuse if the service has changed since this version.")
     ] = None,
+    force: Force = False,
     **fields: Unpack[ServiceFields],
 ) -> None:
     """Change a service's settings or schedule set."""
     api = session.client.services
-    _show_changed(session, api.update(api.find(name).id, version=version, **fields))
+    service, wanted = api.find(name), fields.get("schedule_set_id")
+    if wanted and wanted != service.schedule_set_id and not force:
+        check(session, wanted, service.id)
+    _show_changed(session, api.update(service.id, version=version, **fields))
 
 
 @services.verb(waits=True)

@@ -2,6 +2,7 @@ package provider
 
 import (
 	"context"
+	"fmt"
 
 	"evenwire.internal/terraform-provider-evenwire/internal/api"
 )
@@ -18,13 +19,15 @@ var serviceSettings = []string{
 var service = kind{
 	name:  "service",
 	about: "A shaped endpoint. An update waits until its host has the change in force. Destroying it deletes its client keys.",
-	waits: map[string]string{"update": "the rollout"},
+	waits: map[string]string{"update": "the check and the rollout"},
 	attributes: attributes{
 		"id":        computed(text, "The service's ID."),
 		"tenant_id": ownerAttribute,
 		"name":      required(text, aName, "Unique among the tenant's services.").fixed(),
 		"schedule_set_id": optional(text, anID,
 			"The active schedule set. Unless set, it is left as it is, for `evenwire deploy` to manage.").orComputed(),
+		"force_schedule_set": optional(flag, nil,
+			"Skip the check of a new `schedule_set_id` against the set in force and the running guest, as when replacing the site.").or(false),
 		"endpoint": optional(text, anEndpoint,
 			"What client configs name: a DNS name or address that follows the service. Unless set, it is left as it is.").orComputed(),
 		"origins": optional(textList, anOrigin,
@@ -59,10 +62,27 @@ var service = kind{
 	delete: services.delete,
 }
 
+func checkScheduleSet(ctx context.Context, c *api.Client, setID, serviceID string) error {
+	var job api.Job
+	if err := c.Post(ctx, "schedule-sets/"+setID+"/check", object{"service_id": serviceID}, &job); err != nil {
+		return err
+	}
+	err := c.Finish(ctx, job)
+	if api.Is(err, "mismatch") {
+		return fmt.Errorf("%w. The service has not changed. If you mean it, set force_schedule_set", err)
+	}
+	return err
+}
+
 func updateService(ctx context.Context, c *api.Client, prior, planned object) (object, error) {
 	body := planned.changes(prior, serviceSettings...)
 	if len(body) == 0 {
 		return prior, nil
+	}
+	if set := body.text("schedule_set_id"); set != "" && !planned.flag("force_schedule_set") {
+		if err := checkScheduleSet(ctx, c.For(prior.text("tenant_id")), set, prior.text("id")); err != nil {
+			return nil, err
+		}
 	}
 	// With the version, a saved plan fails and does not undo a deploy that came after it.
 	body["version"] = prior["version"]
