@@ -121,6 +121,8 @@ class MachineDriver:
         """What the instance wants that this host does not enforce; empty if it has all."""
         if (floor_us := instance.get("min_run_us") or 0) > self._floor_us:
             return f"a minimum run time of {floor_us} µs"
+        if instance.get("network") and not self._around.network:
+            return "a filtered network"
         return " or ".join(sorted(defences.wanted(instance) - self.offer.defences.keys()))
 
     def _adopt(self, instances: Sequence[Instance]) -> None:
