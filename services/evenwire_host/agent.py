@@ -1,8 +1,10 @@
 """The host agent. Its threads, each of which can block without holding up the others:
 
-main       supervises HyPace, from the newest plan; it never waits for the network or a guest
+main       supervises HyPace, from the newest plan; it waits for no network, guest or sync
 watch      holds the outbound connection, and receives generations
-fetch      fetches the keys that a generation names, then publishes its plan
+fetch      fetches the keys that a generation names, and drafts its plan
+save       saves the keys and the plan, then publishes the plan
+last-good  saves the settings and schedules that HyPace has accepted
 download   downloads schedule databases
 meter      reads HyPace's counters into the usage spool, and looks for a full disk
 report     sends status and usage, and rotates the credential
@@ -116,6 +118,7 @@ class Agent:
         arguments = facts.hypace_options(self._options, measured)
         endpoint = self._shaper.start(self._options.listen, arguments)
         on_exit.callback(self._save_usage)
+        on_exit.callback(self._shaper.save_good)
         on_exit.callback(self._guests.leave)
         on_exit.callback(self._shaper.stop)
         on_exit.callback(self._crawls.converge, [])
@@ -125,6 +128,8 @@ class Agent:
         jobs: dict[str, Callable[[], None]] = {
             "watch": lambda: self._watch(host_facts),
             "fetch": self._fetcher.run,
+            "save": self._fetcher.run_saver,
+            "last-good": self._shaper.run_saver,
             "download": lambda: self._fetcher.downloads.run(self._databases_in_use),
             "meter": self._meter,
             "report": self._reporter.run,
@@ -148,7 +153,7 @@ class Agent:
             self.stop()
 
     def _databases_in_use(self) -> set[str | None]:
-        planned = {service["schedules"] for service in self._fetcher.plan.services.values()}
+        planned = {service["schedules"] for service in self._fetcher.planned()}
         return planned | self._shaper.databases_in_force()
 
     def _note_hang(self) -> None:

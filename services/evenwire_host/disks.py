@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+from evenwire_host import watchdog
 from evenwire_host.options import Options
 from evenwire_host.problems import Problems
 
@@ -26,6 +27,7 @@ def check(options: Options, problems: Problems) -> None:
         )
 
 
+@watchdog.waiting(watchdog.DISK_S)
 def _check(problems: Problems, subject: str, folder: Path, effect: str) -> None:
     try:
         room = os.statvfs(folder)

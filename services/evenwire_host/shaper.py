@@ -2,6 +2,7 @@
 
 import logging
 import os
+import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -9,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypedDict
 
-from evenwire_host import health, storage
+from evenwire_host import health, storage, watchdog
 from evenwire_host.databases import Databases
 from evenwire_host.hypace import Daemon, HungError, HyPaceError, RefusedError, UnreachableError
 from evenwire_host.keys import Keyring, KeySet
@@ -18,12 +19,13 @@ from evenwire_host.problems import Problems
 from evenwire_host.protocol import Service, Settings
 from evenwire_host.rings import Ring, RingReport, RingState
 from evenwire_host.usage import Spool
-from evenwire_host.waiting import Backoff
+from evenwire_host.waiting import Backoff, Bell
 
 log = logging.getLogger(__name__)
 
 _RING_RETRY_S = 5.0
 _PROBE_S = 1.0
+_SAVE_RETRY_S = 1.0
 
 
 class Shape(TypedDict):
@@ -73,7 +75,9 @@ class Shaper:
         self._on_hang = on_hang
         self._good_path = state / "last-good.json"
         self._good: dict[str, Shape] = storage.read_json(self._good_path) or {}
-        self._good_on_disk = self._good
+        self._good_on_disk = self._good_being_saved = self._good
+        self._saving = threading.Lock()
+        self._save_bell = Bell()
         self._told: dict[str, _Told] = {}
         self._refusals: dict[str, _Refusal] = {}
         self._backoff = Backoff(longest=5.0)
@@ -92,10 +96,23 @@ class Shaper:
                 self._remove(service_id)
         self._daemon.stop()
 
+    def run_saver(self) -> None:
+        """Save on a thread apart, because the one that tells HyPace of keys must not wait."""
+        while True:
+            self.save_good()
+            self._save_bell.wait(_SAVE_RETRY_S)
+
+    def save_good(self) -> None:
+        with watchdog.waiting(watchdog.DISK_S), self._saving:
+            good = self._good_being_saved = self._good
+            if good != self._good_on_disk:
+                with self._problems.reporting("Saving what is in force"):
+                    storage.write_json(self._good_path, good)
+                    self._good_on_disk = good
+
     def databases_in_force(self) -> set[str | None]:
-        return {
-            shape["schedules"] for shape in (*self._good.values(), *self._good_on_disk.values())
-        }
+        versions = self._good, self._good_being_saved, self._good_on_disk
+        return {shape["schedules"] for good in versions for shape in good.values()}
 
     def error(self, service_id: str) -> str | None:
         refusal = self._refusals.get(service_id)
@@ -126,7 +143,8 @@ class Shaper:
             self._told.clear()
             return False
         self._forget_all_but(plan)
-        self._save_good()
+        if self._good != self._good_being_saved:
+            self._save_bell.ring()
         self._backoff.succeeded()
         return True
 
@@ -259,13 +277,6 @@ class Shaper:
     def _forget_all_but(self, plan: Plan) -> None:
         self._refusals = {k: v for k, v in self._refusals.items() if k in plan.services}
         self._good = {k: v for k, v in self._good.items() if k in plan.services}
-
-    def _save_good(self) -> None:
-        if self._good == self._good_on_disk:
-            return
-        with self._problems.reporting("Saving what is in force"):
-            storage.write_json(self._good_path, self._good)
-            self._good_on_disk = self._good
 
 
 def _needs_fresh_start(told: _Told, shape: Shape) -> bool:

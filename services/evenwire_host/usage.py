@@ -144,7 +144,8 @@ class Spool:
                 storage.remove(self._path(hour))
 
     def _on_disk(self) -> list[str]:
-        return [path.stem for path in self._folder.glob("*.json")]
+        with watchdog.waiting(watchdog.DISK_S):
+            return [path.stem for path in self._folder.glob("*.json")]
 
     def _path(self, hour: str) -> Path:
         return self._folder / f"{hour}.json"
