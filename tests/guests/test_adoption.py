@@ -1,0 +1,20 @@
+"""An agent adopts no guest that it would protect less than the last agent did."""
+
+import pytest
+
+from evenwire_host import storage
+from evenwire_host.drivers.machine_driver import MachineDriver
+from evenwire_host.errors import HostError
+from evenwire_host.options import Options
+from tests.guests.test_disks import Hypervisor, instance
+
+
+def test_a_guest_with_a_network_is_not_adopted_unfiltered(tmp_path):
+    hypervisor, home = Hypervisor(), tmp_path / "machines" / "evenwire-a"
+    options = Options("", tmp_path, "host", hypervisor="kvm", machine_dir=home.parent)
+    driver = MachineDriver(hypervisor, options)
+    home.mkdir()
+    storage.write_json(home / "started.json", instance("a", network=True))
+    hypervisor.domains[home.name] = None
+    with pytest.raises(HostError, match="evenwire-a relies on a filtered network"):
+        driver.survivors()
