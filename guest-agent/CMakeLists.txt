@@ -17,13 +17,13 @@ if(NOT EXPAT)
                       "expat-devel (Fedora), or run `make setup`.")
 endif()
 
-file(GLOB agent_sources CONFIGURE_DEPENDS gpace/*.c)
-list(FILTER agent_sources EXCLUDE REGEX /main.c$)
+file(GLOB_RECURSE agent_sources CONFIGURE_DEPENDS
+     http/*.c reader/*.c sockets/*.c connect/*.c serve/*.c)
 add_library(agent STATIC ${agent_sources})
 target_include_directories(agent PUBLIC .)
 target_link_libraries(agent PUBLIC core llhttp ${EXPAT})
 
-add_executable(gpace gpace/main.c)
+add_executable(gpace main.c)
 target_link_libraries(gpace PRIVATE agent)
 install(TARGETS gpace DESTINATION ${program_folder})
 

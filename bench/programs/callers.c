@@ -4,7 +4,7 @@
  *                                       responses and the number of failures
  *   callers idle CONFIG TUNNELS         makes that many tunnels, and leaves them to the host
  */
-#include "gpace/link.h"
+#include "connect/link.h"
 #include "io/clock.h"
 #include "io/program.h"
 

@@ -1,4 +1,4 @@
-#include "gpace/blur.h"
+#include "serve/blur.h"
 #include "libgpace/error.h"
 #include "libgpace/gpace.h"
 

@@ -1,8 +1,8 @@
-#include "gpace/port.h"
 #include "io/clock.h"
 #include "libgpace/error.h"
 #include "libgpace/gpace.h"
 #include "ring/bell.h"
+#include "serve/port.h"
 #include "tunnel/wire.h"
 
 #define JOIN_INTERVAL (10 * MILLISECOND)

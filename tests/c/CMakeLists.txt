@@ -1,6 +1,6 @@
 include_directories(.)
 
-file(GLOB unit_tests CONFIGURE_DEPENDS test_*.c)
+file(GLOB unit_tests CONFIGURE_DEPENDS */test_*.c)
 foreach(source ${unit_tests})
   get_filename_component(name ${source} NAME_WE)
   add_executable(${name} ${source})

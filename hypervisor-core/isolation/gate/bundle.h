@@ -2,8 +2,8 @@
  * header, and no padding. */
 #pragma once
 
-#include "io/buffer.h"
 #include "ring/ring.h"
+#include "tunnel/buffer.h"
 
 /* Kinds below these are the ring's own, and pass through unread. */
 enum {

@@ -1,9 +1,9 @@
 /* What gpace reads from people, clients and servers: a client config, a request's target, a list
  * of origins, a request and a response. A message comes in two pieces, as a socket may give it. */
 #include "check.h"
-#include "gpace/config.h"
-#include "gpace/name.h"
-#include "gpace/reply.h"
+#include "connect/config.h"
+#include "reader/name.h"
+#include "serve/reply.h"
 
 static void try_config(const uint8_t *data, size_t size)
 {

@@ -1,8 +1,8 @@
 /* What gpace reads of a video: a playlist, an MPD and an index. What has been cut once offers no
  * further choice, so cutting it again at another step must change nothing. */
 #include "check.h"
-#include "gpace/mpd.h"
-#include "gpace/playlist.h"
+#include "reader/video/mpd.h"
+#include "reader/video/playlist.h"
 
 static bool cut_playlist(struct buffer *cut, const uint8_t *data, size_t size, unsigned step)
 {

@@ -1,0 +1,185 @@
+#include "connect/connect.h"
+
+#include "connect/proxy.h"
+#include "sockets/mux.h"
+#include "sockets/tcp.h"
+
+#include <malloc.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+struct connector {
+    struct loop loop;
+    struct link link;
+    const char *listen;
+    struct watch listener, socket;
+    struct proxy proxy;
+    struct mux mux;
+    uint32_t tunnels, failures, sockets; /* the link's counts, when they were last looked at */
+    bool unreachable;
+};
+
+static struct client *client_of(struct mux *mux)
+{
+    return &CONTAINER_OF(mux, struct connector, mux)->link.client;
+}
+
+static bool in_session(const struct client *client)
+{
+    return client->connected && client->terms.mode == MODE_CONSTANT;
+}
+
+static size_t frame_room(struct mux *mux)
+{
+    size_t room = in_session(client_of(mux)) ? outbound_room(&client_of(mux)->out) : 0;
+
+    return room - MIN(room, FRAME_PREFIX_SIZE);
+}
+
+static void send_frame(struct mux *mux, const uint8_t *frame, size_t size)
+{
+    stream_put(&client_of(mux)->out, frame, size);
+}
+
+static void accept_connection(struct watch *watch)
+{
+    struct connector *connector = CONTAINER_OF(watch, struct connector, listener);
+    int fd = tcp_accept(watch->fd);
+
+    if (fd < 0)
+        return;
+    if (connector->link.client.terms.mode == MODE_EXCHANGE)
+        proxy_accept(&connector->proxy, fd);
+    else if (connector->link.client.connected)
+        mux_accept(&connector->mux, fd);
+    else
+        close(fd);
+}
+
+/* Waking is enough: the link is pumped before every turn. */
+static void wake(struct watch *watch)
+{
+    (void)watch;
+}
+
+/* The name that is printed stays good, even if the service is renamed. */
+static void announce(struct connector *connector)
+{
+    const struct welcome *terms = &connector->link.client.terms;
+    struct door *door = &connector->proxy.door;
+    char text[ADDRESS_TEXT_MAX];
+    struct address address;
+
+    address_of_socket(&address, connector->listener.fd);
+    door_init(door, terms->label, connector->listen, address_text(&address, text));
+    /* Both lines leave in one write, because a program may close the pipe after the first. */
+    setvbuf(stdout, NULL, _IOFBF, 0);
+    printf("listening on %s\n", text);
+    if (terms->mode == MODE_EXCHANGE && door_has_name(door))
+        printf("open http://%s.localhost:%u/\n", door->label, door->bound.port);
+    fflush(stdout);
+}
+
+/* Reports each outage once. A session's connections do not outlive its tunnel. */
+static void follow_tunnel(struct connector *connector)
+{
+    const struct client *client = &connector->link.client;
+    struct error error;
+
+    if (client->tunnels != connector->tunnels || !client->connected)
+        mux_close(&connector->mux);
+    if (client->tunnels != connector->tunnels) {
+        if (!connector->tunnels)
+            announce(connector);
+        if (connector->unreachable)
+            say("%s answers again", connector->link.config.endpoint);
+        connector->unreachable = false;
+    } else if (client->failures != connector->failures && !connector->unreachable) {
+        link_explain(&connector->link, &error);
+        say("%s", error.text);
+        connector->unreachable = true;
+    }
+    connector->tunnels = client->tunnels;
+    connector->failures = client->failures;
+}
+
+static void hand_over(struct connector *connector)
+{
+    struct client *client = &connector->link.client;
+    uint8_t frame[FRAME_MAX];
+    size_t size;
+
+    for (struct call *call; (call = link_take_ready(&connector->link));)
+        proxy_call_done(&connector->proxy, call);
+    proxy_answer(&connector->proxy);
+    while (in_session(client) && stream_take(&client->in, frame, &size))
+        mux_receive(&connector->mux, frame, size);
+    mux_pump(&connector->mux);
+}
+
+static void choose_watches(struct connector *connector, bool await_datagram)
+{
+    bool has_room =
+        connector->proxy.count < PROXY_CONNECTIONS_MAX && connector->mux.count < MUX_CHANNELS_MAX;
+
+    /* Closing the old socket took it out of the loop. */
+    if (connector->sockets != connector->link.sockets)
+        connector->socket = (struct watch){.fd = connector->link.udp.fd, .ready = wake};
+    connector->sockets = connector->link.sockets;
+    loop_want(&connector->loop, &connector->socket, await_datagram ? EPOLLIN : 0);
+    loop_want(&connector->loop, &connector->listener, connector->tunnels && has_room ? EPOLLIN : 0);
+}
+
+static bool run(struct connector *connector, bool wait, struct error *error)
+{
+    const struct client *client = &connector->link.client;
+
+    while (!connector->loop.stopped) {
+        bool await_datagram = false;
+
+        proxy_send_due(&connector->proxy);
+        nanos deadline = link_pump(&connector->link, &await_datagram);
+
+        if (!wait && !client->tunnels && (client->failures || link_hopeless(&connector->link))) {
+            link_explain(&connector->link, error);
+            return false;
+        }
+        if (client->session_over) {
+            say("the session has run for its whole duration");
+            break;
+        }
+        follow_tunnel(connector);
+        hand_over(connector);
+        choose_watches(connector, await_datagram);
+        loop_turn(&connector->loop, earlier(deadline, video_deadline(&connector->proxy.clock)));
+    }
+    return true;
+}
+
+bool connect_run(const struct connect_options *options, struct error *error)
+{
+    struct connector connector = {
+        .listen = options->listen,
+        .listener = {.fd = tcp_listen(options->listen, error), .ready = accept_connection},
+        .proxy = {.loop = &connector.loop, .client = &connector.link.client},
+        .mux = {.loop = &connector.loop, .room = frame_room, .send = send_frame},
+    };
+
+    /* Responses reuse warm memory, and no core dump holds the key. */
+    mallopt(M_MMAP_THRESHOLD, 32 * MIB);
+    mallopt(M_TRIM_THRESHOLD, 128 * MIB);
+    prctl(PR_SET_DUMPABLE, 0);
+    if (connector.listener.fd < 0 || !link_open(&connector.link, &options->link, error))
+        return false;
+    loop_init(&connector.loop);
+    video_init(&connector.proxy.clock, options->no_video_clock);
+    connector.proxy.clock.step_down = options->video_step_down;
+    bool ran = run(&connector, options->wait, error);
+
+    link_close(&connector.link);
+    hand_over(&connector);
+    proxy_close(&connector.proxy);
+    mux_close(&connector.mux);
+    return ran;
+}

@@ -1,0 +1,15 @@
+/* `gpace connect`: a local port whose traffic crosses the tunnel. */
+#pragma once
+
+#include "connect/link.h"
+
+struct connect_options {
+    struct link_options link;
+    const char *listen;
+    bool wait; /* keep trying the first handshake */
+    bool no_video_clock;
+    unsigned video_step_down;
+};
+
+/* Runs until it is told to stop, or a constant-mode session ends. */
+bool connect_run(const struct connect_options *options, struct error *error);

@@ -1,0 +1,44 @@
+/* One exchange of `gpace connect`, from before it leaves until its response has been read. */
+#pragma once
+
+#include "reader/request.h"
+#include "tunnel/client.h"
+
+struct fetch {
+    TAILQ_ENTRY(fetch) link;
+    void *reader;           /* who waits for it, if anyone */
+    bool abandoned;         /* the reader has closed its side of the connection */
+    struct request request; /* empty in a cover request */
+    uint64_t sid;           /* the schedule to draw, or 0 for the name's own */
+    nanos leaves;
+    struct track *track;
+
+    /* The caller fills these in. */
+    struct call call;
+    bool refused; /* the server answered with an error status */
+
+    /* `call.body` may point into one of these, in place of the call's own response. */
+    struct buffer composed;
+    struct fetch *lender;
+    size_t borrowers;
+
+    bool verbatim;       /* `call.body` is no whole response, and the connection closes after it */
+    struct stitch *rest; /* more of the reader's response follows this piece */
+};
+
+TAILQ_HEAD(fetch_list, fetch);
+
+/* A lender stays in memory until its borrowers have been freed too. */
+void fetch_free(struct fetch *fetch);
+/* Whether it was only cover: it had no request, or one whose name has another schedule. */
+bool fetch_is_empty(const struct fetch *fetch);
+
+/* Three ways to answer a fetch with something other than its own call's response. */
+void fetch_borrow(struct fetch *fetch, struct fetch *lender);
+/* Takes over `response`. */
+void fetch_answer_with(struct fetch *fetch, const struct buffer *response);
+/* The reader gets nothing more, and its connection is closed. */
+void fetch_cut_off(struct fetch *fetch);
+
+struct fetch *fetches_take_first(struct fetch_list *list);
+void fetches_free(struct fetch_list *list);

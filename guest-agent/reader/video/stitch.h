@@ -1,0 +1,29 @@
+/* Some players, such as ffmpeg, ignore a file's index and ask for all the rest of it, as
+ * "bytes=0-". No schedule holds that. A stitch fetches the pieces that the corpus lists, one after
+ * another, and joins them into the one response that the player expects. */
+#pragma once
+
+#include "reader/fetch.h"
+#include "reader/video/layout.h"
+
+struct stitch {
+    struct request asked;
+    struct layout *layout;
+    uint64_t at;      /* the first byte that has not been fetched */
+    uint64_t size;    /* of the file, once the head has been written */
+    bool is_document; /* the corpus lists the file whole, so one schedule holds all the rest */
+    bool is_mistaken; /* the file or its server is not as the manifest says */
+    bool wants_trailer;
+    struct buffer unsent, trailer; /* the trailer is what follows the last segment */
+};
+
+/* Takes over `request`, which is open-ended. */
+struct stitch *stitch_new(const struct request *request, struct layout *layout);
+void stitch_free(struct stitch *stitch);
+
+/* Gives `fetch` the request for the next piece of `fetch->rest`. A stitch that is mistaken is
+ * freed, and the request is then the reader's own. */
+void stitch_ask(struct fetch *fetch);
+/* Turns the piece that `fetch` brought for `fetch->rest` into what the reader is sent next, and
+ * frees the stitch if that is all. False if there is nothing to send until the next piece. */
+bool stitch_take(struct fetch *fetch);

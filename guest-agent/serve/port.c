@@ -1,0 +1,166 @@
+#include "serve/port.h"
+
+struct partial {
+    LIST_ENTRY(partial) link;
+    uint64_t id;
+    struct buffer beginning, bytes;
+};
+
+bool port_open(struct port *port, const char *path, struct error *error)
+{
+    *port = (struct port){0};
+    return region_open(&port->region, path, error);
+}
+
+bool port_join(struct port *port, struct error *error)
+{
+    enum ring_state state = ring_open_guest(&port->ring, port->region.memory, port->region.size);
+
+    port->joined = state == RING_OPEN;
+    return state != RING_OTHER_VERSION ||
+           failed(error, "the host's ring is not version %d. Install the gpace that goes with it",
+                  RING_VERSION);
+}
+
+/* With `id` NULL, forgets them all. */
+static void forget_partials(struct port *port, const uint64_t *id)
+{
+    for (struct partial *partial = LIST_FIRST(&port->partials), *next; partial; partial = next) {
+        next = LIST_NEXT(partial, link);
+        if (id && partial->id != *id)
+            continue;
+        LIST_REMOVE(partial, link);
+        buffer_free(&partial->beginning);
+        buffer_free(&partial->bytes);
+        free(partial);
+    }
+}
+
+void port_close(struct port *port)
+{
+    forget_partials(port, NULL);
+    buffer_free(&port->payload);
+    buffer_free(&port->beginning);
+    region_close(&port->region);
+}
+
+static void begin_request(struct port *port, uint64_t id)
+{
+    struct partial *partial = NEW(struct partial);
+
+    partial->id = id;
+    /* The zeros end the origins, and stand in for whatever the host has left out. */
+    buffer_append(&partial->beginning, buffer_data(&port->payload), port->payload.size);
+    buffer_append(&partial->beginning, (uint8_t[BEGIN_ORIGINS_AT + 1]){0}, BEGIN_ORIGINS_AT + 1);
+    LIST_INSERT_HEAD(&port->partials, partial, link);
+}
+
+static void take_into(struct port *port, const struct record *record, struct buffer *to)
+{
+    ring_take(&port->ring, record, buffer_reserve(to, record->size));
+    to->size += record->size;
+}
+
+/* Returns whether the request is now whole, in `payload`. The rest of one that began before this
+ * guest did is dropped. */
+static bool take_part(struct port *port, const struct record *record)
+{
+    struct partial *partial;
+
+    LIST_FOREACH (partial, &port->partials, link)
+        if (partial->id == record->id)
+            break;
+    take_into(port, record, partial ? &partial->bytes : &port->payload);
+    if (!partial || record->kind != RECORD_END)
+        return false;
+    buffer_free(&port->payload);
+    buffer_free(&port->beginning);
+    port->payload = partial->bytes;
+    port->beginning = partial->beginning;
+    partial->bytes = partial->beginning = (struct buffer){0};
+    return true;
+}
+
+/* Returns whether the record makes an event. */
+static bool take_record(struct port *port, const struct record *record)
+{
+    buffer_consume(&port->payload, port->payload.size);
+    if (record->kind == RECORD_DATA || record->kind == RECORD_END)
+        return take_part(port, record);
+    take_into(port, record, &port->payload);
+    if (record->kind == RECORD_BEGIN)
+        begin_request(port, record->id);
+    /* If the ring is full the answer is left out, and the host asks again. */
+    if (record->kind == RECORD_PROBE)
+        ring_put(&port->ring, RECORD_PROBE, 0, NULL, 0);
+    return record->kind != RECORD_BEGIN && record->kind != RECORD_PROBE;
+}
+
+static void read_beginning(struct event *event, const uint8_t *beginning)
+{
+    event->client = load_le(beginning, BEGIN_LABEL_AT);
+    event->label = (const char *)beginning + BEGIN_LABEL_AT;
+    event->origins = (const char *)beginning + BEGIN_ORIGINS_AT;
+}
+
+bool port_next(struct port *port, struct event *event)
+{
+    struct record record;
+
+    while (ring_peek(&port->ring, &record) == PEEKED_RECORD) {
+        if (!take_record(port, &record))
+            continue;
+        forget_partials(port, record.kind == RECORD_RESET ? NULL : &record.id);
+        *event =
+            (struct event){record.kind, record.id, buffer_data(&port->payload), port->payload.size};
+        if (record.kind == RECORD_END)
+            read_beginning(event, buffer_data(&port->beginning));
+        return true;
+    }
+    return false;
+}
+
+size_t port_room(struct port *port, size_t wanted)
+{
+    if (ring_room(&port->ring) < wanted)
+        atomic_store(&port->ring.header->guest_wants_room, 1);
+    /* Asked again: the host may have made room before it could see the flag. */
+    return ring_room(&port->ring);
+}
+
+static bool put(struct port *port, enum record_kind kind, uint64_t id, const void *data,
+                size_t size)
+{
+    return port_room(port, MAX(size, 1)) && ring_put(&port->ring, kind, id, data, size);
+}
+
+size_t port_respond(struct port *port, uint64_t id, const uint8_t *data, size_t size, bool last,
+                    bool *ended)
+{
+    size_t sent = 0;
+
+    *ended = false;
+    while (sent < size || (last && !*ended)) {
+        size_t part = MIN(size - sent, RECORD_MAX);
+        bool ends = last && sent + part == size;
+
+        if (!put(port, ends ? RECORD_END : RECORD_DATA, id, part ? data + sent : NULL, part))
+            break;
+        sent += part;
+        *ended = ends;
+    }
+    return sent;
+}
+
+bool port_name_sid(struct port *port, uint64_t id, uint64_t sid)
+{
+    uint8_t bytes[sizeof sid];
+
+    store_le(bytes, sizeof bytes, sid);
+    return put(port, RECORD_SID, id, bytes, sizeof bytes);
+}
+
+bool port_fail(struct port *port, uint64_t id, uint8_t verdict)
+{
+    return put(port, RECORD_FAIL, id, &verdict, sizeof verdict);
+}
