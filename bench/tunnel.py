@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from bench import wireguard
-from evenwire_host import hypace
+from evenwire_host.shaping import hypace
 from tests.tunnel.rig import CELL, ROOM, Rig, database, eventually, schedule
 
 ROOT = Path(__file__).parents[1]

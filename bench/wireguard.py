@@ -10,7 +10,7 @@ from pathlib import Path
 
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
 
-from evenwire_host import programs
+from evenwire_host.core import programs
 
 MODULE = "golang.zx2c4.com/wireguard@v0.0.0-20261024220952-b3bc704ef0ee"
 _SOCKETS = Path("/var/run/wireguard")

@@ -90,7 +90,7 @@ def _verbs(app: typer.Typer) -> set[str]:
 
 
 def _host_failures() -> Failures:
-    from evenwire_host.errors import HostError
+    from evenwire_host.core.errors import HostError
 
     return EvenwireError, HostError, OSError
 

@@ -1,14 +1,14 @@
 """The host agent. Its threads, each of which can block without holding up the others:
 
-main       supervises HyPace, from the newest plan; it waits for no network, guest or sync
+main       supervises HyPace, from the newest workload; it waits for no network, guest or sync
 watch      holds the outbound connection, and receives generations
-fetch      fetches the keys that a generation names, and drafts its plan
-save       saves the keys and the plan, then publishes the plan
+fetch      fetches the keys that a generation names, and drafts its workload
+save       saves the keys and the workload, then publishes the workload
 last-good  saves the settings and schedules that HyPace has accepted
 download   downloads schedule databases
 meter      reads HyPace's counters into the usage spool, and looks for a full disk
 report     sends status and usage, and rotates the credential
-heartbeat  tells the control plane that all of these threads are turning
+heartbeat  tells the control plane that all of these threads are making progress
 keepers    one for each instance: starts, watches and stops its guest
 watchdog   ends the agent if another thread is stuck, and tells systemd that it is not
 """
@@ -21,31 +21,33 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 
-from evenwire_host import defences, disks, facts, storage, watchdog
-from evenwire_host.crawls import Crawls
-from evenwire_host.databases import Databases
-from evenwire_host.drivers import chosen
-from evenwire_host.errors import HostError
-from evenwire_host.fetcher import Fetcher
-from evenwire_host.guests import Guests
-from evenwire_host.hypace import PROMPT_S, Control, HyPaceError, RefusedError
-from evenwire_host.keys import Keyring
-from evenwire_host.options import Options
-from evenwire_host.plan import Plan
-from evenwire_host.problems import Problems
-from evenwire_host.protocol import Facts, HostStatus, ServiceStatus
-from evenwire_host.reporter import Reporter
-from evenwire_host.shaper import Shaper
-from evenwire_host.uplink import RejectedError, Uplink, UplinkError
-from evenwire_host.usage import SAMPLE_S, Spool
-from evenwire_host.waiting import Backoff, Bell
+from evenwire_host import chosen_drivers
+from evenwire_host.control_link import facts
+from evenwire_host.control_link.crawls import Crawls
+from evenwire_host.control_link.fetcher import Fetcher
+from evenwire_host.control_link.reporter import Reporter
+from evenwire_host.control_link.uplink import RejectedError, Uplink, UplinkError
+from evenwire_host.core import full_disks, storage, watchdog
+from evenwire_host.core.errors import HostError
+from evenwire_host.core.faults import Faults
+from evenwire_host.core.options import Options
+from evenwire_host.core.protocol import Facts, HostStatus, ServiceStatus
+from evenwire_host.core.waiting import Backoff, Bell
+from evenwire_host.core.workload import Workload
+from evenwire_host.defences import delays
+from evenwire_host.guests.keepers import Guests
+from evenwire_host.shaping.databases import Databases
+from evenwire_host.shaping.hypace import PROMPT_S, Control, HyPaceError, RefusedError
+from evenwire_host.shaping.keys import KeyStore
+from evenwire_host.shaping.shaper import Shaper
+from evenwire_host.shaping.usage import SAMPLE_S, Spool
 
 log = logging.getLogger(__name__)
 
 _TICK_S = 0.2
 # A keeper may wait in line behind other keepers for a slow hypervisor. The main thread judges its
 # guest meanwhile, so the status stays true.
-_KEEPER_TURN_S = 1800.0
+_KEEPER_ALLOWANCE_S = 1800.0
 
 OnReady = Callable[[str, Facts], None]
 
@@ -72,21 +74,21 @@ class Agent:
             )
         self._bell = Bell()
         self._watchdog = watchdog.Watchdog()
-        self._problems = problems = Problems()
+        self._faults = faults = Faults()
         self._spool = Spool(state)
-        databases, keyring = Databases(state), Keyring(state)
-        self._fetcher = Fetcher(state, uplink, problems, databases, keyring, self._bell.ring)
-        self._shaper = Shaper(state, problems, databases, keyring, self._spool, self._note_hang)
+        databases, key_store = Databases(state), KeyStore(state)
+        self._fetcher = Fetcher(state, uplink, faults, databases, key_store, self._bell.ring)
+        self._shaper = Shaper(state, faults, databases, key_store, self._spool, self._note_hang)
         self._crawls = Crawls(uplink, self._shaper.control_path)
-        self._reporter = Reporter(options, uplink, problems, self._spool)
-        self._generation_seen = self._fetcher.plan.generation
+        self._reporter = Reporter(options, uplink, faults, self._spool)
+        self._generation_seen = self._fetcher.workload.generation
         self._generation_in_force = 0
         self._stopping = False
         self._crash: BaseException | None = None
         self._guests: Guests = Guests(
-            chosen.drivers(options, self._spool.count),
-            problems,
-            lambda name, job: self._start_thread(name, job, _KEEPER_TURN_S),
+            chosen_drivers.drivers(options, self._spool.count),
+            faults,
+            lambda name, job: self._start_thread(name, job, _KEEPER_ALLOWANCE_S),
             self._bell.ring,
         )
 
@@ -102,13 +104,13 @@ class Agent:
             host_facts = self._start_hypace(on_exit)
             if self._uplink.host_id is None:
                 self._uplink.enrol(host_facts)
-            self._converge(self._fetcher.plan)
+            self._converge(self._fetcher.workload)
             self._start_threads(host_facts)
             on_ready(str(self._uplink.host_id), host_facts)
             with self._watchdog.watching():
                 while not self._stopping:
                     self._bell.wait(_TICK_S)
-                    self._converge(self._fetcher.plan)
+                    self._converge(self._fetcher.workload)
         self._reporter.close()
         if self._crash:
             raise self._crash
@@ -133,50 +135,52 @@ class Agent:
             "download": lambda: self._fetcher.downloads.run(self._databases_in_use),
             "meter": self._meter,
             "report": self._reporter.run,
-            "heartbeat": lambda: self._reporter.beat(self._watchdog.all_turning),
+            "heartbeat": lambda: self._reporter.beat(self._watchdog.all_progressing),
         }
         for name, job in jobs.items():
-            self._start_thread(name, job, watchdog.TURN_S)
+            self._start_thread(name, job, watchdog.ALLOWANCE_S)
         # Only systemd can watch the watchdog.
         self._start_thread("watchdog", self._watchdog.run, math.inf)
 
-    def _start_thread(self, name: str, job: Callable[[], None], turn_s: float) -> None:
-        threading.Thread(target=self._guard, args=(job, turn_s), name=name, daemon=True).start()
+    def _start_thread(self, name: str, job: Callable[[], None], allowance_s: float) -> None:
+        threading.Thread(
+            target=self._guard, args=(job, allowance_s), name=name, daemon=True
+        ).start()
 
-    def _guard(self, job: Callable[[], None], turn_s: float) -> None:
+    def _guard(self, job: Callable[[], None], allowance_s: float) -> None:
         """An agent without one of its threads would look healthy, so it stops instead."""
         try:
-            with self._watchdog.watching(turn_s):
+            with self._watchdog.watching(allowance_s):
                 job()
         except Exception as error:
             self._crash = error
             self.stop()
 
     def _databases_in_use(self) -> set[str | None]:
-        planned = {service["schedules"] for service in self._fetcher.planned()}
-        return planned | self._shaper.databases_in_force()
+        wanted = {service["schedules"] for service in self._fetcher.services_in_use()}
+        return wanted | self._shaper.databases_in_force()
 
     def _note_hang(self) -> None:
         self._guests.note_hypace_hung()
 
-    def _converge(self, plan: Plan) -> None:
-        delayed = defences.with_delays(plan, self._options)
+    def _converge(self, workload: Workload) -> None:
+        delayed = delays.with_delays(workload, self._options)
         if self._shaper.converge(delayed, self._guests.converge(delayed)):
-            self._generation_in_force = plan.generation
+            self._generation_in_force = workload.generation
         instances = self._guests.statuses(self._shaper.ring_report)
-        starting = [plan.instances[i["id"]] for i in instances if i["state"] == "starting"]
-        self._crawls.converge(plan.crawls, {instance["service_id"] for instance in starting})
+        starting = [workload.instances[i["id"]] for i in instances if i["state"] == "starting"]
+        self._crawls.converge(workload.crawls, {instance["service_id"] for instance in starting})
         services = [
-            ServiceStatus(id=id_, error=plan.unfetched.get(id_) or self._shaper.error(id_))
-            for id_ in plan.services
-            if id_ not in plan.held
+            ServiceStatus(id=id_, error=workload.unfetched.get(id_) or self._shaper.error(id_))
+            for id_ in workload.services
+            if id_ not in workload.held
         ]
         self._reporter.offer(
             HostStatus(
                 generation=self._generation_in_force,
                 services=services,
                 instances=instances,
-                error=self._problems.summary(),
+                error=self._faults.summary(),
             )
         )
 
@@ -187,7 +191,7 @@ class Agent:
                 self._introduce(host_facts)
                 self._follow(backoff)
             except (UplinkError, OSError) as error:
-                self._problems.note("Connection", error)
+                self._faults.note("Connection", error)
             self._spool.connection_lost()
             watchdog.sleep(backoff.failed())
 
@@ -207,7 +211,7 @@ class Agent:
             self._fetcher.offer(state)
             if count == 0:
                 backoff.succeeded()
-                self._problems.clear("Connection")
+                self._faults.clear("Connection")
                 self._reporter.reconnected()
 
     def _meter(self) -> None:
@@ -218,10 +222,10 @@ class Agent:
                 for service_id in control.services():
                     with suppress(RefusedError):  # It was removed just now.
                         self._spool.read_meter(service_id, control.usage)
-            disks.check(self._options, self._problems)
+            full_disks.check(self._options, self._faults)
             self._save_usage()
             watchdog.sleep(max(0.0, due - time.monotonic()))
 
     def _save_usage(self) -> None:
-        with self._problems.reporting("Spooling usage"):
+        with self._faults.reporting("Spooling usage"):
             self._spool.save()

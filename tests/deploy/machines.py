@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Self
 
-from evenwire_host import programs
+from evenwire_host.core import programs
 from tests.deploy.running import run
 from tests.support.cache import cached
 

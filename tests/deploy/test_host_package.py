@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from evenwire_host import programs
+from evenwire_host.core import programs
 from tests.deploy.lab import next_revision
 from tests.deploy.machines import bootstrap, package
 from tests.deploy.running import run

@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 import pytest
 from playwright.sync_api import Error, sync_playwright
 
-from evenwire_host import programs
+from evenwire_host.core import programs
 from tests.tunnel.rig import PATIENCE_S, database, schedule
 
 PUBLIC = "https://health.example.org"

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import httpx
 
-from evenwire_host import programs
+from evenwire_host.core import programs
 from tests.support.servers import EVENWIRE, wait_until
 
 ROOT = Path(__file__).parents[2]

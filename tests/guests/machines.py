@@ -5,7 +5,7 @@ from collections import defaultdict
 import pytest
 
 from evenwire.observer import Observer
-from evenwire_host.drivers.network import port_of
+from evenwire_host.guests.network.bridge import port_of
 from tests.guests.guest import FIRST_CELL_US
 from tests.guests.hosts import SLOW_S, shell
 from tests.support.servers import wait_until

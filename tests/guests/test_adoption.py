@@ -2,10 +2,10 @@
 
 import pytest
 
-from evenwire_host import storage
-from evenwire_host.drivers.machine_driver import MachineDriver
-from evenwire_host.errors import HostError
-from evenwire_host.options import Options
+from evenwire_host.core import storage
+from evenwire_host.core.errors import HostError
+from evenwire_host.core.options import Options
+from evenwire_host.guests.machines.driver import MachineDriver
 from tests.guests.test_disks import Hypervisor, instance
 
 

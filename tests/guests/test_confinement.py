@@ -9,8 +9,8 @@ import sys
 
 import pytest
 
-from evenwire_host.drivers.confinement import USERS
-from evenwire_host.drivers.machines import FULL_DISK
+from evenwire_host.guests.machines.confinement import USERS
+from evenwire_host.guests.machines.hypervisor import FULL_DISK
 from tests.guests.hosts import BRIDGE, BRIDGE_ADDRESS, SLOW_S, Sandbox
 from tests.guests.machines import MACHINES
 from tests.support.network import private_network

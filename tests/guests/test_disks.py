@@ -5,11 +5,11 @@ import subprocess
 
 import pytest
 
-from evenwire_host import facts
-from evenwire_host.drivers import Offer
-from evenwire_host.drivers.machine_driver import MachineDriver
-from evenwire_host.errors import GuestError, HostError
-from evenwire_host.options import Options
+from evenwire_host.control_link import facts
+from evenwire_host.core.errors import GuestError, HostError
+from evenwire_host.core.options import Options
+from evenwire_host.guests.driver import Offer
+from evenwire_host.guests.machines.driver import MachineDriver
 
 MB = 1 << 20
 

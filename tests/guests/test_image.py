@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from evenwire_host.programs import find_program
+from evenwire_host.core.programs import find_program
 from tests.guests.hosts import KERNEL, ROOT, TOOLS
 
 SHIPPED = ROOT / "guest-agent/image"

@@ -11,10 +11,10 @@ from dataclasses import replace
 
 import pytest
 
-from evenwire_host.drivers import nftables
-from evenwire_host.drivers.network import Network, mac_of, port_of
-from evenwire_host.errors import HostError
-from evenwire_host.gate.tap import tap_on
+from evenwire_host.core.errors import HostError
+from evenwire_host.defences.gate.tap import tap_on
+from evenwire_host.guests.network import nftables
+from evenwire_host.guests.network.bridge import Network, mac_of, port_of
 from tests.guests.frames import (
     ALL_NODES,
     EVERYONE,

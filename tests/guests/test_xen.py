@@ -33,7 +33,7 @@ class TestXen(ShapingTests):
     def test_a_domain_may_end_by_itself_while_it_is_destroyed(self, host, images):
         settings = f"""'name="brief"' 'type="pv"' memory=96 'kernel="{images}/site/kernel"'"""
         host.sh(f"xl create -e -q -p /dev/null {settings}")
-        code = "from evenwire_host.drivers.xen import Xen; Xen().destroy('brief')"
+        code = "from evenwire_host.guests.machines.xen import Xen; Xen().destroy('brief')"
         destroy = f'{sys.executable} -c "{code}" 2>&1'
         stuck = host.wrap("xl", on_destroy="echo it is stuck >&2; exit 1")
         assert "xl failed: it is stuck" in host.sh(f"! {stuck} {destroy}")

@@ -10,12 +10,13 @@ from pathlib import Path
 import pytest
 
 import gpace
-from evenwire_host import defences, programs
-from evenwire_host.blurring import self_test
-from evenwire_host.blurring.budget import Budgets
-from evenwire_host.enforcer import Enforcer
-from evenwire_host.errors import HostError
-from evenwire_host.rings import MemoryRing
+from evenwire_host.core import programs
+from evenwire_host.core.errors import HostError
+from evenwire_host.defences.blurring import self_test
+from evenwire_host.defences.blurring.budget import Budgets
+from evenwire_host.defences.enforcer import Enforcer
+from evenwire_host.defences.plugins import plugin
+from evenwire_host.shaping.rings import MemoryRing
 from tests.guests.hosts import SLOW_S
 from tests.isolation.neighbours import Neighbourhood
 from tests.support.servers import evenwire, wait_until
@@ -151,7 +152,7 @@ def test_the_self_test_refuses_a_qemu_that_the_plugin_does_not_blur(tmp_path, ve
     source = f"int qemu_plugin_version = {version}; int qemu_plugin_install() {{ return 0; }}"
     command = ["cc", "-shared", "-fPIC", "-x", "c", "-", "-o", tmp_path / "idle.so"]
     subprocess.run(command, input=source, text=True, check=True)
-    self_test.check("qemu-system-x86_64", defences.plugin("blur"))
+    self_test.check("qemu-system-x86_64", plugin("blur"))
     with pytest.raises(HostError, match=cause):
         self_test.check("qemu-system-x86_64", tmp_path / "idle.so")
 

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from evenwire_host import defences
-from evenwire_host.options import Options
+from evenwire_host.core.options import Options
+from evenwire_host.defences import delays
 from tests.isolation.neighbours import (
     FIRST_CPU,
     LAST_CPU,
@@ -142,4 +142,4 @@ def test_options_that_would_leave_no_floor_are_refused(tmp_path, options, cause)
     ],
 )
 def test_schedules_wait_for_the_hosts_floor_and_cap(tmp_path, host, fields, delay_us):
-    assert defences.delay_us(fields, Options("", tmp_path, "host", **host)) == delay_us
+    assert delays.delay_us(fields, Options("", tmp_path, "host", **host)) == delay_us

@@ -6,7 +6,7 @@ import subprocess
 import httpx
 import pytest
 
-from evenwire_host import programs
+from evenwire_host.core import programs
 from tests.support.control import Operator, Party, refusal
 from tests.support.servers import ControlServer
 

@@ -7,8 +7,8 @@ import subprocess
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from evenwire_host import programs
-from evenwire_host.hypace import Control, HyPaceError
+from evenwire_host.core import programs
+from evenwire_host.shaping.hypace import Control, HyPaceError
 from tests.support.ports import free_port
 from tests.support.servers import EVENWIRE, PATIENCE_S, environment, wait_until
 

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from evenwire_host.programs import find_program
+from evenwire_host.core.programs import find_program
 from tests.support.servers import PATIENCE_S
 
 

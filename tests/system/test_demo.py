@@ -14,7 +14,7 @@ import pytest
 from evenwire.client import Client
 from evenwire.demo import site as sites
 from evenwire.demo.processes import Processes
-from evenwire_host import programs
+from evenwire_host.core import programs
 from tests.support.agents import alive, descendants
 from tests.support.cloud import make_site
 from tests.support.servers import EVENWIRE, PATIENCE_S, environment, evenwire, wait_until

@@ -16,8 +16,8 @@ from pathlib import Path
 
 from evenwire.demo.site import find_nginx
 from evenwire.observer import Observer, split_endpoint
-from evenwire_host import programs
-from evenwire_host.hypace import Control, new_ring
+from evenwire_host.core import programs
+from evenwire_host.shaping.hypace import Control, new_ring
 from tests.support.ports import free_port
 from tests.support.traffic import cells
 

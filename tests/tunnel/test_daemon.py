@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from evenwire_host.hypace import RefusedError, probe
+from evenwire_host.shaping.hypace import RefusedError, probe
 from tests.tunnel.rig import REQUEST_CELLS, database, eventually, new_key, program, schedule
 
 CELLS = 60

@@ -5,8 +5,8 @@ import subprocess
 
 import pytest
 
-from evenwire_host import programs
-from evenwire_host.hypace import RefusedError
+from evenwire_host.core import programs
+from evenwire_host.shaping.hypace import RefusedError
 from tests.tunnel.rig import PATIENCE_S, database, program, schedule
 from tests.tunnel.upstream import OK, Upstream, fields_of, response
 

@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import gpace
-from evenwire_host.hypace import new_ring
+from evenwire_host.shaping.hypace import new_ring
 from tests.tunnel.rig import REQUEST_CELLS, ROOM, Client, database, eventually, new_key, schedule
 
 DEFAULT, SHORT = 40, 5

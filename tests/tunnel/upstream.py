@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
-from evenwire_host.hypace import memory_file
+from evenwire_host.shaping.hypace import memory_file
 from tests.tunnel.rig import database, schedule
 
 OK = b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok"

@@ -9,7 +9,7 @@ import httpx
 
 from evenwire.demo import site as sites
 from evenwire.demo.processes import Processes
-from evenwire_host import programs
+from evenwire_host.core import programs
 from tests.support.control import Party
 from tests.support.ports import free_port
 from tests.support.servers import PATIENCE_S, environment

@@ -16,7 +16,7 @@ from evenwire.demo.processes import Processes
 from evenwire.errors import EvenwireError, UsageError
 from evenwire.observer import Observer, StreamObserver
 from evenwire_clustering.audit.recordings import Recording
-from evenwire_host.programs import find_program
+from evenwire_host.core.programs import find_program
 
 TOO_LARGE, TOO_SLOW = "too-large", "too-slow"
 

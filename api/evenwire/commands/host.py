@@ -13,9 +13,9 @@ import typer
 from evenwire.commands import host_check
 from evenwire.commands.host_config import ConfigFile, Reading
 from evenwire.errors import UsageError
-from evenwire_host import systemd
-from evenwire_host.options import HypervisorKind, Options
-from evenwire_host.protocol import Facts
+from evenwire_host.core import systemd
+from evenwire_host.core.options import HypervisorKind, Options
+from evenwire_host.core.protocol import Facts
 
 app = typer.Typer(help="Run the host agent, or grade this host.", no_args_is_help=True)
 
@@ -174,7 +174,7 @@ def probe(
 ) -> None:
     """Grade this host, and show the margins that HyPace would use on it."""
     from evenwire import display
-    from evenwire_host import hypace
+    from evenwire_host.shaping import hypace
 
     measured = hypace.probe(seconds, cpu)
     if as_json:

@@ -11,7 +11,7 @@ import typer
 from evenwire.commands.host_config import Reading
 from evenwire.errors import ExitCode, UsageError
 from evenwire.terminal import printable
-from evenwire_host.options import Options
+from evenwire_host.core.options import Options
 from evenwire_host.preflight.findings import Finding, failed, ok, warning
 
 PACKAGE_CONFIG = Path("/etc/evenwire/host.toml")

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from evenwire.errors import UsageError
-from evenwire_host.options import Options
+from evenwire_host.core.options import Options
 
 
 class Reading:

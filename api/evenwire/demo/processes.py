@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from evenwire.errors import EvenwireError
-from evenwire_host import programs
+from evenwire_host.core import programs
 
 _START_TIMEOUT_S = 120.0
 

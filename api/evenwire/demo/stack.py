@@ -13,7 +13,7 @@ from evenwire.commands.session import Session
 from evenwire.demo import site as sites
 from evenwire.demo.processes import Child, Processes
 from evenwire_clustering.corpus import Corpus
-from evenwire_host.programs import find_program
+from evenwire_host.core.programs import find_program
 
 _TIMEOUT_S = 300.0
 _IMAGE = "site"

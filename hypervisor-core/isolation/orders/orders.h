@@ -1,6 +1,6 @@
 /* How the host agent directs hyblur and hyturn. Their standard input is a SOCK_SEQPACKET socket, on
  * which each order gets one reply, and which closes when the agent ends.
- * services/evenwire_host/enforcer.py is the other end. */
+ * services/evenwire_host/defences/enforcer.py is the other end. */
 #pragma once
 
 #include "io/text.h"

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from evenwire_host.options import Options
+from evenwire_host.core.options import Options
 from evenwire_host.preflight import control_plane, machine, shaping
 from evenwire_host.preflight.findings import Finding, failed, ok
 

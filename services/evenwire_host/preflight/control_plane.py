@@ -4,10 +4,10 @@ import time
 from collections.abc import Iterator
 from email.utils import parsedate_to_datetime
 
-from evenwire_host.errors import HostError
-from evenwire_host.options import Options
+from evenwire_host.control_link.uplink import RejectedError, Uplink, UplinkError
+from evenwire_host.core.errors import HostError
+from evenwire_host.core.options import Options
 from evenwire_host.preflight.findings import Finding, failed, ok, warning
-from evenwire_host.uplink import RejectedError, Uplink, UplinkError
 
 MAX_SKEW_S = 30
 

@@ -5,10 +5,10 @@ import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from evenwire_host.drivers.network import network_of
-from evenwire_host.errors import HostError
-from evenwire_host.gate import hygate
-from evenwire_host.options import Options
+from evenwire_host.core.errors import HostError
+from evenwire_host.core.options import Options
+from evenwire_host.defences.gate import hygate
+from evenwire_host.guests.network.bridge import network_of
 from evenwire_host.preflight.findings import Finding, failed, ok, warning
 
 SOCKET_BUFFER_BYTES = 8 << 20  # what io/udp.c asks for

@@ -7,10 +7,10 @@ import shutil
 import socket
 from pathlib import Path
 
-from evenwire_host import hypace
-from evenwire_host.errors import HostError
-from evenwire_host.options import Options
+from evenwire_host.core.errors import HostError
+from evenwire_host.core.options import Options
 from evenwire_host.preflight.findings import Finding, failed, ok, warning
+from evenwire_host.shaping import hypace
 
 MIN_FREE_BYTES = 1 << 30
 

@@ -8,11 +8,11 @@ import subprocess
 from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
 
-from evenwire_host import programs
-from evenwire_host.gate.hygate import QEMU, Hygate, Machine
-from evenwire_host.gate.switchboard import Switchboard
-from evenwire_host.gate.tap import tap_on
-from evenwire_host.rings import MemoryRing
+from evenwire_host.core import programs
+from evenwire_host.defences.gate.hygate import QEMU, Hygate, Machine
+from evenwire_host.defences.gate.switchboard import Switchboard
+from evenwire_host.defences.gate.tap import tap_on
+from evenwire_host.shaping.rings import MemoryRing
 from tests.guests.hosts import BRIDGE, SLOW_S, build_image, shell
 from tests.support.agents import descendants
 from tests.support.servers import wait_until

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from evenwire_host import programs
-from evenwire_host.gate.hygate import QEMU
+from evenwire_host.core import programs
+from evenwire_host.defences.gate.hygate import QEMU
 from tests.guests.hosts import SLOW_S
 from tests.isolation.gate.guests import InDomain, Replicated, Undefended, qemus
 from tests.support.agents import alive

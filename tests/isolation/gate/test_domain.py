@@ -12,9 +12,9 @@ from types import SimpleNamespace
 import httpx
 import pytest
 
-from evenwire_host.drivers.network import mac_of, port_of
-from evenwire_host.gate.hygate import QEMU
-from evenwire_host.hypace import Control
+from evenwire_host.defences.gate.hygate import QEMU
+from evenwire_host.guests.network.bridge import mac_of, port_of
+from evenwire_host.shaping.hypace import Control
 from tests.guests.guest import Guest
 from tests.guests.hosts import SLOW_S, dhcp_server, shell
 from tests.isolation.gate.guests import InDomain, Undefended, qemus

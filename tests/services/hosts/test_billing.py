@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from evenwire.demo.processes import Processes
 from evenwire.demo.stack import connect
 from evenwire.observer import split_endpoint
-from evenwire_host import programs
+from evenwire_host.core import programs
 from tests.support.servers import wait_until
 from tests.support.traffic import get, load_on
 

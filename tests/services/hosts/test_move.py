@@ -3,7 +3,7 @@
 import socket
 import subprocess
 
-from evenwire_host import programs
+from evenwire_host.core import programs
 from tests.support.agents import Agent
 from tests.support.cloud import Cloud, make_site
 from tests.support.control import unique

@@ -1,0 +1,129 @@
+"""Synthetic crawls of a guest, through its ring, for ProfPace and the audit."""
+
+import logging
+import re
+import threading
+from collections import defaultdict
+from collections.abc import Collection
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from evenwire_host.control_link.uplink import UnavailableError, Uplink, UplinkError
+from evenwire_host.core.errors import HostError
+from evenwire_host.core.protocol import Crawl, CrawlOrder, CrawlRequest, CrawlResult, CrawlTrace
+from evenwire_host.core.waiting import Backoff
+from evenwire_host.shaping.hypace import Control, RefusedError, UnreachableError
+
+log = logging.getLogger(__name__)
+
+# HyPace takes 64 control connections, and the agent needs a few for its other work.
+_CONNECTIONS = 60
+# A crawl holds its traces in memory, and loads the host that the others are measuring.
+_CRAWLS_AT_ONCE = 2
+_ONE_WORD = re.compile(r"[!-~]+")
+_STATUS_LINE = re.compile(rb"HTTP/1\.[01] ([1-9][0-9][0-9])")
+
+
+class BadOrderError(HostError):
+    """A crawl's order cannot be written as HTTP requests."""
+
+
+class _CancelledError(Exception):
+    pass
+
+
+class Crawls:
+    """Runs each crawl on a thread of its own, for as long as the desired state lists it."""
+
+    def __init__(self, uplink: Uplink, control_path: Path) -> None:
+        self._uplink = uplink
+        self._control_path = control_path
+        self._connections = threading.Semaphore(_CONNECTIONS)
+        self._slots = threading.Semaphore(_CRAWLS_AT_ONCE)
+        self._service_locks: dict[str, threading.Lock] = defaultdict(threading.Lock)
+        self._cancellations: dict[str, threading.Event] = {}
+
+    def converge(self, crawls: Collection[Crawl], starting: Collection[str] = ()) -> None:
+        """`starting` names the services whose guests are not ready, so their crawls wait."""
+        for crawl_id in self._cancellations.keys() - {crawl["id"] for crawl in crawls}:
+            self._cancellations.pop(crawl_id).set()
+        for crawl in crawls:
+            if crawl["id"] not in self._cancellations and crawl["service_id"] not in starting:
+                cancelled = self._cancellations[crawl["id"]] = threading.Event()
+                arguments = crawl["id"], self._service_locks[crawl["service_id"]], cancelled
+                threading.Thread(target=self._run_when_free, args=arguments, daemon=True).start()
+
+    def _run_when_free(
+        self, crawl_id: str, lock: threading.Lock, cancelled: threading.Event
+    ) -> None:
+        """A service has one crawl at a time, so no tenant can take every slot."""
+        with lock, self._slots:
+            self._run(crawl_id, cancelled)
+
+    def _run(self, crawl_id: str, cancelled: threading.Event) -> None:
+        backoff = Backoff()
+        result = None
+        while not cancelled.is_set():
+            try:
+                result = result or self._crawl(self._uplink.crawl_order(crawl_id), cancelled)
+                self._uplink.put_crawl(crawl_id, result)
+                return
+            except (UnavailableError, UnreachableError):
+                cancelled.wait(backoff.failed())
+            except UplinkError as error:
+                log.warning("Crawl %s: %s", crawl_id, error)
+                if result is None or result["error"]:
+                    return
+                refusal = "The crawl's traces were refused. Ask for fewer requests."
+                result = CrawlResult(traces=[], error=refusal)
+            except _CancelledError:
+                return
+
+    def _crawl(self, order: CrawlOrder, cancelled: threading.Event) -> CrawlResult:
+        requests, traces = enumerate(order["requests"]), {}
+
+        def work(_: int) -> None:
+            for position, request in requests:
+                traces[position] = self._trace(order, cancelled, request)
+
+        try:
+            with ThreadPoolExecutor(order["concurrency"]) as pool:
+                list(pool.map(work, range(order["concurrency"])))
+        except (RefusedError, BadOrderError) as error:
+            return CrawlResult(traces=[], error=f"The crawl failed: {error}")
+        return CrawlResult(traces=[traces[i] for i in sorted(traces)], error=None)
+
+    def _trace(
+        self, order: CrawlOrder, cancelled: threading.Event, request: CrawlRequest
+    ) -> CrawlTrace:
+        if cancelled.is_set():
+            raise _CancelledError
+        sample = request.get("sample", False)
+        with self._connections, Control(self._control_path) as control:
+            message = http_request(order["host_header"], request)
+            trace = control.crawl(order["service_id"], message, sample=sample)
+        start = bytes.fromhex(trace["head"])
+        status_line = _STATUS_LINE.match(start)
+        return CrawlTrace(
+            name=request["name"],
+            outcome=trace["outcome"],
+            status=int(status_line[1]) if status_line else None,
+            ready=trace["ready"],
+            text=_head_and_page(start) if sample else "",
+        )
+
+
+def _head_and_page(start: bytes) -> str:
+    """Keep a response's head, and its body only if that is a page, whose links are of use."""
+    head, end, _ = start.partition(b"\r\n\r\n")
+    return (start if b"text/html" in head.lower() else head + end).decode(errors="replace")
+
+
+def http_request(host: str, request: CrawlRequest) -> bytes:
+    headers = {"Host": host, "User-Agent": "evenwire-crawl"}
+    if request["range"]:
+        headers["Range"] = request["range"]
+    if not all(map(_ONE_WORD.fullmatch, (request["target"], *headers.values()))):
+        raise BadOrderError("A target or header holds a space or a control character.")
+    lines = [f"GET {request['target']} HTTP/1.1", *(f"{k}: {v}" for k, v in headers.items())]
+    return "\r\n".join([*lines, "", ""]).encode()

@@ -1,0 +1,1 @@
+"""The timing defences that a host can enforce on its guests."""

@@ -1,0 +1,34 @@
+"""The two files that every guest's QEMU maps: the plugin, and the byte that says how many bits."""
+
+import os
+import secrets
+from pathlib import Path
+
+from evenwire_host.core import storage
+
+_BOARDS = "blur-board-*"
+
+
+def install_plugin(machine_dir: Path, plugin: Path) -> Path:
+    """QEMU's user may be unable to reach the agent's own copy."""
+    return _publish(machine_dir / "blur.so", plugin.read_bytes())
+
+
+def find_or_make(machine_dir: Path) -> Path:
+    """A new board gets a new name, so a guest's command line tells whether it reads this one."""
+    found = min(machine_dir.glob(_BOARDS), default=None)
+    return found or _publish(machine_dir / _BOARDS.replace("*", secrets.token_hex(8)), b"\0")
+
+
+def clear(machine_dir: Path) -> None:
+    """For a host that no longer blurs: hyblur may have been killed in the middle of a request."""
+    for board in machine_dir.glob(_BOARDS):
+        with board.open("r+b") as file:  # Cutting it short would crash those who map it.
+            file.write(b"\0")
+
+
+def _publish(path: Path, content: bytes) -> Path:
+    with storage.replacing(path) as file:
+        os.fchmod(file.fileno(), 0o644)
+        file.write(content)
+    return path

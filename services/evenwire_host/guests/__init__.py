@@ -1,0 +1,1 @@
+"""Starting, watching and stopping guests: processes, virtual machines and Nova's servers."""

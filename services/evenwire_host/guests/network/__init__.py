@@ -1,0 +1,1 @@
+"""The network of the guests that ask for one, and its filter."""

@@ -1,0 +1,1 @@
+"""HyPace, and what it is given: schedule databases, client keys and rings. Also its meters."""

@@ -1,0 +1,148 @@
+"""Each service's client keys. They are kept on disk, so a host can restart while it is cut off."""
+
+import math
+import struct
+import threading
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+
+from evenwire_host.core import storage, watchdog
+from evenwire_host.core.protocol import KeyChanges
+
+_HEADER = struct.Struct("<Q")  # revision
+_RECORD = struct.Struct("<16s32sd")  # key ID, key, expiry in Unix time
+
+
+@dataclass(frozen=True, eq=False)
+class KeySet:
+    """One revision of a service's keys: key ID to (key, expiry)."""
+
+    revision: int = 0
+    keys: Mapping[bytes, tuple[bytes, float]] = field(default_factory=dict, repr=False)
+
+    def valid_at(self, now: float) -> Iterator[tuple[bytes, bytes]]:
+        return ((key_id, key) for key_id, (key, expiry) in self.keys.items() if expiry > now)
+
+    def next_expiry(self, now: float) -> float:
+        return min((expiry for _, expiry in self.keys.values() if expiry > now), default=math.inf)
+
+
+NO_KEYS = KeySet()
+
+
+class KeyStore:
+    """One thread changes it and one saves it. Any may read it, because a KeySet is never edited.
+
+    Saving waits for the disk, and a revocation must not. So the IDs of dropped keys are first
+    appended to a note, with no sync, which a restart holds against the saved keys.
+    """
+
+    def __init__(self, state: Path) -> None:
+        self._folder = storage.subfolder(state, "keys")
+        self._notes = storage.subfolder(state, "revoked")
+        revoked = {path.name: set(path.read_bytes().split()) for path in self._notes.iterdir()}
+        self._sets = {
+            path.name: _read(path, revoked.get(path.name, ())) for path in self._folder.iterdir()
+        }
+        self._unsaved = self._sets.keys() & revoked.keys()
+        self._lock = threading.Lock()
+
+    def of(self, service_id: str) -> KeySet:
+        return self._sets.get(service_id, NO_KEYS)
+
+    def update(
+        self,
+        service_id: str,
+        fetch: Callable[[str, int], KeyChanges],
+        tell: Callable[[str, int, list[str]], None] | None = None,
+    ) -> None:
+        """Apply every change since the revision held. If a fetch fails, nothing changes."""
+        held = self.of(service_id)
+        revision, keys, more = held.revision, dict(held.keys), True
+        while more:
+            page = fetch(service_id, revision)
+            if page["reset"] and held.revision and tell:
+                # The control plane was restored, and learns from this host which keys are valid.
+                tell(service_id, held.revision, [key_id.hex() for key_id in held.keys])
+                tell = None
+                continue
+            _apply(page, keys)
+            revision, more = page["revision"], page["more"]
+        with watchdog.waiting(watchdog.DISK_S), self._lock:
+            try:
+                self._note_revoked(service_id, held.keys.keys() - keys.keys())
+            finally:
+                self._sets[service_id] = KeySet(revision, keys)
+                self._unsaved.add(service_id)
+
+    def save(self) -> None:
+        failure: OSError | None = None
+        for service_id in sorted(self._unsaved.copy()):
+            path, saved = self._folder / storage.safe_name(service_id), self.of(service_id)
+            try:
+                _write(path, saved)
+            except OSError as error:
+                # Left in place, the older file would bring a revoked key back after a restart.
+                storage.remove(path)
+                failure = error
+                continue
+            with watchdog.waiting(watchdog.DISK_S), self._lock:
+                if service_id not in self._sets:
+                    self._forget(service_id)
+                elif self._sets[service_id] is saved:
+                    storage.remove(self._notes / service_id)
+                    self._unsaved.discard(service_id)
+        if failure:
+            raise failure
+
+    def keep_only(self, service_ids: Collection[str]) -> None:
+        for service_id in self._sets.keys() - set(service_ids):
+            with watchdog.waiting(watchdog.DISK_S), self._lock:
+                self._forget(service_id)
+
+    def _forget(self, service_id: str) -> None:
+        storage.remove(self._folder / service_id)
+        storage.remove(self._notes / service_id)
+        self._unsaved.discard(service_id)
+        self._sets.pop(service_id, None)
+
+    def _note_revoked(self, service_id: str, key_ids: Collection[bytes]) -> None:
+        if not key_ids:
+            return
+        try:
+            with (self._notes / storage.safe_name(service_id)).open("a") as note:
+                # The newline leads, to end whatever a failed write has left.
+                note.writelines(f"\n{key_id.hex()}" for key_id in key_ids)
+        except OSError:
+            storage.remove(self._folder / service_id)
+
+
+def _apply(page: KeyChanges, keys: dict[bytes, tuple[bytes, float]]) -> None:
+    if page["reset"]:
+        keys.clear()
+    for change in page["changes"]:
+        key_id, expires_at = bytes.fromhex(change["key_id"]), change["expires_at"]
+        if change["key"] is None:
+            keys.pop(key_id, None)
+        else:
+            expiry = datetime.fromisoformat(expires_at).timestamp() if expires_at else math.inf
+            keys[key_id] = bytes.fromhex(change["key"]), expiry
+
+
+def _write(path: Path, key_set: KeySet) -> None:
+    with storage.replacing(path) as file:
+        file.write(_HEADER.pack(key_set.revision))
+        file.writelines(_RECORD.pack(key_id, *entry) for key_id, entry in key_set.keys.items())
+
+
+def _read(path: Path, revoked: Collection[bytes]) -> KeySet:
+    content = path.read_bytes()
+    try:
+        (revision,) = _HEADER.unpack_from(content)
+        records = _RECORD.iter_unpack(content[_HEADER.size :])
+    except struct.error:
+        raise storage.DamagedFileError(path) from None
+    valid = (each for each in records if each[0].hex().encode() not in revoked)
+    return KeySet(revision, {key_id: (key, expiry) for key_id, key, expiry in valid})

@@ -1,0 +1,92 @@
+"""The key store applies changes, and never lets a revoked key come back."""
+
+import math
+from datetime import UTC, datetime
+
+import pytest
+
+from evenwire_host.control_link.uplink import UnavailableError
+from evenwire_host.core.storage import DamagedFileError
+from evenwire_host.shaping.keys import KeyStore
+
+NOON = datetime(2026, 1, 5, 12, tzinfo=UTC)
+
+
+def issue(number, expires_at=None):
+    return {"key_id": f"{number:032x}", "key": f"{number:064x}", "expires_at": expires_at}
+
+
+def revoke(number):
+    return issue(number) | {"key": None}
+
+
+def page(revision, *changes, reset=False, more=False):
+    return {"revision": revision, "reset": reset, "more": more, "changes": changes}
+
+
+def update(key_store, pages):
+    """`pages` maps the revision that is asked about to its answer."""
+
+    def fetch(service_id, since):
+        if since not in pages:
+            raise UnavailableError
+        return pages[since]
+
+    key_store.update("svc", fetch)
+
+
+def held(key_store, now=0.0):
+    return sorted(int.from_bytes(key_id) for key_id, _ in key_store.of("svc").valid_at(now))
+
+
+@pytest.fixture
+def key_store(tmp_path):
+    key_store = KeyStore(tmp_path)
+    update(key_store, {0: page(2, issue(1), issue(2, NOON.isoformat()))})
+    key_store.save()
+    return key_store
+
+
+def test_changes_apply_in_order_over_several_pages(key_store):
+    update(key_store, {2: page(4, issue(3), issue(4), more=True), 4: page(6, revoke(3), revoke(1))})
+    assert (held(key_store), key_store.of("svc").revision) == ([2, 4], 6)
+
+
+def test_a_reset_forgets_what_was_held(key_store):
+    update(key_store, {2: page(1, issue(7), reset=True)})
+    assert held(key_store) == [7]
+
+
+def test_an_outage_between_pages_changes_nothing(key_store):
+    with pytest.raises(UnavailableError):
+        update(key_store, {2: page(3, issue(3), reset=True, more=True)})
+    assert (held(key_store), key_store.of("svc").revision) == ([1, 2], 2)
+
+
+def test_keys_and_their_expiry_survive_a_restart(key_store, tmp_path):
+    restarted, noon = KeyStore(tmp_path), NOON.timestamp()
+    assert (held(restarted, noon - 1), held(restarted, noon)) == ([1, 2], [1])
+    assert [restarted.of("svc").next_expiry(at) for at in (0, noon)] == [noon, math.inf]
+
+
+def test_a_revocation_that_cannot_be_saved_leaves_no_older_file(key_store, tmp_path):
+    in_the_way = tmp_path / "keys" / ".svc.partial"
+    in_the_way.symlink_to("/dev/full")
+    update(key_store, {2: page(3, revoke(1))})
+    with pytest.raises(OSError, match="No space left"):
+        key_store.save()
+    assert (held(key_store), held(KeyStore(tmp_path))) == ([2], [])
+    key_store.save()
+    assert held(KeyStore(tmp_path)) == [2]
+
+
+def test_key_files_are_private_and_go_with_their_service(key_store, tmp_path):
+    assert (tmp_path / "keys" / "svc").stat().st_mode & 0o777 == 0o600
+    key_store.keep_only([])
+    assert list((tmp_path / "keys").iterdir()) == []
+
+
+def test_a_damaged_file_is_named(key_store, tmp_path):
+    (tmp_path / "keys" / "svc").write_bytes(b"cut short")
+    with pytest.raises(DamagedFileError, match="keys/svc is damaged"):
+        KeyStore(tmp_path)
