@@ -4,39 +4,44 @@
 #include <openssl/sha.h>
 #include <stdio.h>
 
+#include "tunnel/handshake.h"
+
 struct field {
     const char *key;
     size_t offset;
     uint32_t least, most;
-    const char *names[2]; /* for a choice: the words for 0 and 1 */
+    const char *const *words; /* a choice's, by value. A number has only NULL here */
 };
 
-#define AT(member) offsetof(struct settings, member)
+#define ROW(key, least, most, ...)                                                                 \
+    {#key, offsetof(struct settings, key), least, most, (const char *const[]){__VA_ARGS__}},
 
-static const struct field fields[] = {
-    {"mode", AT(mode), 0, 1, {"exchange", "constant"}},
-    {"overrun", AT(extend), 0, 1, {"fail", "extend"}},
-    {"cell_size", AT(cell_size), CELL_SIZE_MIN, CELL_SIZE_MAX, {0}},
-    {"request_bytes", AT(request_bytes), 256, REQUEST_BYTES_MAX, {0}},
-    {"share", AT(share), 1, 100000000, {0}},
-    {"memory_mb", AT(memory_mb), 1, 1 << 20, {0}},
-    {"sid_deadline_us", AT(sid_deadline_us), 0, 60000000, {0}},
-    {"delay_us", AT(delay_us), 0, 10000000, {0}},
-    {"rate", AT(rate), 1, 10000000, {0}},
-    {"duration_s", AT(duration_s), 1, 31 * 24 * 3600, {0}},
-};
+static const struct field fields[] = {EACH_SETTING(ROW)};
+
+static bool parse_choice(const struct field *field, const char *text, uint32_t *value,
+                         struct error *error)
+{
+    char choices[128] = "";
+
+    for (uint32_t i = 0; i <= field->most; i++) {
+        size_t used = strlen(choices);
+
+        if (strcmp(text, field->words[i]) == 0) {
+            *value = i;
+            return true;
+        }
+        snprintf(choices + used, sizeof choices - used, "%s%s", i ? " or " : "", field->words[i]);
+    }
+    return failed(error, "%s is %s, not %s", field->key, choices, text);
+}
 
 static bool parse_value(const struct field *field, const char *text, uint32_t *value,
                         struct error *error)
 {
     uint64_t number;
 
-    if (field->names[0]) {
-        *value = strcmp(text, field->names[1]) == 0;
-        return strcmp(text, field->names[*value]) == 0 ||
-               failed(error, "%s is %s or %s, not %s", field->key, field->names[0], field->names[1],
-                      text);
-    }
+    if (field->words[0])
+        return parse_choice(field, text, value, error);
     if (!parse_number(text, field->least, field->most, &number))
         return failed(error, "%s is a whole number from %u to %u, not %s", field->key, field->least,
                       field->most, text);

@@ -165,7 +165,8 @@ static void start(struct exchange *exchange, const struct schedule *schedule, na
     store_le(exchange->response.data + 8, 8, schedule->period_us);
     outbound_schedule(&exchange->response, schedule,
                       later(exchange->anchor, not_before - schedule->runs[0].offset));
-    exchange->response.extensions_left = service->settings.extend ? EXTENSIONS_MAX : 0;
+    exchange->response.extensions_left =
+        service->settings.overrun == OVERRUN_EXTEND ? EXTENSIONS_MAX : 0;
     run(exchange);
 }
 
@@ -303,7 +304,7 @@ uint8_t *exchange_append(struct exchange *exchange, size_t size)
     if (response->ended)
         return NULL;
     response->writer_absent = false;
-    if (size > outbound_room(response) && service_of(exchange)->settings.extend)
+    if (size > outbound_room(response) && service_of(exchange)->settings.overrun == OVERRUN_EXTEND)
         grow(exchange, size);
     if (size <= outbound_room(response))
         return outbound_append(response, size);

@@ -11,25 +11,11 @@
 
 #include "tunnel/keyring.h"
 #include "tunnel/schedule_db.h"
+#include "tunnel/settings.h"
 #include "tunnel/stream.h"
 #include "tunnel/table.h"
 #include "tunnel/timers.h"
 #include "tunnel/tunnel.h"
-
-struct settings {
-    uint32_t mode; /* enum mode */
-    uint32_t cell_size, request_bytes;
-    uint32_t share; /* reserved cells a second */
-    uint32_t memory_mb;
-    uint32_t extend;
-    uint32_t sid_deadline_us; /* 0 unless the guest names the sid */
-    uint32_t delay_us;        /* the most that a timing defence holds up the guest's answer */
-    uint32_t rate, duration_s;
-    char label[LABEL_MAX + 1];      /* its name */
-    char origins[ORIGINS_SIZE_MAX]; /* for the guest, with commas between them */
-};
-
-extern const struct settings default_settings;
 
 enum stage {
     STAGE_RECEIVING,

@@ -6,16 +6,6 @@ enum {
     LIVE_MAX = 65536,
 };
 
-const struct settings default_settings = {
-    .mode = MODE_EXCHANGE,
-    .cell_size = CELL_SIZE_DEFAULT,
-    .request_bytes = 8192,
-    .share = 1000,
-    .memory_mb = 512,
-    .rate = 1000,
-    .duration_s = 3600,
-};
-
 void service_init(struct service *service, struct server *server, const struct settings *settings,
                   nanos now)
 {

@@ -109,7 +109,7 @@ static inline struct settings pair_settings(uint8_t choice)
     settings.cell_size = CELL_SIZE_MIN;
     settings.request_bytes = 256;
     settings.mode = choice & 1;
-    settings.extend = choice >> 1 & 1;
+    settings.overrun = choice >> 1 & 1;
     settings.sid_deadline_us = choice & 4 ? 3000 : 0;
     settings.memory_mb = choice & 8 && settings.mode == MODE_EXCHANGE ? 0 : 1;
     return settings;

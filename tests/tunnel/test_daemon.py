@@ -52,7 +52,7 @@ def test_bad_commands_name_their_cause(rig):
         (f"service {name} cell_size=9", "256 to 8972"),
         (f"service {name} mode=fast", "exchange or constant"),
         (f"service {name} colour=red", "colour=red"),
-        (f"service {name} share=90000000", "left to reserve"),
+        (f"service {name} share=9000000", "left to reserve"),
         (f"keys {name}", "descriptor"),
         ('list"', "letters"),
         ("halt", "the commands are"),

@@ -72,6 +72,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     if (!*expected)
         *expected = play(&settings, data, 0);
-    CHECK(play(&settings, data + 1, size - 1) == *expected || settings.extend);
+    CHECK(play(&settings, data + 1, size - 1) == *expected || settings.overrun == OVERRUN_EXTEND);
     return 0;
 }
