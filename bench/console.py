@@ -13,11 +13,12 @@ from pathlib import Path
 from playwright.sync_api import Browser
 from sqlalchemy import select, update
 
-from evenwire_control import metering
-from evenwire_control.config import Config
-from evenwire_control.models import ApiProcess, Duty, Host, Replica
-from evenwire_control.plane import ControlPlane
-from evenwire_control.protocol import UsageReport
+from evenwire_control.billing import metering
+from evenwire_control.core.config import Config
+from evenwire_control.core.plane import ControlPlane
+from evenwire_control.fleet.models import ApiProcess, Host
+from evenwire_control.fleet.protocol import UsageReport
+from evenwire_control.placement.models import Duty, Replica
 from tests.support.browser import Console, chromium
 from tests.support.control import Json, Operator, traffic
 from tests.support.fleet import Fleet

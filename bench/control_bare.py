@@ -8,9 +8,9 @@ from fastapi import FastAPI
 from sqlalchemy import create_engine
 from sqlalchemy.orm import Session
 
-from evenwire_api.schemas.services import Service
-from evenwire_control import models
-from evenwire_control.postgresql import parse_url
+from evenwire_control.core.postgresql import parse_url
+from evenwire_control.services import models
+from evenwire_control.services.answers import Service
 
 
 def main() -> None:

@@ -19,10 +19,10 @@ from typing import Any
 
 from sqlalchemy import select
 
-from evenwire_control import hosts, packing, repointing
-from evenwire_control.config import Config
-from evenwire_control.models import Replica
-from evenwire_control.plane import ControlPlane
+from evenwire_control.core.config import Config
+from evenwire_control.core.plane import ControlPlane
+from evenwire_control.placement import packing, repointing, retirement
+from evenwire_control.placement.models import Replica
 from tests.support.fleet import Fleet
 from tests.support.servers import Postgres
 
@@ -90,7 +90,7 @@ def replace_a_host(fleet: Fleet, old: str, capacity: int) -> None:
         fleet.obey(host_id)
     asyncio.run(repointing.catch_up(fleet.plane))
     with fleet.plane.write() as scope:
-        hosts.delete(scope, old)
+        retirement.delete(scope, old)
     fleet.hosts.remove(old)
 
 

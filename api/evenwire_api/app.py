@@ -1,4 +1,4 @@
-"""The application: routes behind the gate, and the tasks that run beside them."""
+"""The application: its routes, and the tasks that run beside them."""
 
 import asyncio
 import logging
@@ -9,11 +9,7 @@ from typing import Any
 
 from fastapi import FastAPI
 
-from evenwire_api import console, openapi, problems
-from evenwire_api.authentication import Authenticator
-from evenwire_api.gate import Gate
-from evenwire_api.hub import Hub
-from evenwire_api.metrics import Metrics
+from evenwire_api import console
 from evenwire_api.routes import (
     access,
     agent,
@@ -30,9 +26,15 @@ from evenwire_api.routes import (
     services,
     usage,
 )
-from evenwire_control import blur_budget, repair, repointing
-from evenwire_control.plane import ControlPlane
-from evenwire_control.sweep import sweep
+from evenwire_api.web import openapi, problems
+from evenwire_api.web.authentication import Authenticator
+from evenwire_api.web.entrance import Entrance
+from evenwire_api.web.hub import Hub
+from evenwire_api.web.metrics import Metrics
+from evenwire_control.core.plane import ControlPlane
+from evenwire_control.defences import blur_budget
+from evenwire_control.placement import repair, repointing
+from evenwire_control.worker.upkeep import sweep
 
 # Routes are tried in order, so the busiest come first.
 _V1 = (
@@ -77,7 +79,7 @@ def create_app(plane: ControlPlane) -> FastAPI:
     app.include_router(health.router)
     console.install(app)
     problems.install(app)
-    app.add_middleware(Gate, Authenticator(plane, hub), metrics)
+    app.add_middleware(Entrance, Authenticator(plane, hub), metrics)
     return app
 
 

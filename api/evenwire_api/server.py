@@ -9,10 +9,10 @@ from collections.abc import Callable
 import uvicorn
 
 from evenwire_api.app import create_app
-from evenwire_api.hub import Hub
 from evenwire_api.tls import Tls
-from evenwire_control.errors import SetupError
-from evenwire_control.plane import ControlPlane
+from evenwire_api.web.hub import Hub
+from evenwire_control.core.errors import SetupError
+from evenwire_control.core.plane import ControlPlane
 
 _ADDRESS = re.compile(r"(?:\[([0-9A-Fa-f:.]+)\]|([A-Za-z0-9._-]+)):([0-9]{1,5})")
 _BACKLOG = 4096

@@ -11,9 +11,9 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
-from evenwire_control import clock
-from evenwire_control.errors import SetupError
-from evenwire_control.files import write_private
+from evenwire_control.core import clock
+from evenwire_control.core.errors import SetupError
+from evenwire_control.core.files import write_private
 
 _CA_NAME = x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, "Evenwire private CA")])
 _SERVER_NAME = x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, "Evenwire control plane")])

@@ -3,12 +3,15 @@
 import fcntl
 import os
 
-from evenwire_control import audit_log, backup, settings, tokens, worker
-from evenwire_control.config import Config
-from evenwire_control.errors import SetupError
-from evenwire_control.files import write_private
-from evenwire_control.plane import ControlPlane
-from evenwire_control.scope import Scope
+from evenwire_control.access import audit_log, tokens
+from evenwire_control.backups import backup
+from evenwire_control.core import settings
+from evenwire_control.core.config import Config
+from evenwire_control.core.errors import SetupError
+from evenwire_control.core.files import write_private
+from evenwire_control.core.plane import ControlPlane
+from evenwire_control.core.scope import Scope
+from evenwire_control.worker import pool
 
 
 def start(plane: ControlPlane, *, first_operator: bool = True) -> None:
@@ -24,7 +27,7 @@ def start(plane: ControlPlane, *, first_operator: bool = True) -> None:
         # The SQL transport never deletes a message, and jobs are recovered from their rows.
         for leftover in plane.config.state.glob(f"{plane.config.broker_file.name}*"):
             leftover.unlink()
-        worker.start_embedded(plane)
+        pool.start_embedded(plane)
 
 
 def mint_operator_token(scope: Scope) -> str:

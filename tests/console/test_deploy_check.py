@@ -1,7 +1,7 @@
 """The console gets the same check and the same schedules as `evenwire deploy`."""
 
 from tests.console.test_tenant import active
-from tests.control.test_deploys import capacities
+from tests.control.deploys.test_deploys import capacities
 from tests.support.control import SITE
 
 

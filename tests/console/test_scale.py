@@ -5,8 +5,8 @@
 
 from playwright.sync_api import expect
 
-from evenwire_control.config import Config
-from evenwire_control.plane import ControlPlane
+from evenwire_control.core.config import Config
+from evenwire_control.core.plane import ControlPlane
 from tests.support.fleet import Fleet
 from tests.support.scenery import size_list
 

@@ -5,8 +5,8 @@ Tests share a server, and keep apart by each having its own tenants and hosts.
 
 import pytest
 
-from evenwire_control.config import Config
-from evenwire_control.plane import ControlPlane
+from evenwire_control.core.config import Config
+from evenwire_control.core.plane import ControlPlane
 from tests.support.control import Operator
 from tests.support.servers import ControlServer, Postgres
 

@@ -7,7 +7,7 @@ from importlib.metadata import version
 import pytest
 import yaml
 
-from evenwire_api.limits import MIB, UPLOAD_BYTES
+from evenwire_api.web.limits import MIB, UPLOAD_BYTES
 from tests.deploy.chart.helm import CHART, EVERYTHING, GUIDE, TOOLS, render, template
 from tests.deploy.running import Failed, run
 

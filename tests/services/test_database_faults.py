@@ -13,8 +13,8 @@ import pytest
 from sqlalchemy import text
 from sqlalchemy.exc import OperationalError
 
-from evenwire_control import outages, postgresql
-from evenwire_control.database import Database
+from evenwire_control.core import outages, postgresql
+from evenwire_control.core.database import Database
 from tests.services.database_paths import PgBouncer, Relay, through
 from tests.support.control import Operator, Party, refusal
 from tests.support.servers import ControlServer, Postgres, environment, evenwire, wait_until

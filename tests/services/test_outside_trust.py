@@ -11,10 +11,10 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from evenwire_api import keystone as limits
 from evenwire_api.tls import from_private_ca
-from evenwire_control.broker import Broker
-from evenwire_control.config import Config
+from evenwire_api.web import keystone as limits
+from evenwire_control.core.broker import Broker
+from evenwire_control.core.config import Config
 from tests.support.control import Operator, Party, refusal
 from tests.support.servers import (
     ControlServer,

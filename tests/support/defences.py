@@ -5,8 +5,9 @@ from time import sleep
 
 from sqlalchemy import update
 
-from evenwire_control import clock, models
-from evenwire_control.plane import ControlPlane
+from evenwire_control.core import clock
+from evenwire_control.core.plane import ControlPlane
+from evenwire_control.fleet import models
 from tests.support.control import Host, Json, Operator, unique
 from tests.support.servers import wait_until
 

@@ -6,27 +6,24 @@ from itertools import combinations
 
 from sqlalchemy import select, update
 
-from evenwire_control import clock, drain, hosts, images, instances, rollout, services, tenants
-from evenwire_control.errors import Code, ControlError
-from evenwire_control.models import (
-    RUNNING,
-    Duty,
-    Host,
-    HostPair,
-    Instance,
-    Replica,
-    Service,
-)
-from evenwire_control.plane import ControlPlane
-from evenwire_control.protocol import DesiredInstance, Enrolment, HostStatus
-from evenwire_control.specs import (
-    DrainSpec,
-    ImageGrantSpec,
-    InstanceSpec,
-    JoinTokenSpec,
-    ServiceSpec,
-    TenantSpec,
-)
+from evenwire_control.core import clock
+from evenwire_control.core.errors import Code, ControlError
+from evenwire_control.core.plane import ControlPlane
+from evenwire_control.fleet import hosts
+from evenwire_control.fleet.models import Host
+from evenwire_control.fleet.protocol import DesiredInstance, Enrolment, HostStatus
+from evenwire_control.fleet.specs import JoinTokenSpec
+from evenwire_control.images import images
+from evenwire_control.images.specs import ImageGrantSpec
+from evenwire_control.placement import desired, drain, instances
+from evenwire_control.placement.models import RUNNING, Duty, HostPair, Instance, Replica
+from evenwire_control.placement.specs import DrainSpec, InstanceSpec
+from evenwire_control.placement.status import report_status
+from evenwire_control.services import services
+from evenwire_control.services.models import Service
+from evenwire_control.services.specs import ServiceSpec
+from evenwire_control.tenants import tenants
+from evenwire_control.tenants.specs import TenantSpec
 from tests.support.control import facts, unique
 
 _PLENTY = {"services": 10**6, "instances": 10**6, "reserved_cells_per_second": 10**12}
@@ -106,13 +103,13 @@ class Fleet:
         if host_id in self.lost:
             return
         with self.plane.write() as scope:
-            state = rollout.desired_state(scope, host_id, None)
+            state = desired.desired_state(scope, host_id, None)
             status = HostStatus(
                 generation=state.generation,
                 services=[{"id": each.id} for each in state.services],
                 instances=[*map(_status, state.instances)],
             )
-            rollout.report_status(scope, host_id, status)
+            report_status(scope, host_id, status)
 
     def check(self) -> None:
         """Check every rule of placement against the rows, without trusting the table of pairs."""

@@ -8,8 +8,11 @@ import pytest
 import typer.main
 
 from evenwire import cli
-from evenwire_control import specs
-from evenwire_control.config import Config
+from evenwire_control.content.specs import ScheduleOptions
+from evenwire_control.core.config import Config
+from evenwire_control.placement.specs import InstanceSpec
+from evenwire_control.services.specs import ServiceSettings
+from evenwire_control.tenants.specs import Quotas
 
 CHECKOUT = Path(__file__).parents[2]
 LIMITS = CHECKOUT / "docs" / "limits.md"
@@ -80,10 +83,10 @@ def settings(heading):
 @pytest.mark.parametrize(
     ("heading", "model", "spelling"),
     [
-        ("Quotas", specs.Quotas, str),
-        ("Services", specs.ServiceSettings, str),
-        ("Schedule sets", specs.ScheduleOptions, str),
-        ("Instances", specs.InstanceSpec, str),
+        ("Quotas", Quotas, str),
+        ("Services", ServiceSettings, str),
+        ("Schedule sets", ScheduleOptions, str),
+        ("Instances", InstanceSpec, str),
         ("Control plane", Config, lambda name: f"EVENWIRE_{name.upper()}"),
     ],
 )

@@ -13,7 +13,7 @@ import typer
 from evenwire.commands.plane import DEFAULT_STATE, State, open_existing_plane
 
 if TYPE_CHECKING:
-    from evenwire_control.holds import Kind, Outcome
+    from evenwire_control.backups.holds import Kind, Outcome
 
 Replaces = Annotated[
     Path | None,
@@ -51,7 +51,7 @@ def list_held(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """List them: kind, ID, tenant, the host, role or service, and name."""
-    from evenwire_control import holds
+    from evenwire_control.backups import holds
 
     with open_existing_plane(state) as plane, plane.read() as scope:
         rows = [asdict(each) for each in holds.listed(scope)]
@@ -75,7 +75,7 @@ def release(
     state: State = DEFAULT_STATE,
 ) -> None:
     """Let them work again, on your word that they were not revoked after the backup."""
-    from evenwire_control import holds
+    from evenwire_control.backups import holds
 
     wanted: dict[Kind, bool] = {"host": hosts, "token": tokens, "key": keys}
     kinds = [kind for kind, chosen in wanted.items() if chosen or everything]

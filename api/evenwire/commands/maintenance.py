@@ -25,7 +25,8 @@ def migrate(
     ] = 0,
 ) -> None:
     """Bring the database's schema up to date."""
-    from evenwire_control import migrations, readiness
+    from evenwire_control import migrations
+    from evenwire_control.core import readiness
 
     with (open_existing_plane if check else open_plane)(state) as plane:
         if not check:
@@ -37,16 +38,16 @@ def migrate(
 
 def backup(file: Path, state: State = DEFAULT_STATE) -> None:
     """Copy the database to FILE, while the control plane runs."""
-    from evenwire_control.backup import back_up
+    from evenwire_control.backups.backup import back_up
 
     with open_existing_plane(state) as plane:
         back_up(plane, file)
-    _say(f"Wrote {file}. To restore it you also need {plane.config.keyring_file}.")
+    _say(f"Wrote {file}. To restore it you also need {plane.config.vault_file}.")
 
 
 def restore(file: Path, state: State = DEFAULT_STATE, replaces: Replaces = None) -> None:
     """Fill an empty database from the backup in FILE."""
-    from evenwire_control.backup import restore
+    from evenwire_control.backups.backup import restore
 
     with open_plane(state) as plane:
         outcome = restore(plane, file, held.replaced(replaces))
@@ -56,7 +57,7 @@ def restore(file: Path, state: State = DEFAULT_STATE, replaces: Replaces = None)
 
 def after_restore(state: State = DEFAULT_STATE, replaces: Replaces = None) -> None:
     """Run this after a restore by other means, so that no revoked key or used number comes back."""
-    from evenwire_control.backup import after_restore
+    from evenwire_control.backups.backup import after_restore
 
     with open_existing_plane(state) as plane:
         outcome = after_restore(plane, held.replaced(replaces))
@@ -88,19 +89,19 @@ def add(state: State = DEFAULT_STATE) -> None:
     """Step 1: append a new key to the key file. Then copy the file to every API machine."""
     with open_existing_plane(state) as plane:
         plane.prepare()
-        _say(f"Added key {plane.keyring.add()} to {plane.config.keyring_file}.")
+        _say(f"Added key {plane.vault.add()} to {plane.config.vault_file}.")
 
 
 def rotate(state: State = DEFAULT_STATE) -> None:
     """Step 2: switch to the newest key, and encrypt every secret again."""
     with open_existing_plane(state) as plane:
-        _say(f"Encrypted {plane.keyring.rotate(plane.database):,} secrets with the newest key.")
+        _say(f"Encrypted {plane.vault.rotate(plane.database):,} secrets with the newest key.")
 
 
 def prune(state: State = DEFAULT_STATE) -> None:
     """Step 3: remove older keys from the key file. Older backups still need them."""
     with open_existing_plane(state) as plane, plane.database.write() as db:
-        _say(f"Removed {plane.keyring.prune(db)} keys from {plane.config.keyring_file}.")
+        _say(f"Removed {plane.vault.prune(db)} keys from {plane.config.vault_file}.")
 
 
 def _say(message: str) -> None:

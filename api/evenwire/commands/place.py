@@ -18,7 +18,7 @@ def place(
     as_json: Annotated[bool, typer.Option("--json", help="Print only JSON.")] = False,
 ) -> None:
     """Plan the fullest placement in which any two replicated guests share at most one host."""
-    from evenwire_control.packing import pack, upper_bound
+    from evenwire_control.placement.packing import pack, upper_bound
 
     if replicas not in (3, 5):
         raise typer.BadParameter("a guest has 3 or 5 replicas.", param_hint="--replicas")

@@ -11,7 +11,7 @@ import typer
 from evenwire.errors import EvenwireError
 
 if TYPE_CHECKING:
-    from evenwire_control.plane import ControlPlane
+    from evenwire_control.core.plane import ControlPlane
 
 DEFAULT_STATE = Path(os.environ.get("XDG_STATE_HOME") or "~/.local/state", "evenwire")
 
@@ -25,9 +25,9 @@ State = Annotated[
 def open_plane(state: Path, *, for_jobs: bool = False) -> Iterator["ControlPlane"]:
     from sqlalchemy.exc import DatabaseError
 
-    from evenwire_control.config import Config
-    from evenwire_control.errors import SetupError
-    from evenwire_control.plane import ControlPlane
+    from evenwire_control.core.config import Config
+    from evenwire_control.core.errors import SetupError
+    from evenwire_control.core.plane import ControlPlane
 
     try:
         config = Config.from_environment(state.expanduser())

@@ -79,7 +79,8 @@ def serve(
 ) -> None:
     """Run the control plane: embedded, unless EVENWIRE_DATABASE_URL and _BROKER_URL are set."""
     from evenwire_api import server, tls
-    from evenwire_control import logs, startup
+    from evenwire_control import startup
+    from evenwire_control.core import logs
 
     if (private_ca and tls_cert) or (tls_key and not tls_cert):
         raise typer.BadParameter("Give --tls-cert with its --tls-key, or else --private-ca.")
@@ -109,9 +110,9 @@ def worker(
     log_level: Level = LogLevel.INFO,
 ) -> None:
     """Run jobs for a control plane that uses PostgreSQL and Redis."""
-    from evenwire_control import logs
-    from evenwire_control import worker as workers
+    from evenwire_control.core import logs
     from evenwire_control.migrations import migrate
+    from evenwire_control.worker import pool as workers
 
     logs.configure(log_level)
     with open_plane(Path(), for_jobs=True) as plane:

@@ -2,21 +2,19 @@
 
 from fastapi import APIRouter
 
-from evenwire_api.call import AnyCall, CloudCall, OperatorCall, TenantCall
-from evenwire_api.paging import Paging, list_all, list_rows
-from evenwire_api.schemas.access import (
-    AuditEntry,
-    Identity,
-    IssuedToken,
-    Tenant,
-    Token,
-    TokenCreate,
-)
-from evenwire_api.schemas.common import Page
-from evenwire_control import models, tenants, tokens
-from evenwire_control.fields import Id, Name
-from evenwire_control.scope import Scope
-from evenwire_control.specs import Quotas, TenantSpec, TenantUpdate
+from evenwire_api.web.call import AnyCall, CloudCall, OperatorCall, TenantCall
+from evenwire_api.web.paging import Paging, list_all, list_rows
+from evenwire_api.web.shapes import Page
+from evenwire_control.access import tokens
+from evenwire_control.access.answers import AuditEntry, Identity, IssuedToken, Token
+from evenwire_control.access.models import AuditEntry as AuditEntryRow
+from evenwire_control.access.specs import TokenCreate
+from evenwire_control.core.fields import Id, Name
+from evenwire_control.core.scope import Scope
+from evenwire_control.tenants import tenants
+from evenwire_control.tenants.answers import Tenant
+from evenwire_control.tenants.models import Tenant as TenantRow
+from evenwire_control.tenants.specs import Quotas, TenantSpec, TenantUpdate
 
 router = APIRouter(tags=["access"])
 
@@ -38,12 +36,12 @@ def create_tenant(call: CloudCall, spec: TenantSpec) -> Tenant:
 
 @router.get("/tenants")
 def list_tenants(call: CloudCall, window: Paging, name: Name | None = None) -> Page[Tenant]:
-    return list_all(call, window, Tenant, models.Tenant, name=name)
+    return list_all(call, window, Tenant, TenantRow, name=name)
 
 
 @router.get("/tenants/{tenant_id}")
 def get_tenant(call: CloudCall, tenant_id: Id) -> Tenant:
-    return call.get(Tenant, models.Tenant, tenant_id)
+    return call.get(Tenant, TenantRow, tenant_id)
 
 
 @router.patch("/tenants/{tenant_id}")
@@ -80,4 +78,4 @@ def delete_token(call: TenantCall, token_id: Id) -> None:
 
 @router.get("/audit-log")
 def list_audit_log(call: OperatorCall, window: Paging) -> Page[AuditEntry]:
-    return list_all(call, window, AuditEntry, models.AuditEntry)
+    return list_all(call, window, AuditEntry, AuditEntryRow)

@@ -3,14 +3,17 @@
 from fastapi import APIRouter
 from starlette.concurrency import run_in_threadpool
 
-from evenwire_api import transfers
-from evenwire_api.call import HostCall, JoinCall
-from evenwire_api.transfers import BinaryResponse, JsonResponse
-from evenwire_api.watch import WatchResponse, events
-from evenwire_control import client_keys, crawls, holds, hosts, metering, rollout
-from evenwire_control.chunks import Part
-from evenwire_control.fields import Checksum, Count, Id
-from evenwire_control.protocol import (
+from evenwire_api.web import transfers
+from evenwire_api.web.call import HostCall, JoinCall
+from evenwire_api.web.transfers import BinaryResponse, JsonResponse
+from evenwire_api.web.watch import WatchResponse, events
+from evenwire_control.backups import holds
+from evenwire_control.billing import metering
+from evenwire_control.content import crawls
+from evenwire_control.core.chunks import Part
+from evenwire_control.core.fields import Checksum, Count, Id
+from evenwire_control.fleet import hosts, streams
+from evenwire_control.fleet.protocol import (
     CrawlOrder,
     CrawlResult,
     Enrolment,
@@ -23,6 +26,8 @@ from evenwire_control.protocol import (
     UsageReport,
     WatchEvent,
 )
+from evenwire_control.placement import desired, status
+from evenwire_control.services import client_keys
 
 router = APIRouter(prefix="/agent", tags=["host agent"])
 
@@ -52,7 +57,7 @@ async def watch(call: HostCall, generation: Count = 0) -> WatchResponse:
     """Stay open, and send one line for each new generation."""
     process_id = call.plane.database.origin
     stream_id = await run_in_threadpool(
-        lambda: call.report(rollout.connect, process_id, generation)
+        lambda: call.report(streams.connect, process_id, generation)
     )
     return WatchResponse(events(call, stream_id))
 
@@ -60,7 +65,7 @@ async def watch(call: HostCall, generation: Count = 0) -> WatchResponse:
 @router.get("/schedules/{checksum}", response_class=BinaryResponse)
 def fetch_schedules(call: HostCall, checksum: Checksum) -> BinaryResponse:
     with call.reading() as scope:
-        schedule_set = rollout.schedule_set_on_host(scope, call.host_id, checksum)
+        schedule_set = desired.schedule_set_on_host(scope, call.host_id, checksum)
     return transfers.stored(call, schedule_set.id, Part.DATABASE, BinaryResponse)
 
 
@@ -75,8 +80,8 @@ def report_keys(call: HostCall, service_id: Id, keys: KeysOnHost) -> None:
 
 
 @router.put("/status", status_code=204)
-def report_status(call: HostCall, status: HostStatus) -> None:
-    call.report(rollout.report_status, status)
+def report_status(call: HostCall, report: HostStatus) -> None:
+    call.report(status.report_status, report)
 
 
 @router.post("/usage")

@@ -4,16 +4,14 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query
 
-from evenwire_api import transfers
-from evenwire_api.call import DeployCall, UploadCall
-from evenwire_api.paging import Paging, list_all, list_table
-from evenwire_api.schemas.analyses import Audit, AuditTrace, Comparison, Plan, Profile
-from evenwire_api.schemas.common import Job, Page
-from evenwire_api.transfers import FILE_BODY, SvgResponse
-from evenwire_control import content, models
-from evenwire_control.chunks import Part
-from evenwire_control.fields import Id
-from evenwire_control.specs import (
+from evenwire_api.web import transfers
+from evenwire_api.web.call import DeployCall, UploadCall
+from evenwire_api.web.paging import Paging, list_all, list_table
+from evenwire_api.web.shapes import Page
+from evenwire_api.web.transfers import FILE_BODY, SvgResponse
+from evenwire_control.analyses import analyses, models
+from evenwire_control.analyses.answers import Audit, AuditTrace, Comparison, Plan, Profile
+from evenwire_control.analyses.specs import (
     AuditSpec,
     AuditUpload,
     ComparisonSpec,
@@ -21,6 +19,10 @@ from evenwire_control.specs import (
     ProfileSpec,
     ProfileUpload,
 )
+from evenwire_control.content import content
+from evenwire_control.core.chunks import Part
+from evenwire_control.core.fields import Id
+from evenwire_control.jobs.answers import Job
 
 router = APIRouter(tags=["analyses"])
 
@@ -28,7 +30,7 @@ router = APIRouter(tags=["analyses"])
 @router.post("/plans", status_code=202)
 def create_plan(call: DeployCall, spec: PlanSpec) -> Job:
     """Find what each `min_size` costs."""
-    return call.change(Job, content.submit_plan, spec)
+    return call.change(Job, analyses.submit_plan, spec)
 
 
 @router.get("/plans")
@@ -49,7 +51,7 @@ def delete_plan(call: DeployCall, plan_id: Id) -> None:
 @router.post("/comparisons", status_code=202)
 def create_comparison(call: DeployCall, spec: ComparisonSpec) -> Job:
     """Pad a corpus by Evenwire's method and by three others."""
-    return call.change(Job, content.submit_comparison, spec)
+    return call.change(Job, analyses.submit_comparison, spec)
 
 
 @router.get("/comparisons")
@@ -70,14 +72,14 @@ def delete_comparison(call: DeployCall, comparison_id: Id) -> None:
 @router.post("/profiles", status_code=202)
 def create_profile(call: DeployCall, spec: ProfileSpec) -> Job:
     """Have a service's host crawl its guest, and make a tighter set from the active one."""
-    return call.change(Job, content.submit_profile, spec)
+    return call.change(Job, analyses.submit_profile, spec)
 
 
 @router.post("/profiles/upload", status_code=202, openapi_extra=FILE_BODY)
 async def upload_profile(call: UploadCall, spec: Annotated[ProfileUpload, Query()]) -> Job:
     """Make a tighter set from traces: JSON Lines of `name` and `ready`."""
     return await transfers.submit_upload(
-        call, lambda scope: content.submit_profile_upload(scope, spec)
+        call, lambda scope: analyses.submit_profile_upload(scope, spec)
     )
 
 
@@ -99,14 +101,14 @@ def delete_profile(call: DeployCall, profile_id: Id) -> None:
 @router.post("/audits", status_code=202)
 def create_audit(call: DeployCall, spec: AuditSpec) -> Job:
     """Have a service's host crawl its guest, and attack the traces."""
-    return call.change(Job, content.submit_audit, spec)
+    return call.change(Job, analyses.submit_audit, spec)
 
 
 @router.post("/audits/upload", status_code=202, openapi_extra=FILE_BODY)
 async def upload_audit(call: UploadCall, spec: Annotated[AuditUpload, Query()]) -> Job:
     """Attack recordings of the wire: JSON Lines of `name` and `packets`."""
     return await transfers.submit_upload(
-        call, lambda scope: content.submit_audit_upload(scope, spec)
+        call, lambda scope: analyses.submit_audit_upload(scope, spec)
     )
 
 

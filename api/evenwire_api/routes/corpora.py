@@ -4,16 +4,18 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query
 
-from evenwire_api import transfers
-from evenwire_api.call import DeployCall, UploadCall
-from evenwire_api.paging import Paging, list_all, list_table
-from evenwire_api.schemas.common import Job, Page
-from evenwire_api.schemas.corpora import Assignment, Cluster, Clustering, Corpus, SizeBin
-from evenwire_api.transfers import FILE_BODY, CsvResponse
-from evenwire_control import content, models, tables
-from evenwire_control.chunks import Part
-from evenwire_control.fields import Checksum, Id, Label, ObjectName
-from evenwire_control.specs import ClusteringSpec, CorpusSpec
+from evenwire_api.web import transfers
+from evenwire_api.web.call import DeployCall, UploadCall
+from evenwire_api.web.paging import Paging, list_all, list_table
+from evenwire_api.web.shapes import Page
+from evenwire_api.web.transfers import FILE_BODY, CsvResponse
+from evenwire_control.content import content, models
+from evenwire_control.content.answers import Assignment, Cluster, Clustering, Corpus, SizeBin
+from evenwire_control.content.specs import ClusteringSpec, CorpusSpec
+from evenwire_control.core import tables
+from evenwire_control.core.chunks import Part
+from evenwire_control.core.fields import Checksum, Id, Label, ObjectName
+from evenwire_control.jobs.answers import Job
 
 router = APIRouter(tags=["corpora"])
 

@@ -3,7 +3,7 @@
 from fastapi import APIRouter, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
-from evenwire_control import readiness
+from evenwire_control.core import readiness
 
 router = APIRouter(tags=["health"])
 

@@ -2,15 +2,23 @@
 
 from fastapi import APIRouter
 
-from evenwire_api.call import CloudCall, TenantCall
-from evenwire_api.paging import Paging, list_all, list_rows
-from evenwire_api.schemas.common import Page
-from evenwire_api.schemas.hosts import Host, HostUpdate, JoinToken, MitigationDomain, Replica
-from evenwire_api.schemas.services import Instance
-from evenwire_control import drain, hosts, instances, ledger, mitigation_domains, models, replicas
-from evenwire_control.fields import Hour, Id, Name
-from evenwire_control.scope import Scope
-from evenwire_control.specs import DrainSpec, JoinTokenSpec, MitigationDomainSpec
+from evenwire_api.web.call import CloudCall, TenantCall
+from evenwire_api.web.paging import Paging, list_all, list_rows
+from evenwire_api.web.shapes import Page
+from evenwire_control.billing import ledger
+from evenwire_control.core.fields import Hour, Id, Name
+from evenwire_control.core.scope import Scope
+from evenwire_control.defences import mitigation_domains
+from evenwire_control.defences.answers import MitigationDomain
+from evenwire_control.defences.models import MitigationDomain as MitigationDomainRow
+from evenwire_control.defences.specs import MitigationDomainSpec
+from evenwire_control.fleet import hosts
+from evenwire_control.fleet.answers import Host, JoinToken
+from evenwire_control.fleet.models import Host as HostRow
+from evenwire_control.fleet.specs import HostUpdate, JoinTokenSpec
+from evenwire_control.placement import drain, instances, replicas, retirement
+from evenwire_control.placement.answers import Instance, Replica
+from evenwire_control.placement.specs import DrainSpec
 
 router = APIRouter(tags=["hosts"])
 
@@ -34,7 +42,7 @@ def list_hosts(
 
 @router.get("/hosts/{host_id}")
 def get_host(call: CloudCall, host_id: Id) -> Host:
-    return call.get(Host, models.Host, host_id)
+    return call.get(Host, HostRow, host_id)
 
 
 @router.patch("/hosts/{host_id}")
@@ -44,12 +52,12 @@ def update_host(call: CloudCall, host_id: Id, change: HostUpdate) -> Host:
 
 @router.delete("/hosts/{host_id}", status_code=204)
 def delete_host(call: CloudCall, host_id: Id) -> None:
-    call.remove(hosts.delete, host_id)
+    call.remove(retirement.delete, host_id)
 
 
 @router.get("/hosts/{host_id}/instances")
 def list_host_instances(call: CloudCall, host_id: Id, window: Paging) -> Page[Instance]:
-    call.get(Host, models.Host, host_id)
+    call.get(Host, HostRow, host_id)
     return list_rows(call, window, Instance, lambda scope: instances.listed(scope, None, host_id))
 
 
@@ -96,12 +104,12 @@ def create_mitigation_domain(call: CloudCall, spec: MitigationDomainSpec) -> Mit
 
 @router.get("/mitigation-domains")
 def list_mitigation_domains(call: TenantCall, window: Paging) -> Page[MitigationDomain]:
-    return list_all(call, window, MitigationDomain, models.MitigationDomain)
+    return list_all(call, window, MitigationDomain, MitigationDomainRow)
 
 
 @router.get("/mitigation-domains/{domain_id}")
 def get_mitigation_domain(call: TenantCall, domain_id: Id) -> MitigationDomain:
-    return call.get(MitigationDomain, models.MitigationDomain, domain_id)
+    return call.get(MitigationDomain, MitigationDomainRow, domain_id)
 
 
 @router.delete("/mitigation-domains/{domain_id}", status_code=204)

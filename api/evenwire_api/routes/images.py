@@ -2,13 +2,13 @@
 
 from fastapi import APIRouter
 
-from evenwire_api.call import OperatorCall, TenantCall
-from evenwire_api.paging import Paging, list_all
-from evenwire_api.schemas.common import Page
-from evenwire_api.schemas.services import Image, ImageGrant
-from evenwire_control import images, models
-from evenwire_control.fields import Id, Name
-from evenwire_control.specs import ImageGrantSpec
+from evenwire_api.web.call import OperatorCall, TenantCall
+from evenwire_api.web.paging import Paging, list_all
+from evenwire_api.web.shapes import Page
+from evenwire_control.core.fields import Id, Name
+from evenwire_control.images import images, models
+from evenwire_control.images.answers import Image, ImageGrant
+from evenwire_control.images.specs import ImageGrantSpec
 
 router = APIRouter(tags=["images"])
 

@@ -2,13 +2,13 @@
 
 from fastapi import APIRouter
 
-from evenwire_api.call import TenantCall
-from evenwire_api.paging import Paging, list_rows
-from evenwire_api.schemas.common import Page
-from evenwire_api.schemas.services import Instance, InstanceUpdate
-from evenwire_control import instances, models
-from evenwire_control.fields import Id
-from evenwire_control.specs import InstanceSpec
+from evenwire_api.web.call import TenantCall
+from evenwire_api.web.paging import Paging, list_rows
+from evenwire_api.web.shapes import Page
+from evenwire_control.core.fields import Id
+from evenwire_control.placement import instances, models
+from evenwire_control.placement.answers import Instance
+from evenwire_control.placement.specs import InstanceSpec, InstanceUpdate
 
 router = APIRouter(tags=["instances"])
 

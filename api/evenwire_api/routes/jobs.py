@@ -2,11 +2,12 @@
 
 from fastapi import APIRouter
 
-from evenwire_api.call import DeployCall
-from evenwire_api.paging import Paging, list_all
-from evenwire_api.schemas.common import Job, JobState, Page, Wait
-from evenwire_control import jobs, models
-from evenwire_control.fields import Id
+from evenwire_api.web.call import DeployCall
+from evenwire_api.web.paging import Paging, list_all
+from evenwire_api.web.shapes import Page, Wait
+from evenwire_control.core.fields import Id
+from evenwire_control.jobs import jobs, models
+from evenwire_control.jobs.answers import Job, JobState
 
 router = APIRouter(prefix="/jobs", tags=["jobs"])
 

@@ -2,12 +2,12 @@
 
 from fastapi import APIRouter
 
-from evenwire_api.call import CloudCall
-from evenwire_api.paging import Paging
-from evenwire_api.schemas.common import Page
-from evenwire_api.schemas.hosts import HostLoad
-from evenwire_control import fitness
-from evenwire_control.fields import Id
+from evenwire_api.web.call import CloudCall
+from evenwire_api.web.paging import Paging
+from evenwire_api.web.shapes import Page
+from evenwire_control.core.fields import Id
+from evenwire_control.fleet.answers import HostLoad
+from evenwire_control.placement import fitness
 
 router = APIRouter(tags=["hosts"])
 

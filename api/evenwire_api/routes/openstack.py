@@ -2,14 +2,15 @@
 
 from fastapi import APIRouter
 
-from evenwire_api.call import ProjectsCall, SchedulerCall
-from evenwire_api.paging import Paging
-from evenwire_api.schemas.access import Project
-from evenwire_api.schemas.common import Page
-from evenwire_control import reservations, tenants
-from evenwire_control.fields import Id
-from evenwire_control.reservations import Readiness, Reservation
-from evenwire_control.specs import ReservationSpec, Settlement
+from evenwire_api.web.call import ProjectsCall, SchedulerCall
+from evenwire_api.web.paging import Paging
+from evenwire_api.web.shapes import Page
+from evenwire_control.core.fields import Id
+from evenwire_control.openstack import reservations
+from evenwire_control.openstack.answers import Project
+from evenwire_control.openstack.reservations import Readiness, Reservation
+from evenwire_control.openstack.specs import ReservationSpec, Settlement
+from evenwire_control.tenants import tenants
 
 router = APIRouter(tags=["openstack"])
 

@@ -2,16 +2,20 @@
 
 from fastapi import APIRouter
 
-from evenwire_api import transfers
-from evenwire_api.call import DeployCall
-from evenwire_api.paging import Paging, Window, list_all, list_table
-from evenwire_api.schemas.common import Job, Page
-from evenwire_api.schemas.corpora import Schedule, ScheduleAssignment, ScheduleSet
-from evenwire_api.transfers import BinaryResponse, CsvResponse
-from evenwire_control import content, models, tables
-from evenwire_control.chunks import Part
-from evenwire_control.fields import Count, Id, ObjectName
-from evenwire_control.specs import CheckSpec, ScheduleSetSpec
+from evenwire_api.web import transfers
+from evenwire_api.web.call import DeployCall
+from evenwire_api.web.paging import Paging, Window, list_all, list_table
+from evenwire_api.web.shapes import Page
+from evenwire_api.web.transfers import BinaryResponse, CsvResponse
+from evenwire_control.content import content, models
+from evenwire_control.content.answers import Schedule, ScheduleAssignment, ScheduleSet
+from evenwire_control.content.specs import ScheduleSetSpec
+from evenwire_control.core import tables
+from evenwire_control.core.chunks import Part
+from evenwire_control.core.fields import Count, Id, ObjectName
+from evenwire_control.deploys import checking
+from evenwire_control.deploys.specs import CheckSpec
+from evenwire_control.jobs.answers import Job
 
 router = APIRouter(prefix="/schedule-sets", tags=["schedule sets"])
 
@@ -41,7 +45,7 @@ def delete_schedule_set(call: DeployCall, schedule_set_id: Id) -> None:
 @router.post("/{schedule_set_id}/check", status_code=202)
 def check_schedule_set(call: DeployCall, schedule_set_id: Id, spec: CheckSpec) -> Job:
     """Compare the set with the service's own and with its guest. The job may fail as `mismatch`."""
-    return call.change(Job, content.submit_check, schedule_set_id, spec)
+    return call.change(Job, checking.submit_check, schedule_set_id, spec)
 
 
 @router.get("/{schedule_set_id}/schedules")

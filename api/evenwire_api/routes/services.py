@@ -2,23 +2,17 @@
 
 from fastapi import APIRouter
 
-from evenwire_api.call import DeployCall, TenantCall
-from evenwire_api.paging import Paging, list_all, list_rows
-from evenwire_api.schemas.common import Page, Wait
-from evenwire_api.schemas.services import (
-    IssuedKey,
-    IssuedKeys,
-    Key,
-    KeyBatchCreate,
-    KeyCreate,
-    Rollout,
-    Service,
-)
-from evenwire_control import client_keys, generations, ledger, models, rollout, services
-from evenwire_control.errors import Code, ControlError
-from evenwire_control.fields import Hour, Id, Label, Name
-from evenwire_control.specs import ServiceSpec, ServiceUpdate
-from evenwire_control.tokens import Role
+from evenwire_api.web.call import DeployCall, TenantCall
+from evenwire_api.web.paging import Paging, list_all, list_rows
+from evenwire_api.web.shapes import Page, Wait
+from evenwire_control.access.tokens import Role
+from evenwire_control.billing import ledger
+from evenwire_control.core.errors import Code, ControlError
+from evenwire_control.core.fields import Hour, Id, Label, Name
+from evenwire_control.fleet import generations
+from evenwire_control.services import client_keys, models, rollout, services
+from evenwire_control.services.answers import IssuedKey, IssuedKeys, Key, Rollout, Service
+from evenwire_control.services.specs import KeyBatchCreate, KeyCreate, ServiceSpec, ServiceUpdate
 
 router = APIRouter(prefix="/services", tags=["services"])
 

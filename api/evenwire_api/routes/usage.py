@@ -6,16 +6,16 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Path, Query
 
-from evenwire_api import transfers
-from evenwire_api.call import BillingCall, Call, OperatorCall
-from evenwire_api.paging import Paging, foreign_cursor
-from evenwire_api.schemas.common import Page
-from evenwire_api.schemas.usage import MonthClose
-from evenwire_api.transfers import CsvResponse
-from evenwire_control import months, reports
-from evenwire_control.fields import Hour, Id
-from evenwire_control.months import Month
-from evenwire_control.reports import Grouping, Period, Position, UsageQuery, UsageRow
+from evenwire_api.web import transfers
+from evenwire_api.web.call import BillingCall, Call, OperatorCall
+from evenwire_api.web.paging import Paging, foreign_cursor
+from evenwire_api.web.shapes import Page
+from evenwire_api.web.transfers import CsvResponse
+from evenwire_control.billing import months, reports
+from evenwire_control.billing.months import Month
+from evenwire_control.billing.reports import Grouping, Period, Position, UsageQuery, UsageRow
+from evenwire_control.billing.specs import MonthClose
+from evenwire_control.core.fields import Hour, Id
 
 router = APIRouter(tags=["usage"])
 

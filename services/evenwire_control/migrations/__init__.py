@@ -8,8 +8,8 @@ from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from sqlalchemy import Connection, func, select
 
-from evenwire_control.database import Database
-from evenwire_control.errors import SetupError
+from evenwire_control.core.database import Database
+from evenwire_control.core.errors import SetupError
 
 _LOCK = int.from_bytes(b"evenwire")
 

@@ -2,11 +2,11 @@
 
 from alembic import context
 
-from evenwire_control.models import Base
+from evenwire_control.core.schema import METADATA
 
 context.configure(
     connection=context.config.attributes["connection"],
-    target_metadata=Base.metadata,
+    target_metadata=METADATA,
     render_as_batch=True,
 )
 context.run_migrations()

@@ -1,0 +1,34 @@
+"""What the API says about tokens and the audit log."""
+
+from datetime import datetime
+
+from evenwire_control.core.answers import Resource
+from evenwire_control.core.fields import Open
+
+
+class Token(Resource):
+    role: str
+    tenant_id: str | None
+    name: str
+    expires_at: datetime | None
+    held: bool = False
+    """A restore could not show that it was never revoked, so it does not work."""
+
+
+class IssuedToken(Token):
+    token: str
+    """Shown only here."""
+
+
+class Identity(Open):
+    role: str
+    tenant_id: str | None
+
+
+class AuditEntry(Resource):
+    actor: str
+    """The ID of the token, or `keystone:` and a user's ID."""
+    role: str
+    tenant_id: str | None
+    action: str
+    target: str

@@ -1,0 +1,1 @@
+"""Jobs that measure and change nothing: plans, comparisons, profiles and audits."""

@@ -1,0 +1,168 @@
+"""The audit as a job: can classifiers tell apart the objects that share a schedule?"""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cache
+from math import ceil
+from typing import NamedTuple
+
+import numpy as np
+
+from evenwire_clustering.arrays import Integers
+from evenwire_clustering.audit import samples
+from evenwire_clustering.audit.attack import MIN_RECORDINGS, Attack, attack, clusters_by_name
+from evenwire_clustering.audit.findings import overrun_findings
+from evenwire_clustering.audit.plot import plot_attacks
+from evenwire_clustering.audit.recordings import Recording, read_recordings
+from evenwire_clustering.corpus import Corpus
+from evenwire_clustering.profpace.traces import Trace, lateness_us
+from evenwire_clustering.schedules import Schedule, ScheduleSet, cell_payload
+from evenwire_control.analyses import findings
+from evenwire_control.analyses.models import Audit
+from evenwire_control.analyses.specs import AuditCrawl, AuditRecord
+from evenwire_control.content import crawling, schedule_sets
+from evenwire_control.content.models import ScheduleSet as ScheduleSetRow
+from evenwire_control.core import chunks, tables
+from evenwire_control.core.chunks import Part
+from evenwire_control.core.errors import Code, ControlError
+from evenwire_control.fleet.protocol import CrawlOrder
+from evenwire_control.jobs.attempt import Attempt, Product
+
+_MOST_REPEATS = 16
+
+
+class _Evidence(NamedTuple):
+    attack: Attack
+    recordings: Sequence[Recording]
+    clusters: Mapping[str, int]
+    """The cluster of each name that may be shown. Those of one cluster should look alike."""
+
+
+def make(attempt: Attempt) -> Product | CrawlOrder:
+    spec = AuditRecord.model_validate(attempt.job.spec)
+    row = attempt.get(ScheduleSetRow, spec.schedule_set_id)
+    corpus, schedule_set = schedule_sets.load(attempt, row)
+    if spec.crawl is None:
+        return _product(attempt, {"recorded": _attack_upload(attempt, spec, corpus, schedule_set)})
+    crawled = crawling.result(attempt)
+    if crawled is None:
+        return _order(attempt, spec.crawl, spec.seed, corpus, schedule_set)
+    return _product(
+        attempt,
+        _attack_crawl(attempt, spec, corpus, schedule_set, crawled.traces),
+        overruns=overrun_findings(corpus, schedule_set, crawled.traces)[: findings.MOST_LISTED],
+        unserved=crawled.unserved[: findings.MOST_LISTED],
+    )
+
+
+def _order(
+    attempt: Attempt, crawl: AuditCrawl, seed: int, corpus: Corpus, schedule_set: ScheduleSet
+) -> CrawlOrder:
+    """Sample schedules evenly from the smallest to the largest, and some objects of each."""
+    shared = np.flatnonzero(np.bincount(schedule_set.of_object) > 1)
+    if not len(shared):
+        raise ControlError(Code.INVALID, "No two objects share a schedule, so nothing is hidden.")
+    picks = np.linspace(0, len(shared) - 1, min(crawl.clusters, len(shared))).astype(int)
+    sampled = np.isin(schedule_set.of_object, shared[picks])
+    sampled &= crawling.shuffled_ranks(schedule_set, seed) < crawl.objects_per_cluster
+    return crawling.order(attempt, crawl, corpus.names[sampled].tolist(), crawl.rounds, seed)
+
+
+def _attack_upload(
+    attempt: Attempt, spec: AuditRecord, corpus: Corpus, schedule_set: ScheduleSet
+) -> _Evidence:
+    with attempt.streamed_upload("reading recordings") as upload:
+        recordings = read_recordings(upload)
+    clusters = clusters_by_name(corpus, schedule_set.clusters[schedule_set.of_object], recordings)
+    found = attack(recordings, clusters, seed=spec.seed, progress=attempt.stage("classifying"))
+    return _Evidence(found, recordings, clusters)
+
+
+def _attack_crawl(
+    attempt: Attempt,
+    spec: AuditRecord,
+    corpus: Corpus,
+    schedule_set: ScheduleSet,
+    traces: Sequence[Trace],
+) -> dict[str, _Evidence]:
+    fetches = Counter(trace.name for trace in traces)
+    traces = [trace for trace in traces if fetches[trace.name] >= MIN_RECORDINGS]
+    direct = [
+        Recording(one.name, one.times_us * 1000, np.diff(one.totals, prepend=0)) for one in traces
+    ]
+    # One crawled video segment hides among those of its schedule, not among its whole cluster's.
+    schedule_of = clusters_by_name(corpus, schedule_set.of_object, direct)
+    replayed = _replay(schedule_set, schedule_of, traces, extend=spec.overrun == "extend")
+    evidence, clusters = {}, _one_schedule_a_cluster(schedule_set, schedule_of)
+    for label, recordings in {"direct": direct, "replayed": replayed}.items():
+        progress = attempt.stage(f"classifying {label}")
+        found = attack(recordings, schedule_of, seed=spec.seed, progress=progress)
+        leaking = {int(schedule_set.clusters[at]) for at in found.leaking_clusters}
+        found = replace(found, leaking_clusters=tuple(sorted(leaking)))
+        evidence[label] = _Evidence(found, recordings, clusters)
+    return evidence
+
+
+def _one_schedule_a_cluster(
+    schedule_set: ScheduleSet, schedule_of: Mapping[str, int]
+) -> dict[str, int]:
+    """Map names to clusters, leaving out all but one of a video cluster's many schedules."""
+    kept = {int(schedule_set.clusters[at]): at for at in sorted(schedule_of.values())}
+    cluster_of = {at: cluster for cluster, at in kept.items()}
+    return {name: cluster_of[at] for name, at in schedule_of.items() if at in cluster_of}
+
+
+def _replay(
+    schedule_set: ScheduleSet, schedule_of: Mapping[str, int], traces: Sequence[Trace], extend: bool
+) -> list[Recording]:
+    """Work out the cells that each trace would draw from a host that is never late."""
+
+    @cache
+    def cells(at: int, repeats: int) -> tuple[Integers, Integers]:
+        once = _due_ns(schedule_set.schedules[at])
+        times_ns = np.concatenate([once + turn * once[-1] for turn in range(repeats)])
+        return times_ns, np.full(len(times_ns), schedule_set.cell_size)
+
+    payload, recordings = cell_payload(schedule_set.cell_size), []
+    for trace in traces:
+        at = schedule_of.get(trace.name, -1)
+        repeats = _repeats(trace, schedule_set.schedules[at], payload) if extend else 1
+        recordings.append(Recording(trace.name, *cells(at, repeats)))
+    return recordings
+
+
+def _repeats(trace: Trace, schedule: Schedule, payload: int) -> int:
+    """Count how often `extend` runs a schedule, up to what any classifier would notice."""
+    if lateness_us(trace, schedule, payload) <= 0:
+        return 1
+    for_size = ceil(trace.size / (schedule.cells * payload))
+    for_time = ceil(int(trace.times_us[-1]) * 1000 / max(schedule.last_cell_ns, 1))
+    return min(max(2, for_size, for_time), _MOST_REPEATS)
+
+
+def _due_ns(schedule: Schedule) -> Integers:
+    return np.concatenate(
+        [run.offset_us * 1000 + np.arange(run.count) * run.spacing_ns for run in schedule.runs]
+    )
+
+
+def _product(attempt: Attempt, evidence: Mapping[str, _Evidence], **lists: object) -> Product:
+    attacks = {label: each.attack for label, each in evidence.items()}
+    found = {"schedule_set_id": attempt.job.spec["schedule_set_id"], **attacks, **lists}
+    result = findings.AuditResult.model_validate(found)
+    row = Audit(spec=attempt.job.spec, result=result.model_dump())
+    parts = {
+        Part.PLOT: [*chunks.split(plot_attacks(attacks).encode())],
+        Part.TRACES: tables.paginate(_trace_rows(evidence)),
+    }
+    return Product(row, parts)
+
+
+def _trace_rows(evidence: Mapping[str, _Evidence]) -> Iterator[tuple[object, ...]]:
+    """Show the same objects for each attack. The last one's leaks matter: it is the shaped one."""
+    *_, shaped = evidence.values()
+    names = samples.choose(shaped.clusters, shaped.attack.leaking_clusters)
+    for label, each in evidence.items():
+        for name, points in zip(names, samples.outlines(each.recordings, names), strict=True):
+            yield each.clusters[name], label, name, points

@@ -1,0 +1,47 @@
+"""Plans and comparisons, which help a tenant to choose a clustering."""
+
+from evenwire_clustering import plan
+from evenwire_clustering.baselines import compare
+from evenwire_control.analyses import findings
+from evenwire_control.analyses.models import Comparison, Plan
+from evenwire_control.analyses.specs import ComparisonSpec, PlanSpec
+from evenwire_control.content import corpora
+from evenwire_control.jobs.attempt import Attempt, Product
+
+
+def make_plan(attempt: Attempt) -> Product:
+    spec = PlanSpec.model_validate(attempt.job.spec)
+    corpus = corpora.load(attempt, spec.corpus_id)
+    rows = plan.plan(
+        corpus,
+        spec.min_sizes,
+        spec.objective,
+        seed=spec.seed,
+        effort=spec.effort,
+        progress=attempt.stage("clustering"),
+    )
+    result = findings.PlanResult(rows=[*map(_plan_row, rows)], within_budget=None)
+    if spec.overhead_budget is not None:
+        goal = (corpus, spec.overhead_budget, spec.objective)
+        progress = attempt.stage("searching")
+        best = plan.most_private(*goal, seed=spec.seed, effort=spec.effort, progress=progress)
+        result.within_budget = _plan_row(best)
+    return Product(Plan(spec=attempt.job.spec, result=result.model_dump()))
+
+
+def make_comparison(attempt: Attempt) -> Product:
+    spec = ComparisonSpec.model_validate(attempt.job.spec)
+    methods = compare(
+        corpora.load(attempt, spec.corpus_id),
+        spec.min_size,
+        spec.objective,
+        seed=spec.seed,
+        effort=spec.effort,
+        progress=attempt.stage("clustering"),
+    )
+    result = findings.ComparisonResult.model_validate({"methods": methods})
+    return Product(Comparison(spec=attempt.job.spec, result=result.model_dump()))
+
+
+def _plan_row(row: plan.PlanRow) -> findings.PlanRow:
+    return findings.PlanRow(**vars(row), byte_overhead=row.total_overhead)

@@ -1,0 +1,67 @@
+"""ProfPace: from traces, crawled or uploaded, to a tighter schedule set."""
+
+import io
+from collections.abc import Sequence
+
+import numpy as np
+
+from evenwire_clustering.corpus import Corpus
+from evenwire_clustering.profpace.traces import Trace, read_traces, write_traces
+from evenwire_clustering.schedules import ScheduleSet
+from evenwire_control.analyses import findings
+from evenwire_control.analyses.models import Profile
+from evenwire_control.analyses.specs import ProfileCrawl, ProfileRecord
+from evenwire_control.content import crawling, schedule_sets
+from evenwire_control.content.models import ScheduleSet as ScheduleSetRow
+from evenwire_control.content.specs import ScheduleSetSpec
+from evenwire_control.core import chunks, clock
+from evenwire_control.core.chunks import Part
+from evenwire_control.fleet.protocol import CrawlOrder
+from evenwire_control.jobs.attempt import Attempt, Product
+
+# A profile deals each object's traces into four hands.
+_FEWEST_ROUNDS = 4
+
+
+def make(attempt: Attempt) -> Product | CrawlOrder:
+    spec = ProfileRecord.model_validate(attempt.job.spec)
+    base = attempt.get(ScheduleSetRow, spec.schedule_set_id)
+    corpus, original = schedule_sets.load(attempt, base)
+    notes = []
+    if spec.crawl is None:
+        with attempt.streamed_upload("reading traces") as upload:
+            traces = read_traces(upload)
+    elif crawled := crawling.result(attempt):
+        traces = crawled.traces
+        if crawled.unserved:
+            notes.append(f"The guest did not serve {len(crawled.unserved):,} of the names.")
+    else:
+        return _order(attempt, spec.crawl, spec.seed, corpus, original)
+    found = schedule_sets.retime(attempt, corpus, original, traces, spec)
+    tighter = schedule_sets.package(attempt, _spec_of(base, attempt), corpus, found.schedule_set)
+    tighter.resource.id = clock.new_id("set")
+    result = findings.ProfileResult.model_validate(
+        vars(found) | {"schedule_set_id": tighter.resource.id, "notes": [*notes, *found.notes]}
+    )
+    row = Profile(spec=attempt.job.spec, result=result.model_dump())
+    return Product(row, {Part.BODY: [*chunks.split(_encode(traces))]}, companion=tighter)
+
+
+def _order(
+    attempt: Attempt, crawl: ProfileCrawl, seed: int, corpus: Corpus, schedule_set: ScheduleSet
+) -> CrawlOrder:
+    ranks = crawling.shuffled_ranks(schedule_set, seed)
+    chosen = np.argsort(ranks, kind="stable")[: crawl.requests // _FEWEST_ROUNDS]
+    names = corpus.names[chosen].tolist()
+    return crawling.order(attempt, crawl, names, crawl.requests // len(names), seed)
+
+
+def _spec_of(base: ScheduleSetRow, attempt: Attempt) -> ScheduleSetSpec:
+    spec = ScheduleSetSpec.model_validate(base, from_attributes=True)
+    return spec.model_copy(update={"profile_id": attempt.job.resource_id})
+
+
+def _encode(traces: Sequence[Trace]) -> bytes:
+    encoded = io.BytesIO()
+    write_traces(traces, encoded)
+    return encoded.getvalue()

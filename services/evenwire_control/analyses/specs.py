@@ -1,0 +1,83 @@
+"""What callers can ask about plans, comparisons, profiles and audits."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from evenwire_control.content.specs import (
+    Budget,
+    ByteRate,
+    CrawlSpec,
+    Effort,
+    MinSize,
+    Objective,
+    Seed,
+)
+from evenwire_control.core.fields import Id, Strict
+from evenwire_control.services.specs import Overrun
+
+
+class PlanSpec(Strict):
+    corpus_id: Id
+    min_sizes: list[MinSize] = Field(default=[], max_length=64)
+    """By default, the powers of two."""
+    overhead_budget: Budget | None = None
+    objective: Objective = "relative"
+    seed: Seed = 0
+    effort: Effort = 0.1
+
+
+class ComparisonSpec(Strict):
+    corpus_id: Id
+    min_size: MinSize
+    objective: Objective = "relative"
+    seed: Seed = 0
+    effort: Effort = 1.0
+
+
+class ProfileCrawl(CrawlSpec):
+    requests: int = Field(default=8000, ge=20, le=100_000)
+
+
+class ProfileRule(Strict):
+    rule: Literal["envelope", "paper"] = "envelope"
+    overrun_rate: float = Field(default=0.001, gt=0, le=0.5)
+    client_rate: ByteRate = 1.25e9
+    """The most wire bytes a second that one exchange may send."""
+    margin_us: int = Field(default=2000, ge=0, le=60_000_000)
+    """What a live exchange takes beyond a crawl."""
+    seed: Seed = 0
+
+
+class ProfileSpec(ProfileRule):
+    crawl: ProfileCrawl
+
+
+class ProfileUpload(ProfileRule):
+    schedule_set_id: Id
+
+
+class ProfileRecord(ProfileUpload):
+    crawl: ProfileCrawl | None = None
+
+
+class AuditCrawl(CrawlSpec):
+    clusters: int = Field(default=8, ge=1, le=32)
+    objects_per_cluster: int = Field(default=8, ge=2, le=64)
+    rounds: int = Field(default=10, ge=4, le=40)
+
+
+class AuditSpec(Strict):
+    crawl: AuditCrawl
+    seed: Seed = 0
+
+
+class AuditUpload(Strict):
+    schedule_set_id: Id
+    seed: Seed = 0
+
+
+class AuditRecord(AuditUpload):
+    crawl: AuditCrawl | None = None
+    overrun: Overrun | None = None
+    """The crawled service's policy."""

@@ -1,0 +1,1 @@
+"""Backups, and restores that revive nothing that was revoked."""

@@ -1,0 +1,1 @@
+"""What a tenant serves: corpora, their clusterings and their schedule sets."""

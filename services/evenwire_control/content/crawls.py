@@ -1,0 +1,72 @@
+"""Synthetic crawls. A job that needs one gives up its worker until the host has answered."""
+
+from datetime import timedelta
+
+from sqlalchemy import select
+
+from evenwire_control.core import chunks, clock
+from evenwire_control.core.chunks import Part
+from evenwire_control.core.errors import Code, ControlError, not_found
+from evenwire_control.core.scope import Scope, locked
+from evenwire_control.fleet import generations
+from evenwire_control.fleet.protocol import CrawlOrder, CrawlResult
+from evenwire_control.jobs import jobs
+from evenwire_control.jobs.models import Job
+from evenwire_control.placement.models import Duty, Replica
+from evenwire_control.services.models import Service
+
+TIME_LIMIT = timedelta(hours=1)
+CHECK_TIME_LIMIT = timedelta(seconds=30)
+
+
+def crawlable(scope: Scope, service_id: str) -> Replica:
+    service = scope.get(Service, service_id)
+    serving = _serving(scope, service_id)
+    if service.mode != "exchange" or serving is None or serving.instance.power != "running":
+        raise ControlError(
+            Code.CONFLICT,
+            f"To be crawled, service {service.name} needs exchange mode and a running instance.",
+        )
+    return serving
+
+
+def guest_runs(scope: Scope, service_id: str) -> bool | None:
+    """Tell whether the guest is known to run. A service with no guest gives None."""
+    serving = _serving(scope, service_id)
+    if serving is None or scope.get(Service, service_id).mode != "exchange":
+        return None
+    return serving.instance.power == serving.instance.state == "running"
+
+
+def _serving(scope: Scope, service_id: str) -> Replica | None:
+    return scope.db.scalar(generations.running(service_id).where(Replica.duty == Duty.SERVING))
+
+
+def place_order(scope: Scope, job: Job, order: CrawlOrder) -> None:
+    host_id = crawlable(scope, order.service_id).host_id
+    body = chunks.split(order.model_dump_json().encode())
+    chunks.replace(scope.db, job.tenant_id, job.id, Part.CRAWL_ORDER, body)
+    job.state, job.stage, job.progress = "waiting", "crawling", 0.0
+    limit = CHECK_TIME_LIMIT if job.kind == jobs.Kind.CHECK else TIME_LIMIT
+    job.crawl_host_id, job.due_at = host_id, clock.now() + limit
+    generations.advance(scope, host_id)
+    jobs.send_next(scope, job.tenant_id)
+
+
+def waiting_job(scope: Scope, host_id: str, crawl_id: str, *, lock: bool = False) -> Job:
+    query = select(Job).filter_by(id=crawl_id, crawl_host_id=host_id)
+    job = scope.db.scalar(locked(query) if lock else query)
+    if job is None:
+        raise not_found("crawl", crawl_id)
+    return job
+
+
+def deliver(scope: Scope, host_id: str, crawl_id: str, result: CrawlResult) -> None:
+    job = waiting_job(scope, host_id, crawl_id, lock=True)
+    if result.error is not None:
+        jobs.lose_crawl(scope, job, result.error)
+        return
+    body = chunks.split(result.model_dump_json().encode())
+    chunks.replace(scope.db, job.tenant_id, job.id, Part.CRAWL_RESULT, body)
+    jobs.withdraw_crawl(scope, job)
+    jobs.enqueue(scope, job)

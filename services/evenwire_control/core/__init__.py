@@ -1,0 +1,1 @@
+"""What every feature stands on: the database, transactions, errors and configuration."""

@@ -1,0 +1,14 @@
+"""What the API says about every resource."""
+
+from datetime import datetime
+
+from evenwire_control.core.fields import Open
+
+
+class Resource(Open):
+    id: str
+    created_at: datetime
+
+
+class Owned(Resource):
+    tenant_id: str

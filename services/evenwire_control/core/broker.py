@@ -1,0 +1,110 @@
+"""Celery, which carries job IDs to workers and nothing else."""
+
+import logging
+import threading
+from queue import Empty
+from urllib.parse import parse_qsl, urlencode, urlsplit
+
+from celery import Celery
+from kombu.exceptions import OperationalError
+from kombu.transport import TRANSPORT_ALIASES, sqlalchemy
+from sqlalchemy.exc import DBAPIError
+
+from evenwire_control.core.config import Config
+from evenwire_control.core.database import sqlite_url
+from evenwire_control.core.errors import SetupError
+
+TASK = "evenwire.run_job"
+
+_IDLE_POLL_S = 2
+
+log = logging.getLogger(__name__)
+
+
+class _PromptChannel(sqlalchemy.Channel):
+    """Embedded, sender and worker share a process, so a message can end the worker's pause."""
+
+    _sent = threading.Event()
+
+    def _put(self, queue: str, payload: object, **kwargs: object) -> None:  # type: ignore[override]
+        super()._put(queue, payload, **kwargs)
+        self._sent.set()
+
+    def _get(self, queue: str, timeout: float | None = None) -> object:
+        try:
+            return super()._get(queue)
+        except Empty:
+            self._sent.wait(_IDLE_POLL_S)
+            self._sent.clear()
+            raise
+
+
+class PromptTransport(sqlalchemy.Transport):
+    Channel = _PromptChannel
+    polling_interval = 0
+
+
+TRANSPORT_ALIASES["evenwire"] = f"{__name__}:{PromptTransport.__name__}"
+
+
+class Broker:
+    def __init__(self, config: Config) -> None:
+        self.celery = Celery("evenwire", set_as_current=False, fixups=[])
+        self.celery.conf.update(
+            task_default_queue="evenwire",
+            task_ignore_result=True,
+            task_publish_retry=False,
+            worker_enable_remote_control=False,
+            worker_hijack_root_logger=False,
+            broker_connection_retry_on_startup=True,
+            broker_connection_max_retries=None,
+            broker_channel_error_retry=True,
+        )
+        self.celery.conf.update(_redis(config.broker_url) if config.broker_url else _sql(config))
+
+    def send(self, job_id: str) -> None:
+        """Tell a worker of a job. If that fails, the sweep sends it again from its row."""
+        try:
+            self.celery.send_task(TASK, args=[job_id])
+        except (OperationalError, DBAPIError) as error:
+            cause = error.orig if isinstance(error, DBAPIError) else error
+            log.warning("The broker did not take job %s: %s", job_id, cause)
+
+
+def _redis(url: str) -> dict[str, object]:
+    if not url.startswith(("redis://", "rediss://", "redis+socket://")):
+        raise SetupError("EVENWIRE_BROKER_URL must look like redis://HOST:PORT/NUMBER.")
+    return {
+        "broker_url": _verifying(url) if url.startswith("rediss://") else url,
+        "broker_transport_options": {
+            # Rows recover lost jobs. With acknowledgements kept in Redis, one that fails there
+            # would hold its worker's only slot for ever.
+            "ack_emulation": False,
+            "max_retries": 0,
+            "socket_timeout": 5,
+            "socket_connect_timeout": 2,
+        },
+        # A worker takes a message only with a process free, so no job queues behind a long one.
+        "task_acks_late": True,
+        "worker_prefetch_multiplier": 1,
+    }
+
+
+def _verifying(url: str) -> str:
+    """Kombu checks no certificate unless the URL says so. The operator's own options still hold."""
+    parts = urlsplit(url)
+    given = dict(parse_qsl(parts.query))
+    options = {"ssl_cert_reqs": "required", "ssl_check_hostname": "true"} | given
+    if options["ssl_cert_reqs"] in ("none", "CERT_NONE"):
+        options["ssl_check_hostname"] = "false"
+    elif options["ssl_cert_reqs"] not in ("required", "CERT_REQUIRED", "optional", "CERT_OPTIONAL"):
+        raise SetupError("In EVENWIRE_BROKER_URL, ssl_cert_reqs must be required or none.")
+    return parts._replace(query=urlencode(options)).geturl()
+
+
+def _sql(config: Config) -> dict[str, object]:
+    return {
+        "broker_url": f"evenwire+{sqlite_url(config.broker_file)}",
+        # With a prefetch limit, this transport stalls for seconds between messages.
+        "worker_prefetch_multiplier": 0,
+    }

@@ -1,0 +1,31 @@
+"""The installation's single values. A migration creates each row."""
+
+from enum import StrEnum
+
+from sqlalchemy import select, update
+
+from evenwire_control.core.database import Transaction
+from evenwire_control.core.models import Setting
+
+
+class Key(StrEnum):
+    NEXT_SID = "next_sid"
+    ENCRYPTION_KEY = "encryption_key"
+    CLOSED_BEFORE = "closed_before"
+    PLACEMENT = "placement"
+    """Has no value: it is there to be locked."""
+
+
+def read(db: Transaction, key: Key) -> str:
+    """Read a value, and keep it from changing until the transaction ends."""
+    query = select(Setting.value).where(Setting.name == key)
+    return db.scalars(query.with_for_update(read=True)).one()
+
+
+def lock(db: Transaction, key: Key) -> str:
+    """Read a value in order to change it, once every transaction that relies on it has ended."""
+    return db.scalars(select(Setting.value).where(Setting.name == key).with_for_update()).one()
+
+
+def write(db: Transaction, key: Key, value: str) -> None:
+    db.execute(update(Setting).where(Setting.name == key).values(value=value))

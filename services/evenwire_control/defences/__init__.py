@@ -1,0 +1,1 @@
+"""The timing defences that an instance can ask for."""

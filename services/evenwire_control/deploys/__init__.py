@@ -1,0 +1,1 @@
+"""The way from a new corpus to schedules in force."""

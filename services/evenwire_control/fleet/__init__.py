@@ -1,0 +1,1 @@
+"""Hosts: how they join, what they offer, and their messages."""

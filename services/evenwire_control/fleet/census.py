@@ -1,0 +1,50 @@
+"""Counts over the whole installation, for monitoring. None tells of one tenant's traffic."""
+
+from collections.abc import Iterator
+from datetime import timedelta
+from typing import NamedTuple
+
+from sqlalchemy import func, select
+
+from evenwire_control.core import clock
+from evenwire_control.core.scope import Scope
+from evenwire_control.fleet.models import Host, is_online
+from evenwire_control.fleet.protocol import GUEST_FAULTS
+from evenwire_control.jobs.models import Job
+from evenwire_control.placement.models import RUNNING, Instance, Replica
+
+_USAGE_OVERDUE = timedelta(hours=3)
+
+
+class Count(NamedTuple):
+    name: str
+    meaning: str
+    value: float
+
+
+def take(scope: Scope) -> Iterator[Count]:
+    now = clock.now()
+    hosts = scope.select(Host)
+    lagging = Host.generation > Host.generation_in_force
+    overdue = Host.usage_complete_before < now - _USAGE_OVERDUE
+    failed = Instance.placed.any(
+        Replica.duty.in_(RUNNING)
+        & (Replica.guest_state.in_(GUEST_FAULTS) | Replica.service_error.is_not(None))
+    )
+    unpointed = Instance.hook_error.is_not(None)
+    degraded = Instance.placed.any(Replica.lost_members.is_not(None))
+    for name, meaning, query in (
+        ("hosts", "Enrolled hosts.", hosts),
+        ("hosts_offline", "Hosts with no stream or no heartbeat.", hosts.where(~is_online())),
+        ("hosts_lagging", "Hosts behind their generation.", hosts.where(lagging)),
+        ("hosts_usage_overdue", "Hosts whose usage is 3 hours old.", hosts.where(overdue)),
+        ("instances_failed", "Instances that report an error.", select(Instance).where(failed)),
+        ("instances_degraded", "Instances that lack a replica.", select(Instance).where(degraded)),
+        ("names_unpointed", "Instances whose hook fails.", select(Instance).where(unpointed)),
+        ("jobs_queued", "Jobs waiting for a worker.", select(Job).filter_by(state="queued")),
+        ("jobs_running", "Jobs with a worker.", select(Job).filter_by(state="running")),
+    ):
+        yield Count(name, meaning, scope.count(query))
+    oldest = scope.db.scalar(select(func.min(Job.created_at)).filter_by(state="queued"))
+    age = (now - oldest).total_seconds() if oldest else 0
+    yield Count("oldest_queued_job_seconds", "The age of the oldest queued job.", age)

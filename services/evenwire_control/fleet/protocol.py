@@ -1,0 +1,328 @@
+"""The messages between a host agent and the control plane; see docs/reference/host-protocol.md."""
+
+from datetime import datetime
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from evenwire_control.core.fields import (
+    Count,
+    Endpoint,
+    Hour,
+    Id,
+    Label,
+    Message,
+    Name,
+    ObjectName,
+    Open,
+)
+from evenwire_control.defences.kinds import Defence
+from evenwire_control.defences.specs import Cleansing
+from evenwire_control.fleet.specs import EMULATION, HYPERVISORS
+from evenwire_control.services.specs import ServiceSettings
+
+Grade = Literal["masked", "best-effort"]
+Power = Literal["running", "stopped"]
+GuestState = Literal["starting", "running", "stopped", "paused", "unresponsive", "failed"]
+GUEST_FAULTS = ("paused", "unresponsive", "failed")
+LossCause = Literal["died", "diverged", "lagged"]
+Images = Annotated[list[Name], Field(max_length=1000)]
+
+
+class Probe(Open):
+    """The part of `hypace probe`'s output that the control plane keeps."""
+
+    grade: Grade
+    reasons: list[Label] = Field(default=[], max_length=20)
+    epoch_us: Count
+    batch: Count
+    lead_us: Count
+    input_delay_us: Count
+    cells_per_second: Count
+
+
+class HostFacts(Open):
+    endpoint: Endpoint
+    """Where clients reach this host's HyPace."""
+    probe: Probe
+    cpus: Count
+    memory_mb: Count
+    cells_per_second: Count
+    """What services may reserve, over all release threads."""
+    images: Images
+    """Those that it can run with no defence."""
+    capabilities: list[Name] = Field(default=[], max_length=100)
+    emulated_images: Images | None = None
+    """Those of `images` that run under software emulation. If null, `qemu` covers them all."""
+    image_disk_mb: dict[Name, Count] | None = Field(default=None, max_length=1000)
+    """The size of each image's disk, if it has one. If null, any virtual machine may have one."""
+    disk_mb: Count = 0
+    """What guests' disks may take in all."""
+    heartbeat_s: float | None = Field(default=None, ge=0.1, le=8)
+    """How often the agent calls `heartbeat`. If null, only its stream shows that it lives."""
+    defences: dict[Name, Images] | None = Field(default=None, max_length=100)
+    """The images on which it can enforce each defence. If null, a capability covers `images`."""
+    replica_endpoint: Endpoint | None = None
+    """Where other hosts' replicas reach this one. Median timing needs it."""
+    min_run_us: Count = 0
+    """The minimum run time in force."""
+    blur_bits: int = Field(default=0, ge=0, le=64)
+    """The most low bits of the clock that a guest may have zeroed."""
+    zone: Label = ""
+    rack: Label = ""
+    agent_version: Label = ""
+
+    def images_under(self, defence: Defence) -> list[str]:
+        if defence is Defence.MEDIAN_TIMING and self.replica_endpoint is None:
+            return []
+        if self.defences is None:
+            return self.images if defence in self.capabilities else []
+        return self.defences.get(defence, [])
+
+    def emulated(self) -> list[str]:
+        if self.emulated_images is None:
+            return self.images if EMULATION in self.capabilities else []
+        return self.emulated_images
+
+    def disk_mb_of(self, image: str) -> int | None:
+        """Return the size of an image's disk, 0 if it has none, or None if that is not known."""
+        if self.image_disk_mb is None:
+            return 0 if {EMULATION, *HYPERVISORS}.isdisjoint(self.capabilities) else None
+        return self.image_disk_mb.get(image, 0)
+
+
+class Enrolment(Open):
+    name: Name
+    facts: HostFacts
+
+
+class HostCredential(Open):
+    host_id: str
+    token: str
+
+
+class DesiredService(Open):
+    id: str
+    name: str
+    origins: list[str]
+    settings: ServiceSettings
+    schedules: str | None
+    """The checksum of the schedule database."""
+    keys_revision: int
+
+
+class DesiredDomain(Open):
+    interval_us: int
+    instructions_per_second: int
+
+
+class DesiredReplicaSet(Open):
+    serial: int
+    """Rises with each new set. After a restore it needs 53 bits."""
+    key: str = Field(repr=False)
+    """64 hex digits, known only to this set's hosts."""
+    size: int
+    member: int | None
+    """The replica that this host runs. Null on a serving host that is being replaced."""
+    ingress: bool
+    """This host ends the tunnel, and runs the set's ingress and egress."""
+    endpoint: str
+    """The ingress host's `replica_endpoint`."""
+
+
+class DesiredInstance(Open):
+    id: str
+    tenant_id: str = ""
+    service_id: str
+    image: str
+    cpus: int
+    memory_mb: int
+    power: Power
+    reboots: int
+    """When this rises, the agent restarts the guest."""
+    network: bool
+    allow_emulation: bool
+    server_id: str | None
+    """The OpenStack server that is the guest. The agent then neither starts nor stops it."""
+    mitigation_domain: DesiredDomain | None
+    min_run_us: int | None = None
+    cleansing: Cleansing | None = None
+    blur_ms_per_day: int | None = None
+    """For how long its requests may be in force here in each UTC day. If null, it may not ask."""
+    replica_set: DesiredReplicaSet | None = None
+
+
+class DesiredCrawl(Open):
+    id: str
+    service_id: str
+
+
+class DesiredState(Open):
+    generation: int
+    services: list[DesiredService]
+    instances: list[DesiredInstance]
+    remove: list[str]
+    """Instances to destroy. One that is in neither list must be left as it is."""
+    crawls: list[DesiredCrawl]
+    usage_complete_before: datetime
+
+
+class WatchEvent(Open):
+    type: Literal["state", "heartbeat"]
+    state: DesiredState | None = None
+
+
+class KeyChange(Open):
+    key_id: str
+    key: str | None
+    """64 hex digits, or null for a key to drop."""
+    expires_at: datetime | None
+
+
+class KeyChanges(Open):
+    revision: int
+    """Pass this as `since` next time."""
+    reset: bool
+    """Forget all of the service's keys before applying these."""
+    more: bool
+    changes: list[KeyChange]
+
+
+class KeysOnHost(Open):
+    """What a host has of a service's keys, which it tells before it obeys a `reset`."""
+
+    revision: Count
+    key_ids: list[Id] = Field(max_length=1_000_000)
+    silent_s: float | None = Field(default=None, ge=0, le=1e9)
+    """How long ago a stream last named this revision. Null if the agent has restarted since."""
+
+
+class ServiceStatus(Open):
+    id: Id
+    error: Message | None = None
+
+
+class LostReplica(Open):
+    member: Count
+    cause: LossCause
+
+
+class ReplicaSetStatus(Open):
+    serial: Count
+    lost: list[LostReplica] = Field(default=[], max_length=16)
+
+
+class InstanceStatus(Open):
+    id: Id
+    state: GuestState
+    error: Message | None = None
+    replica_set: ReplicaSetStatus | None = None
+    """From an ingress host: the set that is serving, even while a newer one boots."""
+
+
+class HostStatus(Open):
+    generation: Count
+    """The newest generation that the agent has worked through."""
+    services: list[ServiceStatus] = Field(default=[], max_length=10_000)
+    instances: list[InstanceStatus] = Field(default=[], max_length=10_000)
+    error: Message | None = None
+
+
+class Traffic(Open):
+    exchanges: Count = 0
+    wire_bytes_out: Count = 0
+    payload_bytes_out: Count = 0
+    padding_bytes_out: Count = 0
+    resent_bytes_out: Count = 0
+    protocol_bytes_out: Count = 0
+    wire_bytes_in: Count = 0
+    payload_bytes_in: Count = 0
+    padding_bytes_in: Count = 0
+    resent_bytes_in: Count = 0
+    protocol_bytes_in: Count = 0
+
+
+class DefenceTime(Open):
+    gated_ms: Count = 0
+    replica_ms: Count = 0
+    """Summed over the replicas."""
+    blurred_ms: Count = 0
+    min_run_ms: Count = 0
+
+
+class DefenceEvents(Open):
+    gate_intervals: Count = 0
+    """The most bits that can have left a mitigation domain."""
+    missed_deadlines: Count = 0
+    diverged_replicas: Count = 0
+    lost_replicas: Count = 0
+    short_runs: Count = 0
+    """Turns that ended under the minimum run time."""
+
+
+class Ledger(DefenceEvents):
+    default_schedules: Count = 0
+    overruns_too_large: Count = 0
+    overruns_too_slow: Count = 0
+    guest_failures: Count = 0
+    extensions: Count = 0
+    late_sids: Count = 0
+    foreign_sids: Count = 0
+    admission_waits: Count = 0
+    ring_faults: Count = 0
+
+
+class Counters(DefenceTime, Ledger, Traffic):
+    late_batches: Count = 0
+
+
+class UsageRecord(Open):
+    service_id: Id
+    meter: Id
+    hour: Hour
+    counters: Counters
+    """What this meter has counted within this hour so far."""
+
+
+class UsageReport(Open):
+    records: list[UsageRecord] = Field(max_length=1000)
+    complete_before: Hour | None = None
+    """With this report, every hour before this one has been reported in full."""
+
+
+class UsageReceipt(Open):
+    accepted: int
+    unknown_services: list[str]
+
+
+class CrawlRequest(Open):
+    name: str
+    target: str
+    """The request target, percent-encoded."""
+    range: str | None
+    """The value of a Range header, for a segment listed by byte range."""
+    sample: bool = False
+    """Send back the start of the response, in the trace's `text`."""
+
+
+class CrawlOrder(Open):
+    id: str
+    service_id: str
+    host_header: str
+    concurrency: int
+    requests: list[CrawlRequest]
+
+
+class Trace(Open):
+    name: ObjectName
+    outcome: Label = "ok"
+    status: int | None = Field(default=None, ge=100, le=999)
+    ready: list[Annotated[list[Count], Field(min_length=2, max_length=2)]] = Field(max_length=8192)
+    """Pairs of [µs since the request, bytes so far]."""
+    text: str = Field(default="", max_length=65_536)
+    """If the request asked for a sample: the start of the response, head included."""
+
+
+class CrawlResult(Open):
+    traces: list[Trace] = Field(default=[], max_length=100_000)
+    error: Message | None = None

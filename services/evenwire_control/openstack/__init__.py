@@ -1,0 +1,1 @@
+"""Hosts reserved for OpenStack's servers."""

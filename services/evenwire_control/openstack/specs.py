@@ -1,0 +1,27 @@
+"""What callers can ask about OpenStack's projects and servers."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from evenwire_control.core.fields import Id, Strict
+from evenwire_control.placement.specs import Cpus, Footprint
+from evenwire_control.services.specs import (
+    Megabytes,
+)
+
+HostName = Annotated[str, Field(max_length=255, pattern=r"^[!-~]+$")]
+
+
+class ReservationSpec(Footprint):
+    project_id: Id
+    hosts: list[HostName] = Field(max_length=10_000)
+    """The hosts that Nova would accept."""
+    move: bool = False
+    """Hold a new host for a server that has one, until it settles."""
+
+
+class Settlement(Strict):
+    host: HostName
+    cpus: Cpus | None = None
+    memory_mb: Megabytes | None = None

@@ -1,0 +1,1 @@
+"""Instances: which hosts they go on, and how they move."""

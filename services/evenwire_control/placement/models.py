@@ -1,0 +1,287 @@
+"""The tables of instances and their replicas."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from enum import StrEnum
+
+from sqlalchemy import JSON, ForeignKey, Index, UniqueConstraint
+from sqlalchemy.orm import Mapped, mapped_column, relationship
+
+from evenwire_control.core import clock
+from evenwire_control.core.models import Base, Owned, Resource, Sealed, unique_until_deleted
+from evenwire_control.defences import kinds
+from evenwire_control.defences.kinds import Defence
+from evenwire_control.defences.models import MitigationDomain
+from evenwire_control.fleet.models import Host
+from evenwire_control.fleet.protocol import HostFacts
+from evenwire_control.services.models import Service
+
+UNSCHEDULED = "The service has no schedules, so it answers no client. Deploy its content."
+
+
+class Duty(StrEnum):
+    SERVING = "serving"
+    NEXT = "next"
+    """Runs the guest too, and is about to serve in place of the one that does."""
+    FOLLOWING = "following"
+    """Runs a member of a replica set. Its host knows nothing of the service."""
+    STANDBY = "standby"
+    """Only holds room."""
+    LEAVING = "leaving"
+    """No longer the instance's. The row stays until its host reports the guest gone."""
+
+
+RUNNING = (Duty.SERVING, Duty.NEXT)
+"""The duties whose hosts run the service."""
+WITH_GUEST = (*RUNNING, Duty.FOLLOWING)
+
+
+class Instance(Owned):
+    """A guest. A deleted one keeps its row until its last replica has left."""
+
+    __tablename__ = "instances"
+    __table_args__ = (unique_until_deleted("uq_instances_service_id", "service_id"),)
+    noun = "instance"
+
+    service_id: Mapped[str] = mapped_column(ForeignKey("services.id"), index=True)
+    image: Mapped[str]
+    cpus: Mapped[int]
+    memory_mb: Mapped[int]
+    disk_mb: Mapped[int | None]
+    """The size of its guest's disk, 0 if it has none, or null if that is not known."""
+    allow_emulation: Mapped[bool]
+    replicas: Mapped[int]
+    spread: Mapped[str | None]
+    requires: Mapped[list[str]]
+    require_masked: Mapped[bool]
+    network: Mapped[bool]
+    mitigation_domain: Mapped[str | None] = mapped_column(ForeignKey("mitigation_domains.name"))
+    median_timing: Mapped[bool]
+    time_blurring: Mapped[bool]
+    min_run_us: Mapped[int | None]
+    cleansing: Mapped[str | None]
+    blur_ms_per_day: Mapped[int | None]
+    blur_day: Mapped[datetime | None] = mapped_column(index=True)
+    """The day for which that share was worked out."""
+    blurred_before_ms: Mapped[int] = mapped_column(default=0)
+    """What the service's earlier instances had spent, on the day that this one was created."""
+    managed_by: Mapped[str]
+    power: Mapped[str] = mapped_column(default="running")
+    reboots: Mapped[int] = mapped_column(default=0)
+    deleted_at: Mapped[datetime | None]
+    hook_after: Mapped[datetime] = mapped_column(default=clock.now)
+    """Until then, the operator's hook is running for this instance, or has just failed."""
+    hook_error: Mapped[str | None]
+    placed: Mapped[list["Replica"]] = relationship(
+        back_populates="instance", cascade="all, delete-orphan", order_by="Replica.id"
+    )
+    replica_set: Mapped["ReplicaSet | None"] = relationship(cascade="all, delete-orphan")
+    domain: Mapped[MitigationDomain | None] = relationship(viewonly=True)
+    service: Mapped[Service] = relationship(viewonly=True)
+
+    @property
+    def held(self) -> list["Replica"]:
+        return [replica for replica in self.placed if replica.duty != Duty.LEAVING]
+
+    def on_duty(self, duty: Duty) -> "Replica | None":
+        return next((replica for replica in self.placed if replica.duty == duty), None)
+
+    @property
+    def spare_duty(self) -> Duty:
+        """What a replica does while it does not serve."""
+        return Duty.FOLLOWING if self.median_timing else Duty.STANDBY
+
+    @property
+    def state(self) -> str:
+        serving = self.on_duty(Duty.SERVING)
+        if self.deleted_at or serving is None:
+            return "deleting"
+        return "unreachable" if serving.host.unreachable else serving.guest_state
+
+    @property
+    def error(self) -> str | None:
+        serving = self.on_duty(Duty.SERVING)
+        if serving is None:
+            return None
+        if serving.host.unreachable:
+            return (
+                f"Its host was last heard from at {serving.host.seen_at:%F %T} UTC, so it may be "
+                "down, and no change reaches it. Tell the operator."
+            )
+        unscheduled = UNSCHEDULED if self.service.unscheduled else None
+        return serving.error or serving.service_error or unscheduled
+
+    @property
+    def endpoint(self) -> str | None:
+        serving = self.on_duty(Duty.SERVING)
+        return serving.host.endpoint if serving else None
+
+    @property
+    def gated(self) -> bool:
+        return bool(self.mitigation_domain or self.median_timing)
+
+    @property
+    def emulated(self) -> bool:
+        serving = self.on_duty(Duty.SERVING)
+        if self.gated or not self.allow_emulation or serving is None:
+            return self.gated
+        return self.image in HostFacts.model_validate(serving.host.facts).emulated()
+
+    @property
+    def protection(self) -> str:
+        return next((level for level, _ in self._shortfalls()), "shaped")
+
+    @property
+    def protection_limits(self) -> list[str]:
+        return [cause for _, cause in self._shortfalls()]
+
+    def _shortfalls(self) -> Iterator[tuple[str, str]]:
+        """Yield each reason why the guarantee may not hold, the gravest first."""
+        serving = self.on_duty(Duty.SERVING)
+        if self.network:
+            yield "unprotected", "Nothing shapes what the guest sends on its network."
+        if self.service.unscheduled:
+            yield "inactive", UNSCHEDULED
+        elif serving is None or not serving.service_in_force or serving.host.unreachable:
+            yield "inactive", "No host confirms that it has the service's settings in force."
+        if self.median_timing:
+            yield "partial", "The channels between replicas are encrypted, but not shaped."
+        if self.service.mode == "exchange" and self.service.overrun == "extend":
+            yield "partial", "With overrun set to extend, a large or slow response shows."
+        if serving and serving.host.grade != "masked":
+            yield "best-effort", "Its host may release batches late, which can show."
+
+    @property
+    def timing_defences(self) -> list[Defence]:
+        """Those chosen that the serving host still enforces, on a guest that it says is running."""
+        serving, chosen = self.on_duty(Duty.SERVING), kinds.chosen(self)
+        if not chosen or serving is None or self.state != "running":
+            return []
+        facts = HostFacts.model_validate(serving.host.facts)
+        lapsed = {
+            Defence.MEDIAN_TIMING: 2 * (self.live_replicas or 0) < self.replicas,
+            Defence.MINIMUM_RUN_TIME: facts.min_run_us < (self.min_run_us or 0),
+        }
+        enforced = (each for each in chosen if self.image in facts.images_under(each))
+        return [each for each in enforced if not lapsed.get(each)]
+
+    @property
+    def live_replicas(self) -> int | None:
+        if not self.median_timing:
+            return None
+        serving = self.on_duty(Duty.SERVING)
+        if serving is None or self.state != "running":
+            return 0
+        return self.replicas - len(serving.lost_members or ())
+
+    @property
+    def leak_bound_bits_per_second(self) -> float | None:
+        return self.domain.leak_bound_bits_per_second if self.domain else None
+
+
+RUNS_AN_IMAGE = Instance.managed_by == "evenwire"
+"""OpenStack's servers run its own images, which hosts do not offer."""
+
+
+class Replica(Resource):
+    """An instance's room on one host. While it moves, one `number` has a row on two hosts."""
+
+    __tablename__ = "replicas"
+    __table_args__ = (UniqueConstraint("instance_id", "host_id"),)
+    noun = "replica"
+
+    instance_id: Mapped[str] = mapped_column(ForeignKey("instances.id"))
+    host_id: Mapped[str] = mapped_column(ForeignKey("hosts.id"), index=True)
+    number: Mapped[int]
+    duty: Mapped[str]
+    cpus: Mapped[int]
+    memory_mb: Mapped[int]
+    server_id: Mapped[str | None] = mapped_column(index=True)
+    """The OpenStack server that has taken this replica."""
+    updated_at: Mapped[datetime] = mapped_column(default=clock.now)
+    """When its server last reserved or settled."""
+    awaits_name: Mapped[bool] = mapped_column(default=False, index=True)
+    """The service's name has yet to be pointed at this host."""
+    stuck: Mapped[str | None]
+    """Why the last drain could not move it."""
+    generation: Mapped[int] = mapped_column(default=0)
+    """The host's generation at the last change to this guest or its service. 0 if it never ran."""
+    guest_state: Mapped[str] = mapped_column(default="pending")
+    error: Mapped[str | None]
+    service_in_force: Mapped[bool] = mapped_column(default=False)
+    service_error: Mapped[str | None]
+    first_serial: Mapped[int] = mapped_column(default=0)
+    """The first replica set that it was a member of."""
+    losses: Mapped[int] = mapped_column(default=0)
+    """How often a set was rebuilt for having lost it."""
+    serving_serial: Mapped[int | None]
+    """The set that its host, as an ingress, says is serving."""
+    lost_members: Mapped[dict[str, str] | None] = mapped_column(JSON(none_as_null=True))
+    """Why that set lost each member, by number. Null if it is whole."""
+    instance: Mapped[Instance] = relationship(back_populates="placed")
+    host: Mapped[Host] = relationship()
+
+    @property
+    def state(self) -> str | None:
+        """How it stands in the set that serves, if it is a member of any."""
+        if not self.instance.median_timing or self.duty == Duty.LEAVING:
+            return None
+        if self.cause:
+            return "lost"
+        if self.instance.state == "running" and self._witness():
+            return "live"
+        return "starting" if self.instance.power == "running" else "stopped"
+
+    @property
+    def cause(self) -> str | None:
+        witness = self._witness()
+        return (witness.lost_members or {}).get(str(self.number)) if witness else None
+
+    def _witness(self) -> "Replica | None":
+        """Return the serving replica, if the set that it reports on includes this one."""
+        serving = self.instance.on_duty(Duty.SERVING)
+        if serving is None or self.duty == Duty.LEAVING:
+            return None
+        return serving if self.first_serial <= (serving.serving_serial or 0) else None
+
+
+class ReplicaSet(Sealed, Base):
+    """The newest set of a median-timed instance. Each set's key derives from the sealed secret."""
+
+    __tablename__ = "replica_sets"
+
+    id: Mapped[str] = mapped_column(ForeignKey("instances.id"), primary_key=True)
+    serial: Mapped[int]
+    members: Mapped[list[str]]
+    """The ID of each member's host, by number."""
+    ingress_host_id: Mapped[str]
+    endpoint: Mapped[str]
+    rebuilds: Mapped[int] = mapped_column(default=0)
+    """How many there have been without a calm spell between."""
+    rebuild_after: Mapped[datetime] = mapped_column(default=clock.now)
+    move_after: Mapped[datetime | None]
+    """While a member's host is absent: when to look for another."""
+
+
+class HostPair(Base):
+    """Two hosts that one instance holds. The key lets no two instances share more than one host."""
+
+    __tablename__ = "host_pairs"
+
+    first_host_id: Mapped[str] = mapped_column(ForeignKey("hosts.id"), primary_key=True)
+    """The lesser of the two IDs."""
+    second_host_id: Mapped[str] = mapped_column(
+        ForeignKey("hosts.id"), primary_key=True, index=True
+    )
+    instance_id: Mapped[str] = mapped_column(ForeignKey("instances.id"), index=True)
+
+
+class PlannedSet(Base):
+    """Hosts that a blueprint keeps together for a future instance. Only ever a hint."""
+
+    __tablename__ = "planned_sets"
+    __table_args__ = (Index("ix_planned_sets_blueprint", "blueprint", "id"),)
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    blueprint: Mapped[str]
+    host_ids: Mapped[list[str]]

@@ -1,0 +1,89 @@
+"""A replica's life: it holds room, is given a duty, and leaves.
+
+Callers that change one have locked the instance's service, and hold the placement lock.
+"""
+
+from sqlalchemy import Select, select
+from sqlalchemy.orm import selectinload
+
+from evenwire_control.billing.models import Residence
+from evenwire_control.core import clock
+from evenwire_control.core.scope import Scope, locked
+from evenwire_control.fleet import generations
+from evenwire_control.placement import pairs
+from evenwire_control.placement.models import RUNNING, Duty, Instance, Replica
+
+
+def listed(scope: Scope, instance_id: str | None, host_id: str | None) -> Select[Replica]:
+    query = scope.select(Replica, instance_id=instance_id, host_id=host_id)
+    return query.options(selectinload(Replica.instance).selectinload(Instance.placed))
+
+
+def hold(scope: Scope, instance: Instance, number: int, host_id: str) -> Replica:
+    """Take room on a host. It hears of that once the replica serves, or joins a set."""
+    if any(each.host_id == host_id for each in instance.placed):
+        # A replica is leaving this very host. Once the host is locked, it has gone or it stays.
+        generations.lock_host(scope, host_id)
+        scope.db.flush()
+        scope.db.expire(instance, ["placed"])
+    replica = next((each for each in instance.placed if each.host_id == host_id), None)
+    if replica is None:
+        replica = Replica(id=clock.new_id("rep"), host_id=host_id)
+        instance.placed.append(replica)
+    replica.number, replica.duty, replica.created_at = number, instance.spare_duty, clock.now()
+    replica.first_serial = 0
+    replica.cpus, replica.memory_mb = instance.cpus, instance.memory_mb
+    return replica
+
+
+def assign(scope: Scope, replica: Replica, duty: Duty) -> None:
+    """Change a replica's duty, and tell its host if the service or the guest must start or end."""
+    scope.db.flush()
+    starts = duty in RUNNING and replica.duty not in RUNNING
+    if (duty in RUNNING) != (replica.duty in RUNNING) or duty is Duty.LEAVING:
+        replica.generation = generations.advance(scope, replica.host_id)
+    else:
+        generations.lock_host(scope, replica.host_id)
+    service_id = replica.instance.service_id
+    if starts:
+        scope.db.add_unless_present(Residence, host_id=replica.host_id, service_id=service_id)
+    replica.awaits_name = starts or (duty in RUNNING and replica.awaits_name)
+    replica.duty, replica.stuck = duty, None
+    scope.db.notify(generations.rollout_topic(service_id))
+
+
+def retire(scope: Scope, *leaving: Replica) -> None:
+    """Give up replicas of one instance. Room where a guest ran is free once the guest has gone."""
+    for replica in leaving:
+        instance = replica.instance
+        if replica.generation:
+            assign(scope, replica, Duty.LEAVING)
+            replica.server_id = None
+        else:
+            instance.placed.remove(replica)
+        pairs.record(scope, instance)
+
+
+def twin(replica: Replica) -> Replica | None:
+    """Return the other end of a replica's move."""
+    same = (each for each in replica.instance.held if each.number == replica.number)
+    return next((each for each in same if each is not replica), None)
+
+
+def step_down(scope: Scope, replica: Replica) -> None:
+    """End a replica's service. The replica leaves if another host holds its place."""
+    if twin(replica):
+        retire(scope, replica)
+    else:
+        assign(scope, replica, replica.instance.spare_duty)
+
+
+def forget(scope: Scope, replica: Replica) -> None:
+    """Drop a replica that has left its host, which the caller has locked instead."""
+    # Hosts that report at once take turns here, so the last of them sees that it is the last.
+    instance = scope.db.scalars(locked(select(Instance).filter_by(id=replica.instance_id))).one()
+    scope.db.delete(replica)
+    scope.db.flush()
+    scope.db.expire(instance, ["placed"])
+    if not instance.placed:
+        scope.db.delete(instance)

@@ -1,0 +1,153 @@
+"""Points a service's name at its host through the operator's hook, and so completes a move."""
+
+import asyncio
+import contextlib
+import logging
+import os
+import signal
+import tempfile
+from dataclasses import dataclass
+from datetime import timedelta
+from pathlib import Path
+
+from sqlalchemy import select, update
+
+from evenwire_control.core import clock
+from evenwire_control.core.errors import ControlError
+from evenwire_control.core.plane import ControlPlane
+from evenwire_control.core.scope import Scope
+from evenwire_control.fleet import generations, offers
+from evenwire_control.fleet.models import Host, is_unreachable
+from evenwire_control.placement import instances, naming, replicas
+from evenwire_control.placement.models import Duty, Instance, Replica
+from evenwire_control.services.models import Service
+
+log = logging.getLogger(__name__)
+
+_HOOKS_AT_ONCE = 16
+_HOOK_LIMIT_S = 120
+_LEASE = timedelta(seconds=_HOOK_LIMIT_S + 30)
+_SWEEPS_BEFORE_RETRY = 4
+
+
+@dataclass(frozen=True, slots=True)
+class _Order:
+    instance_id: str
+    replica_id: str
+    variables: dict[str, str]
+
+
+async def catch_up(plane: ControlPlane) -> None:
+    """Point every name that is due. API processes that do this at once share the work."""
+    while orders := await asyncio.to_thread(_claim, plane):
+        async with asyncio.TaskGroup() as group:
+            for order in orders:
+                group.create_task(_carry_out(plane, order))
+
+
+async def _carry_out(plane: ControlPlane, order: _Order) -> None:
+    hook = plane.config.repoint_hook
+    named = order.variables["EVENWIRE_SERVICE_NAME"] or order.variables["EVENWIRE_SERVICE_ENDPOINT"]
+    error = await _run_hook(hook, order.variables) if hook and named else None
+    if error:
+        log.warning("Instance %s: %s", order.instance_id, error)
+    await asyncio.to_thread(_finish, plane, order, error)
+
+
+def _claim(plane: ControlPlane) -> list[_Order]:
+    ready = (
+        (Replica.duty == Duty.NEXT)
+        & Replica.server_id.is_(None)
+        & Replica.service_in_force
+        & (Replica.guest_state == Instance.power)
+        & (Host.generation_in_force >= Replica.generation)
+        & ~is_unreachable()
+    )
+    free = Instance.hook_after <= clock.now()
+    due = (
+        select(Replica)
+        .join(Replica.instance)
+        .join(Replica.host)
+        .where(Replica.awaits_name, free, ready | (Replica.duty == Duty.SERVING))
+        .order_by(~ready, Instance.hook_after)
+    )
+    with plane.read() as scope:
+        found = [_order(scope, each) for each in scope.db.scalars(due.limit(_HOOKS_AT_ONCE)).all()]
+    claimed = []
+    for order in found:
+        lease = update(Instance).where(Instance.id == order.instance_id, free)
+        with plane.write() as scope:
+            if scope.db.scalar(
+                lease.values(hook_after=clock.now() + _LEASE).returning(Instance.id)
+            ):
+                claimed.append(order)
+    return claimed
+
+
+def _order(scope: Scope, replica: Replica) -> _Order:
+    service = scope.db.get_one(Service, replica.instance.service_id)
+    variables = {
+        "EVENWIRE_TENANT_ID": service.tenant_id,
+        "EVENWIRE_SERVICE_ID": service.id,
+        "EVENWIRE_SERVICE_NAME": naming.given_name(scope, service) or "",
+        "EVENWIRE_SERVICE_ENDPOINT": naming.own_name(scope, service) or "",
+        "EVENWIRE_HOST_NAME": replica.host.name,
+        "EVENWIRE_HOST_ENDPOINT": replica.host.endpoint,
+    }
+    return _Order(replica.instance_id, replica.id, variables)
+
+
+async def _run_hook(hook: Path, variables: dict[str, str]) -> str | None:
+    """Return why the hook failed, if it did. It is not given the control plane's own secrets."""
+    inherited = {
+        name: text for name, text in os.environ.items() if not name.startswith("EVENWIRE_")
+    }
+    nothing = asyncio.subprocess.DEVNULL
+    with tempfile.TemporaryFile() as errors:
+        try:
+            process = await asyncio.create_subprocess_exec(
+                hook,
+                env=inherited | variables,
+                stdin=nothing,
+                stdout=nothing,
+                stderr=errors,
+                start_new_session=True,
+            )
+        except OSError as error:
+            return f"The repoint hook did not start: {error.strerror}."
+        try:
+            status = await asyncio.wait_for(process.wait(), _HOOK_LIMIT_S)
+        except TimeoutError:
+            return f"The repoint hook ran for over {_HOOK_LIMIT_S} s."
+        finally:
+            if process.returncode is None:
+                with contextlib.suppress(ProcessLookupError):
+                    os.killpg(process.pid, signal.SIGKILL)
+        errors.seek(max(0, errors.seek(0, os.SEEK_END) - 500))
+        said = errors.read().decode(errors="replace").replace("\0", "").strip()
+    return f"The repoint hook ended with status {status}. {said}".strip() if status else None
+
+
+def _finish(plane: ControlPlane, order: _Order, error: str | None) -> None:
+    # Only an instance that has gone meanwhile raises this.
+    with contextlib.suppress(ControlError), plane.write() as scope:
+        instance = instances.lock(scope, order.instance_id)
+        if error is None and instance.deleted_at is None:
+            generations.lock_placement(scope)
+            _note_pointed(scope, instance, order)
+        pause = timedelta(seconds=_SWEEPS_BEFORE_RETRY * plane.config.sweep_s if error else 0)
+        instance.hook_after, instance.hook_error = clock.now() + pause, error
+
+
+def _note_pointed(scope: Scope, instance: Instance, order: _Order) -> None:
+    serving = instance.on_duty(Duty.SERVING)
+    assert serving is not None
+    target = next((each for each in instance.placed if each.id == order.replica_id), serving)
+    if target.duty == Duty.NEXT and target.server_id is None and not target.host.unreachable:
+        replicas.assign(scope, target, Duty.SERVING)
+        replicas.step_down(scope, serving)
+        offers.note_disks(scope, target.host_id)
+        serving = target
+    # The move may have been called off, or the name or the address changed, while the hook ran.
+    scope.get(Host, serving.host_id, lock=True)
+    serving.awaits_name = _order(scope, serving) != order

@@ -1,0 +1,89 @@
+"""What callers can ask about instances and their replicas."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from evenwire_control.core.fields import (
+    Id,
+    Name,
+    Strict,
+)
+from evenwire_control.defences import kinds
+from evenwire_control.defences.specs import Cleansing
+from evenwire_control.fleet.protocol import Power
+from evenwire_control.fleet.specs import EMULATION, HYPERVISORS
+from evenwire_control.services.specs import (
+    Megabytes,
+)
+
+Spread = Literal["rack", "zone"]
+Cpus = Annotated[int, Field(ge=1, le=4096)]
+
+
+class Footprint(Strict):
+    """What an instance takes of the fleet."""
+
+    service_id: Id
+    cpus: Cpus = 1
+    memory_mb: Megabytes = 256
+    replicas: Literal[1, 3, 5] = 1
+    """Distinct hosts, of which no other instance holds more than one. One of them serves, and
+    under median timing all of them run."""
+    spread: Spread | None = None
+    """Put each replica in a different one of these."""
+    require_masked: bool = False
+    """Accept only a host whose grade is `masked`."""
+    network: bool = False
+    """Give the guest a network besides the tunnel, within the quota `networked_instances`. Nothing
+    shapes what it sends there."""
+
+
+class InstanceSpec(Footprint):
+    image: Name
+    """One of the images that the operator has granted; see `/v1/images`."""
+    requires: list[Name] = Field(default=[], max_length=16)
+    """Capabilities that a host must have probed, such as `kvm`. `qemu` asks for emulation."""
+    mitigation_domain: Name | None = None
+    """Run behind this domain's gate; see `/v1/mitigation-domains`."""
+    median_timing: bool | None = None
+    """Run every replica, on their median time, under emulation."""
+    time_blurring: bool = False
+    """Let the guest ask its host to blur the clock, within the quota `blur_seconds_per_day`."""
+    min_run_us: int | None = Field(default=None, ge=100, le=500_000)
+    """Accept only a host that lets each guest run at least this long before another."""
+    cleansing: Cleansing | None = None
+    """Cleanse a core's state between this tenant and another. Needs `min_run_us`."""
+
+    @model_validator(mode="after")
+    def _defences_fit(self) -> Self:
+        if self.cleansing and self.min_run_us is None:
+            raise ValueError("cleansing needs min_run_us")
+        if self.median_timing and self.replicas == 1:
+            raise ValueError("median_timing needs 3 or 5 replicas")
+        chosen = kinds.chosen(self)
+        if chosen and chosen[0] in kinds.DETERMINISTIC:
+            if len(chosen) > 1:
+                raise ValueError(f"{chosen[0]} excludes other defences, so drop {chosen[1]}")
+            if self.cpus != 1:
+                raise ValueError(f"{chosen[0]} runs a guest on one virtual CPU, so cpus must be 1")
+        emulated = [defence for defence in chosen if defence in kinds.EMULATED]
+        if emulated and (clash := [name for name in HYPERVISORS if name in self.requires]):
+            raise ValueError(f"{emulated[0]} runs a guest under emulation, not on {clash[0]}")
+        return self
+
+    def asks_for_emulation(self) -> bool:
+        """An emulator is no security boundary, so no guest gets one by default."""
+        return EMULATION in self.requires or not {*kinds.chosen(self)}.isdisjoint(kinds.EMULATED)
+
+
+class DrainSpec(Strict):
+    dry_run: bool = False
+    force: bool = False
+    """Move a serving guest even if its clients cannot follow it."""
+    discard_disks: bool = False
+    """Move a guest even if it has a disk, which is then deleted."""
+
+
+class InstanceUpdate(Strict):
+    power: Power

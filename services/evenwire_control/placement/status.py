@@ -1,0 +1,62 @@
+"""What a host says is in force, recorded on its replicas."""
+
+from sqlalchemy import select
+
+from evenwire_control.core.scope import Scope
+from evenwire_control.fleet import generations
+from evenwire_control.fleet.models import Host
+from evenwire_control.fleet.protocol import (
+    HostStatus,
+    InstanceStatus,
+    ReplicaSetStatus,
+    ServiceStatus,
+)
+from evenwire_control.placement import replicas
+from evenwire_control.placement.models import (
+    RUNNING,
+    Duty,
+    Instance,
+    Replica,
+)
+
+
+def report_status(scope: Scope, host_id: str, status: HostStatus) -> None:
+    host = scope.get(Host, host_id, lock=True)
+    generations.skip_past(scope, host, status.generation)
+    guests = {guest.id: guest for guest in status.instances}
+    services = {service.id: service for service in status.services}
+    here = select(Replica, Instance.service_id, Instance.replicas).join(Replica.instance)
+    here = here.where(generations.told_to(host_id)).order_by(Instance.id)
+    for replica, service_id, size in scope.db.execute(here).all():
+        guest = guests.pop(replica.instance_id, None)
+        gone = guest is None and status.generation >= replica.generation
+        if gone and replica.duty == Duty.LEAVING:
+            replicas.forget(scope, replica)
+            continue
+        _note(replica, guest, services.get(service_id))
+        _note_set(replica, guest.replica_set if guest else None, size)
+        if scope.db.is_modified(replica) or replica.generation > host.generation_in_force:
+            scope.db.notify(generations.rollout_topic(service_id))
+    host.generation_in_force, host.error = status.generation, status.error
+    host.strays = sorted(guests)
+    host.strays_to_remove = [stray for stray in host.strays_to_remove if stray in guests]
+
+
+def _note(replica: Replica, guest: InstanceStatus | None, service: ServiceStatus | None) -> None:
+    replica.guest_state, replica.error = (guest.state, guest.error) if guest else ("pending", None)
+    replica.service_error = service.error if service else None
+    replica.service_in_force = service is not None and service.error is None
+
+
+def _note_set(replica: Replica, status: ReplicaSetStatus | None, size: int) -> None:
+    """Store what an ingress reports of its replica set, for `repair` to act on.
+
+    It goes on the ingress's own replica, because the caller has locked only that host.
+    """
+    if status is None or replica.duty not in RUNNING:
+        replica.serving_serial = replica.lost_members = None
+        return
+    lost: dict[str, str] = {
+        str(each.member): each.cause for each in status.lost if each.member < size
+    }
+    replica.serving_serial, replica.lost_members = status.serial, lost or None

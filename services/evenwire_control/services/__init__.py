@@ -1,0 +1,1 @@
+"""Services, their client keys, and whether their hosts have them in force."""

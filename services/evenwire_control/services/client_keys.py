@@ -1,0 +1,158 @@
+"""Client keys.
+
+Each issue or revocation takes the service's next revision, so a host fetches only what changed.
+"""
+
+import secrets
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from sqlalchemy import Select, select, update
+
+from evenwire_control.core import clock
+from evenwire_control.core.errors import Code, ControlError, not_found
+from evenwire_control.core.scope import Scope, check_quota, locked
+from evenwire_control.fleet import generations
+from evenwire_control.fleet.protocol import KeyChange, KeyChanges
+from evenwire_control.placement import naming
+from evenwire_control.placement.models import Replica
+from evenwire_control.services.models import ClientKey, Service
+from evenwire_control.tenants.models import Tenant
+
+CHANGES_PER_PAGE = 10_000
+
+_KEY_ID_BYTES = 16
+_KEY_BYTES = 32
+
+
+@dataclass(frozen=True, slots=True)
+class IssuedKey:
+    id: str
+    name: str
+    created_at: datetime
+    expires_at: datetime | None
+    config: str
+    revoked_at: None = None
+    held: bool = False
+
+
+def issue(
+    scope: Scope, service_id: str, count: int, name: str, expires_at: datetime | None
+) -> list[IssuedKey]:
+    service = scope.get(Service, service_id, lock=True)
+    now = clock.now()
+    if expires_at is not None and expires_at <= now:
+        raise ControlError(Code.INVALID, "expires_at is in the past.")
+    endpoint = naming.endpoint_for_clients(scope, service)
+    live = scope.count(select(ClientKey.id).filter_by(service_id=service_id, revoked_at=None))
+    check_quota(scope.get(Tenant, service.tenant_id), "keys_per_service", live + count)
+    fingerprint = scope.vault.active(scope.db)
+    issued = []
+    for revision in _take_revisions(service, count):
+        key_id, secret = secrets.token_hex(_KEY_ID_BYTES), secrets.token_bytes(_KEY_BYTES)
+        key = ClientKey(id=key_id, service_id=service_id, revision=revision, name=name)
+        key.endpoint, key.created_at, key.expires_at = endpoint, now, expires_at
+        scope.vault.seal(key, secret, fingerprint)
+        scope.db.add(key)
+        config = _client_config(endpoint, service.cell_size, key_id, secret)
+        issued.append(IssuedKey(key_id, name, now, expires_at, config))
+    generations.roll_out(scope, service_id)
+    return issued
+
+
+def listed(scope: Scope, service_id: str, name: str | None) -> Select[ClientKey]:
+    return scope.select(ClientKey, service_id=scope.get(Service, service_id).id, name=name)
+
+
+def get(scope: Scope, service_id: str, key_id: str) -> ClientKey:
+    key = scope.db.scalar(listed(scope, service_id, None).filter_by(id=key_id))
+    if key is None:
+        raise not_found(ClientKey.noun, key_id)
+    return key
+
+
+def revoke(scope: Scope, service_id: str, key_id: str) -> ClientKey:
+    service = scope.get(Service, service_id, lock=True)
+    key = get(scope, service_id, key_id)
+    if key.revoked_at is None:
+        revoke_all(scope, service, [key.id])
+        scope.db.refresh(key)
+    return key
+
+
+def revoke_all(scope: Scope, service: Service, key_ids: Sequence[str]) -> None:
+    scope.db.revoked.update(key_ids)
+    change(scope, service, key_ids, revoked())
+
+
+def revoked() -> dict[str, object]:
+    """The columns of a key that has just been revoked."""
+    return {"revoked_at": clock.now(), "sealed": None, "sealed_with": None, "held": False}
+
+
+def change(
+    scope: Scope, service: Service, key_ids: Sequence[str], columns: Mapping[str, object]
+) -> None:
+    """Change keys of a locked service, each under a new revision, and tell its hosts."""
+    if key_ids:
+        revisions = zip(key_ids, _take_revisions(service, len(key_ids)), strict=True)
+        rows = [{"id": key_id, "revision": revision, **columns} for key_id, revision in revisions]
+        scope.db.execute(update(ClientKey), rows)
+        generations.roll_out(scope, service.id)
+
+
+def revoke_expired(scope: Scope) -> None:
+    """Revoke one service's expired keys. Hosts have dropped them already, by their own clocks."""
+    expired = select(ClientKey).where(
+        ClientKey.expires_at <= clock.now(), ClientKey.revoked_at.is_(None)
+    )
+    if first := scope.db.scalar(expired.limit(1)):
+        service = scope.db.scalars(locked(select(Service).filter_by(id=first.service_id))).one()
+        batch = expired.filter_by(service_id=service.id).limit(CHANGES_PER_PAGE)
+        # An expiry is in every backup, so it needs no line in the record of revocations.
+        change(scope, service, [key.id for key in scope.db.scalars(batch)], revoked())
+
+
+def service_on_host(scope: Scope, host_id: str, service_id: str) -> Service:
+    if not scope.exists(generations.running(service_id).where(Replica.host_id == host_id)):
+        raise not_found(Service.noun, service_id)
+    return scope.get(Service, service_id)
+
+
+def changes(scope: Scope, host_id: str, service_id: str, since: int) -> KeyChanges:
+    service = service_on_host(scope, host_id, service_id)
+    reset = since == 0 or not service.keys_floor <= since <= service.keys_revision
+    newer = select(ClientKey).where(
+        ClientKey.service_id == service_id,
+        ClientKey.revision > (0 if reset else since),
+        ClientKey.revision <= service.keys_revision,
+    )
+    keys = scope.db.scalars(newer.order_by(ClientKey.revision).limit(CHANGES_PER_PAGE)).all()
+    more = len(keys) == CHANGES_PER_PAGE and keys[-1].revision < service.keys_revision
+    return KeyChanges(
+        revision=keys[-1].revision if more else service.keys_revision,
+        reset=reset,
+        more=more,
+        changes=[_change(scope, key) for key in keys],
+    )
+
+
+def _change(scope: Scope, key: ClientKey) -> KeyChange:
+    secret = None if key.revoked_at or key.held else scope.vault.unseal(key).hex()
+    return KeyChange(key_id=key.id, key=secret, expires_at=key.expires_at)
+
+
+def _take_revisions(service: Service, count: int) -> range:
+    service.keys_revision += count
+    return range(service.keys_revision - count + 1, service.keys_revision + 1)
+
+
+def _client_config(endpoint: str, cell_size: int, key_id: str, secret: bytes) -> str:
+    return (
+        "version = 1\n"
+        f"endpoint = {endpoint}\n"
+        f"cell_size = {cell_size}\n"
+        f"key_id = {key_id}\n"
+        f"key = {secret.hex()}\n"
+    )

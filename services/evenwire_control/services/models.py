@@ -1,0 +1,68 @@
+"""The tables of services and their client keys."""
+
+from datetime import datetime
+
+from sqlalchemy import ColumnElement, ForeignKey, Index, UniqueConstraint, select
+from sqlalchemy.orm import Mapped, mapped_column
+
+from evenwire_control.core.models import Owned, Resource, Retained, Sealed, unique_until_deleted
+
+
+class Service(Retained, Owned):
+    __tablename__ = "services"
+    __table_args__ = (unique_until_deleted("uq_services_name", "tenant_id", "name"),)
+    noun = "service"
+
+    name: Mapped[str]
+    version: Mapped[int] = mapped_column(default=1)
+    schedule_set_id: Mapped[str | None] = mapped_column(ForeignKey("schedule_sets.id"), index=True)
+    previous_schedule_set_id: Mapped[str | None] = mapped_column(
+        ForeignKey("schedule_sets.id", ondelete="SET NULL"), index=True
+    )
+    endpoint: Mapped[str | None]
+    origins: Mapped[list[str]] = mapped_column(default=list)
+    mode: Mapped[str]
+    cell_size: Mapped[int]
+    request_bytes: Mapped[int]
+    share: Mapped[int]
+    memory_mb: Mapped[int]
+    overrun: Mapped[str]
+    sid_deadline_us: Mapped[int]
+    rate: Mapped[int]
+    duration_s: Mapped[int]
+    keys_revision: Mapped[int] = mapped_column(default=0)
+    keys_floor: Mapped[int] = mapped_column(default=0)
+    """Revisions up to this one belong to the history that a restore discarded."""
+    blur_unreviewed: Mapped[bool] = mapped_column(default=False, index=True)
+    """It has spent blurred time, or given up its share, since the tenant's were last checked."""
+
+    @property
+    def unscheduled(self) -> bool:
+        return self.mode == "exchange" and self.schedule_set_id is None
+
+
+class ClientKey(Sealed, Resource):
+    __tablename__ = "client_keys"
+    __table_args__ = (
+        UniqueConstraint("service_id", "revision"),
+        Index("ix_client_keys_expiring", "revoked_at", "expires_at"),
+    )
+    noun = "key"
+
+    service_id: Mapped[str] = mapped_column(ForeignKey("services.id"))
+    revision: Mapped[int]
+    name: Mapped[str]
+    endpoint: Mapped[str]
+    """What its client config names."""
+    expires_at: Mapped[datetime | None]
+    revoked_at: Mapped[datetime | None]
+    held: Mapped[bool] = mapped_column(default=False)
+    """A restore could not show that it was never revoked, so no host gets it."""
+    restored_revision: Mapped[int | None]
+    """Its revision in the backup, for as long as a host's word may decide whether it is held."""
+    vouched_at: Mapped[datetime | None]
+    """When the host that still had it last heard from the control plane that was lost."""
+
+    @classmethod
+    def visible_to(cls, tenant_id: str) -> ColumnElement[bool]:
+        return cls.service_id.in_(select(Service.id).where(Service.visible_to(tenant_id)))

@@ -1,0 +1,42 @@
+"""Whether a service's host has its latest change in force."""
+
+from evenwire_control.core.scope import Scope
+from evenwire_control.fleet import generations
+from evenwire_control.fleet.models import Host
+from evenwire_control.fleet.protocol import (
+    GUEST_FAULTS,
+)
+from evenwire_control.placement.models import (
+    UNSCHEDULED,
+    Duty,
+    Instance,
+    Replica,
+)
+from evenwire_control.services.answers import Rollout, RolloutState
+from evenwire_control.services.models import Service
+
+
+def of_service(scope: Scope, service_id: str) -> Rollout:
+    service = scope.get(Service, service_id)
+    state, error = _progress(scope, service)
+    return Rollout(state=state, schedule_set_id=service.schedule_set_id, error=error)
+
+
+def _progress(scope: Scope, service: Service) -> tuple[RolloutState, str | None]:
+    # One statement, so that the replica and its host are seen at one moment.
+    serving = generations.running(service.id).where(Replica.duty == Duty.SERVING)
+    found = scope.db.execute(serving.join(Replica.host).add_columns(Instance, Host)).first()
+    if found is None:
+        return "unplaced", None
+    replica, instance, host = found
+    if host.unreachable:
+        return "failed", instance.error
+    if host.generation_in_force < replica.generation:
+        return "rolling", None
+    if replica.service_error or replica.guest_state in GUEST_FAULTS:
+        return "failed", replica.service_error or replica.error
+    if not (replica.service_in_force and replica.guest_state == instance.power):
+        return "rolling", None
+    if service.unscheduled:
+        return "unscheduled", UNSCHEDULED
+    return "complete", None

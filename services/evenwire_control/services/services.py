@@ -1,0 +1,133 @@
+"""Services: shaped endpoints, and which schedule set each has active."""
+
+from sqlalchemy import delete as delete_rows
+from sqlalchemy import select
+
+from evenwire_control.content.models import ScheduleSet
+from evenwire_control.core import clock
+from evenwire_control.core.errors import Code, ControlError, not_found
+from evenwire_control.core.scope import Scope, check_quota
+from evenwire_control.fleet import generations
+from evenwire_control.placement import fitness, quotas
+from evenwire_control.services.models import ClientKey, Service
+from evenwire_control.services.specs import ServiceSpec, ServiceUpdate
+from evenwire_control.tenants.models import Tenant
+
+_MAY_BE_NULL = ("schedule_set_id", "endpoint")
+
+
+def create(scope: Scope, spec: ServiceSpec) -> Service:
+    tenant = scope.tenant(lock=True)
+    if scope.exists(scope.select(Service, name=spec.name)):
+        raise ControlError(Code.NAME_TAKEN, f"There is already a service named {spec.name}.")
+    check_quota(tenant, "services", scope.count(scope.select(Service)) + 1)
+    service = Service(id=clock.new_id("svc"), tenant_id=tenant.id, **spec.model_dump())
+    _check_schedule_set(scope, service)
+    _check_reserved_cells(scope, tenant, spec.share)
+    return scope.add(service)
+
+
+def update(scope: Scope, service_id: str, change: ServiceUpdate) -> Service:
+    tenant = scope.get(Tenant, scope.get(Service, service_id).tenant_id, lock=True)
+    service = scope.get(Service, service_id, lock=True)
+    if change.version not in (None, service.version):
+        raise ControlError(
+            Code.STALE_VERSION,
+            f"Service {service.name} is at version {service.version}, not {change.version}. "
+            "Read it again.",
+        )
+    changed = {
+        field: value
+        for field, value in change.model_dump(exclude_unset=True, exclude={"version"}).items()
+        if value != getattr(service, field) and (value is not None or field in _MAY_BE_NULL)
+    }
+    if not changed:
+        return service
+    if "cell_size" in changed:
+        _check_no_configs(scope, service)
+    _check_growth(scope, tenant, service, change)
+    if "schedule_set_id" in changed:
+        service.previous_schedule_set_id = service.schedule_set_id
+    for field, value in changed.items():
+        setattr(service, field, value)
+    return _publish(scope, service, renamed="endpoint" in changed)
+
+
+def roll_back(scope: Scope, service_id: str) -> Service:
+    service = scope.get(Service, service_id, lock=True)
+    active, previous = service.schedule_set_id, service.previous_schedule_set_id
+    if previous is None:
+        raise ControlError(Code.CONFLICT, f"Service {service.name} has no previous schedule set.")
+    service.schedule_set_id, service.previous_schedule_set_id = previous, active
+    return _publish(scope, service)
+
+
+def delete(scope: Scope, service_id: str) -> Service:
+    """Delete a service and its keys. Its row stays, for its usage."""
+    service = scope.get(Service, service_id, lock=True)
+    if instance := generations.live_instance(scope, service_id):
+        raise ControlError(
+            Code.IN_USE,
+            f"Service {service.name} runs as instance {instance.id}. Delete that first.",
+        )
+    service.deleted_at = clock.now()
+    service.schedule_set_id = service.previous_schedule_set_id = None
+    scope.db.execute(delete_rows(ClientKey).filter_by(service_id=service_id))
+    return service
+
+
+def _publish(scope: Scope, service: Service, *, renamed: bool = False) -> Service:
+    with scope.db.no_autoflush:
+        _check_schedule_set(scope, service)
+    service.version += 1
+    generations.roll_out(scope, service.id, renamed=renamed)
+    return service
+
+
+def _check_schedule_set(scope: Scope, service: Service) -> None:
+    if service.schedule_set_id is None:
+        return
+    schedule_set = scope.get(ScheduleSet, service.schedule_set_id)
+    # An operator sees every tenant's sets, and must still not mix them.
+    if schedule_set.tenant_id != service.tenant_id:
+        raise not_found(ScheduleSet.noun, schedule_set.id)
+    if schedule_set.cell_size != service.cell_size:
+        raise ControlError(
+            Code.INVALID,
+            f"Schedule set {schedule_set.id} has cells of {schedule_set.cell_size} bytes, but the "
+            f"service has {service.cell_size}. Make them equal.",
+        )
+
+
+def _check_no_configs(scope: Scope, service: Service) -> None:
+    """A client config states the cell size, and a client with another size gets only silence."""
+    live = select(ClientKey.id).filter_by(service_id=service.id, revoked_at=None)
+    if count := scope.count(live):
+        raise ControlError(
+            Code.IN_USE,
+            f"The configs of service {service.name}'s client keys ({count:,}) state a cell_size of "
+            f"{service.cell_size}, and would stop working. Revoke the keys first, or move the "
+            "clients to a new service.",
+        )
+
+
+def _check_growth(scope: Scope, tenant: Tenant, service: Service, change: ServiceUpdate) -> None:
+    more = fitness.Load(
+        cpus=0,
+        memory_mb=(change.memory_mb or service.memory_mb) - service.memory_mb,
+        cells_per_second=(change.share or service.share) - service.share,
+    )
+    if more.cells_per_second > 0:
+        _check_reserved_cells(scope, tenant, more.cells_per_second)
+    if max(more) > 0 and (instance := generations.live_instance(scope, service.id)):
+        quotas.check_more(scope, tenant, {"memory_mb": more.memory_mb * instance.replicas})
+        generations.lock_placement(scope)
+        for replica in instance.held:
+            fitness.check_room(scope, replica.host_id, more)
+
+
+def _check_reserved_cells(scope: Scope, tenant: Tenant, more: int) -> None:
+    reserved = scope.total(
+        Service.share, Service.tenant_id == tenant.id, Service.deleted_at.is_(None)
+    )
+    check_quota(tenant, "reserved_cells_per_second", reserved + more)

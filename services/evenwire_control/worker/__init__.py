@@ -1,0 +1,1 @@
+"""The process that runs every feature's jobs and upkeep."""
