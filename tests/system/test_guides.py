@@ -1,4 +1,4 @@
-"""Every `sh` block of the three guides, run as written, but on ports that are free."""
+"""Every `sh` block of the guides to the trial, run as written, but on ports that are free."""
 
 import csv
 import os
@@ -15,9 +15,9 @@ from tests.support.servers import PATIENCE_S, ControlServer, environment, free_p
 
 DOCS = Path(__file__).parents[2] / "docs"
 
-# Another reader has a shell of their own, which knows nothing of the operator's.
+# Each other person has a shell of their own, which knows nothing of the operator's.
 NEW_SHELL = "(\nunset ${{!EVENWIRE_@}}\n{}\nwait\n)"
-# A reader is slower than a host's report.
+# A person takes longer to reach the billing guide than a host takes to report its usage.
 AWAIT_USAGE = """
 until evenwire usage --json | jq -e 'map(select(.exchanges > 0).service_id) | unique | length == 2'
 do sleep 1; done
@@ -28,14 +28,15 @@ def commands(markdown):
     return "".join(re.findall(r"^```sh\n(.*?)^```$", markdown, re.DOTALL | re.MULTILINE))
 
 
-def all_three_guides():
-    operators, tenants, billing = (
-        (DOCS / f"{name}.md").read_text() for name in ("operators", "tenants", "billing")
+def all_guides():
+    operators, tenants, readers, billing = (
+        (DOCS / f"{name}.md").read_text() for name in ("operators", "tenants", "readers", "billing")
     )
     before, after = operators.split("## Drain a host")
     steps = [
         commands(before),
         NEW_SHELL.format(commands(tenants)),
+        NEW_SHELL.format(commands(readers)),
         AWAIT_USAGE,
         NEW_SHELL.format(commands(billing)),
         commands(after),
@@ -71,13 +72,13 @@ def rows(path):
         return list(csv.DictReader(file))
 
 
-def test_an_operator_two_tenants_and_billing_can_follow_their_guides(tmp_path):
+def test_an_operator_two_tenants_a_reader_and_billing_can_follow_their_guides(tmp_path):
     shutil.copytree(DOCS, tmp_path / "docs")
     (tmp_path / ".venv").symlink_to(sys.prefix)
-    follow(all_three_guides(), tmp_path)
+    follow(all_guides(), tmp_path)
     trial = tmp_path / "build" / "trial"
 
-    for fetched in ("tenants.md", "all.md", "billing.md"):
+    for fetched in ("tenants.md", "all.md", "billing.md", "readers.md"):
         assert (trial / fetched).read_bytes() == (trial / "site" / fetched).read_bytes()
     assert "all.md" in {row["name"] for row in rows(trial / "assignments.csv")}
 
