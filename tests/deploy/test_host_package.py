@@ -52,7 +52,14 @@ def test_it_holds_the_host_programs_and_nothing_of_the_control_plane():
     paths = [line.split()[-1] for line in run("dpkg-deb", "--contents", package()).splitlines()]
     commands = ("evenwire", "gpace", "hyblur", "hygate", "hypace", "hyturn")
     assert {f"./usr/bin/{name}" for name in commands} <= set(paths)
-    unwanted = ("evenwire_api", "evenwire_control", "numpy", "sqlalchemy", "pydantic")
+    unwanted = (
+        "host/evenwire/",
+        "evenwire_api",
+        "evenwire_control",
+        "numpy",
+        "sqlalchemy",
+        "pydantic",
+    )
     assert not [path for path in paths if any(name in path for name in unwanted)]
     # Any other library would be a compiled module, which ties the package to one Python.
     plugins = "./usr/lib/evenwire-host/evenwire_host/qemu"

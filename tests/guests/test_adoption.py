@@ -11,7 +11,7 @@ from tests.guests.test_disks import Hypervisor, instance
 
 def test_a_guest_with_a_network_is_not_adopted_unfiltered(tmp_path):
     hypervisor, home = Hypervisor(), tmp_path / "machines" / "evenwire-a"
-    options = Options("", tmp_path, "host", hypervisor="kvm", machine_dir=home.parent)
+    options = Options(state=tmp_path, hypervisor="kvm", machine_dir=home.parent)
     driver = MachineDriver(hypervisor, options)
     home.mkdir()
     storage.write_json(home / "started.json", instance("a", network=True))

@@ -27,15 +27,15 @@ WRITER = bytes.fromhex(
 AGENT = """
 import json
 from pathlib import Path
-from evenwire_host.drivers.chosen import drivers
-from evenwire_host.options import Options
+from evenwire_host.chosen_drivers import drivers
+from evenwire_host.core.options import Options
 
 def instance(id_, **fields):
     return dict(id=id_, image="writer", cpus=1, memory_mb=16, **fields)
 
 images = dict(writer=Path({image!r}))
 chosen = dict(hypervisor="qemu", vm_images=images, guest_bridge={bridge!r})
-driver = drivers(Options("", Path("/run"), "", **chosen))[0]
+driver = drivers(Options(state=Path("/run"), **chosen))[0]
 found = driver.survivors()
 print(json.dumps({expression}))
 """

@@ -59,7 +59,7 @@ def options(tmp_path, machine_dir):
         disk.truncate(15 * MB)
     images = {name: tmp_path / name for name in ("with-disk", "diskless")}
     return lambda kind="kvm": Options(
-        "", tmp_path, "host", hypervisor=kind, vm_images=images, machine_dir=machine_dir
+        state=tmp_path, hypervisor=kind, vm_images=images, machine_dir=machine_dir
     )
 
 

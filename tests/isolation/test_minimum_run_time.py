@@ -1,6 +1,7 @@
 """A minimum run time and cleansing, between guests that share a core under libvirt.
 
-tests/guests/test_xen.py has Xen's rate limit, and tests/c/test_rotation.c the order of events.
+tests/guests/test_xen.py has Xen's rate limit. tests/c/isolation/test_rotation.c has the order
+of events.
 """
 
 import os
@@ -120,7 +121,7 @@ class TestGuests:
     ("options", "cause"),
     [
         ("--min-run-cpu 1", "needs --hypervisor"),
-        ("--hypervisor kvm", "but for Xen --min-run-cpu"),
+        ("--hypervisor kvm", "except on Xen, --min-run-cpu"),
         ("--hypervisor xen --min-run-cpu 1", "Leave out --min-run-cpu"),
         ("--hypervisor kvm --min-run-cpu 1 --openstack", "Nova's servers"),
         ("--hypervisor kvm --min-run-cpu 1 --cpu 1", "Give each its own"),
@@ -142,4 +143,4 @@ def test_options_that_would_leave_no_floor_are_refused(tmp_path, options, cause)
     ],
 )
 def test_schedules_wait_for_the_hosts_floor_and_cap(tmp_path, host, fields, delay_us):
-    assert delays.delay_us(fields, Options("", tmp_path, "host", **host)) == delay_us
+    assert delays.delay_us(fields, Options(state=tmp_path, **host)) == delay_us

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from evenwire.commands import host_check
+from evenwire_host.command import check as host_check
 from evenwire_host.core import systemd
 from evenwire_host.core.options import Options
 from evenwire_host.preflight import control_plane, machine

@@ -8,19 +8,15 @@ from typing import Annotated, Any
 
 import typer
 
-from evenwire.commands.host_config import Reading
-from evenwire.errors import ExitCode, UsageError
-from evenwire.terminal import printable
+from evenwire_host.command.config import Reading
+from evenwire_host.command.root import printable
+from evenwire_host.core.errors import UsageError
 from evenwire_host.core.options import Options
 from evenwire_host.preflight.findings import Finding, failed, ok, warning
 
 PACKAGE_CONFIG = Path("/etc/evenwire/host.toml")
 
 _RETRY_S = 1.0
-
-
-def register(app: typer.Typer) -> None:
-    app.command()(check)
 
 
 def check(
@@ -50,7 +46,7 @@ def check(
             if finding.fix:
                 print(f"{'':24} Fix: {printable(finding.fix)}")
     if not passed:
-        raise typer.Exit(ExitCode.FAILED)
+        raise typer.Exit(1)
 
 
 def _of_machine() -> list[Finding]:

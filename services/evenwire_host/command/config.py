@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from evenwire.errors import UsageError
+from evenwire_host.core.errors import UsageError
 from evenwire_host.core.options import Options
 
 
