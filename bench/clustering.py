@@ -15,8 +15,8 @@ import numpy as np
 
 from evenwire_clustering.baselines import compare
 from evenwire_clustering.corpus import Corpus, build_corpus, read_corpus
+from evenwire_clustering.corpus.entry import Entry, Part
 from evenwire_clustering.documents import cluster_documents
-from evenwire_clustering.readers.entry import Entry, Part
 
 DOCUMENTS = {
     "docs_wikipedia.csv": (8, 64),

@@ -24,8 +24,8 @@ from evenwire.client.findings import Score
 from evenwire.commands.session import Session
 from evenwire.observer import split_endpoint
 from evenwire_clustering.audit.recordings import fetch_order
+from evenwire_clustering.core.rates import rate_bound
 from evenwire_clustering.corpus import read_corpus
-from evenwire_clustering.rates import rate_bound
 from tests.support.cloud import MANUAL, Cloud, Shop
 from tests.support.servers import ControlServer
 

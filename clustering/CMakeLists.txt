@@ -13,7 +13,7 @@ target_link_libraries(evenwire_search PRIVATE m)
 install(TARGETS evenwire_search LIBRARY DESTINATION evenwire_clustering)
 
 if(EVENWIRE_TESTS)
-  add_executable(test_search ../tests/clustering/test_search.c)
+  add_executable(test_search ../tests/clustering/search/test_search.c)
   target_include_directories(test_search PRIVATE native)
   target_link_libraries(test_search PRIVATE evenwire_search_objects m)
   add_test(NAME clustering_search COMMAND test_search)

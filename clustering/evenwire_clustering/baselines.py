@@ -7,18 +7,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from evenwire_clustering.arrays import Indices, Integers
 from evenwire_clustering.cluster import cluster_corpus
-from evenwire_clustering.clustering import (
+from evenwire_clustering.core.arrays import Indices, Integers
+from evenwire_clustering.core.clustering import (
     Clustering,
     Objective,
     check_min_size,
     measure,
     padding_cost,
 )
+from evenwire_clustering.core.progress import Progress, portion, silent
 from evenwire_clustering.corpus import Corpus
-from evenwire_clustering.native import Matrix
-from evenwire_clustering.progress import Progress, portion, silent
+from evenwire_clustering.search.native import Matrix
 from evenwire_clustering.videos.greedy import greedy_labels
 from evenwire_clustering.videos.library import label_titles
 from evenwire_clustering.videos.shapes import library_clustering

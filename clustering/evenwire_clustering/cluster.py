@@ -1,10 +1,10 @@
 """Clustering of a whole corpus, whatever it holds."""
 
-from evenwire_clustering.arrays import Indices
-from evenwire_clustering.clustering import Clustering, Objective
+from evenwire_clustering.core.arrays import Indices
+from evenwire_clustering.core.clustering import Clustering, Objective
+from evenwire_clustering.core.progress import Progress, silent
 from evenwire_clustering.corpus import Corpus
 from evenwire_clustering.documents import cluster_documents
-from evenwire_clustering.progress import Progress, silent
 from evenwire_clustering.videos.library import label_titles, searching
 from evenwire_clustering.videos.shapes import library_clustering
 

@@ -8,14 +8,14 @@ from typing import IO, TYPE_CHECKING
 
 import numpy as np
 
-from evenwire_clustering.arrays import Indices
+from evenwire_clustering.core.arrays import Indices
+from evenwire_clustering.core.names import canonical_name
 from evenwire_clustering.corpus import Corpus
+from evenwire_clustering.corpus.readers.lines import decode, line_error, split_lines
+from evenwire_clustering.corpus.readers.numbers import parse_whole
+from evenwire_clustering.corpus.readers.table import HEADER_LINES, find_header, table_rows
+from evenwire_clustering.corpus.spreadsheet import guard, unguard
 from evenwire_clustering.errors import CorpusError, quoted
-from evenwire_clustering.names import canonical_name
-from evenwire_clustering.readers.lines import decode, line_error, split_lines
-from evenwire_clustering.readers.numbers import parse_whole
-from evenwire_clustering.readers.table import HEADER_LINES, find_header, table_rows
-from evenwire_clustering.spreadsheet import guard, unguard
 
 if TYPE_CHECKING:
     from _typeshed import SupportsWrite

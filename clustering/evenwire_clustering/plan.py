@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from evenwire_clustering.cluster import cluster_corpus
-from evenwire_clustering.clustering import Objective
+from evenwire_clustering.core.clustering import Objective
+from evenwire_clustering.core.progress import Progress, portion, silent
 from evenwire_clustering.corpus import Corpus
 from evenwire_clustering.errors import ClusteringError
-from evenwire_clustering.progress import Progress, portion, silent
 from evenwire_clustering.videos.groups import by_rhythm
 
 PLAN_EFFORT = 0.1

@@ -9,10 +9,10 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from evenwire_clustering.arrays import Indices, Names
+from evenwire_clustering.core.arrays import Indices, Names
+from evenwire_clustering.core.names import HASH_BYTES, aliases, canonical_name, name_hash
 from evenwire_clustering.errors import CorpusError, LimitError, ScheduleError, quoted
-from evenwire_clustering.names import HASH_BYTES, aliases, canonical_name, name_hash
-from evenwire_clustering.schedules import Run, Schedule, ScheduleSet, cell_payload
+from evenwire_clustering.schedules.model import Run, Schedule, ScheduleSet, cell_payload
 
 VERSION = 1
 MAX_FILE_BYTES = 1 << 30

@@ -11,12 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from evenwire_clustering.arrays import Names, name_array
-from evenwire_clustering.clustering import Clustering, Shapes
+from evenwire_clustering.core.arrays import Names, name_array
+from evenwire_clustering.core.clustering import Clustering, Shapes
 from evenwire_clustering.corpus import Corpus
-from evenwire_clustering.readers.entry import Track
-from evenwire_clustering.schedules import Run, Schedule, ScheduleSet
-from evenwire_clustering.videos.titles import Rendition, Title
+from evenwire_clustering.corpus.entry import Track
+from evenwire_clustering.corpus.titles import Rendition, Title
+from evenwire_clustering.schedules.model import Run, Schedule, ScheduleSet
 
 _NAMES_PER_CHUNK = 1 << 16
 

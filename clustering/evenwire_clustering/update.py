@@ -9,24 +9,22 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from evenwire_clustering.arrays import Floats, Indices, Integers, Names, name_array
-from evenwire_clustering.clustering import (
+from evenwire_clustering.core.arrays import Indices, Integers, Names, name_array
+from evenwire_clustering.core.clustering import (
     Clustering,
     Objective,
     byte_prices,
     check_min_size,
     measure,
 )
+from evenwire_clustering.core.progress import Progress, silent
 from evenwire_clustering.corpus import Corpus, canonical_names
-from evenwire_clustering.documents import cheapest_runs, number_by_ceiling
+from evenwire_clustering.documents.update import NEW, staying_clusters, update_documents
 from evenwire_clustering.errors import ClusteringError
-from evenwire_clustering.progress import Progress, silent
 from evenwire_clustering.videos.shapes import library_clustering
 from evenwire_clustering.videos.update import update_titles
 
 DEFAULT_SLACK = 0.25
-NEW = -1
-"""In place of an old cluster or position, for what has none."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,8 +69,8 @@ def update_clustering(
     if len(new.documents) >= min_size:
         prices = byte_prices(new.member_sums(new.sizes), objective, new.member_weights)[titles:]
         sizes = new.sizes[new.documents]
-        staying = _staying(old, old_labels, before[titles:], sizes, slack)
-        documents = _update_documents(sizes, prices, staying, min_size)
+        staying = staying_clusters(old, old_labels, before[titles:], sizes, slack)
+        documents = update_documents(sizes, prices, staying, min_size)
     if titles or documents is None:
         labels = update_titles(new, before[:titles], min_size, objective, effort, seed, progress)
         clustering = library_clustering(new, labels, documents, min_size)
@@ -109,27 +107,6 @@ def _old_clusters(old: Corpus, old_labels: Indices, new: Corpus) -> Indices:
     before = np.full(len(new.titles) + len(new.documents), NEW, np.int32)
     before[news] = _member_labels(old, old_labels)[olds]
     return before
-
-
-def _staying(
-    old: Corpus, old_labels: Indices, before: Indices, sizes: Integers, slack: float
-) -> Indices:
-    ceilings = np.zeros(old_labels.max() + 1, np.int64)
-    np.maximum.at(ceilings, old_labels[old.documents], old.sizes[old.documents])
-    return np.where(sizes <= ceilings[before] * (1 + slack), before, NEW)
-
-
-def _update_documents(sizes: Integers, prices: Floats, staying: Indices, min_size: int) -> Indices:
-    """Find the best runs, with each old cluster as one block at the size of its ceiling."""
-    stays = staying != NEW
-    ceilings = np.zeros(staying.max() + 2, np.int64)
-    np.maximum.at(ceilings, staying, sizes)
-    padded = np.where(stays, ceilings[staying], sizes)
-    order = np.lexsort((staying, padded))
-    joined = stays[order] & (np.diff(staying[order], prepend=NEW) == 0)
-    labels = np.empty(len(sizes), np.int32)
-    labels[order] = cheapest_runs(padded[order], prices[order], joined, min_size)
-    return number_by_ceiling(sizes, labels)
 
 
 def _pairs(before: Indices, after: Indices) -> tuple[Integers, Integers, Integers]:

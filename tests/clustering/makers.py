@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from evenwire_clustering.corpus import Corpus, build_corpus, read_corpus_stream
-from evenwire_clustering.readers.entry import Entry, Part
+from evenwire_clustering.corpus.entry import Entry, Part
 
 
 def read(content: str | bytes, **options) -> Corpus:

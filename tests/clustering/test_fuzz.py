@@ -19,15 +19,15 @@ from hypothesis import strategies as st
 from evenwire_clustering.audit.findings import site_findings
 from evenwire_clustering.audit.recordings import read_recordings
 from evenwire_clustering.cluster import cluster_corpus
+from evenwire_clustering.core.names import canonical_name, canonical_target
 from evenwire_clustering.corpus import build_corpus
+from evenwire_clustering.corpus.entry import Reading
+from evenwire_clustering.corpus.readers.manifests import tree_entries
+from evenwire_clustering.corpus.readers.numbers import parse_whole
+from evenwire_clustering.corpus.readers.tree import Tree
 from evenwire_clustering.errors import ClusteringError
 from evenwire_clustering.export import read_assignments
-from evenwire_clustering.names import canonical_name, canonical_target
 from evenwire_clustering.profpace.traces import read_traces
-from evenwire_clustering.readers.entry import Reading
-from evenwire_clustering.readers.manifests import tree_entries
-from evenwire_clustering.readers.numbers import parse_whole
-from evenwire_clustering.readers.tree import Tree
 from evenwire_clustering.schedule_db import read_schedule_db, write_schedule_db
 from evenwire_clustering.schedules import first_schedule_set
 from tests.clustering.makers import documents, read

@@ -10,9 +10,9 @@ import m3u8
 import pytest
 
 from evenwire_clustering.corpus import read_corpus
+from tests.clustering.corpus.test_manifest_features import master, variant
+from tests.clustering.corpus.test_manifests import media, mpd
 from tests.clustering.makers import write_tree
-from tests.clustering.test_manifest_features import master, variant
-from tests.clustering.test_manifests import media, mpd
 from tests.tunnel.rig import Rig, database, schedule
 
 TITLES = 24

@@ -2,9 +2,9 @@
 
 import json
 
+from tests.clustering.corpus.test_manifest_features import master, variant
+from tests.clustering.corpus.test_manifests import media
 from tests.clustering.makers import write_tree
-from tests.clustering.test_manifest_features import master, variant
-from tests.clustering.test_manifests import media
 from tests.support.servers import evenwire
 
 

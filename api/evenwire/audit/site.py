@@ -9,14 +9,14 @@ from typing import TypeVar
 import numpy as np
 
 from evenwire_clustering.audit.findings import SiteFindings, site_findings
+from evenwire_clustering.core.names import canonical_name
+from evenwire_clustering.core.progress import Progress
 from evenwire_clustering.corpus import Corpus
-from evenwire_clustering.names import canonical_name
-from evenwire_clustering.progress import Progress
-from evenwire_clustering.readers.entry import Track
+from evenwire_clustering.corpus.entry import Track
+from evenwire_clustering.corpus.titles import Title
 from evenwire_clustering.schedule_db import read_schedule_db
-from evenwire_clustering.schedules import ScheduleSet
+from evenwire_clustering.schedules.model import ScheduleSet
 from evenwire_clustering.videos.groups import ladder
-from evenwire_clustering.videos.titles import Title
 
 _UNLISTED = -1
 

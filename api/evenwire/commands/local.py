@@ -29,7 +29,7 @@ from evenwire.commands.local_options import (
 )
 
 if TYPE_CHECKING:
-    from evenwire_clustering.clustering import Clustering
+    from evenwire_clustering.core.clustering import Clustering
     from evenwire_clustering.corpus import Corpus
 
 

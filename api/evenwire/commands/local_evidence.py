@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from evenwire_clustering.corpus import Corpus
     from evenwire_clustering.profpace.profile import Score
     from evenwire_clustering.profpace.traces import Trace
-    from evenwire_clustering.schedules import ScheduleSet
+    from evenwire_clustering.schedules.model import ScheduleSet
 
 _TRACES_HELP = "JSON Lines of name and ready, from a crawl."
 

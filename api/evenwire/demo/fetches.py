@@ -17,7 +17,7 @@ from evenwire.demo.stack import Stack, connect
 from evenwire.errors import EvenwireError
 from evenwire.observer import Direction, Observer, Packet, StreamObserver
 from evenwire_clustering.corpus import Corpus
-from evenwire_clustering.readers.tree import is_manifest
+from evenwire_clustering.corpus.readers.tree import is_manifest
 
 _TYPICAL_BYTES = 64 * 1024
 _OBJECTS = 6

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from xml.etree.ElementTree import Element, tostring
 
 from evenwire.observer import Packet
-from evenwire_clustering.svg import add, canvas, write
+from evenwire_clustering.core.svg import add, canvas, write
 
 _WIDTH = 860
 _MARGIN = 20

@@ -21,7 +21,7 @@ from evenwire.demo.site import standard_library
 from evenwire.demo.stack import Stack, build, connect
 from evenwire.errors import EvenwireError
 from evenwire_clustering.corpus import Corpus
-from evenwire_clustering.spreadsheet import guard
+from evenwire_clustering.corpus.spreadsheet import guard
 
 _ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 

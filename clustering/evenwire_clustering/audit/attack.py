@@ -10,13 +10,13 @@ import numpy as np
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.neighbors import KNeighborsClassifier
 
-from evenwire_clustering.arrays import Floats, Indices, Integers
 from evenwire_clustering.audit.recordings import Recording
+from evenwire_clustering.core.arrays import Floats, Indices, Integers
+from evenwire_clustering.core.names import canonical_name
+from evenwire_clustering.core.progress import Progress, silent
+from evenwire_clustering.core.rates import rate_interval
 from evenwire_clustering.corpus import Corpus
 from evenwire_clustering.errors import LimitError, TraceError, quoted
-from evenwire_clustering.names import canonical_name
-from evenwire_clustering.progress import Progress, silent
-from evenwire_clustering.rates import rate_interval
 
 MIN_RECORDINGS = 4
 MIN_HELD_OUT = 16

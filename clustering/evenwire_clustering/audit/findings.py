@@ -7,12 +7,12 @@ from functools import cache
 from urllib.parse import quote, urljoin, urlsplit
 
 from evenwire_clustering.audit.references import References, css_references, html_references
+from evenwire_clustering.core.names import canonical_name, canonical_target
+from evenwire_clustering.core.progress import Progress, silent
 from evenwire_clustering.corpus import Corpus
-from evenwire_clustering.names import canonical_name, canonical_target
 from evenwire_clustering.profpace.profile import DEFAULT_PROFILE_SETTINGS
 from evenwire_clustering.profpace.traces import Trace, lateness_us
-from evenwire_clustering.progress import Progress, silent
-from evenwire_clustering.schedules import ScheduleSet, cell_payload
+from evenwire_clustering.schedules.model import ScheduleSet, cell_payload
 
 MAX_PAGE_BYTES = 1 << 24
 """A larger page or style sheet is not read."""

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from xml.etree.ElementTree import Element, tostring
 
 from evenwire_clustering.audit.attack import Accuracy, Attack
-from evenwire_clustering.svg import add, canvas, write
+from evenwire_clustering.core.svg import add, canvas, write
 
 _WIDTH = 680
 _AXIS_LEFT = 150

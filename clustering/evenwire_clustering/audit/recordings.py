@@ -7,9 +7,9 @@ from typing import IO, Any, Protocol
 
 import numpy as np
 
-from evenwire_clustering.arrays import Floats, Integers
+from evenwire_clustering.core.arrays import Floats, Integers
+from evenwire_clustering.core.jsonlines import integer_pairs, name_of, read_records
 from evenwire_clustering.errors import TraceError
-from evenwire_clustering.jsonlines import integer_pairs, name_of, read_records
 
 _PACKETS = "[time in ns, bytes from the host or minus the bytes towards it]"
 _MAX_PACKET_BYTES = 1 << 31

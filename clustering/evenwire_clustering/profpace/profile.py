@@ -10,14 +10,14 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from evenwire_clustering.core.names import canonical_name
+from evenwire_clustering.core.progress import Progress, portion, silent
+from evenwire_clustering.core.rates import allowed_events, rate_bound
 from evenwire_clustering.corpus import Corpus
 from evenwire_clustering.errors import ScheduleError, TraceError
-from evenwire_clustering.names import canonical_name
 from evenwire_clustering.profpace.rules import envelope_runs, paper_runs
 from evenwire_clustering.profpace.traces import Trace, lateness_us
-from evenwire_clustering.progress import Progress, portion, silent
-from evenwire_clustering.rates import allowed_events, rate_bound
-from evenwire_clustering.schedules import (
+from evenwire_clustering.schedules.model import (
     Run,
     Schedule,
     ScheduleSet,

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from evenwire_clustering.arrays import Integers
+from evenwire_clustering.core.arrays import Integers
 from evenwire_clustering.profpace.traces import Trace
-from evenwire_clustering.schedules import MAX_U32, Run
+from evenwire_clustering.schedules.model import MAX_U32, Run
 
 _BLOCKS = 32
 

@@ -7,11 +7,11 @@ from typing import IO, Any
 
 import numpy as np
 
-from evenwire_clustering.arrays import Integers
+from evenwire_clustering.core.arrays import Integers
+from evenwire_clustering.core.jsonlines import integer_pairs, name_of, read_records
+from evenwire_clustering.core.limits import MAX_OBJECT_BYTES
 from evenwire_clustering.errors import TraceError
-from evenwire_clustering.jsonlines import integer_pairs, name_of, read_records
-from evenwire_clustering.limits import MAX_OBJECT_BYTES
-from evenwire_clustering.schedules import MAX_LAST_CELL_NS, Schedule
+from evenwire_clustering.schedules.model import MAX_LAST_CELL_NS, Schedule
 
 _READY = "[µs since the request, bytes so far]"
 

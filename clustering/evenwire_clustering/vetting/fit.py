@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from evenwire_clustering.core.names import spellings
 from evenwire_clustering.corpus import Corpus, canonical_names
-from evenwire_clustering.names import spellings
-from evenwire_clustering.pairing import pair
-from evenwire_clustering.schedules import ScheduleSet
+from evenwire_clustering.corpus.pairing import pair
+from evenwire_clustering.schedules.model import ScheduleSet
 
 _USUAL_HEAD_BYTES = 512
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from urllib.parse import quote, urljoin, urlsplit
 
 from evenwire_clustering.audit.references import html_references
-from evenwire_clustering.names import INDEX_PAGES, canonical_target, spellings
+from evenwire_clustering.core.names import INDEX_PAGES, canonical_target, spellings
 
 NO_SUCH_NAME = "evenwire-no-such-object.html"
 """Shows whether the server answers every name with one page, as single-page sites do."""

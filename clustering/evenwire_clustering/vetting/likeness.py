@@ -6,8 +6,8 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from evenwire_clustering.core.names import canonical_name, spellings
 from evenwire_clustering.corpus import Corpus
-from evenwire_clustering.names import canonical_name, spellings
 
 _DEEPEST_PREFIX = 12
 # Kilobytes are 1,024 times too small and sectors 512, less what rounding up to a block adds.

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from evenwire_clustering import native
-from evenwire_clustering.arrays import Indices
-from evenwire_clustering.native import Matrix
-from evenwire_clustering.progress import Progress, silent
+from evenwire_clustering.core.arrays import Indices
+from evenwire_clustering.core.progress import Progress, silent
+from evenwire_clustering.search import native
+from evenwire_clustering.search.native import Matrix
 
 
 def greedy_labels(matrix: Matrix, *, by_segment: bool, progress: Progress = silent) -> Indices:

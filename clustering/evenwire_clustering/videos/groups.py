@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evenwire_clustering.arrays import Integers
+from evenwire_clustering.core.arrays import Integers
+from evenwire_clustering.corpus.entry import Track
+from evenwire_clustering.corpus.titles import Rendition, Title
 from evenwire_clustering.errors import TooFewObjectsError, quoted
-from evenwire_clustering.readers.entry import Track
-from evenwire_clustering.videos.titles import Rendition, Title
 
 
 class Rhythm(NamedTuple):

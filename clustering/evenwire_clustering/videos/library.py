@@ -4,13 +4,13 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from evenwire_clustering.arrays import Floats, Indices
-from evenwire_clustering.clustering import Objective, byte_prices, check_min_size
+from evenwire_clustering.core.arrays import Floats, Indices
+from evenwire_clustering.core.clustering import Objective, byte_prices, check_min_size
+from evenwire_clustering.core.progress import Progress, portion
 from evenwire_clustering.corpus import Corpus
 from evenwire_clustering.errors import ClusteringError
-from evenwire_clustering.matrix import video_matrix
-from evenwire_clustering.native import Matrix
-from evenwire_clustering.progress import Progress, portion
+from evenwire_clustering.search.matrix import video_matrix
+from evenwire_clustering.search.native import Matrix
 from evenwire_clustering.videos.groups import profiles, title_groups
 from evenwire_clustering.videos.search import default_work, search_labels
 

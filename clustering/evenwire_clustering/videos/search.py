@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from evenwire_clustering.annealer import Annealer
-from evenwire_clustering.arrays import Floats, Indices
-from evenwire_clustering.native import Matrix
-from evenwire_clustering.progress import Progress, portion, silent
+from evenwire_clustering.core.arrays import Floats, Indices
+from evenwire_clustering.core.progress import Progress, portion, silent
+from evenwire_clustering.search.annealer import Annealer
+from evenwire_clustering.search.native import Matrix
 from evenwire_clustering.videos.greedy import greedy_labels, greedy_work
 from evenwire_clustering.videos.seeds import nearest, seed_labels, similar_together
 

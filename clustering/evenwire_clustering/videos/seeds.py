@@ -5,9 +5,9 @@ scikit-learn takes a second to load, so it is loaded only when there are videos.
 
 import numpy as np
 
-from evenwire_clustering import native
-from evenwire_clustering.arrays import Floats, Indices, Integers
-from evenwire_clustering.native import Matrix
+from evenwire_clustering.core.arrays import Floats, Indices, Integers
+from evenwire_clustering.search import native
+from evenwire_clustering.search.native import Matrix
 
 # Ward linkage without a neighbour graph takes memory in the square of the count.
 _MAX_DENSE_WARD = 4000

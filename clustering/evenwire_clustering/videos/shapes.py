@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from evenwire_clustering.arrays import Indices, Integers, positions_by_label
-from evenwire_clustering.clustering import Clustering, Shapes, padding_cost
+from evenwire_clustering.core.arrays import Indices, Integers, positions_by_label
+from evenwire_clustering.core.clustering import Clustering, Shapes, padding_cost
 from evenwire_clustering.corpus import Corpus
+from evenwire_clustering.corpus.titles import Rendition, Title
 from evenwire_clustering.errors import TooFewObjectsError, quoted
 from evenwire_clustering.videos.groups import ceiling, levels
-from evenwire_clustering.videos.titles import Rendition, Title
 
 
 class _ShapeList:

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from evenwire_clustering.arrays import Indices, positions_by_label
-from evenwire_clustering.clustering import Objective
+from evenwire_clustering.core.arrays import Indices, positions_by_label
+from evenwire_clustering.core.clustering import Objective
+from evenwire_clustering.core.progress import Progress, portion
 from evenwire_clustering.corpus import Corpus
-from evenwire_clustering.native import Matrix
-from evenwire_clustering.progress import Progress, portion
+from evenwire_clustering.search.native import Matrix
 from evenwire_clustering.videos.groups import by_rhythm
 from evenwire_clustering.videos.library import Method, group_matrix, searching, title_prices
 

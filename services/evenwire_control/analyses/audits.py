@@ -9,15 +9,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evenwire_clustering.arrays import Integers
 from evenwire_clustering.audit import samples
 from evenwire_clustering.audit.attack import MIN_RECORDINGS, Attack, attack, clusters_by_name
 from evenwire_clustering.audit.findings import overrun_findings
 from evenwire_clustering.audit.plot import plot_attacks
 from evenwire_clustering.audit.recordings import Recording, read_recordings
+from evenwire_clustering.core.arrays import Integers
 from evenwire_clustering.corpus import Corpus
 from evenwire_clustering.profpace.traces import Trace, lateness_us
-from evenwire_clustering.schedules import Schedule, ScheduleSet, cell_payload
+from evenwire_clustering.schedules.model import Schedule, ScheduleSet, cell_payload
 from evenwire_control.analyses import findings
 from evenwire_control.analyses.models import Audit
 from evenwire_control.analyses.specs import AuditCrawl, AuditRecord

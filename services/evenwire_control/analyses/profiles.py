@@ -7,7 +7,7 @@ import numpy as np
 
 from evenwire_clustering.corpus import Corpus
 from evenwire_clustering.profpace.traces import Trace, read_traces, write_traces
-from evenwire_clustering.schedules import ScheduleSet
+from evenwire_clustering.schedules.model import ScheduleSet
 from evenwire_control.analyses import findings
 from evenwire_control.analyses.models import Profile
 from evenwire_control.analyses.specs import ProfileCrawl, ProfileRecord

@@ -7,10 +7,10 @@ from numpy.typing import NDArray
 
 from evenwire_clustering import plan
 from evenwire_clustering.cluster import cluster_corpus
-from evenwire_clustering.clustering import Clustering
+from evenwire_clustering.core.clustering import Clustering
+from evenwire_clustering.core.names import canonical_name
 from evenwire_clustering.corpus import Corpus
-from evenwire_clustering.histogram import histogram
-from evenwire_clustering.names import canonical_name
+from evenwire_clustering.corpus.histogram import histogram
 from evenwire_clustering.storage import dump_clustering, load_clustering
 from evenwire_clustering.update import update_clustering
 from evenwire_control.content import corpora

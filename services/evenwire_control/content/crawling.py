@@ -8,11 +8,11 @@ from urllib.parse import quote, unquote
 
 import numpy as np
 
-from evenwire_clustering.arrays import Integers
 from evenwire_clustering.audit.recordings import fetch_order
-from evenwire_clustering.names import canonical_name, spellings
+from evenwire_clustering.core.arrays import Integers
+from evenwire_clustering.core.names import canonical_name, spellings
 from evenwire_clustering.profpace.traces import Trace
-from evenwire_clustering.schedules import ScheduleSet
+from evenwire_clustering.schedules.model import ScheduleSet
 from evenwire_control.content.specs import CrawlSpec
 from evenwire_control.core.chunks import Part
 from evenwire_control.core.errors import Code, ControlError

@@ -9,12 +9,8 @@ from evenwire_clustering.corpus import Corpus
 from evenwire_clustering.profpace.profile import Profile, ProfileSettings, Rule, profile
 from evenwire_clustering.profpace.traces import Trace, read_traces
 from evenwire_clustering.schedule_db import write_schedule_db
-from evenwire_clustering.schedules import (
-    ScheduleSet,
-    ScheduleSettings,
-    first_schedule_set,
-    predict_overhead,
-)
+from evenwire_clustering.schedules import ScheduleSettings, first_schedule_set, predict_overhead
+from evenwire_clustering.schedules.model import ScheduleSet
 from evenwire_clustering.storage import (
     dump_corpus,
     dump_schedule_set,

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from evenwire_clustering.arrays import Indices, Integers
-from evenwire_clustering.clustering import Clustering, Shapes
+from evenwire_clustering.core.arrays import Indices, Integers
+from evenwire_clustering.core.clustering import Clustering, Shapes
 from evenwire_clustering.corpus import Corpus, canonical_names
-from evenwire_clustering.pairing import pair
-from evenwire_clustering.schedules import ScheduleSet
+from evenwire_clustering.corpus.pairing import pair
+from evenwire_clustering.schedules.model import ScheduleSet
 
 _NONE = -1
 

@@ -12,7 +12,7 @@ from typing import Any
 
 from sqlalchemy import func, select
 
-from evenwire_clustering.names import canonical_name
+from evenwire_clustering.core.names import canonical_name
 from evenwire_control.core import chunks
 from evenwire_control.core.chunks import Part, Piece
 from evenwire_control.core.database import Database, Transaction

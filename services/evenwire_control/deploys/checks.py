@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from http.client import HTTPException, parse_headers
 from itertools import chain
 
+from evenwire_clustering.core.names import spellings
 from evenwire_clustering.corpus import Corpus
-from evenwire_clustering.names import spellings
 from evenwire_clustering.vetting.fit import Fit
 from evenwire_clustering.vetting.guest import Answer, Guest
 from evenwire_clustering.vetting.verdict import Vetting

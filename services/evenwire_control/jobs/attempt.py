@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import IO, TYPE_CHECKING
 
-from evenwire_clustering.progress import Progress
+from evenwire_clustering.core.progress import Progress
 from evenwire_control.core import chunks
 from evenwire_control.core.chunks import Part, Piece
 from evenwire_control.core.models import Owned

@@ -7,7 +7,7 @@ from sqlalchemy import delete
 
 from evenwire_clustering.audit import samples
 from evenwire_clustering.audit.recordings import Recording
-from evenwire_clustering.histogram import MOST_BINS, histogram
+from evenwire_clustering.corpus.histogram import MOST_BINS, histogram
 from evenwire_control.core import chunks
 from evenwire_control.core.models import Chunk
 from tests.support.control import SITE, refusal

@@ -1,0 +1,235 @@
+"""A corpus: the names and sizes of what a tenant serves."""
+
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+
+from evenwire_clustering.core import limits
+from evenwire_clustering.core.arrays import Floats, Integers, Names, exact_sum, name_array
+from evenwire_clustering.core.names import aliases, canonical_name
+from evenwire_clustering.core.progress import Progress, silent
+from evenwire_clustering.corpus.entry import Entry, Reading
+from evenwire_clustering.corpus.readers.folder import read_folder
+from evenwire_clustering.corpus.readers.stream import read_stream
+from evenwire_clustering.corpus.titles import Title, TitleBuilder
+from evenwire_clustering.errors import CorpusError, LimitError, quoted
+
+_BATCH = 1 << 12
+
+
+@dataclass(frozen=True, eq=False)
+class Corpus:
+    """Objects, in order of canonical name, so that every form of one tree gives one corpus.
+
+    What `min_size` counts are its members: each title, and then each object that is in no title.
+    """
+
+    names: Names
+    sizes: Integers
+    weights: Floats | None = None
+    titles: tuple[Title, ...] = ()
+    notes: tuple[str, ...] = ()
+    """What the user should know about how it was read."""
+
+    def __len__(self) -> int:
+        return len(self.sizes)
+
+    @property
+    def total_bytes(self) -> int:
+        return exact_sum(self.sizes)
+
+    def find(self, canonical: str) -> int | None:
+        """Return the position of the object that a canonical name reaches, if any."""
+        at = bisect_left(self.names, canonical, key=canonical_name)
+        if at < len(self) and canonical_name(self.names[at]) == canonical:
+            return at
+        return self._aliases.get(canonical)
+
+    @cached_property
+    def _aliases(self) -> dict[str, int]:
+        return aliases(map(canonical_name, self.names))
+
+    @cached_property
+    def documents(self) -> Integers:
+        """The positions of the objects that are in no title."""
+        loose = np.ones(len(self), np.bool)
+        for title in self.titles:
+            loose[title.objects] = False
+        return np.flatnonzero(loose)
+
+    def member_sums(self, values: Integers) -> Integers:
+        """Add up a value of each object over each member."""
+        if not self.titles:
+            return values
+        sums = [values[title.objects].sum() for title in self.titles]
+        return np.concatenate([sums, values[self.documents]])
+
+    @property
+    def member_weights(self) -> Floats | None:
+        """A title is as popular as its most popular object."""
+        if self.weights is None or not self.titles:
+            return self.weights
+        peaks = [self.weights[title.objects].max() for title in self.titles]
+        return np.concatenate([peaks, self.weights[self.documents]])
+
+
+@dataclass(frozen=True)
+class CorpusSummary:
+    """What `check_corpus_stream` counted."""
+
+    objects: int
+    total_bytes: int
+
+
+def read_corpus(
+    path: Path | str,
+    *,
+    root: str | None = None,
+    manifests: bool = True,
+    progress: Progress = silent,
+) -> Corpus:
+    """Read a folder, or a file in any form that docs/reference/clustering.md lists."""
+    path = Path(path)
+    try:
+        if path.is_dir():
+            reading = Reading(root, manifests)
+            return _with_notes(build_corpus(read_folder(path, reading)), reading)
+        with path.open("rb") as stream:
+            return read_corpus_stream(stream, root=root, manifests=manifests, progress=progress)
+    except OSError as error:
+        where = quoted(str(error.filename or path), limit=400)
+        raise CorpusError(f"Cannot read {where}: {error.strerror or error}.") from error
+
+
+def read_corpus_stream(
+    stream: IO[bytes],
+    *,
+    root: str | None = None,
+    manifests: bool = True,
+    progress: Progress = silent,
+) -> Corpus:
+    """Read an upload in one pass, and leave the stream open. It need not be seekable."""
+    reading = Reading(root, manifests)
+    entries = read_stream(stream, reading)
+    if stream.seekable():
+        entries = _reporting(entries, stream, progress)
+    corpus = _with_notes(build_corpus(entries), reading)
+    progress(1.0)
+    return corpus
+
+
+def check_corpus_stream(stream: IO[bytes]) -> CorpusSummary:
+    """Validate each row of an upload. Only reading it finds repeated names and missing segments.
+
+    A table takes constant memory. A listing or an archive has its names held, within the limits.
+    """
+    objects = total_bytes = 0
+    for entry in _within_limits(read_stream(stream, Reading())):
+        objects += 1
+        total_bytes += entry.size
+    return CorpusSummary(objects, total_bytes)
+
+
+def build_corpus(entries: Iterable[Entry]) -> Corpus:
+    """Collect entries, and refuse two that name one object."""
+    names, sizes, weights = [], [], []
+    titles = TitleBuilder()
+    rows = enumerate(_within_limits(entries))
+    while batch := list(islice(rows, _BATCH)):
+        names.append(name_array([entry.name for _, entry in batch]))
+        sizes.append(np.array([entry.size for _, entry in batch], np.int64))
+        weights.append(np.array([entry.weight for _, entry in batch if entry.weight is not None]))
+        for row, entry in batch:
+            if entry.part:
+                titles.add(row, entry.part)
+    all_names, all_weights = np.concatenate(names), np.concatenate(weights)
+    del names
+    order = _name_order(all_names)
+    if all_weights.size and not all_weights.any():
+        raise CorpusError("Every weight is 0. Give some weight, or remove the column.")
+    return Corpus(
+        all_names[order],
+        np.concatenate(sizes)[order],
+        all_weights[order] if all_weights.size else None,
+        titles.build(order),
+    )
+
+
+def canonical_names(names: Names) -> Names:
+    """Reduce every name of a corpus."""
+    batches = (names[start : start + _BATCH].tolist() for start in range(0, len(names), _BATCH))
+    return np.concatenate([name_array(list(map(canonical_name, batch))) for batch in batches])
+
+
+def _name_order(names: Names) -> Integers:
+    keys = canonical_names(names)
+    order = np.argsort(keys, kind="stable")
+    keys = keys[order]
+    for at in np.flatnonzero(keys[1:] == keys[:-1]):
+        first, second = names[order[at]], names[order[at + 1]]
+        if first == second:
+            raise CorpusError(f"{quoted(first)} is listed twice. Remove one.")
+        raise CorpusError(f"{quoted(first)} and {quoted(second)} name one object. Remove one.")
+    return order
+
+
+def _within_limits(entries: Iterable[Entry]) -> Iterator[Entry]:
+    count = characters = 0
+    for count, entry in enumerate(entries, 1):
+        characters += len(entry.name)
+        if count > limits.MAX_OBJECTS or characters > limits.MAX_TOTAL_NAME_CHARACTERS:
+            raise LimitError(
+                f"The corpus has over {limits.MAX_OBJECTS:,} objects or 2 GiB of names. Split it."
+            )
+        if entry.size > limits.MAX_OBJECT_BYTES:
+            raise LimitError(f"{quoted(entry.name)} is over 16 TiB. Check its size.")
+        if len(entry.name) > limits.MAX_NAME_CHARACTERS:
+            raise LimitError(f"The name {quoted(entry.name)} has over 4,096 characters.")
+        if not entry.name.isprintable():
+            _check_characters(entry.name)
+        yield entry
+    if not count:
+        raise CorpusError("The corpus has no objects.")
+
+
+def _check_characters(name: str) -> None:
+    if any(character == "\0" or "\ud800" <= character <= "\udfff" for character in name):
+        raise CorpusError(f"The name {quoted(name)} is not UTF-8 text. Rename the file.")
+    if "\x1b[" in name:
+        raise CorpusError(f"The name {quoted(name)} has a terminal's colour codes. Turn them off.")
+
+
+def _reporting(entries: Iterator[Entry], stream: IO[bytes], progress: Progress) -> Iterator[Entry]:
+    start = stream.tell()
+    length = stream.seek(0, 2) - start
+    stream.seek(start)
+    while batch := list(islice(entries, _BATCH)):
+        progress(min(1.0, (stream.tell() - start) / max(length, 1)))
+        yield from batch
+
+
+def _with_notes(corpus: Corpus, reading: Reading) -> Corpus:
+    """Warn of what would send every request to the default schedule, or treat videos as pages."""
+    names, notes = corpus.names, reading.notes
+    top, slash, _ = canonical_name(names[0]).partition("/")
+    shared = slash and canonical_name(names[-1]).startswith(f"{top}/")
+    if shared and reading.root is None and not corpus.titles:
+        notes.append(
+            f"Every name starts with {quoted(top + slash)}. "
+            "If your URLs do not, name the served folder with --root."
+        )
+    if (np.strings.find(names, "\\") >= 0).any():
+        notes.append("Some names hold a backslash, which does not separate folders. Use /.")
+    has_manifests = any(np.strings.endswith(names, end).any() for end in (".mpd", ".m3u8"))
+    if has_manifests and reading.manifests and not corpus.titles:
+        notes.append(
+            "Manifests are listed but gave no titles, so segments count as documents and a "
+            "video's run of clusters can name it. Run evenwire scan on the folder."
+        )
+    return replace(corpus, notes=tuple(notes))

@@ -1,0 +1,1 @@
+"""The compiled searches that both documents and videos use."""
