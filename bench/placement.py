@@ -4,7 +4,6 @@ It runs the control plane's own functions on PostgreSQL. Writes build/bench/plac
 """
 
 import argparse
-import asyncio
 import json
 import os
 import random
@@ -88,7 +87,7 @@ def replace_a_host(fleet: Fleet, old: str, capacity: int) -> None:
         starting = {*scope.db.scalars(select(Replica.host_id).filter_by(duty="next"))}
     for host_id in starting:
         fleet.obey(host_id)
-    asyncio.run(repointing.catch_up(fleet.plane))
+    repointing.catch_up(fleet.plane)
     with fleet.plane.write() as scope:
         retirement.delete(scope, old)
     fleet.hosts.remove(old)

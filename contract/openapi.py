@@ -6,10 +6,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from contract import NOTICE
-from evenwire_api.app import create_app
 from evenwire_control.config import Config
 from evenwire_control.plane import ControlPlane
+
+from contract import NOTICE
+from evenwire_api.app import create_app
 
 Schema = dict[str, Any]
 

@@ -1,8 +1,7 @@
-"""The application: its routes, and the tasks that run beside them."""
+"""The application: every route, behind the entrance."""
 
 import asyncio
-import logging
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.metadata import version
 from typing import Any
@@ -32,9 +31,6 @@ from evenwire_api.web.entrance import Entrance
 from evenwire_api.web.hub import Hub
 from evenwire_api.web.metrics import Metrics
 from evenwire_control.core.plane import ControlPlane
-from evenwire_control.defences import blur_budget
-from evenwire_control.placement import repair, repointing
-from evenwire_control.worker.upkeep import sweep
 
 # Routes are tried in order, so the busiest come first.
 _V1 = (
@@ -52,8 +48,6 @@ _V1 = (
     analyses,
     openstack,
 )
-
-log = logging.getLogger(__name__)
 
 
 class Application(FastAPI):
@@ -85,30 +79,7 @@ def create_app(plane: ControlPlane) -> FastAPI:
 
 @asynccontextmanager
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
-    plane = app.state.plane
     async with asyncio.TaskGroup() as group:
-        tasks = [
-            group.create_task(app.state.hub.run()),
-            # Not the requests' threads: a rush of requests must not silence the heartbeat.
-            group.create_task(_upkeep(plane, lambda: asyncio.to_thread(sweep, plane))),
-            group.create_task(_upkeep(plane, lambda: repointing.catch_up(plane))),
-            # Nor must a rack's failure, or the turn of the day, which give these much to do.
-            group.create_task(_upkeep(plane, lambda: asyncio.to_thread(repair.catch_up, plane))),
-            group.create_task(
-                _upkeep(plane, lambda: asyncio.to_thread(blur_budget.catch_up, plane))
-            ),
-        ]
+        hub = group.create_task(app.state.hub.run())
         yield
-        for task in tasks:
-            task.cancel()
-
-
-async def _upkeep(plane: ControlPlane, chore: Callable[[], Awaitable[None]]) -> None:
-    while True:
-        await asyncio.sleep(plane.config.sweep_s)
-        try:
-            await chore()
-        except* problems.DATABASE_DOWN:
-            log.warning("The sweep could not reach the database.")
-        except* Exception:
-            log.exception("The sweep hit a bug.")
+        hub.cancel()

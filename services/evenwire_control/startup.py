@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+from functools import partial
 
 from evenwire_control.access import audit_log, tokens
 from evenwire_control.backups import backup
@@ -11,7 +12,9 @@ from evenwire_control.core.errors import SetupError
 from evenwire_control.core.files import write_private
 from evenwire_control.core.plane import ControlPlane
 from evenwire_control.core.scope import Scope
-from evenwire_control.worker import pool
+from evenwire_control.fleet import streams
+from evenwire_control.placement import repointing
+from evenwire_control.worker import pool, upkeep
 
 
 def start(plane: ControlPlane, *, first_operator: bool = True) -> None:
@@ -23,10 +26,10 @@ def start(plane: ControlPlane, *, first_operator: bool = True) -> None:
     backup.check_not_restored(plane)
     if first_operator:
         _make_first_operator(plane)
+    with plane.write() as scope:
+        repointing.announce(scope)
+    upkeep.repeat(plane, partial(_note_alive, plane))
     if embedded:
-        # The SQL transport never deletes a message, and jobs are recovered from their rows.
-        for leftover in plane.config.state.glob(f"{plane.config.broker_file.name}*"):
-            leftover.unlink()
         pool.start_embedded(plane)
 
 
@@ -39,6 +42,11 @@ def mint_operator_token(scope: Scope) -> str:
 def write_operator_token(scope: Scope, config: Config) -> None:
     """Make an operator token that goes to a private file, and nowhere else."""
     write_private(config.operator_token_file, f"{mint_operator_token(scope)}\n".encode())
+
+
+def _note_alive(plane: ControlPlane) -> None:
+    with plane.write() as scope:
+        streams.note_process_alive(scope, plane.database.origin)
 
 
 def _own_state_folder(config: Config) -> None:
@@ -54,7 +62,7 @@ def _own_state_folder(config: Config) -> None:
 
 def _make_first_operator(plane: ControlPlane) -> None:
     with plane.write() as scope:
-        # Processes that start together take turns here.
+        # Processes that start together queue for this lock, so only the first makes a token.
         settings.lock(scope.db, settings.Key.ENCRYPTION_KEY)
         if not tokens.has_operator(scope):
             write_operator_token(scope, plane.config)

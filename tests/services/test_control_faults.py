@@ -140,7 +140,8 @@ def test_a_job_that_keeps_killing_its_worker_fails(cloud, tenant):
     with psycopg.connect(cloud.env["EVENWIRE_DATABASE_URL"]) as database:
         lost = "UPDATE jobs SET state = 'running', workers_lost = 2, due_at = now() WHERE id = %s"
         database.execute(lost, [job["id"]])
-    assert tenant.finished(job)["error"]["code"] == "worker_lost"
+    with Worker(cloud.folder, cloud.env):
+        assert tenant.finished(job)["error"]["code"] == "worker_lost"
 
 
 def test_jobs_survive_an_emptied_or_absent_redis(cloud, tenant):

@@ -23,23 +23,6 @@ from evenwire.commands.maintenance import (
 from evenwire.commands.plane import DEFAULT_STATE, State, open_plane
 from evenwire.errors import EvenwireError
 
-__all__ = [
-    "Level",
-    "LogLevel",
-    "State",
-    "add",
-    "after_restore",
-    "backup",
-    "migrate",
-    "operator_token",
-    "prune",
-    "register",
-    "restore",
-    "rotate",
-    "serve",
-    "worker",
-]
-
 _PANEL = "Control plane"
 
 
@@ -109,7 +92,7 @@ def worker(
     ] = None,
     log_level: Level = LogLevel.INFO,
 ) -> None:
-    """Run jobs for a control plane that uses PostgreSQL and Redis."""
+    """Run jobs, sweeps and the repoint hook for a control plane on PostgreSQL and Redis."""
     from evenwire_control.core import logs
     from evenwire_control.migrations import migrate
     from evenwire_control.worker import pool as workers

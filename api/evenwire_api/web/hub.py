@@ -15,9 +15,9 @@ from contextlib import contextmanager, nullcontext, suppress
 import psycopg
 from sqlalchemy import func, select
 
-from evenwire_api.web.problems import DATABASE_DOWN
 from evenwire_control.core import postgresql
 from evenwire_control.core.database import CHANNEL, Database
+from evenwire_control.core.outages import DATABASE_DOWN
 from evenwire_control.fleet.generations import host_topic
 from evenwire_control.fleet.models import Host
 

@@ -6,7 +6,7 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Proc
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from evenwire_api.web.problems import DATABASE_DOWN
+from evenwire_control.core.outages import DATABASE_DOWN
 from evenwire_control.core.plane import ControlPlane
 from evenwire_control.fleet import census
 

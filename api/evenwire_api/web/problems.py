@@ -42,8 +42,6 @@ _UNREADABLE_BODY: dict[type, str] = {
 }
 _MISTAKES_NAMED = 5
 
-DATABASE_DOWN = (exc.OperationalError, exc.InterfaceError, exc.TimeoutError)
-
 
 def problem(code: Code, detail: str, headers: dict[str, str] | None = None) -> Response:
     status = _STATUS.get(code, 409)
@@ -63,7 +61,7 @@ def explain(error: Exception) -> Response | None:
         return problem(error.code, error.detail)
     if isinstance(error, exc.IntegrityError | StaleDataError):
         return problem(Code.CONFLICT, "Another request changed the same thing. Try again.")
-    if isinstance(error, DATABASE_DOWN):
+    if isinstance(error, outages.DATABASE_DOWN):
         return explain(outages.explain(error))
     return None
 

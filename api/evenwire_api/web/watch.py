@@ -11,7 +11,7 @@ from starlette.types import Receive, Scope, Send
 from evenwire_api.web.call import Call
 from evenwire_api.web.hub import woken
 from evenwire_api.web.metrics import Metrics
-from evenwire_api.web.problems import DATABASE_DOWN
+from evenwire_control.core.outages import DATABASE_DOWN
 from evenwire_control.fleet import generations, streams
 from evenwire_control.fleet.protocol import DesiredState, WatchEvent
 from evenwire_control.placement import desired

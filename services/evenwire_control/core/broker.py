@@ -1,50 +1,25 @@
 """Celery, which carries job IDs to workers and nothing else."""
 
 import logging
-import threading
-from queue import Empty
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from celery import Celery
 from kombu.exceptions import OperationalError
-from kombu.transport import TRANSPORT_ALIASES, sqlalchemy
-from sqlalchemy.exc import DBAPIError
 
 from evenwire_control.core.config import Config
-from evenwire_control.core.database import sqlite_url
 from evenwire_control.core.errors import SetupError
 
 TASK = "evenwire.run_job"
 
-_IDLE_POLL_S = 2
+# Embedded, sender and worker share a process, and a restart recovers every job from its row.
+_IN_MEMORY = {
+    "broker_url": "memory://",
+    "broker_transport_options": {"polling_interval": 0.05},
+    # With a prefetch limit, this transport stalls for seconds between messages.
+    "worker_prefetch_multiplier": 0,
+}
 
 log = logging.getLogger(__name__)
-
-
-class _PromptChannel(sqlalchemy.Channel):
-    """Embedded, sender and worker share a process, so a message can end the worker's pause."""
-
-    _sent = threading.Event()
-
-    def _put(self, queue: str, payload: object, **kwargs: object) -> None:  # type: ignore[override]
-        super()._put(queue, payload, **kwargs)
-        self._sent.set()
-
-    def _get(self, queue: str, timeout: float | None = None) -> object:
-        try:
-            return super()._get(queue)
-        except Empty:
-            self._sent.wait(_IDLE_POLL_S)
-            self._sent.clear()
-            raise
-
-
-class PromptTransport(sqlalchemy.Transport):
-    Channel = _PromptChannel
-    polling_interval = 0
-
-
-TRANSPORT_ALIASES["evenwire"] = f"{__name__}:{PromptTransport.__name__}"
 
 
 class Broker:
@@ -60,15 +35,14 @@ class Broker:
             broker_connection_max_retries=None,
             broker_channel_error_retry=True,
         )
-        self.celery.conf.update(_redis(config.broker_url) if config.broker_url else _sql(config))
+        self.celery.conf.update(_redis(config.broker_url) if config.broker_url else _IN_MEMORY)
 
     def send(self, job_id: str) -> None:
         """Tell a worker of a job. If that fails, the sweep sends it again from its row."""
         try:
             self.celery.send_task(TASK, args=[job_id])
-        except (OperationalError, DBAPIError) as error:
-            cause = error.orig if isinstance(error, DBAPIError) else error
-            log.warning("The broker did not take job %s: %s", job_id, cause)
+        except OperationalError as error:
+            log.warning("The broker did not take job %s: %s", job_id, error)
 
 
 def _redis(url: str) -> dict[str, object]:
@@ -100,11 +74,3 @@ def _verifying(url: str) -> str:
     elif options["ssl_cert_reqs"] not in ("required", "CERT_REQUIRED", "optional", "CERT_OPTIONAL"):
         raise SetupError("In EVENWIRE_BROKER_URL, ssl_cert_reqs must be required or none.")
     return parts._replace(query=urlencode(options)).geturl()
-
-
-def _sql(config: Config) -> dict[str, object]:
-    return {
-        "broker_url": f"evenwire+{sqlite_url(config.broker_file)}",
-        # With a prefetch limit, this transport stalls for seconds between messages.
-        "worker_prefetch_multiplier": 0,
-    }

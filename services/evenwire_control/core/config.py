@@ -43,10 +43,6 @@ class Config(BaseModel):
         return self.state / "control.db"
 
     @property
-    def broker_file(self) -> Path:
-        return self.state / "broker.db"
-
-    @property
     def vault_file(self) -> Path:
         return self.encryption_key_file or self.state / "encryption-keys"
 

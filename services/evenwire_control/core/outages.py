@@ -14,6 +14,8 @@ from sqlalchemy.engine import ExceptionContext
 from evenwire_control.core.errors import Code, ControlError
 from evenwire_control.core.postgresql import NoAnswer
 
+DATABASE_DOWN = (exc.OperationalError, exc.InterfaceError, exc.TimeoutError)
+
 _LEAST_ROOM_BYTES = 256 << 10
 _LOG_EVERY_S = 10
 

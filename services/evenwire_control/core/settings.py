@@ -1,4 +1,4 @@
-"""The installation's single values. A migration creates each row."""
+"""The installation's single values. A migration creates each row that `lock_or_add` does not."""
 
 from enum import StrEnum
 
@@ -14,6 +14,10 @@ class Key(StrEnum):
     CLOSED_BEFORE = "closed_before"
     PLACEMENT = "placement"
     """Has no value: it is there to be locked."""
+    SWEEPER = "sweeper"
+    """Which worker process runs the sweeps, and until when."""
+    NAMING = "naming"
+    """How the API names services, which the worker that runs the repoint hook must match."""
 
 
 def read(db: Transaction, key: Key) -> str:
@@ -25,6 +29,12 @@ def read(db: Transaction, key: Key) -> str:
 def lock(db: Transaction, key: Key) -> str:
     """Read a value in order to change it, once every transaction that relies on it has ended."""
     return db.scalars(select(Setting.value).where(Setting.name == key).with_for_update()).one()
+
+
+def lock_or_add(db: Transaction, key: Key) -> str:
+    """Do as `lock` does for a value that is empty until a running process first writes it."""
+    db.add_unless_present(Setting, name=key, value="")
+    return lock(db, key)
 
 
 def write(db: Transaction, key: Key, value: str) -> None:

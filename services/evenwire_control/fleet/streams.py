@@ -1,6 +1,8 @@
 """Which API process holds each host's stream."""
 
-from sqlalchemy import delete, update
+from datetime import timedelta
+
+from sqlalchemy import delete, select, update
 
 from evenwire_control.core import clock
 from evenwire_control.core.scope import Scope
@@ -29,3 +31,8 @@ def note_process_alive(scope: Scope, process_id: str) -> None:
     now = clock.now()
     scope.db.execute(update(ApiProcess).filter_by(id=process_id).values(seen_at=now))
     scope.db.execute(delete(ApiProcess).where(ApiProcess.seen_at < now - 100 * PROCESS_SILENCE))
+
+
+def any_process_alive(scope: Scope) -> bool:
+    lately = clock.now() - timedelta(seconds=2 * scope.config.sweep_s)
+    return scope.exists(select(ApiProcess).where(ApiProcess.seen_at > lately))

@@ -1,19 +1,23 @@
 """Points a service's name at its host through the operator's hook, and so completes a move."""
 
-import asyncio
 import contextlib
 import logging
 import os
 import signal
+import subprocess
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
 
 from sqlalchemy import select, update
 
-from evenwire_control.core import clock
+from evenwire_control.core import clock, settings
+from evenwire_control.core.config import Config
 from evenwire_control.core.errors import ControlError
+from evenwire_control.core.models import Setting
 from evenwire_control.core.plane import ControlPlane
 from evenwire_control.core.scope import Scope
 from evenwire_control.fleet import generations, offers
@@ -37,21 +41,42 @@ class _Order:
     variables: dict[str, str]
 
 
-async def catch_up(plane: ControlPlane) -> None:
-    """Point every name that is due. API processes that do this at once share the work."""
-    while orders := await asyncio.to_thread(_claim, plane):
-        async with asyncio.TaskGroup() as group:
-            for order in orders:
-                group.create_task(_carry_out(plane, order))
+def announce(scope: Scope) -> None:
+    """Record this API process's hook and domain, on the strength of which it starts moves."""
+    settings.lock_or_add(scope.db, settings.Key.NAMING)
+    settings.write(scope.db, settings.Key.NAMING, _naming(scope.config))
 
 
-async def _carry_out(plane: ControlPlane, order: _Order) -> None:
+def catch_up(plane: ControlPlane) -> None:
+    """Point every name that is due."""
+    while orders := _claim(plane):
+        with ThreadPoolExecutor(_HOOKS_AT_ONCE) as threads:
+            list(threads.map(partial(_carry_out, plane), orders))
+
+
+def _carry_out(plane: ControlPlane, order: _Order) -> None:
     hook = plane.config.repoint_hook
     named = order.variables["EVENWIRE_SERVICE_NAME"] or order.variables["EVENWIRE_SERVICE_ENDPOINT"]
-    error = await _run_hook(hook, order.variables) if hook and named else None
+    error = _disagreement(plane) or (_run_hook(hook, order.variables) if hook and named else None)
     if error:
         log.warning("Instance %s: %s", order.instance_id, error)
-    await asyncio.to_thread(_finish, plane, order, error)
+    _finish(plane, order, error)
+
+
+def _naming(config: Config) -> str:
+    return f"hook {config.service_domain}" if config.repoint_hook else ""
+
+
+def _disagreement(plane: ControlPlane) -> str | None:
+    """A worker without the API's settings would complete a move and leave its clients behind."""
+    with plane.read() as scope:
+        announced = scope.db.scalar(select(Setting.value).filter_by(name=settings.Key.NAMING))
+    if announced and announced != _naming(plane.config):
+        return (
+            "The API has a repoint hook, which workers run. Give every worker the API's "
+            "EVENWIRE_REPOINT_HOOK and EVENWIRE_SERVICE_DOMAIN."
+        )
+    return None
 
 
 def _claim(plane: ControlPlane) -> list[_Order]:
@@ -97,32 +122,23 @@ def _order(scope: Scope, replica: Replica) -> _Order:
     return _Order(replica.instance_id, replica.id, variables)
 
 
-async def _run_hook(hook: Path, variables: dict[str, str]) -> str | None:
+def _run_hook(hook: Path, variables: dict[str, str]) -> str | None:
     """Return why the hook failed, if it did. It is not given the control plane's own secrets."""
     inherited = {
         name: text for name, text in os.environ.items() if not name.startswith("EVENWIRE_")
     }
-    nothing = asyncio.subprocess.DEVNULL
     with tempfile.TemporaryFile() as errors:
-        try:
-            process = await asyncio.create_subprocess_exec(
-                hook,
-                env=inherited | variables,
-                stdin=nothing,
-                stdout=nothing,
-                stderr=errors,
-                start_new_session=True,
-            )
-        except OSError as error:
-            return f"The repoint hook did not start: {error.strerror}."
-        try:
-            status = await asyncio.wait_for(process.wait(), _HOOK_LIMIT_S)
-        except TimeoutError:
-            return f"The repoint hook ran for over {_HOOK_LIMIT_S} s."
-        finally:
-            if process.returncode is None:
-                with contextlib.suppress(ProcessLookupError):
-                    os.killpg(process.pid, signal.SIGKILL)
+        # `timeout` ends the hook and its children even if this worker has died first.
+        status = subprocess.call(
+            ["timeout", "--signal=KILL", str(_HOOK_LIMIT_S), hook],
+            env=inherited | variables,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=errors,
+            start_new_session=True,
+        )
+        if status == -signal.SIGKILL:
+            return f"The repoint hook was killed, or ran for over {_HOOK_LIMIT_S} s."
         errors.seek(max(0, errors.seek(0, os.SEEK_END) - 500))
         said = errors.read().decode(errors="replace").replace("\0", "").strip()
     return f"The repoint hook ended with status {status}. {said}".strip() if status else None

@@ -12,6 +12,7 @@ from celery import signals
 from evenwire_control.core.broker import TASK
 from evenwire_control.core.plane import ControlPlane
 from evenwire_control.jobs import jobs
+from evenwire_control.worker import upkeep
 
 if TYPE_CHECKING:
     from evenwire_control.worker.runner import Runner
@@ -27,6 +28,8 @@ def run(plane: ControlPlane, processes: int, ready_file: Path | None = None) -> 
     plane.database.drop_connections()
     signals.setup_logging.connect(_keep_logging)
     signals.worker_process_init.connect(_die_with_parent)
+    # The pool's processes sweep, because this one forks, and a fork must not copy running threads.
+    signals.worker_process_init.connect(lambda **_details: upkeep.start(plane), weak=False)
     if ready_file:
         # Celery would swallow a later failure to make it, and an earlier run may have left one.
         ready_file.touch()
@@ -48,6 +51,7 @@ def start_embedded(plane: ControlPlane) -> None:
         pool="threads", concurrency=_EMBEDDED_THREADS, without_mingle=True, without_gossip=True
     )
     threading.Thread(target=worker.start, name="worker", daemon=True).start()
+    upkeep.start(plane)
 
 
 def _register(plane: ControlPlane) -> None:

@@ -1,6 +1,5 @@
 """The live scheduler: how much it packs, and that its rules hold whatever happens."""
 
-import asyncio
 import contextlib
 import random
 from concurrent.futures import ThreadPoolExecutor
@@ -103,7 +102,7 @@ def settle(fleet):
     for _ in range(2):
         for host_id in fleet.hosts:
             fleet.obey(host_id)
-        asyncio.run(repointing.catch_up(fleet.plane))
+        repointing.catch_up(fleet.plane)
 
 
 def retire_host(fleet, host_id):
@@ -133,7 +132,7 @@ def test_the_rules_hold_through_creation_deletion_drains_and_loss(fleet, seed):
         lambda host: (fleet.lose(host), fleet.drain(host)): 0.5,
         lambda host: (fleet.drain(host), settle(fleet), retire_host(fleet, host)): 0.5,
         lambda host: uncordon(fleet, host): 5,
-        lambda host: asyncio.run(repointing.catch_up(fleet.plane)): 2,
+        lambda host: repointing.catch_up(fleet.plane): 2,
         lambda host: repair.catch_up(fleet.plane): 4,
         fleet.lose: 0.5,
         fleet.drain: 3,
@@ -172,7 +171,7 @@ def test_everything_at_once_neither_deadlocks_nor_breaks_a_rule(fleet):
     work += [(fleet.drain, each) for each in fleet.hosts[:6]]
     work += [(uncordon, fleet, each) for each in fleet.hosts[:6]]
     work += [(fleet.obey, each) for each in fleet.hosts * 4]
-    work += [(lambda: asyncio.run(repointing.catch_up(fleet.plane)),)] * 8
+    work += [(lambda: repointing.catch_up(fleet.plane),)] * 8
     work += [(reboot, fleet, each) for each in fleet.instances[1::2]]
     work += [(create_any, fleet, generator, fleet.new_service()) for _ in range(12)]
     work += [(chore.catch_up, fleet.plane) for chore in (repair, blur_budget)] * 8
