@@ -32,7 +32,7 @@ class _Server(uvicorn.Server):
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
-        # What start-up made lives for good, and scanning it would pause every request.
+        # Objects made at start-up are never freed, and collecting them would pause requests.
         gc.freeze()
         self._on_ready()
 

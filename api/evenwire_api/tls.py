@@ -76,7 +76,7 @@ def _create_ca(ca_file: Path, key_file: Path) -> None:
 def _builder(
     subject: x509.Name, key: ec.EllipticCurvePrivateKey, life: timedelta
 ) -> x509.CertificateBuilder:
-    # A host whose clock is a little behind must still accept it.
+    # The certificate starts a day ago, so that a host whose clock is behind accepts it.
     start = clock.now() - timedelta(days=1)
     builder = x509.CertificateBuilder(
         _CA_NAME, subject, key.public_key(), x509.random_serial_number(), start, start + life

@@ -81,7 +81,7 @@ def list_closed_usage(call: BillingCall, month: MonthName, window: Paging) -> Pa
 def download_closed_usage(call: BillingCall, month: MonthName) -> CsvResponse:
     with call.reading() as scope:
         rows = months.frozen_rows(scope, month, 0, None)
-    # The columns are those of the day it closed, whatever reports have gained since.
+    # A closed month keeps the columns that it had when it closed.
     header = rows[0] if rows else UsageRow.model_fields
     return transfers.as_csv(header, [[[*row.values()] for row in rows]])
 

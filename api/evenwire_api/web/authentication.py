@@ -43,7 +43,8 @@ class Authenticator:
         return caller
 
     async def _recall(self, secret: str) -> Caller | None:
-        # An answer that a revocation overtakes goes into the discarded dictionary.
+        # A revocation replaces the cache. Taking it before the lookup means that an answer which
+        # the revocation has outdated is stored in the old cache, where nobody reads it.
         remembered, digest = self._remembered, tokens.digest(secret)
         caller, until = remembered.get(digest, (None, 0.0))
         if until > time.monotonic():

@@ -52,7 +52,7 @@ class Entrance:
             log.info("A client left during its request.")
         except Exception as error:
             answer = _answer(error)
-            # Midway through a body, all that is left is to break the connection off.
+            # Once a response has begun, no error can be sent, and the connection is closed instead.
             if not answered:
                 await answer(scope, receive, observing)
 

@@ -94,7 +94,8 @@ class Hub:
         engine = self._database.engine
         _, options = engine.dialect.create_connect_args(engine.url)
         options = {**postgresql.CONNECT_OPTIONS, **options, "autocommit": True}
-        # Closing a connection that hangs takes a while, and deafness must not wait for that.
+        # An alarm reports the silence, because the timeout first closes the hung connection, which
+        # is slow, and revocations must fall back to polling at once.
         loop = asyncio.get_running_loop()
         alarm = loop.call_later(_SILENCE_S, self._note_deafness, TimeoutError())
         try:
@@ -140,7 +141,7 @@ class Hub:
             "none arrives, as behind a failed network or a pooler in transaction mode"
         )
         log.warning("Lost the database's notifications: %s. Polling until they return.", cause)
-        # Whatever ended that connection has probably ended the others.
+        # The failure that ended the listener has probably ended the pool's connections too.
         self._database.drop_connections()
 
     async def _wake_while_deaf(self) -> None:
@@ -155,7 +156,7 @@ class Hub:
     async def _look_for_changes(self) -> None:
         """Wake hosts by one query for them all. SQLite needs this to hear of a command's change."""
         loop, before = asyncio.get_running_loop(), Streams()
-        # A thread of its own, which no rush of requests and no upkeep can hold up.
+        # Polling has its own thread, because a rush of requests can fill the shared ones.
         thread = ThreadPoolExecutor(1, "hub")
         while True:
             with suppress(*DATABASE_DOWN):

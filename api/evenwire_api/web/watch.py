@@ -68,7 +68,8 @@ async def _states(call: Call, stream_id: str) -> AsyncIterator[DesiredState | No
 
     sent = None
     with call.hub.subscribe(generations.host_topic(call.host_id)) as changed:
-        # A host must not take heartbeats for a sign that it is up to date, so it is sent elsewhere.
+        # A process that cannot hear of changes ends its streams, so that hosts connect to another.
+        # Otherwise they would take its heartbeats to mean that nothing has changed.
         while not (call.hub.closing or call.hub.cut_off) and (
             state := await run_in_threadpool(look)
         ):

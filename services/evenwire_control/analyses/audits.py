@@ -91,7 +91,8 @@ def _attack_crawl(
     direct = [
         Recording(one.name, one.times_us * 1000, np.diff(one.totals, prepend=0)) for one in traces
     ]
-    # One crawled video segment hides among those of its schedule, not among its whole cluster's.
+    # The crawl fetches single video segments, so each is compared with the segments that share its
+    # schedule, and not with its whole cluster.
     schedule_of = clusters_by_name(corpus, schedule_set.of_object, direct)
     replayed = _replay(schedule_set, schedule_of, traces, extend=spec.overrun == "extend")
     evidence, clusters = {}, _one_schedule_a_cluster(schedule_set, schedule_of)

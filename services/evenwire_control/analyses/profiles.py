@@ -19,7 +19,7 @@ from evenwire_control.core.chunks import Part
 from evenwire_control.fleet.protocol import CrawlOrder
 from evenwire_control.jobs.attempt import Attempt, Product
 
-# A profile deals each object's traces into four hands.
+# A profile splits each object's traces into four parts, and each part needs a trace.
 _FEWEST_ROUNDS = 4
 
 

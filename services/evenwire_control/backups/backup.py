@@ -86,7 +86,7 @@ def check_not_restored(plane: ControlPlane) -> None:
                 plane.record.path,
             )
     if not plane.record.path.exists():
-        # From now on, a copy of the state folder can be told from the original.
+        # Start the record now, so that a later restore can tell this folder from a copy of it.
         plane.record.note([])
 
 

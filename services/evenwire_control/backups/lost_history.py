@@ -179,7 +179,7 @@ class _Search:
             try:
                 notice()
             except (OSError, DatabaseError) as error:
-                # Unmarked, it would pass for current in a later restore.
+                # Without the notice, a later restore would trust the old control plane as current.
                 cause = str(getattr(error, "orig", error)).partition("\n")[0]
                 self._doubt(f"Cannot note in the old control plane that it is replaced: {cause}")
                 current.clear()
@@ -213,7 +213,7 @@ class _Search:
             for model in (Token, ClientKey):
                 self._found.held.update(old.scalars(select(model.id).where(model.held)))
         else:
-            # Release 0.1.0 had no grants to revoke, and held nothing back.
+            # A database of release 0.1.0 has no grants, so a grant missing there was not revoked.
             gone -= {*self._db.scalars(select(ImageGrant.id))}
         self._found.revoked |= gone
         return True

@@ -60,7 +60,8 @@ class Database:
         self._limits = postgresql.Limits.from_timeout(timeout_s)
         self._patient = self._limits.patient()
         if for_jobs:
-            # Nobody waits on a worker's statement, but it must lose its locks if it vanishes.
+            # A worker's statements may run long, but an idle transaction still times out, so that a
+            # worker that has vanished gives up its locks.
             self._limits = replace(self._patient, idle_s=timeout_s)
         self.engine = self._make_engine(writes=True, check_connections=for_jobs)
         # A read needs no transaction, which saves two round trips of its three.

@@ -84,7 +84,7 @@ class Watch:
                 self.full_disk = outage
             if outage.detail != _UNKNOWN:
                 self.log(outage, str(error).partition("\n")[0])
-        # psycopg calls this one an internal error, which would be taken for a bug.
+        # psycopg reports an idle-transaction timeout as an internal error, but it is an outage.
         return exc.OperationalError(None, None, error) if stalled else None
 
     def check_room(self, state: Path) -> None:

@@ -81,7 +81,7 @@ class _Connection(psycopg.Connection[Any]):
 
 
 class _Pool(QueuePool):
-    # Under this package's name, the pool's chatter would be logged.
+    # The pool would otherwise log under this package's name, and so at Evenwire's level.
     _sqla_logger_namespace = "sqlalchemy.pool"
 
     def trim(self, keep: int) -> None:
@@ -119,7 +119,8 @@ def make_engine(url: URL, limits: Limits, *, writes: bool, check_connections: bo
     @event.listens_for(engine, "do_connect")
     def connect(_dialect: object, _record: object, args: Any, options: Any) -> _Connection:
         connection = _Connection.connect(*args, **options, autocommit=True)
-        # PgBouncer refuses these as start-up options. With no server free, it holds this back.
+        # The limits are set by a statement, because PgBouncer refuses them as start-up options.
+        # That statement waits while PgBouncer has no server free, so it needs a deadline too.
         connection.patience_s = max(limits.lock_s, _ANSWER_MARGIN_S)
         connection.execute(limits.as_sql("SESSION"))
         connection.autocommit = False

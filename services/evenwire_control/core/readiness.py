@@ -31,7 +31,7 @@ def check_service(plane: ControlPlane) -> None:
         with database.read() as db:
             db.execute(select(1))
         return
-    # Small writes fit into pages that exist, so only a large one shows that there is room again.
+    # Only a large write shows that the disk has room, since small ones fit into existing pages.
     with database.write() as db:
         trial = Setting(name=f"trial {secrets.token_hex(8)}", value=secrets.token_hex(_TRIAL_BYTES))
         db.add(trial)

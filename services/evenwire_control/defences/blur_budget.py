@@ -86,7 +86,7 @@ def _grant(scope: Scope, shares: dict[Instance, int], day: datetime) -> None:
     told = {
         replica.host_id for each in changed for replica in each.placed if replica.duty in RUNNING
     }
-    # Every host is locked before any instance is.
+    # Hosts are locked before instances, which is the order that every transaction keeps.
     for host_id in told:
         generations.advance(scope, host_id)
     for instance, share in shares.items():

@@ -17,7 +17,7 @@ def rollout_topic(service_id: str) -> str:
 
 
 def lock_placement(scope: Scope) -> None:
-    """Take the turn to give out room, or to lock more than one host."""
+    """Take the lock that is needed to give out room, or to lock more than one host."""
     settings.lock(scope.db, settings.Key.PLACEMENT)
 
 

@@ -161,7 +161,7 @@ def _free_replica(scope: Scope, service: Service, demand: fitness.Demand) -> Rep
     for replica in free:
         if _can_stay(scope, demand, replica, fitness.load_of(replica, service)):
             return replica
-    # Since the hosts were reserved, these have become unfit.
+    # Every reserved host has become unfit since the reservation, so one is exchanged.
     number = free[0].number
     replica = replicas.hold(scope, instance, number, choice.replace(scope, demand, number))
     replicas.retire(scope, free[0])

@@ -15,9 +15,10 @@ from evenwire_control.core import clock
 from evenwire_control.core.scope import Scope
 from evenwire_control.placement import packing, pairs
 from evenwire_control.placement.fitness import Candidate
-from evenwire_control.placement.models import Instance, PlannedSet
+from evenwire_control.placement.models import BlueprintSet, Instance
 
-# 200 hosts hold 6,600 sets. While a fleet has room for more than this, planning can wait.
+# A blueprint for 200 hosts has 6,600 sets. A fleet with more room than this gets none yet, because
+# any choice of hosts still leaves plenty.
 _MOST_SETS = 7000
 _MOST_BLUEPRINTS = 16
 _SETS_COMPARED = 32
@@ -33,41 +34,41 @@ def take(scope: Scope, name: str, replicas: int, hosts: Sequence[Candidate]) -> 
     """Take the next set that still fits `hosts`, favouring the earlier hosts."""
     position = {host.id: number for number, host in enumerate(hosts)}
     upcoming = [
-        planned
+        kept
         for blueprint in (_returned(replicas), name)
-        for planned in scope.db.scalars(
-            select(PlannedSet)
+        for kept in scope.db.scalars(
+            select(BlueprintSet)
             .filter_by(blueprint=blueprint)
-            .order_by(PlannedSet.id)
+            .order_by(BlueprintSet.id)
             .limit(_SETS_COMPARED)
         )
     ]
     fitting = [
-        planned
-        for planned in upcoming
-        if len({hosts[position[each]].domain for each in planned.host_ids if each in position})
+        kept
+        for kept in upcoming
+        if len({hosts[position[each]].domain for each in kept.host_ids if each in position})
         == replicas
     ]
-    for planned in sorted(fitting, key=lambda one: sum(position[each] for each in one.host_ids)):
-        scope.db.delete(planned)
-        if not pairs.any_taken(scope, planned.host_ids):
-            return sorted(planned.host_ids, key=position.__getitem__)
+    for kept in sorted(fitting, key=lambda one: sum(position[each] for each in one.host_ids)):
+        scope.db.delete(kept)
+        if not pairs.any_taken(scope, kept.host_ids):
+            return sorted(kept.host_ids, key=position.__getitem__)
     return None
 
 
 def draw_up(
     scope: Scope, name: str, replicas: int, hosts: Sequence[Candidate], partners: pairs.Partners
 ) -> None:
-    """Plan the room that is left, in place of what was planned before."""
+    """Pack the room that is left, in place of the earlier blueprint."""
     scope.db.execute(
-        delete(PlannedSet).where(PlannedSet.blueprint.in_([name, _returned(replicas)]))
+        delete(BlueprintSet).where(BlueprintSet.blueprint.in_([name, _returned(replicas)]))
     )
     room = [min(host.room, (len(hosts) - 1) // (replicas - 1)) for host in hosts]
     if sum(room) // replicas > _MOST_SETS:
         return
-    newest = select(PlannedSet.blueprint).group_by(PlannedSet.blueprint)
-    stale = newest.order_by(func.max(PlannedSet.id).desc()).offset(_MOST_BLUEPRINTS)
-    scope.db.execute(delete(PlannedSet).where(PlannedSet.blueprint.in_(stale)))
+    newest = select(BlueprintSet.blueprint).group_by(BlueprintSet.blueprint)
+    stale = newest.order_by(func.max(BlueprintSet.id).desc()).offset(_MOST_BLUEPRINTS)
+    scope.db.execute(delete(BlueprintSet).where(BlueprintSet.blueprint.in_(stale)))
     sets = packing.fill(room, [*map(partners, range(len(hosts)))], replicas)
     random.Random(0).shuffle(sets)
     _store(scope, name, [[hosts[host].id for host in each] for each in sets])
@@ -86,4 +87,4 @@ def _returned(replicas: int) -> str:
 def _store(scope: Scope, name: str, sets: list[list[str]]) -> None:
     rows = [{"id": clock.new_id("set"), "blueprint": name, "host_ids": each} for each in sets]
     if rows:
-        scope.db.execute(insert(PlannedSet), rows)
+        scope.db.execute(insert(BlueprintSet), rows)

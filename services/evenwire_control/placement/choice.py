@@ -26,8 +26,8 @@ def place(scope: Scope, demand: Demand) -> list[str]:
         spread = f"The hosts that fit are in fewer than {replicas} {demand.instance.spread}s."
         _refuse(scope, demand, replicas, spread)
     blueprint = blueprints.name_for(demand.instance, pool)
-    if planned := blueprints.take(scope, blueprint, replicas, hosts):
-        return planned
+    if kept := blueprints.take(scope, blueprint, replicas, hosts):
+        return kept
     partners = pairs.Partners(scope, hosts)
     first = packing.first_set(partners.everyone, partners, replicas)
     if first is None:

@@ -155,7 +155,8 @@ def _move_serving(scope: Scope, service: Service, serving: Replica, spec: DrainS
     try:
         replicas.assign(scope, _hold_elsewhere(scope, service, serving), Duty.NEXT)
     except ControlError:
-        # The host keeps a replica. But it may be lost, so let one of the others serve.
+        # No other host can take this replica, so it stays. Its host may be down, though, so another
+        # of the replicas takes over serving.
         others = (each for each in serving.instance.held if each.duty not in RUNNING)
         if heir := next((each for each in others if _is_usable(scope, each)), None):
             replicas.assign(scope, heir, Duty.NEXT)

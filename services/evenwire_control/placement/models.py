@@ -276,7 +276,7 @@ class HostPair(Base):
     instance_id: Mapped[str] = mapped_column(ForeignKey("instances.id"), index=True)
 
 
-class PlannedSet(Base):
+class BlueprintSet(Base):
     """Hosts that a blueprint keeps together for a future instance. Only ever a hint."""
 
     __tablename__ = "planned_sets"

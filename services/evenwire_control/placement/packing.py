@@ -11,7 +11,8 @@ from itertools import combinations
 
 Guest = tuple[int, ...]
 
-# Three replicas can reach their bound, though the last guest may take long. Five often cannot.
+# Sets of three can reach the upper bound, though the last one may take long to find. Sets of five
+# often cannot, so their search stops sooner.
 _STEPS_WITHOUT_GAIN = {3: 20_000_000, 5: 50_000}
 # On a fleet that is uneven or partly used no bound is exact, so the search gives up sooner.
 _STEPS_WITHOUT_GAIN_PER_HOST = 100
@@ -22,7 +23,7 @@ def upper_bound(hosts: int, capacity: int, replicas: int = 3) -> int:
     if hosts < replicas:
         return 0
     most_per_host = (hosts - 1) // (replicas - 1)
-    # On such a fleet, the pairs that a full packing of triples leaves over cannot be fewer than 4.
+    # With 6k + 5 hosts, triples leave at least 4 pairs unused, which costs one guest.
     short = replicas == 3 and hosts % 6 == 5
     return min(
         hosts * most_per_host // replicas - short,

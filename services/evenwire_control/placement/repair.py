@@ -51,11 +51,11 @@ def _mend_each(
     with plane.read() as scope:
         found = scope.db.scalars(select(ReplicaSet.id).where(due())).all()
     for instance_id in found:
-        # Only an instance that has gone meanwhile raises this.
+        # A ControlError here means that the instance has been deleted meanwhile.
         with suppress(ControlError), plane.write() as scope:
             instance = instances.lock(scope, instance_id)
             generations.lock_placement(scope)
-            # Another process may have been first.
+            # Check again under the lock, because a drain or another sweep may have mended it.
             if current := scope.db.scalar(
                 select(ReplicaSet).filter_by(id=instance_id).where(due())
             ):

@@ -22,7 +22,8 @@ def listed(scope: Scope, instance_id: str | None, host_id: str | None) -> Select
 def hold(scope: Scope, instance: Instance, number: int, host_id: str) -> Replica:
     """Take room on a host. It hears of that once the replica serves, or joins a set."""
     if any(each.host_id == host_id for each in instance.placed):
-        # A replica is leaving this very host. Once the host is locked, it has gone or it stays.
+        # An old replica is still leaving this host, and the host's next report deletes its row.
+        # Lock the host and read the replicas again, so that the row cannot vanish meanwhile.
         generations.lock_host(scope, host_id)
         scope.db.flush()
         scope.db.expire(instance, ["placed"])
@@ -80,7 +81,7 @@ def step_down(scope: Scope, replica: Replica) -> None:
 
 def forget(scope: Scope, replica: Replica) -> None:
     """Drop a replica that has left its host, which the caller has locked instead."""
-    # Hosts that report at once take turns here, so the last of them sees that it is the last.
+    # Hosts that report at once queue for this lock, so the last one finds no replica left.
     instance = scope.db.scalars(locked(select(Instance).filter_by(id=replica.instance_id))).one()
     scope.db.delete(replica)
     scope.db.flush()

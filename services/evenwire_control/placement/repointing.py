@@ -145,7 +145,7 @@ def _run_hook(hook: Path, variables: dict[str, str]) -> str | None:
 
 
 def _finish(plane: ControlPlane, order: _Order, error: str | None) -> None:
-    # Only an instance that has gone meanwhile raises this.
+    # A ControlError here means that the instance has been deleted meanwhile.
     with contextlib.suppress(ControlError), plane.write() as scope:
         instance = instances.lock(scope, order.instance_id)
         if error is None and instance.deleted_at is None:

@@ -31,7 +31,8 @@ def run(plane: ControlPlane, processes: int, ready_file: Path | None = None) -> 
     # The pool's processes sweep, because this one forks, and a fork must not copy running threads.
     signals.worker_process_init.connect(lambda **_details: upkeep.start(plane), weak=False)
     if ready_file:
-        # Celery would swallow a later failure to make it, and an earlier run may have left one.
+        # Try making the file now, because Celery would hide a failure in its signal handler.
+        # Removing it also clears one that an earlier run left.
         ready_file.touch()
         ready_file.unlink()
         signals.worker_ready.connect(lambda **_details: ready_file.touch(), weak=False)
