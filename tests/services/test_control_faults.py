@@ -116,6 +116,28 @@ def test_a_killed_workers_job_finishes_once(cloud, tenant, worker, large):
     assert tenant.all("/v1/corpora") == [corpus]
 
 
+def test_a_killed_workers_deploy_makes_nothing_twice(cloud, tenant, worker):
+    service = tenant.service()
+    spec = {
+        "service_id": service["id"],
+        "corpus_id": tenant.result(tenant.upload(listing(SITE)))["id"],
+    }
+    with psycopg.connect(cloud.env["EVENWIRE_DATABASE_URL"]) as database:
+        # A schedule set needs this row, so the deploy stops between its first two steps.
+        database.execute("SELECT FROM settings WHERE name = 'next_sid' FOR UPDATE")
+        job = tenant.post("/v1/deploys", **spec)
+        wait_until(lambda: tenant.all("/v1/clusterings"), "the first step")
+        worker.kill()
+    elsewhere = Party(cloud.second, tenant.token)
+    assert elsewhere.post("/v1/deploys", **spec)["id"] == job["id"]
+    worker.start()
+    deploy = tenant.result(job)
+    assert job_row(tenant, job)["attempts"] == 2
+    assert [each["id"] for each in tenant.all("/v1/clusterings")] == [deploy["clustering_id"]]
+    assert [each["id"] for each in tenant.all("/v1/schedule-sets")] == [deploy["schedule_set_id"]]
+    assert tenant.get(f"/v1/services/{service['id']}")["version"] == 2
+
+
 def test_a_worker_that_only_seemed_dead_changes_nothing(cloud, tenant, worker, large):
     job = tenant.upload(large)
     await_running(tenant, job)

@@ -9,6 +9,7 @@ from evenwire_control.access.tokens import Role
 from evenwire_control.billing import ledger
 from evenwire_control.core.errors import Code, ControlError
 from evenwire_control.core.fields import Hour, Id, Label, Name
+from evenwire_control.deploys.specs import RollbackSpec
 from evenwire_control.fleet import generations
 from evenwire_control.services import client_keys, models, rollout, services
 from evenwire_control.services.answers import IssuedKey, IssuedKeys, Key, Rollout, Service
@@ -47,9 +48,15 @@ def delete_service(call: TenantCall, service_id: Id) -> None:
 
 
 @router.post("/{service_id}/rollback")
-def roll_back_service(call: DeployCall, service_id: Id) -> Service:
-    """Swap the active schedule set and the previous one."""
-    return call.change(Service, services.roll_back, service_id)
+def roll_back_service(
+    call: DeployCall, service_id: Id, spec: RollbackSpec | None = None
+) -> Service:
+    """Swap the active schedule set and the previous one, at once and with no check."""
+    # With no version given, the one read here keeps two overlapping requests from swapping twice.
+    version = spec.version if spec else None
+    if version is None:
+        version = call.get(Service, models.Service, service_id).version
+    return call.change(Service, services.roll_back, service_id, version)
 
 
 @router.get("/{service_id}/rollout")

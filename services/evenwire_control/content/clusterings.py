@@ -23,7 +23,10 @@ from evenwire_control.jobs.attempt import Attempt, Product
 
 
 def make(attempt: Attempt) -> Product:
-    spec = ClusteringSpec.model_validate(attempt.job.spec)
+    return build(attempt, ClusteringSpec.model_validate(attempt.job.spec))
+
+
+def build(attempt: Attempt, spec: ClusteringSpec) -> Product:
     corpus = corpora.load(attempt, spec.corpus_id)
     row = ClusteringRow(
         **spec.model_dump(exclude={"min_size"}),

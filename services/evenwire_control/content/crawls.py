@@ -47,7 +47,7 @@ def place_order(scope: Scope, job: Job, order: CrawlOrder) -> None:
     body = chunks.split(order.model_dump_json().encode())
     chunks.replace(scope.db, job.tenant_id, job.id, Part.CRAWL_ORDER, body)
     job.state, job.stage, job.progress = "waiting", "crawling", 0.0
-    limit = CHECK_TIME_LIMIT if job.kind == jobs.Kind.CHECK else TIME_LIMIT
+    limit = CHECK_TIME_LIMIT if job.kind in jobs.CHECKING else TIME_LIMIT
     job.crawl_host_id, job.due_at = host_id, clock.now() + limit
     generations.advance(scope, host_id)
     jobs.send_next(scope, job.tenant_id)

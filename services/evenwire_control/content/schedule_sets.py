@@ -31,7 +31,10 @@ _CHECKSUM_BYTES = 32
 
 
 def make(attempt: Attempt) -> Product:
-    spec = ScheduleSetSpec.model_validate(attempt.job.spec)
+    return build(attempt, ScheduleSetSpec.model_validate(attempt.job.spec))
+
+
+def build(attempt: Attempt, spec: ScheduleSetSpec) -> Product:
     corpus, clustering = clusterings.load(attempt, spec.clustering_id)
     if spec.also_fits_clustering_id is not None:
         old_corpus, old_clustering = clusterings.load(attempt, spec.also_fits_clustering_id)

@@ -5,6 +5,7 @@ import evenwire_control.analyses.models
 import evenwire_control.billing.models
 import evenwire_control.content.models
 import evenwire_control.defences.models
+import evenwire_control.deploys.models
 import evenwire_control.fleet.models
 import evenwire_control.images.models
 import evenwire_control.jobs.models

@@ -23,11 +23,14 @@ class CheckRecord(Strict):
 
 def submit_check(scope: Scope, schedule_set_id: str, spec: CheckSpec) -> Job:
     require(scope, ScheduleSet, schedule_set_id)
-    service = scope.get(Service, spec.service_id)
-    record = CheckRecord(
+    record = record_for(scope.get(Service, spec.service_id), schedule_set_id)
+    return jobs.submit(scope, Kind.CHECK, record, about=schedule_set_id, stores=False)
+
+
+def record_for(service: Service, schedule_set_id: str) -> CheckRecord:
+    return CheckRecord(
         crawl=CrawlSpec(service_id=service.id),
         schedule_set_id=schedule_set_id,
         in_force_id=service.schedule_set_id,
         going_back=schedule_set_id == service.previous_schedule_set_id,
     )
-    return jobs.submit(scope, Kind.CHECK, record, about=schedule_set_id)

@@ -27,7 +27,10 @@ _LONGEST_NAME = 4096
 
 
 def run(attempt: Attempt) -> Passed | CrawlOrder:
-    spec = CheckRecord.model_validate(attempt.job.spec)
+    return compare(attempt, CheckRecord.model_validate(attempt.job.spec))
+
+
+def compare(attempt: Attempt, spec: CheckRecord) -> Passed | CrawlOrder:
     new, listing = _load(attempt, spec.schedule_set_id)
     old, before = _load(attempt, spec.in_force_id) if spec.in_force_id else (None, None)
     attempt.stage("comparing")
@@ -35,11 +38,13 @@ def run(attempt: Attempt) -> Passed | CrawlOrder:
     traces = _traces(attempt)
     guest = Guest({each.name: answer for each in traces if (answer := answer_in(each))})
     requests = {each.name: each for each in _requests(vetting, guest)}
-    with attempt.plane.read(attempt.job.tenant_id) as scope:
+    with attempt.reading() as scope:
         running = crawls.guest_runs(scope, spec.crawl.service_id)
     unanswered = not traces and attempt.size(attempt.job, Part.CRAWL_ORDER)
     more_to_ask = requests.keys() - {each.name for each in traces}
-    if running and more_to_ask and not unanswered and attempt.job.attempts <= _CRAWLS:
+    # Each attempt after the first follows either a crawl or the loss of a worker.
+    crawled = attempt.job.attempts - 1 - attempt.job.workers_lost
+    if running and more_to_ask and not unanswered and crawled < _CRAWLS:
         return CrawlOrder(id=attempt.job.id, requests=[*requests.values()], **dict(spec.crawl))
     notes = vetting.judge(guest)
     if requests and not guest and running is not None:

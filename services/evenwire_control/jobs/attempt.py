@@ -4,8 +4,8 @@ import io
 import os
 import tempfile
 import threading
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from typing import IO, TYPE_CHECKING
 
@@ -14,7 +14,8 @@ from evenwire_control.core import chunks
 from evenwire_control.core.chunks import Part, Piece
 from evenwire_control.core.models import Owned
 from evenwire_control.core.plane import ControlPlane
-from evenwire_control.core.scope import Found
+from evenwire_control.core.scope import Found, Scope
+from evenwire_control.jobs import jobs
 from evenwire_control.jobs.models import Job
 
 if TYPE_CHECKING:
@@ -33,6 +34,18 @@ class Product:
     parts: Mapping[Part, Sequence[Piece]] = field(default_factory=dict)
     companion: "Product | None" = None
     """A second resource, which has its ID already."""
+    effect: Callable[[Scope], None] | None = None
+    """A change that commits with the resource. If it raises, the job fails and stores neither."""
+
+    def store(self, scope: Scope, tenant_id: str) -> None:
+        self.resource.tenant_id = tenant_id
+        scope.add(self.resource)
+        for part, pieces in self.parts.items():
+            chunks.write(scope.db, tenant_id, self.resource.id, part, pieces)
+        if self.companion:
+            self.companion.store(scope, tenant_id)
+        if self.effect:
+            self.effect(scope)
 
 
 @dataclass(frozen=True)
@@ -61,8 +74,19 @@ class Attempt:
         report(0.0)
         return report
 
+    def reading(self) -> AbstractContextManager[Scope]:
+        return self.plane.read(self.job.tenant_id)
+
+    @contextmanager
+    def writing(self) -> Iterator[Scope]:
+        """Open a transaction, unless the job has been cancelled or given to another worker."""
+        with self.plane.write(self.job.tenant_id) as scope:
+            if jobs.hold(scope, self.job.id, self.job.attempts) is None:
+                raise Abandoned
+            yield scope
+
     def get(self, model: type[Found], identifier: str) -> Found:
-        with self.plane.read(self.job.tenant_id) as scope:
+        with self.reading() as scope:
             return scope.get(model, identifier)
 
     def load(self, owner: Owned, part: Part = Part.BODY) -> bytes:

@@ -38,6 +38,11 @@ class Kind(StrEnum):
     PROFILE = "profile"
     AUDIT = "audit"
     CHECK = "check"
+    DEPLOY = "deploy"
+
+
+CHECKING = (Kind.CHECK, Kind.DEPLOY)
+"""The kinds that crawl only to check a set, and so can do without the crawl."""
 
 
 _PREFIX_AND_COLLECTION = {
@@ -49,6 +54,7 @@ _PREFIX_AND_COLLECTION = {
     Kind.PROFILE: ("pro", "profiles"),
     Kind.AUDIT: ("aud", "audits"),
     Kind.CHECK: ("set", "schedule-sets"),
+    Kind.DEPLOY: ("dep", "deploys"),
 }
 
 
@@ -56,11 +62,13 @@ def topic(job_id: str) -> str:
     return f"job:{job_id}"
 
 
-def submit(scope: Scope, kind: Kind, spec: BaseModel, about: str | None = None) -> Job:
-    """Queue a job. One that makes nothing is `about` a resource that exists."""
+def submit(
+    scope: Scope, kind: Kind, spec: BaseModel, about: str | None = None, *, stores: bool = True
+) -> Job:
+    """Queue a job. One that makes no resource is `about` one that exists."""
     tenant = scope.tenant(lock=True)
     check_quota(tenant, "unfinished_jobs", scope.count(scope.select(Job).where(UNFINISHED)) + 1)
-    if about is None:
+    if stores:
         chunks.check_storage(scope, tenant)
     prefix, collection = _PREFIX_AND_COLLECTION[kind]
     resource_id = about or clock.new_id(prefix)
@@ -138,7 +146,7 @@ def withdraw_crawl(scope: Scope, job: Job) -> None:
 
 def lose_crawl(scope: Scope, job: Job, cause: str) -> None:
     """A check goes on without its crawl, since a broken guest must not hold up a deploy."""
-    if job.kind == Kind.CHECK:
+    if job.kind in CHECKING:
         withdraw_crawl(scope, job)
         enqueue(scope, job)
     else:

@@ -30,12 +30,7 @@ def create(scope: Scope, spec: ServiceSpec) -> Service:
 def update(scope: Scope, service_id: str, change: ServiceUpdate) -> Service:
     tenant = scope.get(Tenant, scope.get(Service, service_id).tenant_id, lock=True)
     service = scope.get(Service, service_id, lock=True)
-    if change.version not in (None, service.version):
-        raise ControlError(
-            Code.STALE_VERSION,
-            f"Service {service.name} is at version {service.version}, not {change.version}. "
-            "Read it again.",
-        )
+    check_version(service, change.version)
     changed = {
         field: value
         for field, value in change.model_dump(exclude_unset=True, exclude={"version"}).items()
@@ -53,13 +48,32 @@ def update(scope: Scope, service_id: str, change: ServiceUpdate) -> Service:
     return _publish(scope, service, renamed="endpoint" in changed)
 
 
-def roll_back(scope: Scope, service_id: str) -> Service:
+def activate(scope: Scope, service_id: str, schedule_set_id: str, version: int) -> Service:
     service = scope.get(Service, service_id, lock=True)
-    active, previous = service.schedule_set_id, service.previous_schedule_set_id
-    if previous is None:
-        raise ControlError(Code.CONFLICT, f"Service {service.name} has no previous schedule set.")
-    service.schedule_set_id, service.previous_schedule_set_id = previous, active
+    check_version(service, version)
+    service.previous_schedule_set_id = service.schedule_set_id
+    service.schedule_set_id = schedule_set_id
     return _publish(scope, service)
+
+
+def roll_back(scope: Scope, service_id: str, version: int) -> Service:
+    previous = previous_set_id(scope.get(Service, service_id, lock=True))
+    return activate(scope, service_id, previous, version)
+
+
+def previous_set_id(service: Service) -> str:
+    if service.previous_schedule_set_id is None:
+        raise ControlError(Code.CONFLICT, f"Service {service.name} has no previous schedule set.")
+    return service.previous_schedule_set_id
+
+
+def check_version(service: Service, version: int | None) -> None:
+    if version not in (None, service.version):
+        raise ControlError(
+            Code.STALE_VERSION,
+            f"Service {service.name} is at version {service.version}, not {version}. "
+            "Read it again.",
+        )
 
 
 def delete(scope: Scope, service_id: str) -> Service:

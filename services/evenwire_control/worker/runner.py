@@ -11,11 +11,10 @@ from sqlalchemy.exc import IntegrityError, OperationalError
 from evenwire_clustering import errors
 from evenwire_control.analyses import plans, profiles
 from evenwire_control.content import clusterings, corpora, crawls, schedule_sets
-from evenwire_control.core import chunks, clock
+from evenwire_control.core import clock
 from evenwire_control.core.errors import Code, ControlError
 from evenwire_control.core.plane import ControlPlane
-from evenwire_control.core.scope import Scope
-from evenwire_control.deploys import checks
+from evenwire_control.deploys import checks, steps
 from evenwire_control.fleet.protocol import CrawlOrder
 from evenwire_control.jobs import jobs
 from evenwire_control.jobs.attempt import Abandoned, Attempt, Passed, Product
@@ -41,6 +40,7 @@ _BODIES: dict[Kind, Callable[[Attempt], Outcome]] = {
     Kind.PROFILE: profiles.make,
     Kind.AUDIT: _audit,
     Kind.CHECK: checks.run,
+    Kind.DEPLOY: steps.run,
 }
 _CODES: dict[type[errors.ClusteringError], Code] = {
     errors.CorpusError: Code.BAD_CORPUS,
@@ -91,7 +91,7 @@ class Runner:
                 return
             if isinstance(outcome, Product):
                 outcome.resource.id = job.resource_id
-                _keep(scope, job.tenant_id, outcome)
+                outcome.store(scope, job.tenant_id)
                 jobs.succeed(scope, job)
             elif isinstance(outcome, Passed):
                 job.notes = outcome.notes
@@ -129,15 +129,6 @@ class Runner:
         except OperationalError:
             # The database may be back before the lease ends, so the work goes on.
             log.debug("Could not renew the lease of job %s.", attempt.job.id)
-
-
-def _keep(scope: Scope, tenant_id: str, product: Product) -> None:
-    product.resource.tenant_id = tenant_id
-    scope.add(product.resource)
-    for part, pieces in product.parts.items():
-        chunks.write(scope.db, tenant_id, product.resource.id, part, pieces)
-    if product.companion is not None:
-        _keep(scope, tenant_id, product.companion)
 
 
 def _explain(job: Job, error: Exception) -> ControlError:

@@ -16,6 +16,7 @@ from evenwire_control.access import idempotency
 from evenwire_control.core import clock, outages, settings
 from evenwire_control.core.plane import ControlPlane
 from evenwire_control.defences import blur_budget
+from evenwire_control.deploys import drafts
 from evenwire_control.jobs import jobs
 from evenwire_control.placement import repair, repointing
 from evenwire_control.services import client_keys
@@ -26,7 +27,12 @@ log = logging.getLogger(__name__)
 
 
 def _tidy(plane: ControlPlane) -> None:
-    for chore in (jobs.recover, client_keys.revoke_expired, idempotency.forget_old):
+    for chore in (
+        jobs.recover,
+        drafts.discard_abandoned,
+        client_keys.revoke_expired,
+        idempotency.forget_old,
+    ):
         with plane.write() as scope:
             chore(scope)
 

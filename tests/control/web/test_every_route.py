@@ -12,7 +12,7 @@ OPERATOR_ONLY = (
     r"|months/[^/]+(/close)?$)"
 )
 USAGE = r"/v1/(usage|months/[^/]+/usage)"
-CONTENT = r"/v1/(corpora|clusterings|schedule-sets|jobs|plans|comparisons|profiles|audits)"
+CONTENT = r"/v1/(corpora|clusterings|schedule-sets|deploys|jobs|plans|comparisons|profiles|audits)"
 CHOOSING_A_DOMAIN = {"list_mitigation_domains", "get_mitigation_domain"}
 DEPLOY_ON_SERVICES = {
     "list_services",
@@ -77,6 +77,7 @@ def victim(server):
         "job_id": tenant.all("/v1/jobs")[0]["id"],
         "service_id": service["id"],
         "instance_id": instance["id"],
+        "deploy_id": tenant.make("deploys", service_id=service["id"], finish=True)["id"],
         "key_id": tenant.post(f"/v1/services/{service['id']}/keys")["id"],
         "plan_id": tenant.make("plans", corpus_id=corpus_id)["id"],
         "comparison_id": tenant.make("comparisons", corpus_id=corpus_id, min_size=2)["id"],
@@ -143,7 +144,7 @@ def test_another_tenant_can_neither_see_nor_touch_anything(tenant, operations, v
 
 def test_another_tenants_ids_are_refused_in_every_body(tenant, operations, victim):
     _, ids = victim
-    own = tenant.clustering()
+    own, own_service = tenant.clustering(), {"service_id": tenant.service()["id"]}
 
     def theirs(name):
         return {name: ids[name]}
@@ -167,6 +168,9 @@ def test_another_tenants_ids_are_refused_in_every_body(tenant, operations, victi
         ),
         ("create_service", {"name": "s"} | theirs("schedule_set_id")),
         ("create_instance", {"image": "any"} | theirs("service_id")),
+        ("create_deploy", {"corpus_id": own["corpus_id"]} | theirs("service_id")),
+        ("create_deploy", own_service | theirs("corpus_id")),
+        ("create_deploy", own_service | theirs("clustering_id")),
         ("create_plan", theirs("corpus_id")),
         ("create_comparison", theirs("corpus_id") | {"min_size": 2}),
         ("create_profile", {"crawl": theirs("service_id")}),

@@ -1,0 +1,53 @@
+"""What the API says about deploys."""
+
+from evenwire_control.content.specs import Objective
+from evenwire_control.core.answers import Owned
+
+
+class Deploy(Owned):
+    """A deploy that succeeded. What it names may have been deleted since."""
+
+    service_id: str
+    job_id: str
+    version: int
+    """The service's version before this deploy."""
+    finish: bool
+    rollback: bool
+    force: bool
+    dry_run: bool
+    changed: bool
+    """Whether the service got another schedule set or, in a dry run, would have."""
+    corpus_id: str
+    """The corpus that was clustered, which may be an earlier one with the same digest."""
+    corpus_digest: str
+    clustering_id: str | None
+    """Null after a dry run that would change the service, unless it kept its clustering."""
+    schedule_set_id: str | None
+    """Null after a dry run that would change the service."""
+    previous_schedule_set_id: str | None
+    """The set that was in force before."""
+    fits_old_sizes: bool
+    """The schedules also fit earlier content, until a deploy with `finish`."""
+    min_size: int
+    objective: Objective
+    objects: int
+    clusters: int
+    mean_overhead: float
+    predicted_wire_overhead: float
+    added: int
+    """How many names the service's previous corpus did not have."""
+    added_names: list[str]
+    """The first 100 of them."""
+    removed: int
+    """How many names only the service's previous corpus had."""
+    removed_names: list[str]
+    """The first 100 of them."""
+    moved: int | None
+    """How many objects had to leave their old cluster. Null for clusters made afresh."""
+    smallest_intersection: int | None
+    """The fewest objects that share both an old and a new cluster."""
+    exposed: int | None
+    """How many objects have an intersection under `min_size`."""
+    most_exposed: list[str]
+    notes: list[str]
+    """What the check before the rollout found."""

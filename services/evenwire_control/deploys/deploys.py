@@ -1,0 +1,70 @@
+"""Asking for a deploy. A service has one at a time, and a repeated request gets the same job."""
+
+from evenwire_control.content.models import Clustering
+from evenwire_control.content.specs import CrawlSpec
+from evenwire_control.core.errors import Code, ControlError
+from evenwire_control.core.fields import Strict
+from evenwire_control.core.scope import Scope
+from evenwire_control.deploys.choices import Choices
+from evenwire_control.deploys.models import Deploy
+from evenwire_control.deploys.specs import DeploySpec
+from evenwire_control.jobs import jobs
+from evenwire_control.jobs.jobs import Kind
+from evenwire_control.jobs.models import Job
+
+
+class DeployRecord(Strict):
+    spec: DeploySpec
+    crawl: CrawlSpec
+
+
+def submit(scope: Scope, spec: DeploySpec) -> Job:
+    # The tenant's lock keeps two requests from both finding that no deploy is under way.
+    scope.tenant(lock=True)
+    under_way = _under_way(scope, spec.service_id)
+    choices = Choices(scope, spec)
+    clustering = choices.clustering(scope)
+    if not spec.dry_run:
+        if under_way:
+            return _join(under_way, choices)
+        if isinstance(clustering, Clustering) and (done := _done(scope, choices, clustering)):
+            return done
+        # The job fails if anything else changes the service first, and so undoes nothing.
+        spec = spec.model_copy(update={"version": choices.service.version})
+    record = DeployRecord(spec=spec, crawl=CrawlSpec(service_id=spec.service_id))
+    # Storage is checked only when a step stores something, so a full quota stops no rollback.
+    return jobs.submit(scope, Kind.DEPLOY, record, stores=False)
+
+
+def spec_of(job: Job) -> DeploySpec:
+    return DeployRecord.model_validate(job.spec).spec
+
+
+def _under_way(scope: Scope, service_id: str) -> Job | None:
+    for job in scope.db.scalars(scope.select(Job, kind=Kind.DEPLOY).where(jobs.UNFINISHED)).all():
+        if (spec := spec_of(job)).service_id == service_id and not spec.dry_run:
+            return job
+    return None
+
+
+def _join(job: Job, choices: Choices) -> Job:
+    asked, running = (each.model_dump(exclude={"version"}) for each in (choices.spec, spec_of(job)))
+    if asked != running:
+        raise ControlError(
+            Code.CONFLICT,
+            f"Another deploy of service {choices.service.name} is under way. "
+            f"Wait for job {job.id}, or cancel it.",
+        )
+    return job
+
+
+def _done(scope: Scope, choices: Choices, clustering: Clustering) -> Job | None:
+    """Return the last deploy's job, if what it put in force is what is asked for again."""
+    chosen = choices.schedule_set(scope, clustering)
+    if chosen is not choices.active or choices.over_budget(clustering):
+        return None
+    history = scope.select(Deploy, service_id=choices.service.id, dry_run=False)
+    last = scope.db.scalar(history.order_by(Deploy.id.desc()).limit(1))
+    if last is None or last.schedule_set_id != choices.service.schedule_set_id:
+        return None
+    return scope.get(Job, last.job_id)
