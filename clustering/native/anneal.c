@@ -14,7 +14,7 @@ enum {
     /* The share of steps, in 256ths, that look past a video's neighbours, and that try a move. */
     FAR_STEPS = 24,
     MOVE_STEPS = 96,
-    STEPS_PER_TURN = 8,
+    STEPS_PER_VIDEO = 8,
 };
 
 struct cluster {
@@ -233,14 +233,14 @@ static void step(struct search *search, int32_t video)
 
 /* NOLINTEND(clang-analyzer-core.NullDereference) */
 
-/* Similar videos sit in nearby rows, so taking them in turn keeps their clusters in the cache. */
+/* Similar videos sit in nearby rows, so taking them in order keeps their clusters in the cache. */
 static void sweep(struct search *search)
 {
     int32_t count = search->library->count;
     int32_t video = draw_below(search, count);
 
     for (search->work = 0; search->work < search->annealing->work; video = (video + 1) % count)
-        for (int32_t turn = 0; turn < STEPS_PER_TURN; turn++)
+        for (int32_t taken = 0; taken < STEPS_PER_VIDEO; taken++)
             step(search, video);
 }
 

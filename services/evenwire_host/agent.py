@@ -45,8 +45,8 @@ from evenwire_host.shaping.usage import SAMPLE_S, Spool
 log = logging.getLogger(__name__)
 
 _TICK_S = 0.2
-# A keeper may wait in line behind other keepers for a slow hypervisor. The main thread judges its
-# guest meanwhile, so the status stays true.
+# A keeper can queue behind others for a slow hypervisor, so it may stand still this long. The main
+# thread still reports on its guest meanwhile.
 _KEEPER_ALLOWANCE_S = 1800.0
 
 OnReady = Callable[[str, Facts], None]
@@ -148,7 +148,7 @@ class Agent:
         ).start()
 
     def _guard(self, job: Callable[[], None], allowance_s: float) -> None:
-        """An agent without one of its threads would look healthy, so it stops instead."""
+        """Stop the agent if this thread fails, since it would otherwise still look healthy."""
         try:
             with self._watchdog.watching(allowance_s):
                 job()
@@ -199,7 +199,8 @@ class Agent:
         try:
             self._uplink.put_facts(host_facts)
         except RejectedError as error:
-            # A restore can lose a host's credential. A new join token then lets it back in.
+            # A control plane restored from a backup may lack this host's credential, so enrol again
+            # if there is a join token.
             if error.status != 401 or not self._options.join_token:
                 raise
             self._uplink.enrol(host_facts)
@@ -220,7 +221,7 @@ class Agent:
             # The main thread notices a HyPace that has died or hung, and restarts it.
             with suppress(HyPaceError), Control(self._shaper.control_path, PROMPT_S) as control:
                 for service_id in control.services():
-                    with suppress(RefusedError):  # It was removed just now.
+                    with suppress(RefusedError):  # The service was removed after it was listed.
                         self._spool.read_meter(service_id, control.usage)
             full_disks.check(self._options, self._faults)
             self._save_usage()

@@ -29,7 +29,8 @@ _MAX_BATCHES = 400
 
 
 def _nearest(seed: int) -> Any:
-    # A tree compares exact differences. Brute force expands the square, and loses single bytes.
+    # A tree search compares exact differences. The brute-force one subtracts large squares, whose
+    # rounding hides a difference of one byte.
     return KNeighborsClassifier(n_neighbors=1, algorithm="kd_tree")
 
 
@@ -161,7 +162,7 @@ def _guess(objects: list[list[Recording]], seed: int) -> tuple[Integers, Integer
     Every object gives as many recordings, from the same rounds, so chance is one in their number.
     """
     rounds = min(map(len, objects))
-    recordings = [own[turn] for turn in range(rounds) for own in objects]
+    recordings = [own[at] for at in range(rounds) for own in objects]
     labels = np.tile(np.arange(len(objects)), rounds)
     cut = (rounds - rounds // 2) * len(objects)
     guesses = []

@@ -58,13 +58,13 @@ class Recording:
     def size_features(self) -> Floats:
         """Return counts and sizes each way, and the bytes in each of the first replies."""
         out = self.sizes > 0
-        turns = np.cumsum(out & ~np.concatenate([[False], out[:-1]]))
-        bursts = np.bincount(turns[out], self.sizes[out], _BURSTS + 1)[1 : _BURSTS + 1]
+        replies = np.cumsum(out & ~np.concatenate([[False], out[:-1]]))
+        bursts = np.bincount(replies[out], self.sizes[out], _BURSTS + 1)[1 : _BURSTS + 1]
         each_way = [
             [len(own), own.sum(), *_quantiles(own)[::5], *(own[-1:] if len(own) else [0])]
             for own in (self.sizes[out], -self.sizes[~out])
         ]
-        return np.concatenate([*each_way, bursts, [turns[-1]]], dtype=np.float64)
+        return np.concatenate([*each_way, bursts, [replies[-1]]], dtype=np.float64)
 
     def timing_features(self) -> Floats:
         """Return, each way, how packets spread over the fetch and how far apart they were."""

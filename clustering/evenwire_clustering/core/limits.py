@@ -13,7 +13,7 @@ MAX_JSON_CHARACTERS = 1 << 29
 
 MAX_ARCHIVE_MEMBERS = 2_000_000
 MAX_ARCHIVE_INDEX_BYTES = 1 << 28
-# What must be passed over to reach every header of a tar that cannot seek, or a zip's index.
+# The most bytes that are read from a pipe to reach a tar's last header or a zip's index.
 MAX_STREAMED_BYTES = 1 << 34
 
 MAX_MANIFEST_BYTES = 1 << 24

@@ -13,7 +13,8 @@ INDEX_PAGES = ("index.html", "index.htm")
 
 _SCHEME_AND_AUTHORITY = re.compile(r"^[A-Za-z][A-Za-z0-9+.-]*://[^/?#]*")
 _REDUCIBLE = re.compile(r"/\.{0,2}/")
-# A file can be called `what?.html`. These shapes are far likelier to come from an address bar.
+# A file may be called `what?.html`, so only these likelier forms are taken for a query or a
+# fragment.
 _QUERY = re.compile(r"(?:^|/|\.\w{1,8})\?.|\?[^?=]*=|\?[^?.]+$|\.html?#(?!bytes=).")
 
 

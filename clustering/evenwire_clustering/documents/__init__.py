@@ -55,7 +55,7 @@ def cluster_documents(
         runs = _mix_runs(rising, prices, runs, min_size, seed, progress)
     labels = np.empty(len(sizes), np.int32)
     labels[order] = number_by_ceiling(rising, runs)
-    del order, rising, prices, runs  # A third of the peak memory, on a large corpus.
+    del order, rising, prices, runs  # Freeing these saves a third of the peak memory.
     progress(1.0)
     return measure(sizes, labels, popularity, exact=exact)
 

@@ -15,7 +15,8 @@ MAX_CAPACITY = 5 << 28
 MAX_LAST_CELL_NS = 3600 * 10**9
 MAX_U32 = 0xFFFFFFFF
 
-# Resends and a closed congestion window lengthen a schedule, so a segment's leaves time for them.
+# A segment's schedule may take this share of its duration. The rest is left for resends and
+# congestion.
 _SEGMENT_TIME_SHARE = 0.8
 
 

@@ -43,7 +43,7 @@ def outgrown(old: Fit, new: Fit) -> list[str]:
 
 
 def _tightest_spelling(name: str, old: Fit, new: Fit) -> str:
-    """Of the requests that reach an old object and that `new` lists, pick the worst provided."""
+    """Among the spellings of an old object that `new` lists, pick the one with least room."""
     if len(requests := spellings(name)) == 1:
         return name
     same = (each for each in requests if old.corpus.find(each) == old.corpus.find(name))

@@ -51,7 +51,8 @@ class Links:
             )
 
     def refuse_cut(self) -> None:
-        # A build renames what its pages load, so those count only if they would get a 502.
+        # A new build renames scripts and styles, so an unlisted one counts only if it would get a
+        # 502.
         loads = [name for name in self._asked(self._loads) if self._breaks(name)]
         name = self._mostly_missing(self._home, _FEWEST_FROM_HOME)
         if name := name or self._mostly_missing(self._all, _FEWEST_FROM_ALL, loads):

@@ -88,7 +88,7 @@ class Vetting:
             links.refuse_another_site()
         elif self._describes(guest):
             links.refuse_cut()
-            # The listing is then of what is live, and not of a build that is yet to come.
+            # If the guest lacks nothing, the listing is of the live site and not of a future build.
             if not any(lacked):
                 links.refuse_any_that_breaks()
 

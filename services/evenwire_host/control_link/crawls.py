@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 
 # HyPace takes 64 control connections, and the agent needs a few for its other work.
 _CONNECTIONS = 60
-# A crawl holds its traces in memory, and loads the host that the others are measuring.
+# Few run at once, because each holds its traces in memory, and its load skews the others.
 _CRAWLS_AT_ONCE = 2
 _ONE_WORD = re.compile(r"[!-~]+")
 _STATUS_LINE = re.compile(rb"HTTP/1\.[01] ([1-9][0-9][0-9])")

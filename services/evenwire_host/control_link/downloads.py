@@ -11,7 +11,7 @@ from evenwire_host.core.waiting import Backoff, Bell
 from evenwire_host.shaping.databases import CorruptDatabaseError, Databases
 
 RECHECK_S = 2.0
-# A brief outage should not fail a rollout.
+# A download may fail for this long before it is reported, so that a brief outage fails no rollout.
 _PATIENCE_S = 12.0
 
 
@@ -70,7 +70,7 @@ class Downloads:
         self.failures = {k: v for k, v in self.failures.items() if k in wanted}
         with self._faults.reporting("Removing databases"):
             self._databases.keep_only({*wanted, *in_use})
-        # One that has failed goes last, because it may stall again.
+        # Downloads that failed before go last, so that another stall does not delay the rest.
         for checksum in sorted(wanted, key=lambda each: each in self.failures):
             self._obtain(checksum)
 

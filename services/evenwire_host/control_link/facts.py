@@ -63,7 +63,7 @@ def gather(options: Options, measured: Probe, endpoint: str, offers: Sequence[Of
         rack=options.rack,
         agent_version=version("evenwire"),
     )
-    # The agent does not start unless it can enforce these.
+    # The agent does not start unless it can enforce these two, so they need no further probe.
     if options.blur_bits:
         facts["blur_bits"] = options.blur_bits
     if options.min_run_us:

@@ -58,7 +58,8 @@ class Reporter:
     def run(self) -> None:
         backoff = Backoff()
         while not self._closing:
-            # Usage goes first, so that a guest is reported gone only once its bill is whole.
+            # Usage is sent before status, so that a guest's last usage arrives before its removal
+            # does.
             done = [
                 self._attempt("Reporting usage", self._send_usage),
                 self._attempt("Reporting status", self._send_status),
@@ -83,7 +84,7 @@ class Reporter:
         try:
             action()
         except UnavailableError:
-            return False  # The watch logs an outage, once.
+            return False  # The watch thread already reports an outage.
         except (HostError, OSError) as error:
             self._faults.note(subject, error)
             return False

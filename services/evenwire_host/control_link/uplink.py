@@ -25,11 +25,12 @@ from evenwire_host.core.protocol import (
     UsageRecord,
 )
 
-# Three missed heartbeats mean that the connection is dead, though nothing closed it.
+# The watch stream carries heartbeats, so a read that takes this long means a dead connection.
 _TIMEOUT = httpx.Timeout(45.0, connect=5.0)
-# One that takes longer is of no use, and would hold up the next.
+# A heartbeat that takes longer than this is stale, and would delay the next one.
 _HEARTBEAT_TIMEOUT_S = 5.0
-# Looking up the name, connecting, sending and each read have a time-out of their own.
+# The longest that a call can stall: the look-up, the connection, the write and a read can each time
+# out.
 _LONGEST_STALL_S = 180.0
 
 
@@ -129,7 +130,7 @@ class Uplink:
         self._call("PUT", f"crawls/{crawl_id}", json=result)
 
     def _adopt(self, credential: Credential) -> None:
-        # Its first use ends the old one, so it must be on disk before then.
+        # The first use of a new credential revokes the old one, so save it before using it.
         storage.write_json(self._path, credential)
         self._credential = credential
 
@@ -156,7 +157,7 @@ class Uplink:
                 _check(response)
                 yield response
         except httpx.LocalProtocolError:
-            # Its message would quote the header, and so the token.
+            # httpx's own message would quote the header, which holds the token.
             raise UplinkError("The token holds characters that no token has.") from None
         except httpx.HTTPError as error:
             raise UnavailableError(f"Cannot reach the control plane at {url}: {error}") from error

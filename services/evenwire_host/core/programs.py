@@ -105,7 +105,8 @@ def first_line(process: Process, timeout: float) -> str:
 
 def stop(process: Process) -> None:
     """End a child, by force if it ignores SIGTERM, and wait until it has gone."""
-    # A stopped process would not act on SIGTERM. Sent later, this could hang a sanitizer's exit.
+    # SIGCONT lets a stopped process act on SIGTERM. It goes first, because one that arrives during
+    # the exit can hang a sanitizer.
     process.send_signal(signal.SIGCONT)
     process.terminate()
     try:

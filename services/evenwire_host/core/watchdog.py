@@ -66,7 +66,7 @@ def sleep(seconds: float) -> None:
 
 
 class Watchdog:
-    """It counts its own ticks and reads no clock, so a suspended machine is not taken for stuck."""
+    """It counts ticks and reads no clock, so a suspended machine does not look stuck."""
 
     def __init__(self, end: Callable[[int], None] = os._exit) -> None:
         self._end = end
@@ -96,7 +96,7 @@ class Watchdog:
         for loop in self._loops.copy():
             loop.still_s += TICK_S
             if loop.still_s > loop.allowance_s + STUCK_S:
-                # The log may be the very thing that is stuck.
+                # Log from another thread, because logging itself may be what is stuck.
                 last_words = threading.Thread(target=_log_stuck, args=(loop,), daemon=True)
                 last_words.start()
                 last_words.join(TICK_S)

@@ -18,7 +18,7 @@ class Workload:
     """For each service that lacks its schedules or keys, the reason, fit for its tenant."""
     remove: list[str] = field(default_factory=list)
     held: list[str] = field(default_factory=list)
-    """Services that stay, with their guests, as an earlier generation had them, if it had."""
+    """Services whose change must wait, so they and their guests stay as they were."""
 
     def updated(self, state: DesiredState, held: Collection[str] = ()) -> "Workload":
         """Follow `state`, except for the `held` services, and destroy only what it says to.
@@ -43,7 +43,7 @@ class Workload:
         )
 
     def serving(self) -> dict[str, str]:
-        """The instance that serves each service. A named one comes last, so it outranks a stray."""
+        """The instance that serves each service. One in the desired state wins over a stray."""
         return {instance["service_id"]: id_ for id_, instance in self.instances.items()}
 
 

@@ -10,7 +10,8 @@ from evenwire_host.guests.wishes import CLEANSING, MINIMUM_RUN_TIME, wanted
 # The longest wait for a proposal, the offset, and a step; see isolation/gate/quorum.h.
 _MEDIAN_DELAY_US = 25_000
 
-# Three neighbours on the core, each of which can stretch its turn to about twice the floor.
+# A response may wait for three neighbours on the core, each of which can stretch its turn to about
+# twice the floor.
 _TURNS_WAITED = 6
 
 

@@ -12,7 +12,8 @@ log = logging.getLogger(__name__)
 
 _PROCESS_SILENCE_S, _PROCESS_RESTART_S = 10.0, 15.0
 _MACHINE_SILENCE_S, _MACHINE_REBOOT_S = 20.0, 300.0
-# A probe and its answer can each wait out the defences' delay, behind one request and response.
+# A health probe and its answer each wait out the defences' delay, and each may queue behind one
+# other message that does too.
 _DELAYS_TO_ANSWER = 4
 # A generous count of what a guest executes before its gpace next looks at the ring.
 _INSTRUCTIONS_TO_ANSWER = 10**8

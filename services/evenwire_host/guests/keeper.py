@@ -17,7 +17,7 @@ from evenwire_host.shaping.rings import Ring
 
 log = logging.getLogger(__name__)
 
-# This also bounds how often a guest can make HyPace map a new ring.
+# How often a keeper looks at its guest, and so how often a guest can make HyPace map a new ring.
 _LOOK_S = 1.0
 _STEADY_S = 10.0
 _TRIES_BEFORE_FAILED = 3

@@ -96,7 +96,7 @@ class Guests:
             keeper.await_leaving(deadline)
 
     def _keeper_for(self, instance: Instance) -> Keeper | None:
-        """A guest that no driver can defend as its tenant asked does not start."""
+        """Return None if no driver offers both the image and every defence that it asks for."""
         for driver in self._drivers:
             able = wishes.wanted(instance) <= driver.offer.defences.keys()
             if instance["id"] not in self._keepers and able and driver.runs(instance):

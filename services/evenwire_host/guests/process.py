@@ -46,7 +46,8 @@ class ProcessDriver:
         return {}
 
     def start(self, instance: Instance) -> ProcessGuest:
-        os.sched_setaffinity(0, self._cpus)  # Of this instance's thread, and so of its child.
+        # This pins only the instance's own thread, whose child inherits the cores.
+        os.sched_setaffinity(0, self._cpus)
         return ProcessGuest(instance, self._gpace, self._upstreams[instance["image"]])
 
     def remove(self, instance_id: str) -> None:

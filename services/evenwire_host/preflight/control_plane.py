@@ -24,7 +24,10 @@ class _Visitor(Uplink):
                 return None
 
     def is_recognised(self) -> bool:
-        """Asks for a file that is not there, since that changes nothing: 404 is not 401."""
+        """Test the credential by asking for a missing database, which changes nothing.
+
+        A known host gets 404, and any other 401.
+        """
         try:
             with self._open("GET", f"schedules/{_NO_SCHEDULES}"):
                 return True

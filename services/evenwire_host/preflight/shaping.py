@@ -99,7 +99,7 @@ def probe(options: Options) -> Finding:
 
 
 def record(status: hypace.Status) -> Finding:
-    """A probe would compete with a running HyPace for its core, so its own counters speak."""
+    """Judge a running HyPace by its counters, because a probe would compete for its core."""
     if not status["memory_locked"]:
         return warning(
             "timing",

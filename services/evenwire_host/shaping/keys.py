@@ -113,7 +113,7 @@ class KeyStore:
             return
         try:
             with (self._notes / storage.safe_name(service_id)).open("a") as note:
-                # The newline leads, to end whatever a failed write has left.
+                # Each ID starts a new line, so it never joins the remains of a failed write.
                 note.writelines(f"\n{key_id.hex()}" for key_id in key_ids)
         except OSError:
             storage.remove(self._folder / service_id)

@@ -47,7 +47,7 @@ class MemoryRing:
     def __init__(self) -> None:
         self.fd = hypace.new_ring()
         self.size = os.fstat(self.fd).st_size
-        # Two threads hold a ring, and either may be the last.
+        # The keeper and the main thread both hold the ring, so it closes when the last lets go.
         weakref.finalize(self, os.close, self.fd)
 
     def open(self) -> int:
@@ -123,7 +123,7 @@ class GrantRing:
         return len(self.references) * _PAGE_BYTES
 
     def open(self) -> int:
-        """The first list that a descriptor is given lies at offset 0. Xen checks it at mmap."""
+        """The pages lie at offset 0 of a fresh descriptor. Xen checks the grants at mmap."""
         request = bytearray(struct.pack("=I4x8x", len(self.references)))
         for reference in self.references:
             request += struct.pack("=II", self.domid, reference)

@@ -35,7 +35,7 @@ _SAVE_RETRY_S = 1.0
 
 
 class Shape(TypedDict):
-    """Settings and schedules, which are good or bad together."""
+    """A service's settings and schedules, which are accepted or rolled back together."""
 
     settings: Settings
     schedules: str | None
@@ -57,7 +57,10 @@ class _Told:
 
 @dataclass
 class _Refusal:
-    """Asking again is of no use until the generation or the stored databases change."""
+    """A change that HyPace refused.
+
+    It is tried again when the generation or the stored databases change.
+    """
 
     circumstances: tuple[int, int]
     message: str
@@ -103,7 +106,7 @@ class Shaper:
         self._daemon.stop()
 
     def run_saver(self) -> None:
-        """Save on a thread apart, because the one that tells HyPace of keys must not wait."""
+        """Save on a thread of its own, so that a slow disk never delays a revocation."""
         while True:
             self.save_good()
             self._save_bell.wait(_SAVE_RETRY_S)
@@ -236,7 +239,7 @@ class Shaper:
     def _connect(self, service_id: str, told: _Told, ring: Ring | None) -> None:
         control = self._daemon.control
         if told.ring != ring:
-            # A mapping holds on to a guest's memory, even once the guest has gone.
+            # Detach first, because HyPace's mapping would keep a dead guest's memory allocated.
             control.detach_ring(service_id)
             told.ring = ring
             self._attach(service_id, told)
@@ -246,7 +249,11 @@ class Shaper:
             told.ring_state = "opened"
 
     def _attach(self, service_id: str, told: _Told) -> None:
-        """A bad ring may be its guest's doing, so it must not hold up the service's changes."""
+        """Give HyPace the ring.
+
+        A refusal raises nothing, so that a guest cannot block its service's changes with a bad
+        ring.
+        """
         was_refused, told.ring_state = told.ring_state == "refused", "unopened"
         told.silent_s = 0.0
         if told.ring is None:
@@ -263,7 +270,7 @@ class Shaper:
             told.ring_state, told.ring_retry_at = "refused", time.monotonic() + _RING_RETRY_S
 
     def _admit(self, service_id: str, told: _Told) -> None:
-        """Keys go last: they let clients in, and by then the rest is in place."""
+        """Give HyPace the keys. Call it last, because keys let clients in."""
         keys, now = self._key_store.of(service_id), time.time()
         if told.keys is not keys or now >= told.keys_expire:
             self._daemon.control.set_keys(service_id, keys.valid_at(now))
@@ -286,7 +293,10 @@ class Shaper:
 
 
 def _needs_fresh_start(told: _Told, shape: Shape) -> bool:
-    """HyPace cannot drop a database, nor hold one of another cell size."""
+    """Whether to remove the service first.
+
+    HyPace can neither drop a loaded database nor change its cell size.
+    """
     if told.schedules is None:
         return False
     resized = told.settings["cell_size"] != shape["settings"]["cell_size"]

@@ -121,7 +121,7 @@ def _read_period(representations: list[_Representation]) -> Manifest:
 
 
 def _steps(representations: list[_Representation]) -> list[int]:
-    """The main picture is one ladder, in however many sets. All sound is at one step."""
+    """All main video forms one ladder, across adaptation sets. All sound shares one step."""
     ladders = defaultdict(list)
     for at, each in enumerate(representations):
         adaptation = each.levels[1]
@@ -231,7 +231,7 @@ def _templated(representation: _Representation) -> Iterator[_Timed]:
 
 
 def _listed(representation: _Representation) -> Iterator[_Timed]:
-    """A list has the last word on how many segments there are, whatever the period's length."""
+    """The list gives the number of segments, even if the period's length suggests another."""
     times = _times(representation)
     seconds = float(representation.period_seconds or 0)
     timed = representation.inherited("duration") or representation.inherited("segment_timelines")

@@ -21,7 +21,7 @@ _ATTRIBUTES = {
     ("InitializationSet", "initialization"): "an init segment for several periods",
     ("Representation", "dependencyId"): "a rendition that needs another",
     ("S", "k"): "segments in several parts",
-    ("S", "n"): "segments that are numbered out of turn",
+    ("S", "n"): "segments that are numbered out of order",
     ("SegmentTemplate", "bitstreamSwitching"): "segments for switching",
     ("SegmentTemplate", "index"): "an index in a file of its own",
     ("SegmentURL", "index"): "an index in a file of its own",

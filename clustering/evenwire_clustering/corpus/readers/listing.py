@@ -27,7 +27,7 @@ _EMPTY_FOLDER_SIZES = {0, 4096}
 _BLOCK_BYTES = 4096
 _FEW_BYTES = 100
 _DATE = re.compile(r"\d{4}-\d\d-\d\d([ T][\d:.]+Z?)?")
-# With its start and its suffix both in sight, a path leaves no room for another column.
+# Text that starts like a path and ends in a suffix is taken as one name, with no other column.
 _WHOLE_PATH = re.compile(r"\.{0,2}/.*\.[a-zA-Z]\w{0,7}", re.DOTALL)
 _CLOSING_MARKS = tuple("'\"\u2019\u201d:=)]>")
 _HEAD_IT = "make a CSV headed name,size"
@@ -48,7 +48,7 @@ def read_listing(lines: Iterable[str], layout: Layout, reading: Reading) -> Iter
 
 def _parse(lines: Iterable[str], layout: Layout, reading: Reading) -> Listed:
     listed, plain = Listed(), layout in PLAIN
-    # Another column would put its separator in every name.
+    # A separator that every name holds suggests that the listing has another column.
     in_every_name, example = set(" ,;|") if plain else set(), ""
     all_marked = plain
     for number, line in enumerate(lines, 1):

@@ -11,7 +11,7 @@ from evenwire_clustering.corpus.readers.tree import Manifest, Piece, Stream, Tre
 from evenwire_clustering.corpus.titles import name_at_step
 from evenwire_clustering.errors import ClusteringError, CorpusError, LimitError, quoted
 
-# Neither parser validates, so a malformed manifest surfaces as whatever it trips over.
+# Neither parser validates its input, so a malformed manifest can raise any of these.
 _PARSER_FAILURES = (
     ArithmeticError,
     AttributeError,

@@ -33,7 +33,7 @@ _HEADINGS = {
     "unit": "(size ?)?units?",
 }
 _ROUNDED_HEADING = re.compile(rf"(file ?)?size ?(in )?{UNIT}")
-# Beside one of these, a `name` column may hold only the last part of each path.
+# If a table has one of these columns, its `name` column may hold only the last part of a path.
 _PLACE_HEADING = re.compile(r"(file ?|full ?)?path|full ?name|folder|dir|directory( ?name)?|parent")
 _BYTES = ("b", "byte", "bytes")
 _TOTALS = ("total", "totals", "total:", "grand total", "sum")

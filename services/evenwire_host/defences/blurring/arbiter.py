@@ -29,7 +29,7 @@ class _Asker:
     number: int
     instance: Instance
     ring_fd: int
-    """Kept open for the next hyblur, since the file goes before the guest is released."""
+    """Kept open for a restarted hyblur, since the ring's file is removed before its release."""
 
 
 class Blurring:
@@ -95,7 +95,11 @@ class Blurring:
         return _Asker(next(self._numbers), instance, ring.open()) if ring else None
 
     def _running(self) -> Enforcer:
-        """A new hyblur leaves the clocks as they are until it has seen every guest's requests."""
+        """Return hyblur, starting it if need be.
+
+        A new one changes no clock until it has been given every guest, so that no request in force
+        lapses.
+        """
         if self._hyblur and self._hyblur.alive():
             return self._hyblur
         if self._hyblur:

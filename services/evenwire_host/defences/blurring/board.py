@@ -10,7 +10,7 @@ _BOARDS = "blur-board-*"
 
 
 def install_plugin(machine_dir: Path, plugin: Path) -> Path:
-    """QEMU's user may be unable to reach the agent's own copy."""
+    """Copy the plugin, because QEMU's user may be unable to reach the agent's own copy."""
     return _publish(machine_dir / "blur.so", plugin.read_bytes())
 
 
@@ -21,9 +21,9 @@ def find_or_make(machine_dir: Path) -> Path:
 
 
 def clear(machine_dir: Path) -> None:
-    """For a host that no longer blurs: hyblur may have been killed in the middle of a request."""
+    """Turn blurring off, in case a killed hyblur left a request in force."""
     for board in machine_dir.glob(_BOARDS):
-        with board.open("r+b") as file:  # Cutting it short would crash those who map it.
+        with board.open("r+b") as file:  # Truncating it would crash each QEMU that maps it.
             file.write(b"\0")
 
 

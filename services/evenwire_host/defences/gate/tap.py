@@ -42,7 +42,7 @@ class Wire:
             self._network.tend()
 
     def unplug(self) -> None:
-        """Call it once that hygate has ended."""
+        """Remove the port's rules, once the hygate that held it has ended."""
         if self._network:
             self._network.dismiss(self._port)
 

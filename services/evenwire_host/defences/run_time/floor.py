@@ -7,7 +7,7 @@ from evenwire_host.guests import wishes
 
 
 def wants_floor(instance: Instance) -> bool:
-    """Cleansing follows the turns that end under a floor, so it needs one too."""
+    """Cleansing runs after a turn that ends early, so it too needs a minimum run time."""
     return not wishes.wanted(instance).isdisjoint({wishes.MINIMUM_RUN_TIME, wishes.CLEANSING})
 
 

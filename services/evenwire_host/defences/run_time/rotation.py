@@ -72,7 +72,7 @@ class Rotation:
 
     def adopt(self, survivors: Mapping[str, Instance]) -> None:
         for name, instance in survivors.items():
-            if wants_floor(instance):  # Its hyturn is only now ending.
+            if wants_floor(instance):  # The last agent's hyturn is ending, and would kill it.
                 self._libvirt.destroy(name)
             elif shared := _cpus_of(self._libvirt.pid(name)) & self._hyturns.keys():
                 raise HostError(
@@ -86,7 +86,7 @@ class Rotation:
         cpu, pid = self._cpu_of[instance["id"]], self._libvirt.pid(name)
         pidfd = os.pidfd_open(pid)
         try:
-            # Asked again, now that the descriptor cannot come to mean another process.
+            # Check the PID after opening it, in case another process had taken that number.
             if self._libvirt.pid(name) != pid or _cpus_of(pid) != {cpu}:
                 raise HostError(f"libvirt has not confined {name} to CPU {cpu}.")
             self._admit(instance, cpu, pid, pidfd)

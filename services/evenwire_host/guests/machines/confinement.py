@@ -19,7 +19,7 @@ from evenwire_host.guests.machines.hypervisor import Domain
 from evenwire_host.guests.machines.libvirt import Libvirt
 from evenwire_host.guests.network.nftables import Contents, Table
 
-# systemd and Debian give out none of these, and gated guests have the 2^22 users below.
+# User IDs that neither systemd nor Debian gives out. Gated guests use the 2^22 just below.
 USERS = range(0x7040_0000, 0x7140_0000)
 
 _USER_FILE = "user.json"

@@ -93,7 +93,8 @@ class MachineDriver:
                 self._around.network.seal(domain.port)
             for defence in self._around.defences:
                 defence.enforce(instance, domain.name)
-            if domain.starts_paused and domain.held_on_cpu is None:  # Or its turns resume it.
+            # A guest that takes turns is resumed by its defence, once hyturn holds it.
+            if domain.starts_paused and domain.held_on_cpu is None:
                 self._hypervisor.resume(domain.name)
             storage.write_json(self._record(instance["id"]), instance)
         except (HostError, OSError):
@@ -170,7 +171,7 @@ class MachineDriver:
         self._register_disk(instance["id"])
 
     def _whole_image(self, name: str) -> Path:
-        """A copy is never made again, so one of an image that lacks a part would stay so."""
+        """Check the image before copying it, because a copy that lacks a part is never redone."""
         if not (image := self._images.get(name)):
             raise GuestError(f"The host no longer offers the image {name}.")
         _check_image(image, self._hypervisor)

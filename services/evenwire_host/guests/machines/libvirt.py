@@ -97,7 +97,7 @@ class Libvirt:
         return FileRing.find(name)
 
     def shut_down(self, name: str) -> None:
-        with suppress(HostError):  # It has ended just now, or will be destroyed.
+        with suppress(HostError):  # If this fails, the domain has ended or is destroyed next.
             self._virsh("shutdown", "--mode", "acpi", name)
 
     def destroy(self, name: str) -> None:
@@ -105,7 +105,7 @@ class Libvirt:
             try:
                 self._virsh("destroy", name)
             except ProgramFailedError:
-                if name in self.living():  # Otherwise it has ended by itself since the listing.
+                if name in self.living():  # A domain that ended by itself is no failure.
                     raise
         FileRing.remove(name)
 
@@ -154,7 +154,7 @@ def _add_plugin(root: Element, plugin: str) -> None:
     arguments = _add(root, "qemu:commandline")
     for word in ("-plugin", plugin):
         _add(arguments, "qemu:arg", value=word)
-    # Otherwise the real-time clock follows the host's, where no plugin reaches it.
+    # Tie the real-time clock to the guest's time, since the plugin cannot blur the host's.
     _add(_add(root, "clock", offset="utc"), "timer", name="rtc", track="guest")
 
 

@@ -93,7 +93,7 @@ class Machine:
 
     def stop(self, patience_s: float = _SHUTDOWN_S) -> None:
         deadline = time.monotonic() + patience_s
-        # Asked again and again, because a guest that is still booting does not hear it.
+        # Repeat the request, because a guest that is still booting ignores it.
         while self.running() and time.monotonic() < deadline:
             self._hypervisor.shut_down(self._name)
             time.sleep(_CENSUS_S)
@@ -101,7 +101,10 @@ class Machine:
         self._record.unlink(missing_ok=True)
 
     def leave(self) -> None:
-        """It keeps running, unless it takes turns: then it would be killed in a moment."""
+        """Leave it running for the next agent.
+
+        A guest that takes turns would be killed with hyturn, so it is shut down in order instead.
+        """
         with suppress(HostError, OSError):
             if self._outlives_agent:
                 self._around.release(self.instance["id"])

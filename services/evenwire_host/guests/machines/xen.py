@@ -21,7 +21,8 @@ _ENDED = frozenset("scd")  # shut down, crashed, dying
 
 
 class Xen:
-    boots_disks = False  # A boot loader would read the guest's disk here, in dom0.
+    # Booting a disk would have a boot loader parse the guest's files in dom0, which is unsafe.
+    boots_disks = False
 
     def __init__(self) -> None:
         if not rings.GRANT_DEVICE.exists():
@@ -75,7 +76,7 @@ class Xen:
         return GrantRing.parse(domid, published)
 
     def shut_down(self, name: str) -> None:
-        with suppress(HostError):  # It has ended just now, or will be destroyed.
+        with suppress(HostError):  # If this fails, the domain has ended or is destroyed next.
             _xl("shutdown", name)
 
     def destroy(self, name: str) -> None:
@@ -83,7 +84,7 @@ class Xen:
             try:
                 _xl("destroy", domid)
             except ProgramFailedError:
-                if domid in _ids_of(name):  # Otherwise it has gone since the listing.
+                if domid in _ids_of(name):  # A domain that ended by itself is no failure.
                     raise
 
     def rate_limit_us(self) -> int:

@@ -51,18 +51,21 @@ class Network:
             self._load({port.name: port for port in survivors})
 
     def admit(self, port: Port) -> None:
-        """Call it before the port exists."""
+        """Add a port's rules. Call it before the port exists, so that no frame goes unfiltered."""
         with self._lock:
             self._load(self._ports | {port.name: port})
 
     def seal(self, port: Port) -> None:
-        """Call it once the port exists, before its guest runs. Some rules need the device."""
+        """Add the rules that need the device.
+
+        Call it once the port exists, before its guest runs.
+        """
         with self._lock:
             if port.name not in self._load_devices():
                 raise HostError(f"The guest's port is not named {port.name}, so it has no filter.")
 
     def dismiss(self, port: Port) -> None:
-        """Call it once the port has gone."""
+        """Remove a port's rules, once the port has gone."""
         with self._lock:
             if port.name in self._ports:
                 self._load({name: each for name, each in self._ports.items() if name != port.name})

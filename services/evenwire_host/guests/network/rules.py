@@ -22,8 +22,9 @@ _IP6_SOURCE_END, _ADVERTISED_END = "@nh,128,64", "@th,128,64"
 _FROM_ANY_GUEST = f"@ll,48,16 0x{MAC_PREFIX.hex()}"
 _DHCP_REQUEST = "ether type ip udp sport 68 udp dport 67"
 _DHCP_REPLY = "ether type ip udp sport 67 udp dport 68"
-# A router passes on no broadcast, and a unicast only to the holder of its address. So a reply that
-# is forged beyond a router can give a guest no address that it does not have.
+# A broadcast DHCP reply leases the address that it offers, and a unicast one only the address that
+# it was sent to. A router forwards no broadcast, and a unicast only to that address's holder, so a
+# reply forged beyond a router cannot give a guest another's address.
 _BROADCAST, _UNICAST = "ip daddr 255.255.255.255", "@ll,7,1 0"
 _DISCOVERY = "nd-router-solicit, nd-neighbor-solicit, mld-listener-report, mld2-listener-report"
 
