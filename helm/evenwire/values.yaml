@@ -1,4 +1,5 @@
 # docs/reference/helm.md is the guide. With no values, this installs a trial with its own PostgreSQL and Redis.
+# An unknown or wrong value fails the render, with its name.
 
 image:
   # Build it from the Containerfile, and push it where the cluster can pull it.
@@ -7,6 +8,7 @@ image:
   tag: ""
   digest: ""
   pullPolicy: IfNotPresent
+  # Names of Secrets.
   pullSecrets: []
 
 postgresql:
@@ -31,23 +33,26 @@ redis:
 
 encryptionKeys:
   # A Secret that holds one key of 64 hex digits a line. Without one, the install makes one.
+  # Workers do not get it.
   existingSecret: ""
   existingSecretKey: encryption-keys
 
 api:
   replicas: 2
-  # A kubernetes.io/tls Secret. With one, the pods themselves speak TLS. Behind the Ingress they
-  # always do: without one, the chart makes a certificate.
+  # A kubernetes.io/tls Secret. With one, the pods themselves speak TLS. Behind httpRoute or
+  # ingress they always do: without this Secret, the chart makes a certificate.
   tlsSecret: ""
   # Listen on IPv6 as well as IPv4.
   ipv6: false
+  # Uploads are spooled on the node's disk, not held in memory.
   resources:
     requests: {cpu: 250m, memory: 256Mi}
     limits: {memory: 1Gi}
 
 worker:
   replicas: 1
-  # Jobs that one pod runs at once. Each holds a whole corpus in memory.
+  # Jobs that one pod runs at once. Each holds a whole corpus in memory, so size `resources` for
+  # the largest one.
   processes: 2
   # How long running jobs may take to finish when a pod stops. After that they run again elsewhere.
   terminationGracePeriodSeconds: 600
@@ -55,7 +60,7 @@ worker:
     requests: {cpu: 500m, memory: 1Gi}
     limits: {memory: 4Gi}
 
-# For the jobs that make Secrets and migrate the schema.
+# For the jobs that make Secrets and migrate the schema, the wait for the schema, and the toolbox.
 jobs:
   resources:
     requests: {cpu: 100m, memory: 128Mi}
@@ -65,7 +70,9 @@ jobs:
 toolbox:
   enabled: false
 
+# debug, info or warning.
 logLevel: info
+# The Keystone whose tokens the API accepts, if any.
 keystoneUrl: ""
 # DOMAIN:PORT, under which services get their default names.
 serviceDomain: ""
@@ -77,10 +84,29 @@ repointHook:
   existingSecret: ""
 
 service:
+  # Any other type needs api.tlsSecret, and publishes every path, /metrics included.
   type: ClusterIP
   port: 8470
   annotations: {}
 
+# Publishes /v1, /console and /openapi.json through a Gateway. It needs Gateway API 1.4 or later,
+# and a controller that supports BackendTLSPolicy and request timeouts.
+httpRoute:
+  enabled: false
+  # The name by which hosts and tenants reach the API.
+  host: ""
+  # Listeners, as {name: GATEWAY, namespace: NAMESPACE, sectionName: LISTENER}. Name only HTTPS
+  # listeners, because tokens and client keys cross this route.
+  parentRefs: []
+  # With api.tlsSecret, set either or both of these two, so that the Gateway can verify the pods.
+  # The name in that certificate. Empty for the Service's, as in evenwire-api.NAMESPACE.svc.
+  backendHost: ""
+  # A ConfigMap that holds the certificate's CA as ca.crt. Empty for the Gateway's system CAs.
+  backendCaConfigMap: ""
+  annotations: {}
+
+# Publishes the same paths through an Ingress, for a cluster with no Gateway API. The chart sets
+# the annotations of ingress-nginx, which is retired. Both may be enabled while you move over.
 ingress:
   enabled: false
   className: ""
@@ -89,17 +115,21 @@ ingress:
   tlsSecret: ""
   annotations: {}
 
+# Lets only one API pod be evicted at a time.
 podDisruptionBudget:
   enabled: true
 
+# Opens only the API's port, and the bundled servers' ports to Evenwire's own pods.
 networkPolicy:
   enabled: true
-  # Peers that may reach the API. Empty for all.
+  # Peers that may reach the API. Empty for all. Include the Gateway's proxies and Prometheus.
   apiFrom: []
-  # Egress rules. If there are any, pods reach only those, DNS and the bundled servers.
+  # Egress rules, for your own servers, Keystone and the hook. If there are any, pods reach only
+  # those, DNS and the bundled servers.
   egress: []
 
-# These two need the Prometheus Operator. Give them the labels that your Prometheus selects.
+# serviceMonitor and prometheusRule need the Prometheus Operator. Give them the labels that your
+# Prometheus selects. The rules are those of files/alerts.yml, for this release alone.
 serviceMonitor:
   enabled: false
   interval: 30s
@@ -109,6 +139,7 @@ prometheusRule:
   labels: {}
 
 serviceAccount:
+  # For a cloud's workload identity. Pods get no Kubernetes token.
   annotations: {}
 
 # For every pod.
@@ -119,6 +150,7 @@ tolerations: []
 priorityClassName: ""
 
 # For the pods of Evenwire's image. Set these to null where the cluster assigns them.
+# The bundled servers run as 999.
 podSecurityContext:
   runAsUser: 10001
   runAsGroup: 10001

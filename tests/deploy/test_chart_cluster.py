@@ -16,7 +16,7 @@ import pytest
 from evenwire_api.tls import from_private_ca
 from tests.deploy.chart.cluster import GATEWAY, Cluster
 from tests.deploy.chart.containers import evenwire_image, server_images
-from tests.deploy.chart.helm import EVERYTHING, GUIDE
+from tests.deploy.chart.helm import EVERYTHING, GATEWAY_CRDS, GUIDE, ROUTE
 from tests.deploy.chart.node import Node
 from tests.deploy.chart.release import Release
 from tests.deploy.running import Failed
@@ -38,6 +38,7 @@ def node(tmp_path_factory):
     }
     with Cluster(folder) as cluster, Node(cluster, images) as running:
         cluster.start()
+        cluster.tool("kubectl", "apply", "--server-side", f"--filename={GATEWAY_CRDS}/")
         running.start()
         yield running
 
@@ -224,7 +225,7 @@ def test_a_rotated_key_and_the_data_outlive_an_uninstall(trial, data):
     data.check(trial, 1)
 
 
-def test_turning_the_ingress_on_gives_the_pods_a_certificate(node):
+def test_an_ingress_gives_the_pods_a_certificate_and_a_route_takes_it_over(node):
     release = Release(node, "exposed")
     release.install({"api": {"replicas": 1}})
     release.upgrade({"ingress": {"enabled": True, "host": "api.test"}})
@@ -235,6 +236,20 @@ def test_turning_the_ingress_on_gives_the_pods_a_certificate(node):
         assert http.get(f"https://{pod.address}:8470/readyz", extensions=named).is_success
         with pytest.raises(httpx.TransportError):
             http.get(f"http://{pod.address}:8470/readyz")
+
+    def published():
+        template = "--output=go-template={{index .data `ca.crt`}}"
+        return release.kubectl("get", "configmap", "evenwire-api-tls", template)
+
+    first = release.secret("evenwire-api-tls", "ca.crt")
+    release.upgrade({"ingress": {"enabled": False}, "httpRoute": ROUTE})
+    assert release.settled("api", 1) == [pod]
+    assert published() == first
+    assert len(release.kubectl("get", "httproute,backendtlspolicy", "--output=name").split()) == 2
+
+    release.kubectl("delete", "secret", "evenwire-api-tls")
+    release.upgrade({})
+    assert published() == release.secret("evenwire-api-tls", "ca.crt") != first
     release.helm("uninstall", "evenwire")
 
 

@@ -4,11 +4,12 @@ import json
 import re
 from importlib.metadata import version
 
+import jsonschema_rs
 import pytest
 import yaml
 
 from evenwire_api.web.limits import MIB, UPLOAD_BYTES
-from tests.deploy.chart.helm import CHART, EVERYTHING, GUIDE, TOOLS, render, template
+from tests.deploy.chart.helm import CHART, EVERYTHING, GATEWAY_CRDS, ROUTE, TOOLS, render, template
 from tests.deploy.running import Failed, run
 
 BOTH = pytest.mark.parametrize("values", [{}, EVERYTHING], ids=["defaults", "everything"])
@@ -74,6 +75,9 @@ def test_the_cluster_may_choose_the_user():
         ("postgresql.existingSecret=postgresql://db/evenwire", "postgresql.existingSecret"),
         ("postgresql.bundled.storage=lots", "postgresql.bundled.storage"),
         ("podSecurityContext.runAsUser=0", "podSecurityContext.runAsUser"),
+        ("httpRoute.enabled=true", "httpRoute.host"),
+        ("httpRoute.enabled=true,httpRoute.host=api.test", "httpRoute.parentRefs"),
+        ("httpRoute.parentRefs[0].name=edge", "sectionName"),
         ("ingress.enabled=true", "ingress.host"),
         ("ingress.host=https://api.test", "ingress.host"),
         ("service.type=LoadBalancer", "api.tlsSecret"),
@@ -106,6 +110,72 @@ def test_the_migration_job_is_named_after_its_pod():
         return job["metadata"]["name"]
 
     assert name({}) == name({"api": {"replicas": 5}}) != name({"image": {"tag": "next"}})
+
+
+def closed(schema):
+    """Make a CRD's schema refuse unknown fields, which Kubernetes would drop."""
+    if not isinstance(schema, dict):
+        return schema
+    inner = {key: closed(value) for key, value in schema.items()}
+    return inner | ({"additionalProperties": False} if "properties" in schema else {})
+
+
+def checked_spec(objects, kind, plural):
+    """The spec of the one object of a Gateway API kind, once it has passed its CRD's schema."""
+    (found,) = of_kind(objects, kind)
+    group, version = found["apiVersion"].split("/")
+    crd = yaml.safe_load((GATEWAY_CRDS / f"{group}_{plural}.yaml").read_text())
+    (served,) = (one for one in crd["spec"]["versions"] if one["name"] == version and one["served"])
+    schema = closed(served["schema"]["openAPIV3Schema"]["properties"]["spec"])
+    jsonschema_rs.validate(schema, found["spec"])
+    assert not jsonschema_rs.is_valid(schema, found["spec"] | {"misspelt": True})
+    return found["spec"]
+
+
+def test_the_route_has_no_timeout_and_hides_the_metrics():
+    objects = render(EVERYTHING)
+    route, (service,) = (
+        checked_spec(objects, "HTTPRoute", "httproutes"),
+        of_kind(objects, "Service"),
+    )
+    assert (route["hostnames"], route["parentRefs"]) == ([ROUTE["host"]], ROUTE["parentRefs"])
+    (rule,) = route["rules"]
+    assert {one["path"]["value"] for one in rule["matches"]} == {"/v1", "/console", "/openapi.json"}
+    assert rule["timeouts"] == {"request": "0s"}
+    (port,) = service["spec"]["ports"]
+    assert rule["backendRefs"] == [{"name": service["metadata"]["name"], "port": port["port"]}]
+
+
+def test_the_gateway_verifies_the_certificate_that_the_chart_makes():
+    objects = render({"httpRoute": ROUTE}, "-n", "ours", "--is-upgrade")
+    policy = checked_spec(objects, "BackendTLSPolicy", "backendtlspolicies")
+    assert [target["name"] for target in policy["targetRefs"]] == ["evenwire-api"]
+    (ca,), host = policy["validation"]["caCertificateRefs"], policy["validation"]["hostname"]
+    by_name = {pod["spec"]["containers"][0]["name"]: pod["spec"] for pod in pods(objects)}
+    (volume,) = (one for one in by_name["api"]["volumes"] if one["name"] == "tls")
+    secret, (job,) = volume["secret"]["secretName"], by_name["make-secrets"]["containers"]
+    assert job["args"] == [f"{secret}/tls.crt/{host}"]
+    assert job["env"] == [{"name": "PUBLISH_CA_OF", "value": secret}]
+    assert (ca["kind"], ca["name"]) == ("ConfigMap", secret)
+
+    (role,) = of_kind(objects, "Role")
+    readable = [rule.get("resourceNames") for rule in role["rules"] if rule["verbs"] != ["create"]]
+    assert readable == [[secret], [secret]]
+
+
+def test_the_gateway_verifies_the_operators_own_certificate():
+    def validation(**given):
+        objects = render({"api": {"tlsSecret": "ours"}, "httpRoute": ROUTE | given})
+        return checked_spec(objects, "BackendTLSPolicy", "backendtlspolicies")["validation"]
+
+    public = {"hostname": "pods.test", "wellKnownCACertificates": "System"}
+    assert validation(backendHost="pods.test") == public
+    (ca,) = validation(backendCaConfigMap="our-ca")["caCertificateRefs"]
+    assert ca["name"] == "our-ca"
+    with pytest.raises(Failed, match="backendHost"):
+        validation()
+    with pytest.raises(Failed, match=r"api\.tlsSecret"):
+        render({"httpRoute": ROUTE | {"backendHost": "pods.test"}})
 
 
 def test_the_ingress_has_tls_takes_whole_uploads_and_hides_the_metrics():
@@ -184,11 +254,15 @@ def test_the_alerts_fire_for_their_own_release_only(tmp_path):
     run("promtool", "test", "rules", tmp_path / "case.yml")
 
 
-def test_the_chart_has_the_projects_version_and_the_guide_has_every_value():
+def test_the_chart_has_the_projects_version():
     chart = yaml.safe_load((CHART / "Chart.yaml").read_text())
     assert chart["appVersion"] == chart["version"] == version("evenwire")
-    guide = GUIDE.read_text()
-    for name, value in yaml.safe_load((CHART / "values.yaml").read_text()).items():
-        assert f"`{name}" in guide
-        for part in value if isinstance(value, dict) else []:
-            assert f".{part}" in guide, f"{name}.{part}"
+
+
+def test_the_reference_of_values_has_every_value():
+    """The guide sends readers to values.yaml, so it must hold all that the schema accepts."""
+    values = yaml.safe_load((CHART / "values.yaml").read_text())
+    accepted = json.loads((CHART / "values.schema.json").read_text())["properties"]
+    assert accepted.keys() - values.keys() == {"global"}
+    for name, schema in accepted.items():
+        assert [part for part in schema.get("properties", []) if part not in values[name]] == []

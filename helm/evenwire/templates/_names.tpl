@@ -7,14 +7,14 @@
 {{ .Values.encryptionKeys.existingSecret | default (printf "%s-encryption-keys" (include "evenwire.name" .)) }}
 {{- end }}
 
-{{/* The Secret with the pods' certificate. Behind the Ingress they always have one. */}}
+{{/* The Secret with the pods' certificate. Behind an HTTPRoute or an Ingress they always have one. */}}
 {{- define "evenwire.tlsSecret" -}}
 {{ .Values.api.tlsSecret | default (include "evenwire.ownTlsSecret" .) }}
 {{- end }}
 
-{{/* That Secret, if the chart has to make it. */}}
+{{/* The certificate's Secret, if the chart has to make it. The ConfigMap of its CA has the same name. */}}
 {{- define "evenwire.ownTlsSecret" -}}
-{{ if and .Values.ingress.enabled (not .Values.api.tlsSecret) }}{{ include "evenwire.name" . }}-api-tls{{ end }}
+{{ if and (or .Values.httpRoute.enabled .Values.ingress.enabled) (not .Values.api.tlsSecret) }}{{ include "evenwire.name" . }}-api-tls{{ end }}
 {{- end }}
 
 {{/* The name in the certificate that the chart makes. */}}
@@ -32,12 +32,13 @@ app.kubernetes.io/name: evenwire
 app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{- end }}
 
-{{/* This and the next take (list $ COMPONENT). */}}
+{{/* The labels that select a component's pods. Takes (list $ COMPONENT). */}}
 {{- define "evenwire.selector" -}}
 {{ include "evenwire.releaseSelector" (first .) }}
 app.kubernetes.io/component: {{ last . }}
 {{- end }}
 
+{{/* Takes (list $ COMPONENT). */}}
 {{- define "evenwire.labels" -}}
 {{- $ := first . -}}
 {{ include "evenwire.selector" . }}

@@ -3,11 +3,21 @@
 {{- if not (regexMatch "^[a-z][a-z0-9-]{0,40}$" $name) }}
 {{- fail (printf "The release's name gives objects the name %s. That must start with a letter, and have no dot and at most 41 characters." $name) }}
 {{- end }}
-{{- if and .Values.ingress.enabled (not .Values.ingress.host) }}
-{{- fail "ingress.host is empty. Give the name by which hosts and tenants will reach the API." }}
+{{- range $way := list "httpRoute" "ingress" }}
+{{- if and (get $.Values $way).enabled (not (get $.Values $way).host) }}
+{{- fail (printf "%s.host is empty. Give the name by which hosts and tenants will reach the API." $way) }}
+{{- end }}
+{{- end }}
+{{- with .Values.httpRoute }}
+{{- if and .enabled (not .parentRefs) }}
+{{- fail "httpRoute.parentRefs is empty. Give a Gateway's name, and its HTTPS listener as sectionName." }}
+{{- end }}
+{{- if and .enabled (ne (empty $.Values.api.tlsSecret) (not (or .backendHost .backendCaConfigMap))) }}
+{{- fail "api.tlsSecret goes with httpRoute.backendHost or httpRoute.backendCaConfigMap, by which the Gateway verifies that certificate." }}
+{{- end }}
 {{- end }}
 {{- if and (ne .Values.service.type "ClusterIP") (not .Values.api.tlsSecret) }}
-{{- fail (printf "service.type %s would send client keys out of the cluster in the clear. Set api.tlsSecret, or use the Ingress." .Values.service.type) }}
+{{- fail (printf "service.type %s would send client keys out of the cluster in the clear. Set api.tlsSecret, or use httpRoute." .Values.service.type) }}
 {{- end }}
 {{- if and .Values.prometheusRule.enabled (not .Values.serviceMonitor.enabled) }}
 {{- fail "prometheusRule.enabled needs serviceMonitor.enabled: the rules read the series that it scrapes." }}
@@ -25,7 +35,7 @@
 {{- $own := .name }}
 {{- range $.Values.extraEnv }}
 {{- if eq .name $own }}
-{{- fail (printf "extraEnv sets %s, which the chart sets itself. Use the value that docs/reference/helm.md gives for it." $own) }}
+{{- fail (printf "extraEnv sets %s, which the chart sets itself. Set it through the value that values.yaml has for it." $own) }}
 {{- end }}
 {{- end }}
 {{- end }}

@@ -1,5 +1,5 @@
 {{- if .Values.ingress.enabled }}
-{{- /* Hosts hold streams open, and an upload is up to 2 GiB. Other controllers ignore these. */}}
+{{- /* These let hosts hold streams open, and tenants upload up to 2 GiB. Only ingress-nginx reads them. */}}
 {{- $nginx := dict
   "nginx.ingress.kubernetes.io/backend-protocol" (include "evenwire.scheme" . | upper)
   "nginx.ingress.kubernetes.io/proxy-body-size" "2048m"
@@ -32,7 +32,7 @@ spec:
   rules:
     - host: {{ quote .Values.ingress.host }}
       http:
-        # Not /metrics or the probes, which need no token.
+        # /metrics and the probes need no token, so they are not published.
         paths:
           {{- /* Some releases of ingress-nginx refuse an Exact path that has a dot. */}}
           {{- range $path, $type := dict "/v1" "Prefix" "/console" "Prefix" "/openapi.json" "ImplementationSpecific" }}

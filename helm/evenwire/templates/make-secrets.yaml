@@ -1,4 +1,4 @@
-{{- /* An upgrade makes only the certificate. If another Secret is lost, it must not put a new key in its place. */}}
+{{- /* An upgrade makes only the certificate. A new encryption key or password in place of a lost one would not open the stored data. */}}
 {{- define "evenwire.installHook" -}}
 {{ include "evenwire.metadata" (list . "make-secrets") }}
 annotations:
@@ -21,6 +21,7 @@ annotations:
 {{- with include "evenwire.ownTlsSecret" . }}
 {{- $wanted = append $wanted (printf "%s/tls.crt/%s" . (include "evenwire.apiHost" $)) }}
 {{- end }}
+{{- $published := ternary (include "evenwire.ownTlsSecret" .) "" .Values.httpRoute.enabled }}
 {{- if $wanted }}
 apiVersion: v1
 kind: ServiceAccount
@@ -33,6 +34,10 @@ metadata:
   {{- include "evenwire.installHook" . | nindent 2 }}
 rules:
   - {apiGroups: [""], resources: [secrets], verbs: [create]}
+  {{- with $published }}
+  - {apiGroups: [""], resources: [secrets], resourceNames: [{{ . }}], verbs: [get]}
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [{{ . }}], verbs: [create, patch]}
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -64,6 +69,9 @@ spec:
             - |
               {{- .Files.Get "files/make_secrets.py" | trim | nindent 14 }}
           args: {{ toJson $wanted }}
+          {{- with $published }}
+          env: [{name: PUBLISH_CA_OF, value: {{ . }}}]
+          {{- end }}
           {{- include "evenwire.image" . | nindent 10 }}
           resources: {{ toJson .Values.jobs.resources }}
 {{- end }}

@@ -1,8 +1,9 @@
 {{- /*
-This is no hook. One that ran before an install would find no bundled database, and one that ran
-after it would deadlock with --wait. Pods wait for the schema instead.
+The migration is an ordinary Job, and pods wait for the schema. A pre-install hook would run before
+the bundled database exists, and a post-install hook would deadlock with --wait.
 
-A Job cannot change, so its name does: with each revision, and for tools that only render, with its pod.
+A Job cannot be changed, so each revision gets one with a new name. The name also depends on the
+pod's spec, for tools that only render and so always see revision 1.
 */}}
 {{- define "evenwire.migratePod" -}}
 metadata:

@@ -11,7 +11,7 @@ matchExpressions:
 {{- $_ := set $bundled $server $port }}
 {{- end }}
 {{- end }}
-# Nothing may connect to these pods, but for what the next policy allows.
+# Refuses every connection to the control plane's pods. A second policy opens the API's port.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:

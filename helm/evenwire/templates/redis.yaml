@@ -7,7 +7,7 @@ kind: Deployment
 metadata:
   {{- include "evenwire.metadata" $redis | nindent 2 }}
 spec:
-  # Two at once would split the queue.
+  # The old pod ends before a new one starts, because two servers would split the queue.
   strategy: {type: Recreate}
   selector:
     matchLabels:
@@ -21,7 +21,7 @@ spec:
         - name: redis
           image: {{ quote .Values.redis.bundled.image }}
           {{- include "evenwire.confined" . | nindent 10 }}
-          # It saves nothing, since a lost job is sent again from its row.
+          # Redis writes nothing to disk, because a lost message is sent again from its job's row.
           command:
             - sh
             - -ec

@@ -11,6 +11,13 @@ CHECKOUT = Path(__file__).parents[3]
 CHART = CHECKOUT / "helm" / "evenwire"
 GUIDE = CHECKOUT / "docs" / "reference" / "helm.md"
 TOOLS = CHECKOUT / "build" / "helm" / "bin"
+GATEWAY_CRDS = CHECKOUT / "build" / "gateway-api"
+
+ROUTE = {
+    "enabled": True,
+    "host": "api.test",
+    "parentRefs": [{"name": "edge", "namespace": "gateways", "sectionName": "https"}],
+}
 
 # Every optional object, and every value that the defaults leave empty.
 EVERYTHING = {
@@ -28,6 +35,7 @@ EVERYTHING = {
         "existingSecret": "dns",
     },
     "service": {"type": "NodePort", "port": 443, "annotations": {"note": "a: 'b'\n#c"}},
+    "httpRoute": ROUTE | {"backendCaConfigMap": "our-ca", "annotations": {"note": "a: 'b'"}},
     "ingress": {"enabled": True, "className": "nginx", "host": "api.test", "tlsSecret": "public"},
     "networkPolicy": {
         "apiFrom": [{"namespaceSelector": {"matchLabels": {"role": "ingress"}}}],
