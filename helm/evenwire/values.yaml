@@ -50,6 +50,7 @@ api:
     limits: {memory: 1Gi}
 
 worker:
+  # Keep at least one: a worker also runs the sweeps and the repoint hook.
   replicas: 1
   # Jobs that one pod runs at once. Each holds a whole corpus in memory, so size `resources` for
   # the largest one.
@@ -80,7 +81,7 @@ serviceDomain: ""
 # The program that points a service's name at a host. Give it with --set-file.
 repointHook:
   script: ""
-  # A Secret whose keys become variables of the API pods, for the script's credentials.
+  # A Secret whose keys become variables of the worker pods, for the script's credentials.
   existingSecret: ""
 
 service:

@@ -143,7 +143,7 @@ def test_a_backup_of_the_trial_restores_into_production(node, trial, data, tmp_p
         operator = release.operator(data.token)
         service, _ = operator.tenant().run(operator.host())
         line = f"s3cret {service['id'].replace('_', '-')}.shaped.test:4790"
-        hooked = release.serving("api")[0].folder / "tmp" / "hooked"
+        hooked = release.serving("worker")[0].folder / "tmp" / "hooked"
         wait_until(lambda: hooked.exists() and line in hooked.read_text(), "the repoint hook")
         release.helm("uninstall", "evenwire")
 

@@ -53,6 +53,16 @@ def test_every_container_is_confined(values):
             assert container["resources"]["requests"]
 
 
+def test_only_workers_get_the_hooks_secret_and_they_get_no_keys():
+    named = {pod["spec"]["containers"][0]["name"]: pod["spec"] for pod in pods(render(EVERYTHING))}
+    (api,), (worker,) = named["api"]["containers"], named["worker"]["containers"]
+    assert (worker["envFrom"], "envFrom" in api) == ([{"secretRef": {"name": "dns"}}], False)
+    settings = [{variable["name"] for variable in one["env"]} for one in (api, worker)]
+    assert settings[0] - settings[1] == {"EVENWIRE_ENCRYPTION_KEY_FILE"}
+    assert "EVENWIRE_REPOINT_HOOK" in settings[1]
+    assert [volume["name"] for volume in named["worker"]["volumes"]] == ["tmp", "hooks", "ca"]
+
+
 def test_the_cluster_may_choose_the_user():
     unset = dict.fromkeys(["runAsUser", "runAsGroup", "fsGroup"])
     for pod in pods(render(EVERYTHING | {"podSecurityContext": unset})):

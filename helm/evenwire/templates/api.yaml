@@ -4,6 +4,7 @@
 {{- if include "evenwire.tlsSecret" . }}
 {{- $volumes = append $volumes "tls" }}
 {{- end }}
+{{- /* Workers run the hook. The API has it only to know that guests may move. */}}
 {{- if .Values.repointHook.script }}
 {{- $volumes = append $volumes "hooks" }}
 {{- end }}
@@ -37,10 +38,6 @@ spec:
             - --tls-key=/etc/evenwire/tls/tls.key
             {{- end }}
           {{- include "evenwire.planeContainer" (list . $volumes) | nindent 10 }}
-          {{- with .Values.repointHook.existingSecret }}
-          envFrom:
-            - secretRef: {name: {{ quote . }}}
-          {{- end }}
           ports:
             - {name: api, containerPort: 8470}
           startupProbe:

@@ -1,4 +1,5 @@
 {{- $worker := list . "worker" }}
+{{- $volumes := ternary list (list "hooks") (empty .Values.repointHook.script) }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -14,7 +15,7 @@ spec:
     metadata:
       {{- include "evenwire.podMetadata" $worker | nindent 6 }}
     spec:
-      {{- include "evenwire.planePod" (list . list) | nindent 6 }}
+      {{- include "evenwire.planePod" (list . $volumes) | nindent 6 }}
       {{- include "evenwire.spread" $worker | nindent 6 }}
       {{- include "evenwire.awaitSchema" . | nindent 6 }}
       terminationGracePeriodSeconds: {{ .Values.worker.terminationGracePeriodSeconds }}
@@ -25,7 +26,11 @@ spec:
             - worker
             - --processes={{ .Values.worker.processes }}
             - --ready-file=/tmp/ready
-          {{- include "evenwire.planeContainer" (list . list) | nindent 10 }}
+          {{- include "evenwire.planeContainer" (list . $volumes) | nindent 10 }}
+          {{- with .Values.repointHook.existingSecret }}
+          envFrom:
+            - secretRef: {name: {{ quote . }}}
+          {{- end }}
           # No liveness probe: it would kill running jobs, and a frozen worker loses its jobs anyway.
           readinessProbe:
             exec: {command: [test, -e, /tmp/ready]}
