@@ -20,7 +20,7 @@ from urllib.parse import quote
 
 import numpy as np
 
-from evenwire.client.findings import Score
+from evenwire.client.models import Score
 from evenwire.commands.session import Session
 from evenwire.observer import split_endpoint
 from evenwire_clustering.audit.recordings import fetch_order

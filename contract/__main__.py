@@ -10,8 +10,17 @@ CHECKOUT = Path(__file__).parents[1]
 
 # A writer is imported only when it is reached, because it may import a file that is above it here.
 WRITERS = {
+    "services/evenwire_control/core/columns.py": "columns:mixins",
     "api/openapi.json": "openapi:as_json",
+    "api/evenwire/fields.py": "client:fields",
+    "api/evenwire/client/models.py": "client:models",
+    "api/evenwire/client/routes.py": "client:routes",
+    "services/evenwire_host/core/protocol.py": "host:protocol",
     "hypervisor-core/tunnel/settings.h": "hypace:header",
+    "docs/reference/settings.md": "reference:settings",
+    "docs/reference/rest.md": "reference:rest",
+    "docs/reference/host-messages.md": "reference:host_messages",
+    "docs/reference/commands.md": "commands:verbs",
 }
 
 
@@ -19,7 +28,13 @@ def wanted_text(name: str) -> str:
     text: str = resolve_name(f"contract.{WRITERS[name]}")()
     if name.endswith(".py"):
         for step in (["check", "--fix-only", "--select", "F401,I"], ["format"]):
-            ruff = [Path(sys.executable).with_name("ruff"), *step, "-q", "--stdin-filename", name]
+            ruff = [
+                str(Path(sys.executable).with_name("ruff")),
+                *step,
+                "-q",
+                "--stdin-filename",
+                name,
+            ]
             text = subprocess.check_output(ruff, input=text, text=True, cwd=CHECKOUT)
     return text
 

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from textwrap import fill
 from typing import Any
 
-from evenwire_control.specs import ServiceSettings
 from pydantic import Field
 
 from contract import NOTICE
+from evenwire_control.services.specs import ServiceSettings
 
 # The wire format fixes these values too, so the header makes the compiler compare them.
 _ON_THE_WIRE = {

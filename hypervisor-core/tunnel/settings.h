@@ -14,23 +14,28 @@ _Static_assert(MODE_EXCHANGE == 0, "the API and the wire must agree");
 _Static_assert(MODE_CONSTANT == 1, "the API and the wire must agree");
 
 struct settings {
-    /* mode */
+    /* `exchange` starts a schedule for each HTTP request. `constant` sends at a fixed rate,
+     * whether or not there is anything to carry, and carries any TCP protocol. Changing it ends
+     * the service's tunnels. */
     uint32_t mode;
-    /* cell_size */
+    /* The bytes of each datagram, which must be the same in the schedule set. Client configs
+     * state it, so it cannot change while the service has a key that is not revoked. */
     uint32_t cell_size;
-    /* request_bytes */
+    /* The room in each request. Changing it ends the service's tunnels. */
     uint32_t request_bytes;
-    /* share */
+    /* The cells a second that are reserved for it. Spare room in a batch is shared out too. */
     uint32_t share;
-    /* memory_mb */
+    /* The capacity that running schedules may reserve. Further exchanges wait. */
     uint32_t memory_mb;
-    /* overrun */
+    /* What happens to a response that does not fit its schedule. `fail` gives the client a 502.
+     * `extend` repeats the schedule up to 64 times, and is outside the guarantee. */
     uint32_t overrun;
-    /* sid_deadline_us */
+    /* If it is not 0, the guest names the `sid`, within this time of the anchor. */
     uint32_t sid_deadline_us;
-    /* rate */
+    /* In `constant` mode, the cells a second each way. Changing it ends the service's tunnels. */
     uint32_t rate;
-    /* duration_s */
+    /* In `constant` mode, the length of a session, unless the client asks for less. Changing it
+     * ends the service's tunnels. */
     uint32_t duration_s;
     /* The most that a timing defence holds up the guest's answer. */
     uint32_t delay_us;

@@ -12,14 +12,14 @@ import pytest
 import typer.main
 
 from evenwire import cli
-from evenwire.client import findings, models
+from evenwire.client import models
 from evenwire.errors import ExitCode
 from tests.support.control import Operator, unique
 
 # What the client supplies by itself, or wraps in something better.
 PAGING = {"cursor", "limit"}
 ECHOED_REQUESTS = {"PlanSpec", "ComparisonSpec", "ProfileRecord", "AuditRecord"}
-NOT_MODELLED = {"Problem", "IssuedKeys"}
+NOT_MODELLED = {"Problem"}
 
 
 @pytest.fixture(scope="module")
@@ -53,8 +53,7 @@ def test_each_answer_has_a_model_with_the_same_fields(openapi):
     }
     modelled = {
         name: set(model.model_fields)
-        for module in (models, findings)
-        for name, model in inspect.getmembers(module, inspect.isclass)
+        for name, model in inspect.getmembers(models, inspect.isclass)
         if name in described
     }
     assert modelled == described

@@ -1,7 +1,5 @@
 """What the models of the API's answers have in common."""
 
-from datetime import datetime
-
 from pydantic import BaseModel, ConfigDict
 
 
@@ -9,12 +7,3 @@ class Model(BaseModel):
     """Fields that a newer server adds are kept, and states are plain strings for that reason."""
 
     model_config = ConfigDict(extra="allow", frozen=True, defer_build=True)
-
-
-class Resource(Model):
-    id: str
-    created_at: datetime
-
-
-class Owned(Resource):
-    tenant_id: str

@@ -5,7 +5,7 @@ import re
 import ssl
 import time
 import uuid
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from datetime import datetime
 from pathlib import Path
 from typing import IO, Any, TypeVar
@@ -37,7 +37,14 @@ def path_of(*parts: str) -> str:
     return "/".join(quote(part, safe="") for part in parts)
 
 
+def nested(fields: Fields, name: str, inner: Collection[str]) -> Fields:
+    """Move the fields that `inner` names into an object of their own, under `name`."""
+    outer = {key: value for key, value in fields.items() if key not in inner}
+    return {**outer, name: {key: value for key, value in fields.items() if key in inner}}
+
+
 def content_of(file: IO[bytes], on_progress: Callable[[int], None] | None) -> Content:
+    """Stream a seekable file. `on_progress` gets the bytes sent so far."""
     start = file.tell()
 
     def blocks() -> Iterator[bytes]:
@@ -72,32 +79,20 @@ class Transport:
     def act_for(self, tenant_id: str) -> None:
         self.http.headers["Evenwire-Tenant"] = path_of(tenant_id)
 
-    def get(self, model: type[M], path: str, **query: object) -> M:
-        return model.model_validate(self.json("GET", path, query=query))
+    def call(self, model: type[M], method: str, path: str, **request: Any) -> M:
+        return model.model_validate(self._json(method, path, **request))
 
-    def post(self, model: type[M], path: str, body: Fields | None = None) -> M:
-        return model.model_validate(self.json("POST", path, body=body))
-
-    def patch(self, model: type[M], path: str, body: Fields) -> M:
-        return model.model_validate(self.json("PATCH", path, body=body))
-
-    def delete(self, path: str) -> None:
-        self._send("DELETE", path)
-
-    def upload(self, model: type[M], path: str, content: Content, **query: object) -> M:
-        return model.model_validate(self.json("POST", path, query=query, content=content))
-
-    def pages(self, model: type[M], path: str, **query: object) -> Iterator[M]:
-        query["limit"] = _PAGE_ITEMS
+    def pages(self, model: type[M], path: str, query: Fields | None = None) -> Iterator[M]:
+        query = {**(query or {}), "limit": _PAGE_ITEMS}
         while True:
-            page = self.json("GET", path, query=query)
+            page = self._json("GET", path, query=query)
             yield from map(model.model_validate, page["items"])
             if page["next_cursor"] is None:
                 return
             query["cursor"] = page["next_cursor"]
 
-    def download(self, path: str, file: IO[bytes], **query: object) -> None:
-        response = self._send("GET", path, query=query, stream=True)
+    def download(self, file: IO[bytes], path: str, query: Fields | None = None) -> None:
+        response = self.send("GET", path, query=query, stream=True)
         try:
             file.writelines(response.iter_bytes())
         except httpx.HTTPError as error:
@@ -105,14 +100,14 @@ class Transport:
         finally:
             response.close()
 
-    def json(self, method: str, path: str, **request: Any) -> Any:
-        response = self._send(method, path, **request)
+    def _json(self, method: str, path: str, **request: Any) -> Any:
+        response = self.send(method, path, **request)
         try:
             return response.json()
         except ValueError as error:
             raise EvenwireError(f"{self._url} does not answer like Evenwire's API.") from error
 
-    def _send(
+    def send(
         self,
         method: str,
         path: str,
@@ -157,6 +152,11 @@ class Transport:
         if passing and patience.pause(int(retry_after) if retry_after.isdecimal() else 0):
             return None
         raise _api_error(response)
+
+
+class Routes:
+    def __init__(self, transport: Transport) -> None:
+        self._api = transport
 
 
 class _Patience:

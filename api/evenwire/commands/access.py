@@ -1,32 +1,30 @@
 """Verbs for tenants, tokens and the audit log."""
 
-from typing import Annotated, Unpack
+from typing import Unpack
 
 import typer
 
 from evenwire.commands.arguments import Id, NewName, Ref
+from evenwire.commands.resources import Resources
 from evenwire.commands.session import Session
-from evenwire.commands.verbs import Group, command
-from evenwire.fields import QuotaFields, TokenFields
+from evenwire.commands.verbs import add_verb
+from evenwire.fields import CreateTenant, CreateToken, UpdateTenant
 
-tenants = Group("tenants", "Tenants and their quotas, for operators.")
-tokens = Group("tokens", "Bearer tokens.")
+tenants = Resources("tenants", "Tenants and their quotas, for operators.", Ref)
+tenants.add_list("List tenants.", "id name keystone_project_id created_at")
+tenants.add_show("Show a tenant and its quotas.")
+tenants.add_delete("Delete a tenant. Its usage is kept.")
 
-Project = Annotated[
-    str | None, typer.Option("--keystone-project", help="The Keystone project that maps to it.")
-]
-Domains = Annotated[
-    list[str] | None,
-    typer.Option(help="A domain that its endpoints may be in. Repeatable; '' for none."),
-]
+tokens = Resources("tokens", "Bearer tokens.")
+tokens.add_list("List tokens, without their secrets.", "id role tenant_id name expires_at held")
 
 
 def register(app: typer.Typer) -> None:
     tenants.register(app)
     tokens.register(app)
-    app.command("identity", rich_help_panel="The API")(command(identity))
-    app.command("quotas", rich_help_panel="The API")(command(show_quotas))
-    app.command("audit-log", rich_help_panel="The API")(command(audit_log))
+    add_verb(app, "identity", identity)
+    add_verb(app, "quotas", show_quotas)
+    add_verb(app, "audit-log", audit_log)
 
 
 def identity(session: Session) -> None:
@@ -45,66 +43,24 @@ def audit_log(session: Session) -> None:
 
 
 @tenants.verb("create")
-def create_tenant(
-    session: Session,
-    name: NewName,
-    keystone_project_id: Project = None,
-    domains: Domains = None,
-    **quotas: Unpack[QuotaFields],
-) -> None:
+def create_tenant(session: Session, name: NewName, **fields: Unpack[CreateTenant]) -> None:
     """Add a tenant."""
-    create = session.client.tenants.create
-    session.show(create(name, keystone_project_id=keystone_project_id, domains=domains, **quotas))
-
-
-@tenants.verb("list")
-def list_tenants(session: Session) -> None:
-    """List tenants."""
-    session.show_all(session.client.tenants.list(), "id name keystone_project_id created_at")
-
-
-@tenants.verb("show")
-def show_tenant(session: Session, name: Ref) -> None:
-    """Show a tenant and its quotas."""
-    session.show(session.client.tenants.find(name))
+    session.show(session.client.tenants.create(name, **fields))
 
 
 @tenants.verb("update")
-def update_tenant(
-    session: Session,
-    name: Ref,
-    keystone_project_id: Project = None,
-    domains: Domains = None,
-    **quotas: Unpack[QuotaFields],
-) -> None:
+def update_tenant(session: Session, name: Ref, **fields: Unpack[UpdateTenant]) -> None:
     """Change a tenant's quotas or domains."""
     api = session.client.tenants
-    session.show(
-        api.update(
-            api.find(name).id, keystone_project_id=keystone_project_id, domains=domains, **quotas
-        )
-    )
-
-
-@tenants.verb("delete")
-def delete_tenant(session: Session, name: Ref) -> None:
-    """Delete a tenant. Its usage is kept."""
-    tenant = session.client.tenants.find(name)
-    session.client.tenants.delete(tenant.id)
-    session.deleted(tenant.id)
+    session.show(api.update(api.find(name).id, **fields))
 
 
 @tokens.verb("create")
-def create_token(session: Session, **fields: Unpack[TokenFields]) -> None:
+def create_token(session: Session, **fields: Unpack[CreateToken]) -> None:
     """Issue a token, and print its secret, which cannot be shown again."""
-    issued = session.client.tokens.create(tenant_id=session.tenant_id, **fields)
+    fields["tenant_id"] = session.tenant_id
+    issued = session.client.tokens.create(**fields)
     session.show_secret(issued, issued.token, f"Issued the {issued.role} token {issued.id}.")
-
-
-@tokens.verb("list")
-def list_tokens(session: Session) -> None:
-    """List tokens, without their secrets."""
-    session.show_all(session.client.tokens.list(), "id role tenant_id name expires_at held")
 
 
 @tokens.verb()

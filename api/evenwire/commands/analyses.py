@@ -3,71 +3,44 @@
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Generic, Unpack
+from typing import Annotated, Any, Unpack
 
 import typer
 
 from evenwire import display
-from evenwire.client import Client
-from evenwire.client.analyses import Analyses
-from evenwire.client.findings import Attack, Audit, Comparison, Plan, Profile
-from evenwire.client.models import Job
-from evenwire.client.transport import M
+from evenwire.client.models import Attack, Audit, Comparison, Plan, Profile
 from evenwire.commands.arguments import CorpusId, Id, ServiceRef
+from evenwire.commands.resources import Resources
 from evenwire.commands.session import Session
-from evenwire.commands.verbs import Group
 from evenwire.fields import (
-    AuditCrawlFields,
-    ComparisonFields,
-    PlanFields,
-    ProfileCrawlFields,
-    ProfileFields,
-    SeedField,
+    CreateAudit,
+    CreateComparison,
+    CreatePlan,
+    CreateProfile,
+    UploadAudit,
+    UploadProfile,
 )
 
 SetId = Annotated[str, typer.Argument(metavar="SCHEDULE_SET", help="The schedule set's ID.")]
 
 
-class AnalysisGroup(Group, Generic[M]):
+class Analyses(Resources):
     """Has `list`, `show` and `delete` already. `describe` prints a result for people."""
 
-    def __init__(
-        self,
-        name: str,
-        summary: str,
-        api: Callable[[Client], Analyses[M]],
-        describe: Callable[[Session, M], None],
-    ) -> None:
+    def __init__(self, name: str, summary: str, describe: Callable[[Session, Any], None]) -> None:
         super().__init__(name, summary)
-        self._api = api
         self._describe = describe
-        self.verb("list")(self._list)
-        self.verb("show")(self._show)
-        self.verb("delete")(self._delete)
+        self.add_list(f"List {name}.", "id created_at")
+        self.add_show("Show what one found.")
+        self.add_delete("Delete one.")
 
-    def show_job(self, session: Session, job: Job) -> None:
-        if session.wait:
-            self._show(session, session.finish(job).resource_id)
-        else:
-            session.show(job)
-
-    def _list(self, session: Session) -> None:
-        """List them."""
-        session.show_all(self._api(session.client).list(), "id created_at")
-
-    def _show(self, session: Session, analysis_id: Id) -> None:
-        """Show what one found."""
-        found = self._api(session.client).get(analysis_id)
+    def show(self, session: Session, target: str) -> None:
+        found = self._api(session).get(target)
         if session.as_json:
             session.show(found)
         else:
-            display.console().print(analysis_id, style="bold")
+            display.console().print(target, style="bold")
             self._describe(session, found)
-
-    def _delete(self, session: Session, analysis_id: Id) -> None:
-        """Delete one."""
-        self._api(session.client).delete(analysis_id)
-        session.deleted(analysis_id)
 
 
 def _describe_plan(session: Session, plan: Plan) -> None:
@@ -113,19 +86,10 @@ def _attack_row(name: str, attack: Attack) -> dict[str, object]:
     }
 
 
-plans = AnalysisGroup("plans", "What each min-size costs.", lambda c: c.plans, _describe_plan)
-comparisons = AnalysisGroup(
-    "comparisons",
-    "Clustering beside other ways to pad.",
-    lambda c: c.comparisons,
-    _describe_comparison,
-)
-profiles = AnalysisGroup(
-    "profiles", "Tighter timing, from a crawl (ProfPace).", lambda c: c.profiles, _describe_profile
-)
-audits = AnalysisGroup(
-    "audits", "Attempts to tell a cluster's objects apart.", lambda c: c.audits, _describe_audit
-)
+plans = Analyses("plans", "What each min-size costs.", _describe_plan)
+comparisons = Analyses("comparisons", "Clustering beside other ways to pad.", _describe_comparison)
+profiles = Analyses("profiles", "Tighter timing, from a crawl (ProfPace).", _describe_profile)
+audits = Analyses("audits", "Attempts to tell a cluster's objects apart.", _describe_audit)
 
 
 def register(app: typer.Typer) -> None:
@@ -134,7 +98,7 @@ def register(app: typer.Typer) -> None:
 
 
 @plans.verb("create", waits=True)
-def create_plan(session: Session, corpus_id: CorpusId, **fields: Unpack[PlanFields]) -> None:
+def create_plan(session: Session, corpus_id: CorpusId, **fields: Unpack[CreatePlan]) -> None:
     """Find the overhead of each min-size."""
     plans.show_job(session, session.client.plans.create(corpus_id, **fields))
 
@@ -144,16 +108,14 @@ def create_comparison(
     session: Session,
     corpus_id: CorpusId,
     min_size: Annotated[int, typer.Option(help="The fewest objects in a cluster.")],
-    **fields: Unpack[ComparisonFields],
+    **fields: Unpack[CreateComparison],
 ) -> None:
     """Pad a corpus by Evenwire's method and by others."""
     comparisons.show_job(session, session.client.comparisons.create(corpus_id, min_size, **fields))
 
 
 @profiles.verb("create", waits=True)
-def create_profile(
-    session: Session, service: ServiceRef, **fields: Unpack[ProfileCrawlFields]
-) -> None:
+def create_profile(session: Session, service: ServiceRef, **fields: Unpack[CreateProfile]) -> None:
     """Have a service's host crawl its guest, and make a tighter schedule set."""
     service_id = session.client.services.find(service).id
     profiles.show_job(session, session.client.profiles.create(service_id, **fields))
@@ -164,7 +126,7 @@ def upload_profile(
     session: Session,
     schedule_set_id: SetId,
     traces: Annotated[Path, typer.Argument(help="JSON Lines of name and ready.")],
-    **fields: Unpack[ProfileFields],
+    **fields: Unpack[UploadProfile],
 ) -> None:
     """Make a tighter schedule set from traces of your own."""
     with traces.open("rb") as file, display.progress("Uploading"):
@@ -173,7 +135,7 @@ def upload_profile(
 
 
 @audits.verb("create", waits=True)
-def create_audit(session: Session, service: ServiceRef, **fields: Unpack[AuditCrawlFields]) -> None:
+def create_audit(session: Session, service: ServiceRef, **fields: Unpack[CreateAudit]) -> None:
     """Have a service's host crawl its guest, and attack the traces."""
     service_id = session.client.services.find(service).id
     audits.show_job(session, session.client.audits.create(service_id, **fields))
@@ -184,7 +146,7 @@ def upload_audit(
     session: Session,
     schedule_set_id: SetId,
     recordings: Annotated[Path, typer.Argument(help="JSON Lines of name and packets.")],
-    **fields: Unpack[SeedField],
+    **fields: Unpack[UploadAudit],
 ) -> None:
     """Attack recordings of the wire."""
     with recordings.open("rb") as file, display.progress("Uploading"):

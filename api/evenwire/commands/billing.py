@@ -10,9 +10,9 @@ from evenwire import display
 from evenwire.client.models import Month, UsageRow
 from evenwire.commands.arguments import CsvFile
 from evenwire.commands.session import Session
-from evenwire.commands.verbs import Group, command
+from evenwire.commands.verbs import Group, add_verb
 from evenwire.errors import ApiError, EvenwireError
-from evenwire.fields import UsageFields
+from evenwire.fields import CloseMonth, ListUsage
 
 months = Group("months", "Billing months, in UTC.")
 
@@ -25,14 +25,14 @@ _COLUMNS = (
 
 
 def register(app: typer.Typer) -> None:
-    app.command("usage", rich_help_panel="The API")(command(usage))
+    add_verb(app, "usage", usage)
     months.register(app)
 
 
-def usage(session: Session, csv: CsvFile = None, **fields: Unpack[UsageFields]) -> None:
+def usage(session: Session, csv: CsvFile = None, **fields: Unpack[ListUsage]) -> None:
     """Report wire bytes, payload and overhead. --json and --csv have every column."""
-    if "service_id" in fields:
-        fields["service_id"] = _service_id(session, fields["service_id"])
+    if (service := fields.get("service_id")) is not None:
+        fields["service_id"] = _service_id(session, service)
     if csv:
         session.save(csv, partial(session.client.usage.download, **fields))
     else:
@@ -46,15 +46,9 @@ def show(session: Session, month: MonthName) -> None:
 
 
 @months.verb()
-def close(
-    session: Session,
-    month: MonthName,
-    allow_missing: Annotated[
-        bool, typer.Option("--allow-missing", help="Close it though some hosts have not reported.")
-    ] = False,
-) -> None:
+def close(session: Session, month: MonthName, **fields: Unpack[CloseMonth]) -> None:
     """Close a month for good. Usage that arrives later is a correction in the next."""
-    _show_month(session, session.client.months.close(month, allow_missing=allow_missing))
+    _show_month(session, session.client.months.close(month, **fields))
 
 
 @months.verb("usage")
@@ -67,7 +61,7 @@ def month_usage(session: Session, month: MonthName, csv: CsvFile = None) -> None
 
 
 def _service_id(session: Session, name_or_id: str) -> str:
-    """A deleted service still has usage, and a billing token may not read services."""
+    """Fall back on the usage report, which has deleted services, and suits a billing token."""
     try:
         return session.client.services.find(name_or_id).id
     except ApiError as error:

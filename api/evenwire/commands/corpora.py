@@ -9,14 +9,36 @@ import typer
 from evenwire.commands.arguments import CorpusId, CsvFile, Id
 from evenwire.commands.listing import Listing
 from evenwire.commands.local_options import CorpusPath, Manifests, Root, load_corpus
+from evenwire.commands.resources import Resources
 from evenwire.commands.session import Session
-from evenwire.commands.verbs import Group
 from evenwire.errors import UsageError
-from evenwire.fields import ClusteringFields, ScheduleSetFields
+from evenwire.fields import (
+    CreateClustering,
+    CreateScheduleSet,
+    ListClusterings,
+    ListCorpora,
+    ListSchedules,
+    ListScheduleSets,
+)
 
-corpora = Group("corpora", "The names and sizes of what a tenant serves.")
-clusterings = Group("clusterings", "Partitions of a corpus into clusters.")
-schedule_sets = Group("schedule-sets", "Schedules, and the sid of each object.")
+corpora = Resources("corpora", "The names and sizes of what a tenant serves.")
+corpora.add_list("List corpora.", "id name kind objects total_bytes", ListCorpora)
+corpora.add_show("Show a corpus.")
+corpora.add_delete("Delete a corpus that no clustering uses.")
+
+clusterings = Resources("clusterings", "Partitions of a corpus into clusters.")
+clusterings.add_list(
+    "List clusterings.", "id min_size objects clusters mean_overhead", ListClusterings
+)
+clusterings.add_show("Show a clustering and its overhead.")
+clusterings.add_delete("Delete a clustering that no schedule set uses.")
+
+schedule_sets = Resources("schedule-sets", "Schedules, and the sid of each object.")
+schedule_sets.add_list(
+    "List schedule sets.", "id schedules cell_size predicted_wire_overhead", ListScheduleSets
+)
+schedule_sets.add_show("Show a schedule set.")
+schedule_sets.add_delete("Delete a schedule set that no service uses.")
 
 ObjectName = Annotated[str | None, typer.Option(help="Look up this object.")]
 
@@ -36,58 +58,15 @@ def upload_corpus(
 ) -> None:
     """Scan a corpus here, and upload its names and sizes. No content leaves this machine."""
     listing = Listing(load_corpus(path, root, manifests))
-    session.show_job(listing.upload(session.client, name), session.client.corpora.get)
-
-
-@corpora.verb("list")
-def list_corpora(
-    session: Session,
-    name: Annotated[str | None, typer.Option(help="Only those with this label.")] = None,
-    digest: Annotated[str | None, typer.Option(help="Only those with this digest.")] = None,
-) -> None:
-    """List corpora."""
-    found = session.client.corpora.list(name=name, digest=digest)
-    session.show_all(found, "id name kind objects total_bytes")
-
-
-@corpora.verb("show")
-def show_corpus(session: Session, corpus_id: Id) -> None:
-    """Show a corpus."""
-    session.show(session.client.corpora.get(corpus_id))
-
-
-@corpora.verb("delete")
-def delete_corpus(session: Session, corpus_id: Id) -> None:
-    """Delete a corpus that no clustering uses."""
-    session.client.corpora.delete(corpus_id)
-    session.deleted(corpus_id)
+    corpora.show_job(session, listing.upload(session.client, name))
 
 
 @clusterings.verb("create", waits=True)
 def create_clustering(
-    session: Session,
-    corpus_id: CorpusId,
-    **fields: Unpack[ClusteringFields],
+    session: Session, corpus_id: CorpusId, **fields: Unpack[CreateClustering]
 ) -> None:
     """Cluster a corpus. Give --min-size or --overhead-budget."""
-    api = session.client.clusterings
-    session.show_job(api.create(corpus_id, **fields), api.get)
-
-
-@clusterings.verb("list")
-def list_clusterings(
-    session: Session,
-    corpus: Annotated[str | None, typer.Option(help="Only those of this corpus.")] = None,
-) -> None:
-    """List clusterings."""
-    found = session.client.clusterings.list(corpus_id=corpus)
-    session.show_all(found, "id min_size objects clusters mean_overhead")
-
-
-@clusterings.verb("show")
-def show_clustering(session: Session, clustering_id: Id) -> None:
-    """Show a clustering and its overhead."""
-    session.show(session.client.clusterings.get(clustering_id))
+    clusterings.show_job(session, session.client.clusterings.create(corpus_id, **fields))
 
 
 @clusterings.verb()
@@ -117,22 +96,14 @@ def cluster_assignments(
         session.show_all(api.assignments(clustering_id, name=name), "name size cluster")
 
 
-@clusterings.verb("delete")
-def delete_clustering(session: Session, clustering_id: Id) -> None:
-    """Delete a clustering that no schedule set uses."""
-    session.client.clusterings.delete(clustering_id)
-    session.deleted(clustering_id)
-
-
 @schedule_sets.verb("create", waits=True)
 def create_set(
     session: Session,
     clustering_id: Annotated[str, typer.Argument(metavar="CLUSTERING", help="Its ID.")],
-    **fields: Unpack[ScheduleSetFields],
+    **fields: Unpack[CreateScheduleSet],
 ) -> None:
     """Make a schedule for each cluster."""
-    api = session.client.schedule_sets
-    session.show_job(api.create(clustering_id, **fields), api.get)
+    schedule_sets.show_job(session, session.client.schedule_sets.create(clustering_id, **fields))
 
 
 @schedule_sets.verb("check", waits=True)
@@ -146,30 +117,10 @@ def check_set(
     session.show(session.finish(job) if session.wait else job)
 
 
-@schedule_sets.verb("list")
-def list_sets(
-    session: Session,
-    clustering: Annotated[str | None, typer.Option(help="Only those of this clustering.")] = None,
-) -> None:
-    """List schedule sets."""
-    found = session.client.schedule_sets.list(clustering_id=clustering)
-    session.show_all(found, "id schedules cell_size predicted_wire_overhead")
-
-
-@schedule_sets.verb("show")
-def show_set(session: Session, set_id: Id) -> None:
-    """Show a schedule set."""
-    session.show(session.client.schedule_sets.get(set_id))
-
-
 @schedule_sets.verb()
-def schedules(
-    session: Session,
-    set_id: Id,
-    sid: Annotated[int | None, typer.Option(help="Look up this schedule.")] = None,
-) -> None:
+def schedules(session: Session, set_id: Id, **fields: Unpack[ListSchedules]) -> None:
     """List a set's schedules. With --json, each has its runs."""
-    found = session.client.schedule_sets.schedules(set_id, sid=sid)
+    found = session.client.schedule_sets.schedules(set_id, **fields)
     session.show_all(found, "sid cells capacity_bytes")
 
 
@@ -194,13 +145,6 @@ def download(
 ) -> None:
     """Download the schedule database, as HyPace gets it."""
     session.save(file, partial(session.client.schedule_sets.download_database, set_id))
-
-
-@schedule_sets.verb("delete")
-def delete_set(session: Session, set_id: Id) -> None:
-    """Delete a schedule set that no service uses."""
-    session.client.schedule_sets.delete(set_id)
-    session.deleted(set_id)
 
 
 def _refuse_lookup(name: str | None) -> None:

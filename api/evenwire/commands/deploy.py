@@ -7,13 +7,12 @@ import typer
 
 from evenwire import display
 from evenwire.commands.checking import Force
-from evenwire.commands.deployment import Deployment, Outcome, Wishes
+from evenwire.commands.deployment import Deployment, Objective, Outcome, Wishes
 from evenwire.commands.listing import Listing
 from evenwire.commands.local_options import Manifests, Root, load_corpus, percentage
 from evenwire.commands.session import Session
 from evenwire.commands.verbs import command
 from evenwire.errors import UsageError
-from evenwire.fields import Objective
 
 
 def register(app: typer.Typer) -> None:

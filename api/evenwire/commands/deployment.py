@@ -3,21 +3,22 @@
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
-from typing import TypeVar, cast
+from typing import Any, Literal, TypeVar, cast
 
 from evenwire import display
-from evenwire.client.collection import Collection
-from evenwire.client.models import Clustering, Corpus, Job, Model, Owned, ScheduleSet, Service
+from evenwire.client.base import Model
+from evenwire.client.models import Clustering, Corpus, Job, ScheduleSet, Service
 from evenwire.commands.checking import check
 from evenwire.commands.listing import Listing
 from evenwire.commands.session import Session
 from evenwire.errors import EvenwireError, MismatchError, OverBudgetError
-from evenwire.fields import ClusteringFields, Objective, ScheduleSetFields
+from evenwire.fields import CreateClustering, CreateScheduleSet
 from evenwire.terminal import percent
 
 _FIRST_MIN_SIZE = 8
 
-Made = TypeVar("Made", bound=Owned)
+Objective = Literal["relative", "bytes"]
+Made = TypeVar("Made", bound=Corpus | Clustering | ScheduleSet)
 
 
 @dataclass(frozen=True)
@@ -114,11 +115,11 @@ class Deployment:
         wanted = {"previous_id": fields.get("previous_id")}
         return self._reuse_or_make(api, stored, wanted, lambda: api.create(corpus_id, **fields))
 
-    def _goal(self, wishes: Wishes) -> ClusteringFields:
+    def _goal(self, wishes: Wishes) -> CreateClustering:
         min_size, objective = _FIRST_MIN_SIZE, "relative"
         if self._current:
             min_size, objective = self._current.min_size, self._current.objective
-        return ClusteringFields(
+        return CreateClustering(
             min_size=wishes.min_size or min_size,
             objective=wishes.objective or cast(Objective, objective),
         )
@@ -140,8 +141,8 @@ class Deployment:
             lambda: api.create(clustering.id, **fields),
         )
 
-    def _inherited_fields(self) -> ScheduleSetFields:
-        fields = ScheduleSetFields(cell_size=self._service.cell_size)
+    def _inherited_fields(self) -> CreateScheduleSet:
+        fields = CreateScheduleSet(cell_size=self._service.cell_size)
         if active := self._active:
             fields["first_cell_us"] = active.first_cell_us
             fields["default_bytes"] = active.default_bytes
@@ -165,7 +166,7 @@ class Deployment:
 
     def _reuse_or_make(
         self,
-        collection: Collection[Made],
+        collection: Any,
         candidates: Iterable[Made],
         fields: Mapping[str, object],
         start: Callable[[], Job],
@@ -173,7 +174,7 @@ class Deployment:
         if found := next((each for each in candidates if _has(each, fields)), None):
             return found
         job = start()
-        made = collection.get(self._session.finish(job, f"Making the {job.kind}").resource_id)
+        made: Made = collection.get(self._session.finish(job, f"Making the {job.kind}").resource_id)
         self._undo.callback(collection.delete, made.id)
         display.step(f"Made {made.id}")
         return made

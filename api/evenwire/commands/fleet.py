@@ -7,48 +7,46 @@ import typer
 from evenwire import display
 from evenwire.client.models import Disk
 from evenwire.commands.arguments import NewName, Ref
+from evenwire.commands.resources import Resources
 from evenwire.commands.services import show_ledger_hours
 from evenwire.commands.session import Session
-from evenwire.commands.verbs import Group, command
+from evenwire.commands.verbs import add_verb
 from evenwire.errors import WorkFailedError
-from evenwire.fields import JoinTokenFields, TimeRange
+from evenwire.fields import CreateJoinToken, DrainHost, GetHostLedger, ListHosts
 
-hosts = Group("hosts", "The fleet, for operators.")
-domains = Group("mitigation-domains", "Intervals and virtual CPU speeds. Operators add them.")
+hosts = Resources("hosts", "The fleet, for operators.", Ref)
+hosts.add_list(
+    "List hosts, with how far each is behind.",
+    "name online seen_at cordoned facts_probe_grade generation_lag strays error",
+    ListHosts,
+)
+hosts.add_show("Show a host, its probe and its rollout status.")
+hosts.add_delete("Remove a host from the fleet, and end its credential.")
+
+domains = Resources(
+    "mitigation-domains", "Intervals and virtual CPU speeds. Operators add them.", Ref
+)
+domains.add_list(
+    "List mitigation domains.",
+    "id name interval_us instructions_per_second enforced_instructions_per_second "
+    "leak_bound_bits_per_second",
+)
+domains.add_show("Show a mitigation domain.")
+domains.add_delete("Delete a mitigation domain that no instance uses.")
 
 
 def register(app: typer.Typer) -> None:
     hosts.register(app)
-    app.command("replicas", rich_help_panel="The API")(command(replicas))
-    app.command("loads", rich_help_panel="The API")(command(loads))
+    add_verb(app, "replicas", replicas)
+    add_verb(app, "loads", loads)
     domains.register(app)
 
 
 @hosts.verb()
-def join_token(session: Session, **fields: Unpack[JoinTokenFields]) -> None:
+def join_token(session: Session, **fields: Unpack[CreateJoinToken]) -> None:
     """Print a short-lived token with which `evenwire host run` enrols."""
     issued = session.client.hosts.join_token(**fields)
     session.show_secret(issued, issued.token, f"It works until {issued.expires_at:%F %T %Z}.")
-
-
-@hosts.verb("list")
-def list_hosts(
-    session: Session,
-    lagging: Annotated[
-        bool, typer.Option("--lagging", help="Only hosts that are behind their generation.")
-    ] = False,
-) -> None:
-    """List hosts, with how far each is behind."""
-    found = session.client.hosts.list(lagging=lagging)
-    session.show_all(
-        found, "name online seen_at cordoned facts_probe_grade generation_lag strays error"
-    )
-
-
-@hosts.verb("show")
-def show_host(session: Session, name: Ref) -> None:
-    """Show a host, its probe and its rollout status."""
-    session.show(session.client.hosts.find(name))
 
 
 @hosts.verb()
@@ -59,7 +57,7 @@ def instances(session: Session, name: Ref) -> None:
 
 
 @hosts.verb()
-def ledger(session: Session, name: Ref, **hours: Unpack[TimeRange]) -> None:
+def ledger(session: Session, name: Ref, **hours: Unpack[GetHostLedger]) -> None:
     """Show, by the hour, a host's late batches and every other event that could have leaked."""
     found = session.client.hosts.ledger(session.client.hosts.find(name).id, **hours)
     if session.as_json:
@@ -81,22 +79,10 @@ def uncordon(session: Session, name: Ref) -> None:
 
 
 @hosts.verb(waits=True)
-def drain(
-    session: Session,
-    name: Ref,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would move.")] = False,
-    force: Annotated[
-        bool, typer.Option("--force", help="Move guests even if their clients cannot follow.")
-    ] = False,
-    discard_disks: Annotated[
-        bool, typer.Option("--discard-disks", help="Move guests even if that deletes their disks.")
-    ] = False,
-) -> None:
+def drain(session: Session, name: Ref, **fields: Unpack[DrainHost]) -> None:
     """Cordon a host, and move its instances. It fails if any is stuck."""
-    host = session.client.hosts.find(name)
-    result = session.client.hosts.drain(
-        host.id, dry_run=dry_run, force=force, discard_disks=discard_disks
-    )
+    host, dry_run = session.client.hosts.find(name), fields.get("dry_run", False)
+    result = session.client.hosts.drain(host.id, **fields)
     if not session.as_json:
         for disk in result.disks:
             display.say(_fate(disk, dry_run))
@@ -154,14 +140,6 @@ def remove_stray(
     session.deleted(instance_id)
 
 
-@hosts.verb("delete")
-def delete_host(session: Session, name: Ref) -> None:
-    """Remove a host from the fleet, and end its credential."""
-    host = session.client.hosts.find(name)
-    session.client.hosts.delete(host.id)
-    session.deleted(host.id)
-
-
 @domains.verb("create")
 def create_domain(
     session: Session,
@@ -170,30 +148,5 @@ def create_domain(
     instructions_per_second: Annotated[int, typer.Option(help="The virtual CPU's speed.")],
 ) -> None:
     """Add a mitigation domain."""
-    session.show(
-        session.client.mitigation_domains.create(
-            name, interval_us=interval_us, instructions_per_second=instructions_per_second
-        )
-    )
-
-
-@domains.verb("list")
-def list_domains(session: Session) -> None:
-    """List mitigation domains."""
-    found = session.client.mitigation_domains.list()
-    speeds = "instructions_per_second enforced_instructions_per_second"
-    session.show_all(found, f"id name interval_us {speeds} leak_bound_bits_per_second")
-
-
-@domains.verb("show")
-def show_domain(session: Session, name: Ref) -> None:
-    """Show a mitigation domain."""
-    session.show(session.client.mitigation_domains.find(name))
-
-
-@domains.verb("delete")
-def delete_domain(session: Session, name: Ref) -> None:
-    """Delete a mitigation domain that no instance uses."""
-    domain = session.client.mitigation_domains.find(name)
-    session.client.mitigation_domains.delete(domain.id)
-    session.deleted(domain.id)
+    api = session.client.mitigation_domains
+    session.show(api.create(name, interval_us, instructions_per_second))

@@ -7,11 +7,12 @@ import typer
 from evenwire import display
 from evenwire.client.models import Instance
 from evenwire.commands.arguments import Id, ServiceRef
+from evenwire.commands.resources import Resources
 from evenwire.commands.session import Session
-from evenwire.commands.verbs import Group
-from evenwire.fields import InstanceFields
+from evenwire.fields import CreateInstance
 
-instances = Group("instances", "Guests that run a service.")
+instances = Resources("instances", "Guests that run a service.")
+instances.add_show("Show an instance.")
 register = instances.register
 
 
@@ -20,7 +21,7 @@ def create(
     session: Session,
     service: ServiceRef,
     image: Annotated[str, typer.Option(help="One of `evenwire images`.")],
-    **fields: Unpack[InstanceFields],
+    **fields: Unpack[CreateInstance],
 ) -> None:
     """Place a guest for a service on a host, and start it."""
     service_id = session.client.services.find(service).id
@@ -37,12 +38,6 @@ def list_instances(
     found = session.client.instances.list(service_id=service_id)
     columns = "id service_id image replicas protection timing_defences state endpoint error"
     session.show_all(found, columns)
-
-
-@instances.verb()
-def show(session: Session, instance_id: Id) -> None:
-    """Show an instance."""
-    session.show(session.client.instances.get(instance_id))
 
 
 @instances.verb(waits=True)

@@ -1,26 +1,13 @@
 """Verbs for jobs."""
 
-from typing import Annotated
-
-import typer
-
 from evenwire.commands.arguments import Id
+from evenwire.commands.resources import Resources
 from evenwire.commands.session import Session
-from evenwire.commands.verbs import Group
-from evenwire.fields import JobState
+from evenwire.fields import ListJobs
 
-jobs = Group("jobs", "Long work, with its progress.")
+jobs = Resources("jobs", "Long work, with its progress.")
+jobs.add_list("List jobs.", "id kind state progress created_at", ListJobs)
 register = jobs.register
-
-
-@jobs.verb("list")
-def list_jobs(
-    session: Session,
-    state: Annotated[JobState | None, typer.Option(help="Only jobs in this state.")] = None,
-) -> None:
-    """List jobs."""
-    found = session.client.jobs.list(state=state)
-    session.show_all(found, "id kind state progress created_at")
 
 
 @jobs.verb(waits=True)

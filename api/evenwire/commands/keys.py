@@ -14,7 +14,7 @@ from evenwire.commands.arguments import Id, ServiceRef
 from evenwire.commands.session import Session
 from evenwire.commands.verbs import Group
 from evenwire.errors import EvenwireError
-from evenwire.fields import KeyFields
+from evenwire.fields import CreateKey, CreateKeys
 
 keys = Group("keys", "Client keys. Each comes as a config for `gpace connect`.")
 register = keys.register
@@ -27,7 +27,7 @@ def create(
     output: Annotated[
         Path | None, typer.Option(help="Write the config to this new, private file.")
     ] = None,
-    **fields: Unpack[KeyFields],
+    **fields: Unpack[CreateKey],
 ) -> None:
     """Issue a key, and print its client config, which cannot be shown again."""
     service_id = session.client.services.find(service).id
@@ -50,7 +50,7 @@ def create_many(
     service: ServiceRef,
     count: Annotated[int, typer.Option(min=1, help="How many.")],
     output: Annotated[Path, typer.Option(help="A new, private file: a line of JSON a key.")],
-    **fields: Unpack[KeyFields],
+    **fields: Unpack[CreateKeys],
 ) -> None:
     """Issue many keys. If it stops part way, the file holds those issued so far."""
     service_id = session.client.services.find(service).id

@@ -13,7 +13,8 @@ from typing import IO
 
 from evenwire import display
 from evenwire.client import Client
-from evenwire.client.models import Job, Model, Rollout
+from evenwire.client.base import Model
+from evenwire.client.models import Job, Rollout
 
 _TABLE_ROWS = 1000
 
@@ -60,10 +61,6 @@ class Session:
 
     def deleted(self, resource_id: str) -> None:
         self.done(f"Deleted {resource_id}.", {"deleted": resource_id})
-
-    def show_job(self, job: Job, get: Callable[[str], Model]) -> None:
-        """Show the job or, with --wait, what it makes."""
-        self.show(get(self.finish(job).resource_id) if self.wait else job)
 
     def finish(self, job: Job, label: str | None = None) -> Job:
         with display.progress(label or f"Job {job.id}") as advance:

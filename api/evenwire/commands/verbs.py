@@ -1,7 +1,7 @@
 """Turns a function of a Session into a verb, so that all verbs of the API take the same options.
 
     @group.verb(waits=True)
-    def create(session: Session, corpus: str, **fields: Unpack[ClusteringFields]) -> None: ...
+    def create(session: Session, corpus: str, **fields: Unpack[CreateClustering]) -> None: ...
 
 The verb gets the options that make a Session, and one option for each of `fields`.
 """
@@ -11,7 +11,7 @@ import os
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Annotated, Any, TypeVar, get_args, get_type_hints
+from typing import Annotated, Any, TypeVar, get_args, get_origin, get_type_hints
 
 import typer
 
@@ -19,7 +19,7 @@ from evenwire.client import Client
 from evenwire.commands.local_options import percentage
 from evenwire.commands.session import Session
 from evenwire.errors import NoTokenError
-from evenwire.fields import Share
+from evenwire.fields import About
 
 Verb = TypeVar("Verb", bound=Callable[..., None])
 
@@ -66,12 +66,13 @@ def command(
 ) -> Callable[..., None]:
     """`function`, as Typer should see it. With `waits`, it also takes --wait and --timeout."""
     own = list(inspect.signature(function).parameters.values())[1:]
-    fields = list(_field_options(own.pop().annotation)) if _takes_fields(own) else []
+    unpacked = own.pop().annotation if _takes_fields(own) else None
     shared = [
         parameter.replace(default=wait_by_default) if parameter.name == "wait" else parameter
         for parameter in inspect.signature(_connect).parameters.values()
         if waits or parameter.name not in ("wait", "timeout")
     ]
+    fields = list(_field_options(unpacked)) if unpacked else []
     optional = {field.name for field in fields}
 
     def run(**arguments: Any) -> None:
@@ -86,6 +87,11 @@ def command(
     run.__doc__ = function.__doc__
     _sign(run, parameters)
     return run
+
+
+def add_verb(app: typer.Typer, name: str, function: Callable[..., None]) -> None:
+    """Add a verb of the API that belongs to no group."""
+    app.command(name, rich_help_panel="The API")(command(function))
 
 
 def _sign(function: Callable[..., None], parameters: list[inspect.Parameter]) -> None:
@@ -153,22 +159,27 @@ def _takes_fields(parameters: list[inspect.Parameter]) -> bool:
 def _field_options(unpacked: object) -> Iterator[inspect.Parameter]:
     (fields,) = get_args(unpacked)
     for name, hint in get_type_hints(fields, include_extras=True).items():
-        kind, *units, summary = get_args(hint)
-        flag = f"--{_dashed(name.removesuffix('_id'))}"
-        if kind is datetime:
-            option = typer.Option(flag, help=summary, parser=moment, metavar="TIME")
-        elif kind is bool:
-            option = typer.Option(f"{flag}/--no-{flag[2:]}", help=summary, show_default=False)
-        elif units == [*get_args(Share)[1:]]:
-            option = typer.Option(flag, help=summary, parser=percentage, metavar="PERCENT")
-        else:
-            option = typer.Option(flag, help=summary)
-        yield inspect.Parameter(
-            name,
-            inspect.Parameter.KEYWORD_ONLY,
-            default=None,
-            annotation=Annotated[kind | None, option],
-        )
+        # Every verb has --tenant already.
+        if name != "tenant_id":
+            kind, about = get_args(hint)
+            annotation = Annotated[kind | None, _option(name, kind | None, about)]
+            yield inspect.Parameter(
+                name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
+            )
+
+
+def _option(name: str, kind: object, about: About) -> Any:
+    flag, summary = f"--{_dashed(name.removesuffix('_id'))}", about.meaning.replace("`", "")
+    reading: dict[str, Any] = {}
+    if kind == datetime | None:
+        reading = {"parser": moment, "metavar": "TIME"}
+    elif about.fraction:
+        reading = {"parser": percentage, "metavar": "PERCENT"}
+    elif kind == bool | None:
+        flag += f"/--no-{flag[2:]}"
+    elif get_origin(get_args(kind)[0]) is list:
+        summary += " Repeatable; '' for none." if kind == list[str] | None else " Repeatable."
+    return typer.Option(flag, help=summary, show_default=about.default or False, **reading)
 
 
 def _dashed(name: str) -> str:

@@ -1,6 +1,8 @@
 """What a host agent calls; see docs/reference/host-protocol.md."""
 
-from fastapi import APIRouter
+from typing import Annotated
+
+from fastapi import APIRouter, Query
 from starlette.concurrency import run_in_threadpool
 
 from evenwire_api.web import transfers
@@ -31,6 +33,8 @@ from evenwire_control.services import client_keys
 
 router = APIRouter(prefix="/agent", tags=["host agent"])
 
+Seen = Annotated[Count, Query(description="The highest that the agent has seen, or 0.")]
+
 
 @router.post("/enrol", status_code=201)
 def enrol_host(call: JoinCall, enrolment: Enrolment) -> HostCredential:
@@ -53,7 +57,7 @@ def report_heartbeat(call: HostCall) -> None:
 
 
 @router.get("/watch", response_class=WatchResponse, responses={200: {"model": WatchEvent}})
-async def watch(call: HostCall, generation: Count = 0) -> WatchResponse:
+async def watch(call: HostCall, generation: Seen = 0) -> WatchResponse:
     """Stay open, and send one line for each new generation."""
     process_id = call.plane.database.origin
     stream_id = await run_in_threadpool(
@@ -70,7 +74,7 @@ def fetch_schedules(call: HostCall, checksum: Checksum) -> BinaryResponse:
 
 
 @router.get("/services/{service_id}/keys")
-def fetch_keys(call: HostCall, service_id: Id, since: Count = 0) -> KeyChanges:
+def fetch_keys(call: HostCall, service_id: Id, since: Seen = 0) -> KeyChanges:
     return call.read(KeyChanges, client_keys.changes, call.host_id, service_id, since)
 
 

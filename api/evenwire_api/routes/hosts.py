@@ -1,12 +1,14 @@
 """The fleet, for operators."""
 
-from fastapi import APIRouter
+from typing import Annotated
+
+from fastapi import APIRouter, Query
 
 from evenwire_api.web.call import CloudCall, TenantCall
 from evenwire_api.web.paging import Paging, list_all, list_rows
-from evenwire_api.web.shapes import Page
+from evenwire_api.web.shapes import End, Page, Start
 from evenwire_control.billing import ledger
-from evenwire_control.core.fields import Hour, Id, Name
+from evenwire_control.core.fields import Id, Name
 from evenwire_control.core.scope import Scope
 from evenwire_control.defences import mitigation_domains
 from evenwire_control.defences.answers import MitigationDomain
@@ -22,6 +24,11 @@ from evenwire_control.placement.specs import DrainSpec
 
 router = APIRouter(tags=["hosts"])
 
+Lagging = Annotated[
+    bool | None,
+    Query(description="Only hosts that are behind their generation or, if false, are not."),
+]
+
 
 @router.post("/join-tokens", status_code=201)
 def create_join_token(call: CloudCall, spec: JoinTokenSpec | None = None) -> JoinToken:
@@ -35,7 +42,7 @@ def create_join_token(call: CloudCall, spec: JoinTokenSpec | None = None) -> Joi
 
 @router.get("/hosts")
 def list_hosts(
-    call: CloudCall, window: Paging, name: Name | None = None, lagging: bool | None = None
+    call: CloudCall, window: Paging, name: Name | None = None, lagging: Lagging = None
 ) -> Page[Host]:
     return list_rows(call, window, Host, lambda scope: hosts.listed(scope, name, lagging))
 
@@ -87,7 +94,7 @@ def list_replicas(
 
 @router.get("/hosts/{host_id}/ledger")
 def get_host_ledger(
-    call: CloudCall, host_id: Id, start: Hour | None = None, end: Hour | None = None
+    call: CloudCall, host_id: Id, start: Start = None, end: End = None
 ) -> ledger.HostLedger:
     return call.read(ledger.HostLedger, ledger.of_host, host_id, start, end)
 

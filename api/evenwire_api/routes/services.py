@@ -4,11 +4,11 @@ from fastapi import APIRouter
 
 from evenwire_api.web.call import DeployCall, TenantCall
 from evenwire_api.web.paging import Paging, list_all, list_rows
-from evenwire_api.web.shapes import Page, Wait
+from evenwire_api.web.shapes import End, Page, Start, Wait
 from evenwire_control.access.tokens import Role
 from evenwire_control.billing import ledger
 from evenwire_control.core.errors import Code, ControlError
-from evenwire_control.core.fields import Hour, Id, Label, Name
+from evenwire_control.core.fields import Id, Label, Name
 from evenwire_control.deploys.specs import RollbackSpec
 from evenwire_control.fleet import generations
 from evenwire_control.services import client_keys, models, rollout, services
@@ -72,7 +72,7 @@ async def get_rollout(call: DeployCall, service_id: Id, wait: Wait = 0) -> Rollo
 
 @router.get("/{service_id}/ledger")
 def get_ledger(
-    call: TenantCall, service_id: Id, start: Hour | None = None, end: Hour | None = None
+    call: TenantCall, service_id: Id, start: Start = None, end: End = None
 ) -> ledger.ServiceLedger:
     return call.read(ledger.ServiceLedger, ledger.of_service, service_id, start, end)
 

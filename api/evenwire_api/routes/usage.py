@@ -9,13 +9,13 @@ from fastapi import APIRouter, Depends, Path, Query
 from evenwire_api.web import transfers
 from evenwire_api.web.call import BillingCall, Call, OperatorCall
 from evenwire_api.web.paging import Paging, foreign_cursor
-from evenwire_api.web.shapes import Page
+from evenwire_api.web.shapes import End, Page, Start
 from evenwire_api.web.transfers import CsvResponse
 from evenwire_control.billing import months, reports
 from evenwire_control.billing.months import Month
 from evenwire_control.billing.reports import Grouping, Period, Position, UsageQuery, UsageRow
 from evenwire_control.billing.specs import MonthClose
-from evenwire_control.core.fields import Hour, Id
+from evenwire_control.core.fields import Id
 
 router = APIRouter(tags=["usage"])
 
@@ -25,10 +25,10 @@ _ROWS_PER_QUERY = 10_000
 
 
 async def _query(
-    period: Period = "hour",
-    by: Grouping = "service",
-    start: Hour | None = None,
-    end: Hour | None = None,
+    period: Annotated[Period, Query(description="The time that a row covers, in UTC.")] = "hour",
+    by: Annotated[Grouping, Query(description="Give a row to each of these.")] = "service",
+    start: Start = None,
+    end: End = None,
     service_id: Id | None = None,
     keystone_project_id: Id | None = None,
 ) -> UsageQuery:

@@ -34,10 +34,19 @@ def complete(document: dict[str, Any]) -> dict[str, Any]:
         for method, operation in operations.items():
             operation["responses"].pop("422", None)
             operation["responses"]["default"] = _PROBLEM
+            _describe_filters(operation)
             if path.startswith("/v1/"):
                 operation["security"] = [{"bearer": []}]
                 operation["parameters"] = operation.get("parameters", []) + _headers(method, path)
     return document
+
+
+def _describe_filters(operation: dict[str, Any]) -> None:
+    """A query parameter with no description of its own picks items by the field of its name."""
+    for each in operation.get("parameters", []):
+        if each["in"] == "query" and each["name"] not in ("cursor", "limit"):
+            words = each.setdefault("description", f"Only those with this `{each['name']}`.")
+            each["schema"]["description"] = words
 
 
 def _headers(method: str, path: str) -> list[dict[str, Any]]:

@@ -2,12 +2,14 @@
 
 from typing import Annotated, Generic, TypeVar
 
-from pydantic import Field
+from fastapi import Query
 
-from evenwire_control.core.fields import Open
+from evenwire_control.core.fields import Hour, Open
 
 Item = TypeVar("Item")
-Wait = Annotated[float, Field(ge=0, le=60)]
+Wait = Annotated[float, Query(ge=0, le=60, description="Hold the answer for up to these seconds.")]
+Start = Annotated[Hour | None, Query(description="The first hour.")]
+End = Annotated[Hour | None, Query(description="The first hour that is left out.")]
 
 
 class Problem(Open):

@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from evenwire_control.core.answers import Resource
-from evenwire_control.core.fields import Open
+from evenwire_control.core.fields import Open, Secret
 
 
 class Token(Resource):
@@ -16,8 +16,8 @@ class Token(Resource):
 
 
 class IssuedToken(Token):
-    token: str
-    """Shown only here."""
+    token: Secret
+    """The secret, which is shown only here."""
 
 
 class Identity(Open):

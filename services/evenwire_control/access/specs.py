@@ -7,7 +7,11 @@ from evenwire_control.core.fields import Id, Label, Moment, Strict
 
 class TokenCreate(Strict):
     role: Literal["operator", "tenant", "deploy", "billing", "scheduler"] = "tenant"
+    """What the token may do."""
     tenant_id: Id | None = None
-    """Defaults to the caller's tenant. A `billing` token with none reads all tenants' usage."""
+    """The tenant that it acts for, which is the caller's unless given. An operator must give it for
+    the roles `tenant` and `deploy`. A `billing` token with none reads all tenants' usage."""
     name: Label = ""
+    """A label, such as what the token is for."""
     expires_at: Moment | None = None
+    """When it stops working. Without it, it lasts as long as the caller's own token."""

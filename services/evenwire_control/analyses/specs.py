@@ -1,6 +1,6 @@
 """What callers can ask about plans, comparisons, profiles and audits."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
@@ -13,15 +13,16 @@ from evenwire_control.content.specs import (
     Objective,
     Seed,
 )
-from evenwire_control.core.fields import Id, Strict
+from evenwire_control.core.fields import FRACTION, Id, Strict
 from evenwire_control.services.specs import Overrun
 
 
 class PlanSpec(Strict):
     corpus_id: Id
     min_sizes: list[MinSize] = Field(default=[], max_length=64)
-    """By default, the powers of two."""
+    """The values of `min_size` to try. Without any, it tries the powers of two."""
     overhead_budget: Budget | None = None
+    """Also find the largest `min_size` whose overhead is within this fraction."""
     objective: Objective = "relative"
     seed: Seed = 0
     effort: Effort = 0.1
@@ -37,11 +38,14 @@ class ComparisonSpec(Strict):
 
 class ProfileCrawl(CrawlSpec):
     requests: int = Field(default=8000, ge=20, le=100_000)
+    """The requests in the crawl."""
 
 
 class ProfileRule(Strict):
     rule: Literal["envelope", "paper"] = "envelope"
-    overrun_rate: float = Field(default=0.001, gt=0, le=0.5)
+    """How traces become timing."""
+    overrun_rate: Annotated[float, FRACTION] = Field(default=0.001, gt=0, le=0.5)
+    """The fraction of responses that may miss their schedule."""
     client_rate: ByteRate = 1.25e9
     """The most wire bytes a second that one exchange may send."""
     margin_us: int = Field(default=2000, ge=0, le=60_000_000)
@@ -55,6 +59,7 @@ class ProfileSpec(ProfileRule):
 
 class ProfileUpload(ProfileRule):
     schedule_set_id: Id
+    """The set that the traces are of."""
 
 
 class ProfileRecord(ProfileUpload):
@@ -63,8 +68,11 @@ class ProfileRecord(ProfileUpload):
 
 class AuditCrawl(CrawlSpec):
     clusters: int = Field(default=8, ge=1, le=32)
+    """How many clusters to attack."""
     objects_per_cluster: int = Field(default=8, ge=2, le=64)
+    """How many objects to fetch from each cluster."""
     rounds: int = Field(default=10, ge=4, le=40)
+    """How many times each object is fetched."""
 
 
 class AuditSpec(Strict):
@@ -74,6 +82,7 @@ class AuditSpec(Strict):
 
 class AuditUpload(Strict):
     schedule_set_id: Id
+    """The set that was in force during the recordings."""
     seed: Seed = 0
 
 

@@ -22,6 +22,7 @@ LONGEST_SPAN = timedelta(days=92)
 class LedgerHour(Ledger):
     hour: datetime
     exchanges: int
+    """Schedules that were started."""
 
 
 class DailyGrade(Open):
@@ -37,6 +38,8 @@ class ServiceLedger(Open):
 
 class HostLedgerHour(LedgerHour):
     late_batches: int
+    """Batches that missed their boundary. They tell of the host, so a tenant gets only a daily
+    grade."""
 
 
 class HostLedger(Open):

@@ -6,6 +6,7 @@ from typing import Any
 from sqlalchemy import ForeignKey, Index
 from sqlalchemy.orm import Mapped, mapped_column
 
+from evenwire_control.core.columns import CountersColumns
 from evenwire_control.core.models import Base
 
 
@@ -30,7 +31,7 @@ class Reading(Base):
     counters: Mapped[dict[str, Any]]
 
 
-class UsageEntry(Base):
+class UsageEntry(CountersColumns, Base):
     """A service's booked usage for an hour. Traffic never changes once it is shown."""
 
     __tablename__ = "usage_entries"
@@ -53,39 +54,6 @@ class UsageEntry(Base):
     shown: Mapped[bool]
     predicted_exchanges: Mapped[int]
     predicted_overhead_sum: Mapped[float]
-
-    exchanges: Mapped[int]
-    wire_bytes_out: Mapped[int]
-    payload_bytes_out: Mapped[int]
-    padding_bytes_out: Mapped[int]
-    resent_bytes_out: Mapped[int]
-    protocol_bytes_out: Mapped[int]
-    wire_bytes_in: Mapped[int]
-    payload_bytes_in: Mapped[int]
-    padding_bytes_in: Mapped[int]
-    resent_bytes_in: Mapped[int]
-    protocol_bytes_in: Mapped[int]
-
-    default_schedules: Mapped[int]
-    overruns_too_large: Mapped[int]
-    overruns_too_slow: Mapped[int]
-    guest_failures: Mapped[int]
-    extensions: Mapped[int]
-    late_sids: Mapped[int]
-    foreign_sids: Mapped[int]
-    admission_waits: Mapped[int]
-    ring_faults: Mapped[int]
-    late_batches: Mapped[int]
-
-    gate_intervals: Mapped[int]
-    missed_deadlines: Mapped[int]
-    diverged_replicas: Mapped[int]
-    lost_replicas: Mapped[int]
-    short_runs: Mapped[int]
-    gated_ms: Mapped[int]
-    replica_ms: Mapped[int]
-    blurred_ms: Mapped[int]
-    min_run_ms: Mapped[int]
 
 
 class ClosedMonth(Base):

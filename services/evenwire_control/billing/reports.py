@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple
 from sqlalchemy import ColumnElement, Select, case, func, select, tuple_
 
 from evenwire_control.billing.models import UsageEntry
+from evenwire_control.core.derived import repeats
 from evenwire_control.core.fields import Hour, Id, Open
 from evenwire_control.core.scope import Scope
 from evenwire_control.fleet.protocol import DefenceTime
@@ -39,42 +40,54 @@ class UsageQuery(NamedTuple):
     keystone_project_id: str | None = None
 
 
-class UsageRow(Open):
-    """Each way, wire = payload + padding + held_back + resent + protocol."""
-
+class Bandwidth(Open):
     tenant_id: str
+    """The tenant."""
     service_id: str | None = None
+    """The service, or null in a report by tenant."""
     service_name: str | None = None
+    """The service's name."""
     period_start: datetime
+    """When the row's period began."""
     corrects: str | None
     """For late usage, the closed month in which the traffic ran."""
     exchanges: int
+    """Schedules that were started."""
     wire_bytes_out: int
+    """All bytes from the host, which are what is billed."""
     payload_bytes_out: int | None
+    """The tenant's own bytes from the host. Null while all of the row's are held back."""
     padding_bytes_out: int | None
+    """Padding from the host. Null while all of the row's is held back."""
     held_back_bytes_out: int
+    """Payload and padding from the host that are not told apart yet."""
     resent_bytes_out: int
+    """Cells sent again from the host."""
     protocol_bytes_out: int
+    """The tunnel's own bytes from the host."""
     wire_bytes_in: int
+    """All bytes towards the host, which are what is billed."""
     payload_bytes_in: int | None
+    """The tenant's own bytes towards the host. Null while all of the row's are held back."""
     padding_bytes_in: int | None
+    """Padding towards the host. Null while all of the row's is held back."""
     held_back_bytes_in: int
+    """Payload and padding towards the host that are not told apart yet."""
     resent_bytes_in: int
+    """Cells sent again towards the host."""
     protocol_bytes_in: int
+    """The tunnel's own bytes towards the host."""
     payload_held_back: bool
     """Some or all of the row's payload is not shown yet."""
     overhead_ratio: float | None
     """(wire - payload) / payload, both ways, over the traffic whose payload is shown."""
     predicted_overhead: float | None
     """The mean overhead of the active clustering, averaged over the exchanges."""
-    gated_ms: int = 0
-    """Time in a mitigation domain."""
-    replica_ms: int = 0
-    """Time under median timing, summed over the replicas."""
-    blurred_ms: int = 0
-    """Time for which the guest's requests blurred its host's clock."""
-    min_run_ms: int = 0
-    """Time under a minimum run time."""
+
+
+@repeats(DefenceTime)
+class UsageRow(Bandwidth):
+    """Each way, wire = payload + padding + held_back + resent + protocol."""
 
 
 class Position(Open):

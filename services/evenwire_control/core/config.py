@@ -13,19 +13,33 @@ DATABASE_TIMEOUT_S = 20
 
 
 class Config(BaseModel):
-    model_config = ConfigDict(frozen=True)
+    model_config = ConfigDict(frozen=True, use_attribute_docstrings=True)
 
     state: Path
+    """The state folder, as `--state` names it. It is `~/.local/state/evenwire` unless given."""
     database_url: str | None = Field(default=None, repr=False)
+    """A PostgreSQL database; version 15 is tested. Without it, SQLite is used."""
     database_timeout_s: float = Field(default=DATABASE_TIMEOUT_S, ge=1, le=3600)
+    """For how long PostgreSQL lets a silent process keep a transaction. A request waits half of
+    that for a lock, and three times that for a statement."""
     broker_url: str | None = Field(default=None, repr=False)
+    """A Redis server, which holds only job IDs and needs no persistence. Without it, jobs run
+    inside `evenwire serve`."""
     encryption_key_file: Path | None = None
+    """A file with one key of 64 hex digits a line, which is made at the first start if it is
+    absent. Without it, the file is `encryption-keys` in the state folder."""
     keystone_url: str | None = Field(default=None, pattern=r"^https?://")
+    """Also accept this Keystone's tokens. A revocation there takes up to 30 seconds."""
     keystone_ca_file: FilePath | None = None
+    """The CA that signed Keystone's certificate, in place of the system's."""
     repoint_hook: FilePath | None = None
+    """A program that points a service's name at a host."""
     service_domain: Endpoint | None = Field(default=None, pattern=r"^[A-Za-z0-9.-]{1,200}:")
+    """Gives each service a name in this domain, on this port, which follows the service."""
     job_lease_s: float = Field(default=120, ge=1, le=86_400)
+    """For how long a silent worker keeps its job."""
     sweep_s: float = Field(default=5, ge=0.1, le=15)
+    """How often to look for lost jobs, expired keys and names to repoint."""
 
     @classmethod
     def from_environment(cls, state: Path) -> Self:

@@ -3,7 +3,7 @@
 import re
 from contextlib import suppress
 from datetime import UTC, datetime
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import (
     AfterValidator,
@@ -59,15 +59,37 @@ def _with_valid_port(endpoint: str) -> str:
     return endpoint
 
 
+def _form(words: str) -> Any:
+    """Say a pattern in words, which complete "It must be ...", for errors and for the docs."""
+    return Field(json_schema_extra={"x-form": words})
+
+
+# The command takes a field that is marked so as a percentage.
+FRACTION = Field(json_schema_extra={"x-unit": "fraction"})
 # JSON readers that use doubles keep whole numbers exact up to here.
 LARGEST = 2**53 - 1
 
-Id = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_-]{1,64}$")]
-Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$")]
-Label = Annotated[str, StringConstraints(max_length=200, pattern=r"^[^\x00-\x1f\x7f]*$")]
+Id = Annotated[
+    str,
+    StringConstraints(pattern=r"^[A-Za-z0-9_-]{1,64}$"),
+    _form("an ID of up to 64 letters, digits, `_` and `-`"),
+]
+Name = Annotated[
+    str,
+    StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$"),
+    _form(
+        "a name of up to 128 letters, digits, `.`, `_` and `-` that starts with a letter or digit"
+    ),
+]
+Label = Annotated[
+    str,
+    StringConstraints(max_length=200, pattern=r"^[^\x00-\x1f\x7f]*$"),
+    _form("up to 200 characters on one line"),
+]
 Message = Annotated[str, StringConstraints(max_length=2000, pattern=r"^[^\x00]*$")]
 ObjectName = Annotated[str, StringConstraints(max_length=4096)]
 Checksum = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{64}$")]
+Secret = Annotated[str, Field(repr=False, json_schema_extra={"format": "password"})]
 Count = Annotated[int, Field(ge=0, le=LARGEST)]
 CellSize = Annotated[int, Field(ge=256, le=8972)]
 Moment = Annotated[AwareDatetime, AfterValidator(_in_utc)]
@@ -76,6 +98,7 @@ Endpoint = Annotated[
     str,
     StringConstraints(pattern=r"^([A-Za-z0-9._-]{1,253}|\[[0-9A-Fa-f:.]{2,45}\]):[0-9]{1,5}$"),
     AfterValidator(_with_valid_port),
+    _form("`HOST:PORT`, with a port from 1 to 65535"),
 ]
 Domain = Annotated[str, StringConstraints(max_length=254), AfterValidator(_as_domain)]
 Origin = Annotated[str, StringConstraints(max_length=300), AfterValidator(_as_origin)]

@@ -3,8 +3,9 @@
 from datetime import datetime
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import ConfigDict, Field
 
+from evenwire_control.core.derived import repeats
 from evenwire_control.core.fields import (
     Count,
     Endpoint,
@@ -15,9 +16,10 @@ from evenwire_control.core.fields import (
     Name,
     ObjectName,
     Open,
+    Secret,
 )
 from evenwire_control.defences.kinds import Defence
-from evenwire_control.defences.specs import Cleansing
+from evenwire_control.defences.specs import RunTimePolicy
 from evenwire_control.fleet.specs import EMULATION, HYPERVISORS
 from evenwire_control.services.specs import ServiceSettings
 
@@ -33,7 +35,9 @@ class Probe(Open):
     """The part of `hypace probe`'s output that the control plane keeps."""
 
     grade: Grade
+    """It is `masked` if HyPace has a core of its own, and nothing was late under load."""
     reasons: list[Label] = Field(default=[], max_length=20)
+    """Why the grade is not `masked`."""
     epoch_us: Count
     batch: Count
     lead_us: Count
@@ -46,12 +50,16 @@ class HostFacts(Open):
     """Where clients reach this host's HyPace."""
     probe: Probe
     cpus: Count
+    """The virtual CPUs that guests may have."""
     memory_mb: Count
+    """The memory that guests and their services may have."""
     cells_per_second: Count
     """What services may reserve, over all release threads."""
     images: Images
-    """Those that it can run with no defence."""
+    """The images that it can run with no timing defence."""
     capabilities: list[Name] = Field(default=[], max_length=100)
+    """What it has probed and can enforce. A guest gets a network only where there is
+    `filtered-network`."""
     emulated_images: Images | None = None
     """Those of `images` that run under software emulation. If null, `qemu` covers them all."""
     image_disk_mb: dict[Name, Count] | None = Field(default=None, max_length=1000)
@@ -61,16 +69,20 @@ class HostFacts(Open):
     heartbeat_s: float | None = Field(default=None, ge=0.1, le=8)
     """How often the agent calls `heartbeat`. If null, only its stream shows that it lives."""
     defences: dict[Name, Images] | None = Field(default=None, max_length=100)
-    """The images on which it can enforce each defence. If null, a capability covers `images`."""
+    """For each timing defence, the images on which it can enforce it. They need not be in `images`.
+    If null, a defence's name in `capabilities` covers all of `images`."""
     replica_endpoint: Endpoint | None = None
     """Where other hosts' replicas reach this one. Median timing needs it."""
     min_run_us: Count = 0
-    """The minimum run time in force."""
+    """The minimum run time in force, or 0."""
     blur_bits: int = Field(default=0, ge=0, le=64)
     """The most low bits of the clock that a guest may have zeroed."""
     zone: Label = ""
+    """Its label for placement."""
     rack: Label = ""
+    """Its label for placement, within the zone."""
     agent_version: Label = ""
+    """The version of its agent."""
 
     def images_under(self, defence: Defence) -> list[str]:
         if defence is Defence.MEDIAN_TIMING and self.replica_endpoint is None:
@@ -98,17 +110,19 @@ class Enrolment(Open):
 
 class HostCredential(Open):
     host_id: str
-    token: str
+    token: Secret
 
 
 class DesiredService(Open):
     id: str
-    name: str
-    origins: list[str]
+    name: str = ""
+    origins: list[str] = Field(default=[])
+    """HyPace is told these and `name` with the settings. A change to either ends no tunnel."""
     settings: ServiceSettings
     schedules: str | None
-    """The checksum of the schedule database."""
+    """The checksum of the schedule database, which is its last 32 bytes in hex. Null means none."""
     keys_revision: int
+    """The agent fetches keys if its own revision differs."""
 
 
 class DesiredDomain(Open):
@@ -118,9 +132,10 @@ class DesiredDomain(Open):
 
 class DesiredReplicaSet(Open):
     serial: int
-    """Rises with each new set. After a restore it needs 53 bits."""
-    key: str = Field(repr=False)
-    """64 hex digits, known only to this set's hosts."""
+    """It rises with each new set: on a reboot, a start or a repair, and when the members, the
+    ingress or its endpoint change. After a restore it needs 53 bits."""
+    key: Secret
+    """64 hex digits, which differ for each instance and serial. Only this set's hosts get them."""
     size: int
     member: int | None
     """The replica that this host runs. Null on a serving host that is being replaced."""
@@ -130,9 +145,14 @@ class DesiredReplicaSet(Open):
     """The ingress host's `replica_endpoint`."""
 
 
+@repeats(RunTimePolicy)
 class DesiredInstance(Open):
+    # An agent must also read what an older control plane sent, so defaults stay optional.
+    model_config = ConfigDict(json_schema_serialization_defaults_required=False)
+
     id: str
     tenant_id: str = ""
+    """A core is cleansed between guests that differ in this."""
     service_id: str
     image: str
     cpus: int
@@ -140,15 +160,17 @@ class DesiredInstance(Open):
     power: Power
     reboots: int
     """When this rises, the agent restarts the guest."""
-    network: bool
-    allow_emulation: bool
-    server_id: str | None
+    network: bool = False
+    """Give the guest the operator's network, besides its ring."""
+    allow_emulation: bool = True
+    """If false, the agent refuses to run the guest under software emulation."""
+    server_id: str | None = None
     """The OpenStack server that is the guest. The agent then neither starts nor stops it."""
-    mitigation_domain: DesiredDomain | None
-    min_run_us: int | None = None
-    cleansing: Cleansing | None = None
+    mitigation_domain: DesiredDomain | None = None
+    """Run the guest behind a gate of this interval and speed."""
     blur_ms_per_day: int | None = None
-    """For how long its requests may be in force here in each UTC day. If null, it may not ask."""
+    """For how long the guest's requests to blur the clock may be in force here in each UTC day. If
+    null, it may not ask."""
     replica_set: DesiredReplicaSet | None = None
 
 
@@ -162,7 +184,8 @@ class DesiredState(Open):
     services: list[DesiredService]
     instances: list[DesiredInstance]
     remove: list[str]
-    """Instances to destroy. One that is in neither list must be left as it is."""
+    """Instances to destroy, with their services unless `services` lists those. An instance that is
+    neither here nor in `instances` must be left as it is."""
     crawls: list[DesiredCrawl]
     usage_complete_before: datetime
 
@@ -229,6 +252,8 @@ class HostStatus(Open):
 
 
 class Traffic(Open):
+    """What the usage report's columns of the same names add up."""
+
     exchanges: Count = 0
     wire_bytes_out: Count = 0
     payload_bytes_out: Count = 0
@@ -244,32 +269,47 @@ class Traffic(Open):
 
 class DefenceTime(Open):
     gated_ms: Count = 0
+    """Time in a mitigation domain."""
     replica_ms: Count = 0
-    """Summed over the replicas."""
+    """Time under median timing, summed over the replicas."""
     blurred_ms: Count = 0
+    """Time for which the guest's requests blurred its host's clock."""
     min_run_ms: Count = 0
+    """Time under a minimum run time."""
 
 
 class DefenceEvents(Open):
     gate_intervals: Count = 0
-    """The most bits that can have left a mitigation domain."""
+    """A mitigation domain's intervals, which are the most bits that can have left it."""
     missed_deadlines: Count = 0
+    """Intervals whose deadline was missed."""
     diverged_replicas: Count = 0
+    """Replicas that left their set because their output differed."""
     lost_replicas: Count = 0
+    """Replicas that left their set because they died or lagged."""
     short_runs: Count = 0
     """Turns that ended under the minimum run time."""
 
 
 class Ledger(DefenceEvents):
     default_schedules: Count = 0
+    """Exchanges that got the default schedule."""
     overruns_too_large: Count = 0
+    """Responses that were too large for their schedule."""
     overruns_too_slow: Count = 0
+    """Responses that were too slow for their schedule."""
     guest_failures: Count = 0
+    """Exchanges whose guest or upstream failed."""
     extensions: Count = 0
+    """Repeats of a schedule, when `overrun` is `extend`."""
     late_sids: Count = 0
+    """Exchanges whose guest named a `sid` after the deadline, or not at all."""
     foreign_sids: Count = 0
+    """Exchanges whose guest named a `sid` that is not in the set."""
     admission_waits: Count = 0
+    """Exchanges that waited for capacity."""
     ring_faults: Count = 0
+    """Malformed indices or records from the guest."""
 
 
 class Counters(DefenceTime, Ledger, Traffic):

@@ -15,6 +15,7 @@ HostName = Annotated[str, Field(max_length=255, pattern=r"^[!-~]+$")]
 
 class ReservationSpec(Footprint):
     project_id: Id
+    service_id: Id
     hosts: list[HostName] = Field(max_length=10_000)
     """The hosts that Nova would accept."""
     move: bool = False
@@ -24,4 +25,6 @@ class ReservationSpec(Footprint):
 class Settlement(Strict):
     host: HostName
     cpus: Cpus | None = None
+    """The virtual CPUs that the server really has."""
     memory_mb: Megabytes | None = None
+    """The memory that the server really has."""

@@ -1,7 +1,5 @@
 """A host's desired state: the services, guests and crawls that it should run."""
 
-from typing import cast
-
 from sqlalchemy import select
 
 from evenwire_control.content.models import ScheduleSet
@@ -9,12 +7,10 @@ from evenwire_control.core.errors import not_found
 from evenwire_control.core.scope import Scope
 from evenwire_control.defences import replica_sets
 from evenwire_control.defences.models import MitigationDomain
-from evenwire_control.defences.specs import Cleansing
 from evenwire_control.fleet import generations
 from evenwire_control.fleet.models import Host
 from evenwire_control.fleet.protocol import (
     DesiredCrawl,
-    DesiredDomain,
     DesiredInstance,
     DesiredReplicaSet,
     DesiredService,
@@ -107,22 +103,8 @@ def _desired_service(service: Service, checksum: str | None) -> DesiredService:
 def _desired_instance(
     replica: Replica, domain: MitigationDomain | None, replica_set: DesiredReplicaSet | None
 ) -> DesiredInstance:
-    instance = replica.instance
-    return DesiredInstance(
-        id=instance.id,
-        tenant_id=instance.tenant_id,
-        service_id=instance.service_id,
-        image=instance.image,
-        cpus=replica.cpus,
-        memory_mb=replica.memory_mb,
-        power="running" if instance.power == "running" else "stopped",
-        reboots=instance.reboots,
-        network=instance.network,
-        allow_emulation=instance.allow_emulation,
-        server_id=replica.server_id,
-        mitigation_domain=DesiredDomain.model_validate(domain) if domain else None,
-        min_run_us=instance.min_run_us,
-        cleansing=cast(Cleansing | None, instance.cleansing),
-        blur_ms_per_day=instance.blur_ms_per_day,
-        replica_set=replica_set,
-    )
+    told = {name: getattr(replica.instance, name, None) for name in DesiredInstance.model_fields}
+    # A replica has a size of its own, because OpenStack resizes servers one at a time.
+    own = {"cpus": replica.cpus, "memory_mb": replica.memory_mb, "server_id": replica.server_id}
+    defences = {"mitigation_domain": domain, "replica_set": replica_set}
+    return DesiredInstance.model_validate(told | own | defences)

@@ -8,6 +8,7 @@ from sqlalchemy import JSON, ForeignKey, Index, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from evenwire_control.core import clock
+from evenwire_control.core.columns import InstanceSpecColumns
 from evenwire_control.core.models import Base, Owned, Resource, Sealed, unique_until_deleted
 from evenwire_control.defences import kinds
 from evenwire_control.defences.kinds import Defence
@@ -36,7 +37,7 @@ RUNNING = (Duty.SERVING, Duty.NEXT)
 WITH_GUEST = (*RUNNING, Duty.FOLLOWING)
 
 
-class Instance(Owned):
+class Instance(InstanceSpecColumns, Owned):
     """A guest. A deleted one keeps its row until its last replica has left."""
 
     __tablename__ = "instances"
@@ -44,22 +45,11 @@ class Instance(Owned):
     noun = "instance"
 
     service_id: Mapped[str] = mapped_column(ForeignKey("services.id"), index=True)
-    image: Mapped[str]
-    cpus: Mapped[int]
-    memory_mb: Mapped[int]
     disk_mb: Mapped[int | None]
     """The size of its guest's disk, 0 if it has none, or null if that is not known."""
     allow_emulation: Mapped[bool]
-    replicas: Mapped[int]
-    spread: Mapped[str | None]
-    requires: Mapped[list[str]]
-    require_masked: Mapped[bool]
-    network: Mapped[bool]
     mitigation_domain: Mapped[str | None] = mapped_column(ForeignKey("mitigation_domains.name"))
-    median_timing: Mapped[bool]
-    time_blurring: Mapped[bool]
-    min_run_us: Mapped[int | None]
-    cleansing: Mapped[str | None]
+    median_timing: Mapped[bool] = mapped_column(nullable=False)
     blur_ms_per_day: Mapped[int | None]
     blur_day: Mapped[datetime | None] = mapped_column(index=True)
     """The day for which that share was worked out."""

@@ -10,50 +10,50 @@ from evenwire_control.core.fields import (
     Strict,
 )
 from evenwire_control.defences import kinds
-from evenwire_control.defences.specs import Cleansing
+from evenwire_control.defences.specs import RunTimePolicy
 from evenwire_control.fleet.protocol import Power
 from evenwire_control.fleet.specs import EMULATION, HYPERVISORS
 from evenwire_control.services.specs import (
     Megabytes,
 )
 
-Spread = Literal["rack", "zone"]
 Cpus = Annotated[int, Field(ge=1, le=4096)]
 
 
 class Footprint(Strict):
     """What an instance takes of the fleet."""
 
-    service_id: Id
     cpus: Cpus = 1
+    """The guest's virtual CPUs."""
     memory_mb: Megabytes = 256
+    """The memory of the guest itself."""
     replicas: Literal[1, 3, 5] = 1
-    """Distinct hosts, of which no other instance holds more than one. One of them serves, and
-    under median timing all of them run."""
-    spread: Spread | None = None
-    """Put each replica in a different one of these."""
+    """How many hosts it holds, each with room for all of it. No other instance holds more than one
+    of them. One of them serves, and under median timing all of them run."""
+    spread: Literal["rack", "zone"] | None = None
+    """Put each replica in a different rack or zone, as the hosts' agents name them."""
     require_masked: bool = False
     """Accept only a host whose grade is `masked`."""
     network: bool = False
     """Give the guest a network besides the tunnel, within the quota `networked_instances`. Nothing
-    shapes what it sends there."""
+    shapes what it sends there, so its `protection` is `unprotected`."""
 
 
-class InstanceSpec(Footprint):
+class InstanceSpec(RunTimePolicy, Footprint):
+    service_id: Id
+    """The service that it runs."""
     image: Name
-    """One of the images that the operator has granted; see `/v1/images`."""
+    """One of the images that the operator has granted to the tenant."""
     requires: list[Name] = Field(default=[], max_length=16)
-    """Capabilities that a host must have probed, such as `kvm`. `qemu` asks for emulation."""
+    """Capabilities that its hosts must have probed, such as `kvm` or `xen`. `qemu` asks for
+    software emulation."""
     mitigation_domain: Name | None = None
-    """Run behind this domain's gate; see `/v1/mitigation-domains`."""
+    """The mitigation domain to run in. It needs one CPU, and excludes the other defences."""
     median_timing: bool | None = None
-    """Run every replica, on their median time, under emulation."""
+    """Run every replica, on their median time, under emulation. It needs one CPU, and excludes the
+    other defences."""
     time_blurring: bool = False
     """Let the guest ask its host to blur the clock, within the quota `blur_seconds_per_day`."""
-    min_run_us: int | None = Field(default=None, ge=100, le=500_000)
-    """Accept only a host that lets each guest run at least this long before another."""
-    cleansing: Cleansing | None = None
-    """Cleanse a core's state between this tenant and another. Needs `min_run_us`."""
 
     @model_validator(mode="after")
     def _defences_fit(self) -> Self:
@@ -79,6 +79,7 @@ class InstanceSpec(Footprint):
 
 class DrainSpec(Strict):
     dry_run: bool = False
+    """Only say what would move."""
     force: bool = False
     """Move a serving guest even if its clients cannot follow it."""
     discard_disks: bool = False
@@ -87,3 +88,4 @@ class DrainSpec(Strict):
 
 class InstanceUpdate(Strict):
     power: Power
+    """Whether the guest should run."""

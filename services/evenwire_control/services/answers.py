@@ -4,26 +4,17 @@ from datetime import datetime
 from typing import Literal
 
 from evenwire_control.core.answers import Owned
-from evenwire_control.core.fields import Open
-from evenwire_control.services.specs import Mode, Overrun
+from evenwire_control.core.derived import repeats
+from evenwire_control.core.fields import Open, Secret
+from evenwire_control.services.specs import ServiceSpec
 
 
+@repeats(ServiceSpec)
 class Service(Owned):
-    name: str
     version: int
-    schedule_set_id: str | None
+    """It rises with each change."""
     previous_schedule_set_id: str | None
-    endpoint: str | None
-    origins: list[str]
-    mode: Mode
-    cell_size: int
-    request_bytes: int
-    share: int
-    memory_mb: int
-    overrun: Overrun
-    sid_deadline_us: int
-    rate: int
-    duration_s: int
+    """The set that a rollback would put in force."""
 
 
 RolloutState = Literal["unplaced", "rolling", "unscheduled", "complete", "failed"]
@@ -49,7 +40,7 @@ class Key(Open):
 
 
 class IssuedKey(Key):
-    config: str
+    config: Secret
     """The client config, which holds the key. Shown only here."""
 
 

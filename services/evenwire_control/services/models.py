@@ -5,10 +5,11 @@ from datetime import datetime
 from sqlalchemy import ColumnElement, ForeignKey, Index, UniqueConstraint, select
 from sqlalchemy.orm import Mapped, mapped_column
 
+from evenwire_control.core.columns import ServiceSettingsColumns
 from evenwire_control.core.models import Owned, Resource, Retained, Sealed, unique_until_deleted
 
 
-class Service(Retained, Owned):
+class Service(ServiceSettingsColumns, Retained, Owned):
     __tablename__ = "services"
     __table_args__ = (unique_until_deleted("uq_services_name", "tenant_id", "name"),)
     noun = "service"
@@ -21,15 +22,6 @@ class Service(Retained, Owned):
     )
     endpoint: Mapped[str | None]
     origins: Mapped[list[str]] = mapped_column(default=list)
-    mode: Mapped[str]
-    cell_size: Mapped[int]
-    request_bytes: Mapped[int]
-    share: Mapped[int]
-    memory_mb: Mapped[int]
-    overrun: Mapped[str]
-    sid_deadline_us: Mapped[int]
-    rate: Mapped[int]
-    duration_s: Mapped[int]
     keys_revision: Mapped[int] = mapped_column(default=0)
     keys_floor: Mapped[int] = mapped_column(default=0)
     """Revisions up to this one belong to the history that a restore discarded."""

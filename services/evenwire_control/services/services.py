@@ -1,5 +1,7 @@
 """Services: shaped endpoints, and which schedule set each has active."""
 
+from typing import Any
+
 from sqlalchemy import delete as delete_rows
 from sqlalchemy import select
 
@@ -40,7 +42,7 @@ def update(scope: Scope, service_id: str, change: ServiceUpdate) -> Service:
         return service
     if "cell_size" in changed:
         _check_no_configs(scope, service)
-    _check_growth(scope, tenant, service, change)
+    _check_growth(scope, tenant, service, changed)
     if "schedule_set_id" in changed:
         service.previous_schedule_set_id = service.schedule_set_id
     for field, value in changed.items():
@@ -125,11 +127,11 @@ def _check_no_configs(scope: Scope, service: Service) -> None:
         )
 
 
-def _check_growth(scope: Scope, tenant: Tenant, service: Service, change: ServiceUpdate) -> None:
+def _check_growth(scope: Scope, tenant: Tenant, service: Service, changed: dict[str, Any]) -> None:
     more = fitness.Load(
         cpus=0,
-        memory_mb=(change.memory_mb or service.memory_mb) - service.memory_mb,
-        cells_per_second=(change.share or service.share) - service.share,
+        memory_mb=changed.get("memory_mb", service.memory_mb) - service.memory_mb,
+        cells_per_second=changed.get("share", service.share) - service.share,
     )
     if more.cells_per_second > 0:
         _check_reserved_cells(scope, tenant, more.cells_per_second)

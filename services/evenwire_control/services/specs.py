@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from evenwire_control.core.derived import changes
 from evenwire_control.core.fields import (
     CellSize,
     Count,
@@ -18,60 +19,69 @@ from evenwire_control.core.fields import (
 
 Mode = Literal["exchange", "constant"]
 Overrun = Literal["fail", "extend"]
-RequestBytes = Annotated[int, Field(ge=256, le=1_048_576)]
 CellRate = Annotated[int, Field(ge=1, le=10_000_000)]
 Megabytes = Annotated[int, Field(ge=1, le=16_777_216)]
-SidDeadline = Annotated[int, Field(ge=0, le=10_000_000)]
-Duration = Annotated[int, Field(ge=1, le=604_800)]
-Origins = Annotated[list[Origin], Field(max_length=16)]
 
 
 class ServiceSettings(Strict):
-    """HyPace's settings for one service; see docs/limits.md."""
+    """HyPace's settings for one service."""
 
     mode: Mode = "exchange"
+    """`exchange` starts a schedule for each HTTP request. `constant` sends at a fixed rate, whether
+    or not there is anything to carry, and carries any TCP protocol. Changing it ends the service's
+    tunnels."""
     cell_size: CellSize = 1232
-    request_bytes: RequestBytes = 8192
+    """The bytes of each datagram, which must be the same in the schedule set. Client configs state
+    it, so it cannot change while the service has a key that is not revoked."""
+    request_bytes: int = Field(default=8192, ge=256, le=1_048_576)
+    """The room in each request. Changing it ends the service's tunnels."""
     share: CellRate = 1000
+    """The cells a second that are reserved for it. Spare room in a batch is shared out too."""
     memory_mb: Megabytes = 512
+    """The capacity that running schedules may reserve. Further exchanges wait."""
     overrun: Overrun = "fail"
-    sid_deadline_us: SidDeadline = 0
+    """What happens to a response that does not fit its schedule. `fail` gives the client a 502.
+    `extend` repeats the schedule up to 64 times, and is outside the guarantee."""
+    sid_deadline_us: int = Field(default=0, ge=0, le=10_000_000)
+    """If it is not 0, the guest names the `sid`, within this time of the anchor."""
     rate: CellRate = 1000
-    duration_s: Duration = 3600
+    """In `constant` mode, the cells a second each way. Changing it ends the service's tunnels."""
+    duration_s: int = Field(default=3600, ge=1, le=604_800)
+    """In `constant` mode, the length of a session, unless the client asks for less. Changing it
+    ends the service's tunnels."""
 
 
-class ServiceSpec(ServiceSettings):
-    name: Name
+class ServiceOptions(ServiceSettings):
+    """All that can change after a service is made."""
+
     schedule_set_id: Id | None = None
+    """The schedule set in force."""
     endpoint: Endpoint | None = None
-    """What client configs name: a DNS name or address that follows the service."""
-    origins: Origins = Field(default=[])
+    """What client configs name: a DNS name or address that follows the service. Without it, they
+    name the service in the operator's domain, or else its instance's address."""
+    origins: list[Origin] = Field(default=[], max_length=16)
     """Where the site believes that it lives, such as `https://example.org`. Redirects to these stay
     in the tunnel, and the server sees the first as its `Host`."""
 
 
+class ServiceSpec(ServiceOptions):
+    name: Name
+    """Its name, which is unique among the tenant's services."""
+
+
+@changes(ServiceOptions)
 class ServiceUpdate(Strict):
     """Only the fields that are given change."""
 
     version: Count | None = None
-    """If given, and the service has changed since this version, the answer is 409."""
-    schedule_set_id: Id | None = None
-    endpoint: Endpoint | None = None
-    origins: Origins | None = None
-    mode: Mode | None = None
-    cell_size: CellSize | None = None
-    request_bytes: RequestBytes | None = None
-    share: CellRate | None = None
-    memory_mb: Megabytes | None = None
-    overrun: Overrun | None = None
-    sid_deadline_us: SidDeadline | None = None
-    rate: CellRate | None = None
-    duration_s: Duration | None = None
+    """Refuse, with `stale_version`, if the service has changed since this version."""
 
 
 class KeyCreate(Strict):
     name: Label = ""
+    """A label, such as who holds the key."""
     expires_at: Moment | None = None
+    """When it stops working. Without it, it never does."""
 
 
 class KeyBatchCreate(KeyCreate):

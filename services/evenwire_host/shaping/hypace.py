@@ -11,9 +11,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any, Self, TypedDict, cast
 
-from evenwire_host.core import programs, watchdog
+from evenwire_host.core import programs, protocol, watchdog
 from evenwire_host.core.errors import HostError
-from evenwire_host.core.protocol import Probe, ReleaseError
 
 log = logging.getLogger(__name__)
 
@@ -42,6 +41,21 @@ class UnreachableError(HyPaceError):
 
 class HungError(UnreachableError):
     """HyPace runs, but did not answer in time."""
+
+
+class ReleaseError(TypedDict):
+    p50: int
+    p99: int
+    max: int
+
+
+class Probe(protocol.Probe):
+    """All of `hypace probe`'s output, of which the control plane keeps a part."""
+
+    gso: bool
+    batches: int
+    late_batches: int
+    release_error_ns: ReleaseError
 
 
 class Status(TypedDict):
