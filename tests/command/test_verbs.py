@@ -41,11 +41,11 @@ def test_an_empty_list_is_still_json(tenant):
 
 
 def test_a_name_cannot_drive_the_terminal(tenant, site):
-    (site / "[red]\x1b[2J:smile:").write_bytes(b"")
+    (site / "[red]\x1bc:smile:").write_bytes(b"")
     corpus = tenant("corpora upload site --wait")
     clustering = tenant(f"clusterings create {corpus['id']} --min-size 8 --wait")
     table = tenant.text(f"clusterings assignments {clustering['id']}")
-    assert "[red]\\x1b[2J:smile:" in table
+    assert "[red]\\x1bc:smile:" in table
     assert "\x1b" not in table
 
 
