@@ -148,7 +148,7 @@ bool config_load(struct config *config, const char *path, const char *endpoint, 
     struct error cause;
     bool loaded = read_text(text, path, &cause) && config_parse(config, text, &cause);
 
-    OPENSSL_cleanse(text, sizeof text);
+    secret_wipe(text, sizeof text);
     if (!loaded)
         return failed(error, "cannot use the client config %s: %s", path, cause.text);
     return !endpoint || parse_endpoint(config, endpoint) ||

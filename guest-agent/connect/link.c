@@ -51,8 +51,8 @@ bool link_open(struct link *link, const struct link_options *options, struct err
     };
 
     client_init(&link->client, &client, clock_now());
-    OPENSSL_cleanse(&client.key, sizeof client.key);
-    OPENSSL_cleanse(&link->config.key, sizeof link->config.key);
+    secret_wipe(&client.key, sizeof client.key);
+    secret_wipe(&link->config.key, sizeof link->config.key);
     batch_init(&link->batch, BATCH_CELLS);
     TAILQ_INIT(&link->ready);
     return true;

@@ -1,8 +1,9 @@
 #include "http/origin.h"
 
+#include "http/escape.h"
+
 #include <arpa/inet.h>
 #include <ctype.h>
-#include <openssl/crypto.h>
 #include <stdio.h>
 #include <strings.h>
 
@@ -32,14 +33,10 @@ static bool decode_host(char host[ORIGIN_HOST_SIZE], const char *text, size_t si
     size_t length = 0;
 
     for (size_t at = 0; at < size; at++) {
-        int byte = (uint8_t)text[at];
+        int escaped = escaped_byte(text + at, size - at);
+        int byte = escaped < 0 ? (uint8_t)text[at] : escaped;
 
-        if (byte == '%' && at + 2 < size && isxdigit((uint8_t)text[at + 1]) &&
-            isxdigit((uint8_t)text[at + 2])) {
-            byte = 16 * OPENSSL_hexchar2int((uint8_t)text[at + 1]) +
-                   OPENSSL_hexchar2int((uint8_t)text[at + 2]);
-            at += 2;
-        }
+        at += escaped < 0 ? 0 : ESCAPE_SIZE - 1;
         if (!byte || length == ORIGIN_HOST_SIZE - 1)
             return false;
         host[length++] = (char)tolower(byte);

@@ -1,7 +1,7 @@
 #include "reader/name.h"
 
-#include <openssl/crypto.h>
-#include <openssl/sha.h>
+#include "http/escape.h"
+#include "tunnel/crypto.h"
 
 static size_t span_without(const char *text, size_t size, const char *stops)
 {
@@ -27,16 +27,10 @@ size_t name_of_target(char *target, size_t size)
     size_t end = span_without(target, size, "?#"), length = 0;
 
     for (size_t at = skip_authority(target, end); at < end; at++) {
-        bool escape = target[at] == '%' && at + 2 < end;
-        int high = escape ? OPENSSL_hexchar2int((unsigned char)target[at + 1]) : -1;
-        int low = escape ? OPENSSL_hexchar2int((unsigned char)target[at + 2]) : -1;
+        int escaped = escaped_byte(target + at, end - at);
 
-        if (high < 0 || low < 0) {
-            target[length++] = target[at];
-            continue;
-        }
-        target[length++] = (char)(high << 4 | low);
-        at += 2;
+        target[length++] = (char)(escaped < 0 ? target[at] : escaped);
+        at += escaped < 0 ? 0 : ESCAPE_SIZE - 1;
     }
     return name_of_path(target, length);
 }
@@ -63,14 +57,13 @@ size_t name_of_path(char *path, size_t size)
 void name_hashes(uint8_t hashes[REQUEST_PREFIX_SIZE], const char *name, size_t size,
                  const char *range, size_t range_size)
 {
-    uint8_t *ranged = must(malloc(size + 1 + range_size));
-    uint8_t digest[SHA256_DIGEST_LENGTH];
+    uint8_t *marked = must(malloc(size + 1)), digest[DIGEST_SIZE];
 
-    memcpy(ranged, name, size);
-    ranged[size] = '#';
-    memcpy(ranged + size + 1, range, range_size);
-    memcpy(hashes, SHA256(ranged, range_size ? size + 1 + range_size : size, digest),
-           NAME_HASH_SIZE);
-    memcpy(hashes + NAME_HASH_SIZE, SHA256(ranged, size, digest), NAME_HASH_SIZE);
-    free(ranged);
+    memcpy(marked, name, size);
+    marked[size] = '#';
+    sha256(digest, marked, range_size ? size + 1 : size, range, range_size);
+    memcpy(hashes, digest, NAME_HASH_SIZE);
+    sha256(digest, name, size, "", 0);
+    memcpy(hashes + NAME_HASH_SIZE, digest, NAME_HASH_SIZE);
+    free(marked);
 }

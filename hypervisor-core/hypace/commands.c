@@ -52,7 +52,7 @@ static uint8_t *read_attached(struct request *request, size_t limit, size_t *siz
     if (pread(request->fd, data, *size, 0) == status.st_size)
         return data;
     failed(&request->error, "the attached file cannot be read whole");
-    OPENSSL_clear_free(data, *size);
+    secret_free(data, *size);
     return NULL;
 }
 

@@ -1,7 +1,5 @@
 #include "tunnel/server.h"
 
-#include <openssl/crypto.h>
-
 /* A tunnel ends when one of these runs out. Each counts datagrams, never payload. */
 #define PENDING_TIMEOUT (15 * SECOND) /* since its knock */
 #define STALL_TIMEOUT (30 * SECOND)   /* since a cell in flight was last acknowledged */
@@ -13,7 +11,7 @@ void caller_free(struct caller *caller)
         return;
     tunnel_free(&caller->tunnel);
     ranges_free(&caller->opened);
-    OPENSSL_clear_free(caller, sizeof *caller);
+    secret_free(caller, sizeof *caller);
 }
 
 void caller_end(struct caller *caller)

@@ -1,7 +1,5 @@
 #include "tunnel/client.h"
 
-#include <openssl/crypto.h>
-
 #define PATIENCE SECOND
 #define KNOCK_INTERVAL (250 * MILLISECOND)
 #define IDLE_TIMEOUT (60 * SECOND)
@@ -348,7 +346,7 @@ void client_hang_up(struct client *client)
 void client_stop(struct client *client)
 {
     give_up(client, 0);
-    OPENSSL_cleanse(&client->options.key, sizeof client->options.key);
+    secret_wipe(&client->options.key, sizeof client->options.key);
 }
 
 /* When the client next knocks, gives up, or drops an idle tunnel. */

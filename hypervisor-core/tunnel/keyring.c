@@ -1,7 +1,5 @@
 #include "tunnel/keyring.h"
 
-#include <openssl/crypto.h>
-
 static int by_id(const void *a, const void *b)
 {
     return memcmp(a, b, KEY_ID_SIZE);
@@ -10,7 +8,7 @@ static int by_id(const void *a, const void *b)
 const char *keyring_init(struct keyring *keyring, void *records, size_t size)
 {
     if (size % sizeof(struct client_key)) {
-        OPENSSL_clear_free(records, size);
+        secret_free(records, size);
         *keyring = (struct keyring){0};
         return "the keys are not whole records of 48 bytes";
     }
@@ -27,7 +25,7 @@ const char *keyring_init(struct keyring *keyring, void *records, size_t size)
 
 void keyring_wipe(struct keyring *keyring)
 {
-    OPENSSL_clear_free(keyring->keys, keyring->count * sizeof(struct client_key));
+    secret_free(keyring->keys, keyring->count * sizeof(struct client_key));
     *keyring = (struct keyring){0};
 }
 
@@ -42,5 +40,5 @@ bool keyring_holds(const struct keyring *keyring, const struct client_key *key)
 {
     const struct client_key *held = keyring_find(keyring, key->id);
 
-    return held && CRYPTO_memcmp(held->secret, key->secret, KEY_SIZE) == 0;
+    return held && secret_equal(held->secret, key->secret, KEY_SIZE);
 }

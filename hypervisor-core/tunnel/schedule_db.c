@@ -1,6 +1,6 @@
 #include "tunnel/schedule_db.h"
 
-#include <openssl/sha.h>
+#include "tunnel/crypto.h"
 
 enum {
     FILE_HEADER_SIZE = 32,
@@ -22,7 +22,7 @@ static const char *read_header(struct schedule_db *db, size_t size)
     if (load32(db->file + 8) != SCHEDULE_DB_VERSION)
         return "its version is not one that this HyPace reads";
     db->checksum = db->file + size - CHECKSUM_SIZE;
-    SHA256(db->file, size - CHECKSUM_SIZE, checksum);
+    sha256(checksum, db->file, size - CHECKSUM_SIZE, "", 0);
     if (memcmp(checksum, db->checksum, CHECKSUM_SIZE) != 0)
         return "it is corrupt: its checksum does not match";
 

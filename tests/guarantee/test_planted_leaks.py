@@ -139,7 +139,7 @@ LEAKS = {
         "a replay draws no more than itself",
     ),
     "11-a-forgery-is-believed": (
-        "cipher.c",
+        "libcrypto.c",
         "text + size, &written) == 1;",
         "text + size, &written) >= 0;",
         "a stranger gets silence",
