@@ -269,7 +269,7 @@ static bool hand_exchange(struct guest *guest, struct exchange *exchange, uint64
     const uint8_t *request = exchange_request(exchange, &size);
 
     exchange->response.writer_absent = !guest->boots || now - guest->last_read > ABSENCE;
-    return hand_request(guest, exchange->entry.key, exchange->caller->first_id, request, size,
+    return hand_request(guest, exchange->entry.key, exchange->client, request, size,
                         &exchange->handed, stop);
 }
 

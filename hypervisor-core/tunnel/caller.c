@@ -1,4 +1,4 @@
-#include "tunnel/server.h"
+#include "tunnel/caller.h"
 
 /* A tunnel ends when one of these runs out. Each counts datagrams, never payload. */
 #define PENDING_TIMEOUT (15 * SECOND) /* since its knock */
@@ -14,6 +14,30 @@ void caller_free(struct caller *caller)
     secret_free(caller, sizeof *caller);
 }
 
+static struct exchange *open_exchange(struct caller *caller, uint32_t number, nanos stamp)
+{
+    if (caller->exchange_count == HOST_EXCHANGES_MAX)
+        return NULL;
+    struct exchange *exchange = exchange_open(caller->service, &caller->tunnel, &caller->timer,
+                                              &caller->terms, number, stamp);
+
+    if (!exchange)
+        return NULL;
+    if (!caller->first_id)
+        caller->first_id = exchange->entry.key;
+    exchange->client = caller->first_id;
+    TAILQ_INSERT_HEAD(&caller->exchanges, exchange, sibling);
+    caller->service->server->busy_callers += caller->exchange_count++ == 0;
+    return exchange;
+}
+
+static void close_exchange(struct caller *caller, struct exchange *exchange)
+{
+    TAILQ_REMOVE(&caller->exchanges, exchange, sibling);
+    caller->service->server->busy_callers -= --caller->exchange_count == 0;
+    exchange_close(exchange);
+}
+
 void caller_end(struct caller *caller)
 {
     struct service *service = caller->service;
@@ -21,7 +45,7 @@ void caller_end(struct caller *caller)
     for (struct exchange *exchange = TAILQ_FIRST(&caller->exchanges), *next; exchange;
          exchange = next) {
         next = TAILQ_NEXT(exchange, sibling);
-        exchange_close(exchange);
+        close_exchange(caller, exchange);
     }
     if (caller->live) {
         TAILQ_REMOVE(&service->live, caller, link);
@@ -55,11 +79,13 @@ static nanos deadline(const struct caller *caller)
 
 void caller_reschedule(struct caller *caller)
 {
-    nanos due = deadline(caller);
+    struct timers *timers = &caller->service->timers;
 
-    /* A caller that is waiting for its turn keeps its place. */
-    if (!caller->timer.slot || due < caller->timer.due || !caller->exchange_count)
-        timers_set(&caller->service->timers, &caller->timer, due);
+    /* Setting a timer anew would put a busy caller behind the others that are due. */
+    if (caller->exchange_count)
+        timers_hasten(timers, &caller->timer, deadline(caller));
+    else
+        timers_set(timers, &caller->timer, deadline(caller));
 }
 
 static void go_live(struct caller *caller)
@@ -85,7 +111,7 @@ static enum intake take_cell(struct caller *caller, const struct arrival *arriva
             return exchange_accept(exchange, arrival);
     if (ranges_has(&caller->opened, number))
         return INTAKE_REPEAT;
-    exchange = exchange_open(caller, number, arrival->datagram->stamp);
+    exchange = open_exchange(caller, number, arrival->datagram->stamp);
     if (!exchange)
         return INTAKE_REFUSED;
     ranges_add(&caller->opened, number, 0);
@@ -101,7 +127,7 @@ static void close_finished(struct caller *caller, nanos now)
         /* A session's two directions end apart. It is freed with its tunnel. */
         if (exchange->request.is_stream && !inbound_complete(&exchange->request))
             continue;
-        exchange_close(exchange);
+        close_exchange(caller, exchange);
         exchanges_admit(caller->service, now);
     }
 }

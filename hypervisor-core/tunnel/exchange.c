@@ -1,13 +1,10 @@
+#include "tunnel/exchange.h"
+
 #include "tunnel/server.h"
 
 enum {
     CANCELLED_MAX = 4096,
 };
-
-static struct service *service_of(const struct exchange *exchange)
-{
-    return exchange->caller->service;
-}
 
 static size_t memory_limit(const struct service *service)
 {
@@ -28,27 +25,26 @@ static bool fits(const struct service *service, size_t capacity)
 static void reserve(struct exchange *exchange, size_t bytes)
 {
     exchange->reserved += bytes;
-    service_of(exchange)->reserved += bytes;
+    exchange->service->reserved += bytes;
 }
 
 static void offer_to_guest(struct exchange *exchange)
 {
     if (!exchange->to_hand)
-        TAILQ_INSERT_TAIL(&service_of(exchange)->to_hand, exchange, handing);
+        TAILQ_INSERT_TAIL(&exchange->service->to_hand, exchange, handing);
     exchange->to_hand = true;
 }
 
 static void run(struct exchange *exchange)
 {
     exchange->stage = STAGE_RUNNING;
-    service_of(exchange)->meter.exchanges++;
-    tunnel_send(&exchange->caller->tunnel, &exchange->response);
-    caller_reschedule(exchange->caller);
+    exchange->service->meter.exchanges++;
+    tunnel_send(exchange->tunnel, &exchange->response);
+    timers_hasten(&exchange->service->timers, exchange->timer, tunnel_deadline(exchange->tunnel));
 }
 
-static bool may_open(const struct caller *caller, uint32_t number)
+static bool may_open(const struct service *service, uint32_t number)
 {
-    const struct service *service = caller->service;
     const struct settings *settings = &service->settings;
 
     if (settings->mode == MODE_CONSTANT)
@@ -57,32 +53,28 @@ static bool may_open(const struct caller *caller, uint32_t number)
     size_t request =
         capacity_of(service, request_cells(settings->request_bytes, settings->cell_size));
 
-    return caller->exchange_count < HOST_EXCHANGES_MAX &&
-           service->exchanges.count < MAX(HOST_EXCHANGES_MAX, memory_limit(service) / 4 / request);
+    return service->exchanges.count < MAX(HOST_EXCHANGES_MAX, memory_limit(service) / 4 / request);
 }
 
-struct exchange *exchange_open(struct caller *caller, uint32_t number, nanos stamp)
+struct exchange *exchange_open(struct service *service, struct tunnel *tunnel, struct timer *timer,
+                               const struct welcome *terms, uint32_t number, nanos stamp)
 {
-    struct service *service = caller->service;
-
-    if (!may_open(caller, number))
+    if (!may_open(service, number))
         return NULL;
     struct exchange *exchange = NEW(struct exchange);
 
     exchange->entry.key = service->next_id++;
-    if (!caller->first_id)
-        caller->first_id = exchange->entry.key;
-    exchange->caller = caller;
+    exchange->service = service;
+    exchange->tunnel = tunnel;
+    exchange->timer = timer;
     exchange->number = number;
     table_add(&service->exchanges, &exchange->entry);
-    TAILQ_INSERT_HEAD(&caller->exchanges, exchange, sibling);
-    service->server->busy_callers += caller->exchange_count++ == 0;
     if (service->settings.mode == MODE_EXCHANGE) {
+        exchange->request_cells = request_cells(terms->request_bytes, tunnel->cell_size);
         inbound_init(&exchange->request, heap_resize);
         return exchange;
     }
-    stream_init(&exchange->request, &exchange->response, &caller->terms, caller->tunnel.cell_size,
-                stamp);
+    stream_init(&exchange->request, &exchange->response, terms, tunnel->cell_size, stamp);
     reserve(exchange, 2 * exchange->response.capacity);
     run(exchange);
     return exchange;
@@ -90,8 +82,7 @@ struct exchange *exchange_open(struct caller *caller, uint32_t number, nanos sta
 
 void exchange_close(struct exchange *exchange)
 {
-    struct service *service = service_of(exchange);
-    struct caller *caller = exchange->caller;
+    struct service *service = exchange->service;
 
     if (exchange->stage == STAGE_WAITING)
         TAILQ_REMOVE(&service->waiting, exchange, staged);
@@ -102,8 +93,6 @@ void exchange_close(struct exchange *exchange)
         (!exchange->response.ended || exchange->response.verdict != VERDICT_OK))
         *(uint64_t *)fifo_push(&service->cancelled) = exchange->entry.key;
     service->reserved -= exchange->reserved;
-    service->server->busy_callers -= --caller->exchange_count == 0;
-    TAILQ_REMOVE(&caller->exchanges, exchange, sibling);
     table_remove(&service->exchanges, &exchange->entry);
     inbound_free(&exchange->request);
     outbound_free(&exchange->response);
@@ -129,7 +118,7 @@ static const struct schedule *by_names(const struct schedule_db *db, const uint8
 
 static const struct schedule *look_up(const struct exchange *exchange)
 {
-    const struct schedule_db *db = &service_of(exchange)->db;
+    const struct schedule_db *db = &exchange->service->db;
     const uint8_t *hashes = exchange->request.data;
 
     if (inbound_size(&exchange->request) < REQUEST_PREFIX_SIZE)
@@ -148,14 +137,14 @@ static bool is_for_guest(const struct exchange *exchange)
         return false;
     const struct schedule *drawn = look_up(exchange);
     const struct schedule *own =
-        by_names(&service_of(exchange)->db, exchange->request.data + REQUEST_PREFIX_SIZE);
+        by_names(&exchange->service->db, exchange->request.data + REQUEST_PREFIX_SIZE);
 
     return drawn && (!own || own == drawn);
 }
 
 static void start(struct exchange *exchange, const struct schedule *schedule, nanos not_before)
 {
-    struct service *service = service_of(exchange);
+    struct service *service = exchange->service;
 
     if (!schedule) {
         schedule = service->db.fallback;
@@ -173,7 +162,7 @@ static void start(struct exchange *exchange, const struct schedule *schedule, na
 /* False if the schedules that are running leave no room for it. */
 static bool admit(struct exchange *exchange, nanos anchor)
 {
-    struct service *service = service_of(exchange);
+    struct service *service = exchange->service;
     bool guest_names = service->settings.sid_deadline_us != 0;
     const struct schedule *schedule = guest_names ? NULL : look_up(exchange);
     uint32_t cells =
@@ -212,7 +201,7 @@ void exchanges_admit(struct service *service, nanos anchor)
 
 static void request_completed(struct exchange *exchange, nanos stamp)
 {
-    struct service *service = service_of(exchange);
+    struct service *service = exchange->service;
 
     exchange->stage = STAGE_WAITING;
     TAILQ_INSERT_TAIL(&service->waiting, exchange, staged);
@@ -222,15 +211,14 @@ static void request_completed(struct exchange *exchange, nanos stamp)
 
 enum intake exchange_accept(struct exchange *exchange, const struct arrival *arrival)
 {
-    const struct caller *caller = exchange->caller;
     const struct cell *cell = &arrival->cell;
-    size_t room = tunnel_room(&caller->tunnel);
+    size_t room = tunnel_room(exchange->tunnel);
 
     if (exchange->request.is_stream) {
         offer_to_guest(exchange);
         return stream_accept(&exchange->request, &exchange->response, cell, room);
     }
-    if (cell->total != request_cells(caller->terms.request_bytes, caller->tunnel.cell_size))
+    if (cell->total != exchange->request_cells)
         return INTAKE_REFUSED;
     enum intake intake = inbound_accept(&exchange->request, cell, room);
 
@@ -280,14 +268,14 @@ const uint8_t *exchange_request(const struct exchange *exchange, size_t *size)
 void exchange_handed(struct exchange *exchange)
 {
     if (exchange->to_hand)
-        TAILQ_REMOVE(&service_of(exchange)->to_hand, exchange, handing);
+        TAILQ_REMOVE(&exchange->service->to_hand, exchange, handing);
     exchange->to_hand = false;
 }
 
 /* Only under `extend`, which is outside the guarantee: the growth is secret, yet delays others. */
 static void grow(struct exchange *exchange, size_t wanted)
 {
-    const struct service *service = service_of(exchange);
+    const struct service *service = exchange->service;
     size_t capacity = exchange->response.capacity;
     size_t growth = MIN(MAX(capacity, wanted), CAPACITY_MAX - capacity);
 
@@ -304,7 +292,7 @@ uint8_t *exchange_append(struct exchange *exchange, size_t size)
     if (response->ended)
         return NULL;
     response->writer_absent = false;
-    if (size > outbound_room(response) && service_of(exchange)->settings.overrun == OVERRUN_EXTEND)
+    if (size > outbound_room(response) && exchange->service->settings.overrun == OVERRUN_EXTEND)
         grow(exchange, size);
     if (size <= outbound_room(response))
         return outbound_append(response, size);

@@ -1,5 +1,7 @@
 #include "tunnel/server.h"
 
+#include "tunnel/caller.h"
+
 void server_init(struct server *server, uint8_t thread, nanos epoch, nanos input_delay,
                  size_t socket_bytes)
 {
@@ -66,7 +68,7 @@ uint64_t settings_reserve(const struct settings *settings)
            lone_cell_cost(CELL_SIZE_DEFAULT);
 }
 
-static bool take_turn(struct service *service, struct batch *batch)
+static bool fill_once(struct service *service, struct batch *batch)
 {
     size_t before = batch->used;
 
@@ -90,7 +92,7 @@ static void fill_share(struct service *service, struct batch *batch)
     service->share_clock = earned_from + cells * interval;
     batch->limit = MIN(batch->capacity,
                        batch->cost + (size_t)cells * lone_cell_cost(service->settings.cell_size));
-    while (take_turn(service, batch))
+    while (fill_once(service, batch))
         continue;
 }
 
@@ -107,7 +109,7 @@ void server_fill(struct server *server, struct batch *batch)
     for (bool wanted = true; wanted;) {
         wanted = false;
         TAILQ_FOREACH (service, &server->services, link)
-            wanted |= take_turn(service, batch);
+            wanted |= fill_once(service, batch);
     }
     /* When room is short, another service has the first pick of it next time. */
     service = TAILQ_FIRST(&server->services);

@@ -5,60 +5,16 @@
  *   caller    one client's tunnel to a service                 caller.c
  *   exchange  a request and its schedule, or a session         exchange.c
  *
+ * Each calls only those below it.
+ *
  * At each epoch boundary, in order: server_receive for every datagram that has taken effect, the
  * guest's calls, then server_fill. The guest's calls never change a deadline. */
 #pragma once
 
+#include "tunnel/exchange.h"
 #include "tunnel/keyring.h"
 #include "tunnel/schedule_db.h"
 #include "tunnel/settings.h"
-#include "tunnel/stream.h"
-#include "tunnel/table.h"
-#include "tunnel/timers.h"
-#include "tunnel/tunnel.h"
-
-enum stage {
-    STAGE_RECEIVING,
-    STAGE_WAITING, /* for capacity */
-    STAGE_UNNAMED, /* for the deadline of a guest-named sid */
-    STAGE_RUNNING,
-};
-
-struct exchange {
-    struct entry entry; /* keyed by the ID that the guest knows it by */
-    TAILQ_ENTRY(exchange) sibling, staged, handing;
-    struct caller *caller;
-    uint32_t number;
-    enum stage stage;
-    nanos anchor;
-    size_t reserved;
-    struct inbound request;
-    struct outbound response;
-
-    /* Secret. */
-    bool to_hand;            /* it is on the service's list for the guest */
-    uint64_t handed;         /* how much the guest has; 0 if nothing */
-    uint64_t named_sid;      /* 0 until the guest names one */
-    uint64_t credited;       /* in a stream: the limit that the guest was last told; 0 if none */
-    uint64_t credited_guest; /* and which guest that was */
-};
-
-TAILQ_HEAD(exchange_list, exchange);
-
-struct caller {
-    struct entry entry; /* keyed by the tunnel's index */
-    struct timer timer;
-    TAILQ_ENTRY(caller) link;
-    struct service *service;
-    struct client_key key;
-    struct welcome terms;
-    bool live; /* it has sent an authentic cell */
-    struct tunnel tunnel;
-    struct exchange_list exchanges;
-    uint32_t exchange_count;
-    uint64_t first_id;    /* of its first exchange. By this the guest tells clients apart */
-    struct ranges opened; /* exchange numbers, so that a late copy opens nothing twice */
-};
 
 TAILQ_HEAD(caller_list, caller);
 
@@ -130,7 +86,7 @@ void service_configure(struct service *service, const struct settings *settings,
 /* Ends the tunnels whose key is not in the keyring. */
 void service_revoke(struct service *service, const struct keyring *keyring, nanos now);
 nanos service_deadline(const struct service *service);
-/* One turn: a welcome, or one train of one tunnel. Something must be due. */
+/* Adds a welcome, or one train of one tunnel. Something must be due. */
 void service_fill(struct service *service, struct batch *batch);
 
 /* The answer to a knock. Preparing it is slow and changes nothing, so any thread may do it. */
@@ -145,25 +101,3 @@ struct greeting {
 bool greeting_prepare(struct greeting *greeting, struct service *service,
                       const struct client_key *key, const struct datagram *knock, bool again);
 void service_greet(struct service *service, const struct greeting *greeting);
-
-/* The guest's side. */
-struct exchange *service_exchange(const struct service *service, uint64_t id);
-const uint8_t *exchange_request(const struct exchange *exchange, size_t *size);
-void exchange_handed(struct exchange *exchange);
-/* Where the next bytes of the response go. NULL if it has ended, or has now grown too large. */
-uint8_t *exchange_append(struct exchange *exchange, size_t size);
-void exchange_name_sid(struct exchange *exchange, uint64_t sid);
-
-/* Between the four files. */
-bool caller_receive(struct caller *caller, const struct header *header,
-                    const struct datagram *datagram, nanos now);
-void caller_fill(struct caller *caller, struct batch *batch);
-void caller_reschedule(struct caller *caller);
-void caller_end(struct caller *caller);
-void caller_free(struct caller *caller);
-struct exchange *exchange_open(struct caller *caller, uint32_t number, nanos stamp);
-enum intake exchange_accept(struct exchange *exchange, const struct arrival *arrival);
-void exchange_close(struct exchange *exchange);
-void exchanges_admit(struct service *service, nanos anchor);
-nanos exchanges_naming_deadline(const struct service *service);
-void exchanges_settle_names(struct service *service, nanos now);

@@ -1,5 +1,7 @@
 #include "tunnel/server.h"
 
+#include "tunnel/caller.h"
+
 enum {
     /* Tunnels that have been welcomed and have yet to speak. A replayed knock makes one. */
     PENDING_MAX = 1024,

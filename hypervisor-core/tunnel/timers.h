@@ -1,5 +1,5 @@
-/* An intrusive min-heap of deadlines. Of two equal ones the first set comes first, which gives
- * busy tunnels their turns. */
+/* An intrusive min-heap of deadlines. Of two equal ones the first set comes first, so busy tunnels
+ * are served in rotation. */
 #pragma once
 
 #include "tunnel/base.h"
@@ -19,6 +19,13 @@ struct timers {
 void timers_free(struct timers *timers);
 void timers_set(struct timers *timers, struct timer *timer, nanos due);
 void timers_cancel(struct timers *timers, struct timer *timer);
+
+/* Like timers_set, but it never postpones a timer that is set. */
+static inline void timers_hasten(struct timers *timers, struct timer *timer, nanos due)
+{
+    if (!timer->slot || due < timer->due)
+        timers_set(timers, timer, due);
+}
 
 static inline nanos timers_next(const struct timers *timers)
 {

@@ -3,8 +3,8 @@
 
 #include "check.h"
 #include "database.h"
+#include "tunnel/caller.h"
 #include "tunnel/client.h"
-#include "tunnel/server.h"
 
 enum {
     PAIR_CELLS = 6,

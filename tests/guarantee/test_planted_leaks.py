@@ -115,7 +115,7 @@ LEAKS = {
         "exchange.c",
         "    exchange->to_hand = false;",
         """exchange->to_hand = false;
-        service_of(exchange)->reserved -= exchange->reserved;
+        exchange->service->reserved -= exchange->reserved;
         exchange->reserved = 0;""",
         TRACES,
     ),

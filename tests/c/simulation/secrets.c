@@ -99,7 +99,7 @@ static nanos read_frames(struct world *world, struct flow *flow, struct inbound 
 static nanos serve_session(struct world *world, struct exchange *session)
 {
     for (struct party *party = world->parties; party < world->parties + PARTIES_MAX; party++) {
-        if (party->client.connected && party->tunnel == session->caller->tunnel.index) {
+        if (party->client.connected && party->tunnel == session->tunnel->index) {
             nanos write_due = write_frames(world, &party->down, &session->response);
 
             return earlier(write_due, read_frames(world, &party->up, &session->request));
