@@ -53,10 +53,10 @@ static bool run_connect(int argc, char **argv, struct error *error)
         else if (option == 'w')
             options.wait = true;
         else if (option == 's')
-            options.video_step_down =
+            options.reader.video_step_down =
                 option_number("--video-step-down", optarg, 0, LADDER_STEP_MAX);
         else if (option == 'V')
-            options.no_video_clock = true;
+            options.reader.no_video_clock = true;
         else
             options.link.gso = false;
     }

@@ -31,7 +31,7 @@ static void open_link(struct link *link, const char *config)
 static void begin(struct link *link, struct call *call)
 {
     call_free(call);
-    client_call(&link->client, call, (uint8_t[REQUEST_PREFIX_SIZE]){1}, "", 0, clock_now());
+    client_call(&link->driver.client, call, (uint8_t[REQUEST_PREFIX_SIZE]){1}, "", 0, clock_now());
 }
 
 static void load(const char *config, uint32_t count, nanos length)
@@ -51,7 +51,7 @@ static void load(const char *config, uint32_t count, nanos length)
             begin(&link, &calls[begun++]);
         nanos deadline = link_pump(&link, &await_datagram);
 
-        for (struct call *call; (call = link_take_ready(&link)); begin(&link, call)) {
+        for (struct call *call; (call = driver_take_done(&link.driver)); begin(&link, call)) {
             bytes += now >= start && call->verdict == VERDICT_OK ? call->body_size : 0;
             failures += now >= start && call->verdict != VERDICT_OK;
             deadline = now;
@@ -67,9 +67,10 @@ static void connect_group(struct link *links, uint32_t count)
         settled = 0;
         for (struct link *link = links; link < links + count; link++) {
             link_pump(link, &(bool){false});
-            if (link->client.failures)
+            if (link->driver.client.failures)
                 die("%s", verdict_text(VERDICT_UNREACHABLE));
-            settled += link->client.connected && TAILQ_EMPTY(&link->client.tunnel.sending);
+            settled +=
+                link->driver.client.connected && TAILQ_EMPTY(&link->driver.client.tunnel.sending);
         }
     }
 }

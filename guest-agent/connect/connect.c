@@ -1,6 +1,7 @@
 #include "connect/connect.h"
 
 #include "connect/proxy.h"
+#include "io/clock.h"
 #include "sockets/mux.h"
 #include "sockets/tcp.h"
 
@@ -22,7 +23,7 @@ struct connector {
 
 static struct client *client_of(struct mux *mux)
 {
-    return &CONTAINER_OF(mux, struct connector, mux)->link.client;
+    return &CONTAINER_OF(mux, struct connector, mux)->link.driver.client;
 }
 
 static bool in_session(const struct client *client)
@@ -49,9 +50,9 @@ static void accept_connection(struct watch *watch)
 
     if (fd < 0)
         return;
-    if (connector->link.client.terms.mode == MODE_EXCHANGE)
+    if (connector->link.driver.client.terms.mode == MODE_EXCHANGE)
         proxy_accept(&connector->proxy, fd);
-    else if (connector->link.client.connected)
+    else if (connector->link.driver.client.connected)
         mux_accept(&connector->mux, fd);
     else
         close(fd);
@@ -66,7 +67,7 @@ static void wake(struct watch *watch)
 /* The name that is printed stays good, even if the service is renamed. */
 static void announce(struct connector *connector)
 {
-    const struct welcome *terms = &connector->link.client.terms;
+    const struct welcome *terms = &connector->link.driver.client.terms;
     struct door *door = &connector->proxy.door;
     char text[ADDRESS_TEXT_MAX];
     struct address address;
@@ -84,7 +85,7 @@ static void announce(struct connector *connector)
 /* Reports each outage once. A session's connections do not outlive its tunnel. */
 static void follow_tunnel(struct connector *connector)
 {
-    const struct client *client = &connector->link.client;
+    const struct client *client = &connector->link.driver.client;
     struct error error;
 
     if (client->tunnels != connector->tunnels || !client->connected)
@@ -106,12 +107,10 @@ static void follow_tunnel(struct connector *connector)
 
 static void hand_over(struct connector *connector)
 {
-    struct client *client = &connector->link.client;
+    struct client *client = &connector->link.driver.client;
     uint8_t frame[FRAME_MAX];
     size_t size;
 
-    for (struct call *call; (call = link_take_ready(&connector->link));)
-        proxy_call_done(&connector->proxy, call);
     proxy_answer(&connector->proxy);
     while (in_session(client) && stream_take(&client->in, frame, &size))
         mux_receive(&connector->mux, frame, size);
@@ -133,12 +132,12 @@ static void choose_watches(struct connector *connector, bool await_datagram)
 
 static bool run(struct connector *connector, bool wait, struct error *error)
 {
-    const struct client *client = &connector->link.client;
+    const struct client *client = &connector->link.driver.client;
 
     while (!connector->loop.stopped) {
         bool await_datagram = false;
 
-        proxy_send_due(&connector->proxy);
+        reader_send_due(&connector->proxy.reader, clock_now());
         nanos deadline = link_pump(&connector->link, &await_datagram);
 
         if (!wait && !client->tunnels && (client->failures || link_hopeless(&connector->link))) {
@@ -152,9 +151,17 @@ static bool run(struct connector *connector, bool wait, struct error *error)
         follow_tunnel(connector);
         hand_over(connector);
         choose_watches(connector, await_datagram);
-        loop_turn(&connector->loop, earlier(deadline, video_deadline(&connector->proxy.clock)));
+        loop_turn(&connector->loop, earlier(deadline, reader_deadline(&connector->proxy.reader)));
     }
     return true;
+}
+
+static const char *refuse_host(const void *door, const char *host)
+{
+    if (door_admits(door, host))
+        return NULL;
+    return "This request is for another host. Use an address that gpace connect printed when it "
+           "started.";
 }
 
 bool connect_run(const struct connect_options *options, struct error *error)
@@ -162,9 +169,10 @@ bool connect_run(const struct connect_options *options, struct error *error)
     struct connector connector = {
         .listen = options->listen,
         .listener = {.fd = tcp_listen(options->listen, error), .ready = accept_connection},
-        .proxy = {.loop = &connector.loop, .client = &connector.link.client},
+        .proxy = {.loop = &connector.loop},
         .mux = {.loop = &connector.loop, .room = frame_room, .send = send_frame},
     };
+    struct reader_options reader = options->reader;
 
     /* Responses reuse warm memory, and no core dump holds the key. */
     mallopt(M_MMAP_THRESHOLD, 32 * MIB);
@@ -173,8 +181,9 @@ bool connect_run(const struct connect_options *options, struct error *error)
     if (connector.listener.fd < 0 || !link_open(&connector.link, &options->link, error))
         return false;
     loop_init(&connector.loop);
-    video_init(&connector.proxy.clock, options->no_video_clock);
-    connector.proxy.clock.step_down = options->video_step_down;
+    reader.refuse_host = refuse_host;
+    reader.context = &connector.proxy.door;
+    reader_init(&connector.proxy.reader, &connector.link.driver, &reader);
     bool ran = run(&connector, options->wait, error);
 
     link_close(&connector.link);

@@ -2,13 +2,13 @@
 #pragma once
 
 #include "connect/link.h"
+#include "reader/reader.h"
 
 struct connect_options {
     struct link_options link;
+    struct reader_options reader;
     const char *listen;
     bool wait; /* keep trying the first handshake */
-    bool no_video_clock;
-    unsigned video_step_down;
 };
 
 /* Runs until it is told to stop, or a constant-mode session ends. */

@@ -7,14 +7,6 @@
 #include <openssl/crypto.h>
 #include <poll.h>
 
-enum {
-    BATCH_CELLS = 256,
-    /* So that a flood cannot starve the local connections. */
-    INPUTS_MAX = 1024,
-};
-
-#define STEP ACK_GRID
-
 /* The socket is kept if it can be: a new port would have to be validated. */
 static void dial(struct link *link, nanos now)
 {
@@ -32,7 +24,7 @@ static void dial(struct link *link, nanos now)
     link->sockets++;
     udp_close(&link->udp);
     if (udp_connect(&link->udp, &address, link->gso, &link->trouble))
-        link->client.options.socket_bytes = link->udp.socket_bytes;
+        link->driver.client.options.socket_bytes = link->udp.socket_bytes;
 }
 
 bool link_open(struct link *link, const struct link_options *options, struct error *error)
@@ -46,95 +38,59 @@ bool link_open(struct link *link, const struct link_options *options, struct err
         .cell_size = link->config.cell_size,
         .duration_s = options->duration_s,
         .socket_bytes = link->udp.socket_bytes,
-        .input_delay = STEP,
+        .input_delay = ACK_GRID,
         .spool = spool_resize,
     };
 
-    client_init(&link->client, &client, clock_now());
+    driver_init(&link->driver, &client, clock_now());
     secret_wipe(&client.key, sizeof client.key);
     secret_wipe(&link->config.key, sizeof link->config.key);
-    batch_init(&link->batch, BATCH_CELLS);
-    TAILQ_INIT(&link->ready);
     return true;
-}
-
-static void publish(struct link *link)
-{
-    for (struct call *call; (call = client_take_done(&link->client));)
-        TAILQ_INSERT_TAIL(&link->ready, call, link);
 }
 
 void link_close(struct link *link)
 {
-    client_stop(&link->client);
-    publish(link);
-    batch_free(&link->batch);
+    driver_stop(&link->driver);
     udp_close(&link->udp);
 }
 
-struct call *link_take_ready(struct link *link)
+static void send_due(struct link *link, nanos now)
 {
-    struct call *call = TAILQ_FIRST(&link->ready);
+    const struct batch *batch = driver_due(&link->driver, now);
 
-    if (call)
-        TAILQ_REMOVE(&link->ready, call, link);
-    return call;
-}
-
-static const struct datagram *peek(struct link *link)
-{
-    return link->udp.fd >= 0 ? udp_peek(&link->udp) : NULL;
-}
-
-static void release(struct link *link)
-{
+    if (!batch)
+        return;
     if (link->udp.fd >= 0) {
-        udp_prepare(&link->udp, &link->batch);
-        udp_release(&link->udp, &link->batch);
+        udp_prepare(&link->udp, batch);
+        udp_release(&link->udp, batch);
     }
-    batch_reset(&link->batch, link->batch.release);
-    publish(link);
+    driver_sent(&link->driver);
 }
 
-static void prepare(struct link *link, nanos boundary)
+/* Returns whether the socket has run dry. */
+static bool receive_due(struct link *link, nanos now)
 {
-    const struct datagram *datagram;
-
-    for (int left = INPUTS_MAX;
-         left && (datagram = peek(link)) && datagram->stamp + STEP <= boundary; left--) {
-        client_receive(&link->client, datagram);
-        udp_drop(&link->udp);
-    }
-    batch_reset(&link->batch, boundary);
-    client_fill(&link->client, &link->batch);
-}
-
-static nanos next_boundary(struct link *link, bool *await_datagram)
-{
-    const struct datagram *held = peek(link);
-    nanos due = earlier(client_deadline(&link->client), held ? held->stamp + STEP : NEVER);
-
-    *await_datagram = !held && link->udp.fd >= 0;
-    return on_grid(later(due, link->batch.release + 1), STEP);
+    if (link->udp.fd < 0 || driver_is_sealed(&link->driver))
+        return false;
+    for (const struct datagram *datagram; (datagram = udp_peek(&link->udp)); udp_drop(&link->udp))
+        if (!driver_receive(&link->driver, datagram, now))
+            return false;
+    return true;
 }
 
 nanos link_pump(struct link *link, bool *await_datagram)
 {
-    const struct client *client = &link->client;
+    const struct client *client = &link->driver.client;
     nanos now = clock_now();
 
-    if (link->batch.train_count && now >= link->batch.release)
-        release(link);
+    send_due(link, now);
     if (client->knock && now - later(link->dialled, client->knock_began) >= SECOND)
         dial(link, now);
-    if (!link->batch.train_count && next_boundary(link, await_datagram) - STEP <= now)
-        prepare(link, on_grid(now + 1, STEP));
-    if (link->batch.train_count) {
-        *await_datagram = false;
-        return link->batch.release;
-    }
-    publish(link);
-    return next_boundary(link, await_datagram) - STEP;
+    bool is_dry = receive_due(link, now);
+    nanos wake = driver_advance(&link->driver, now);
+
+    *await_datagram = is_dry && !driver_is_sealed(&link->driver);
+    return wake;
 }
 
 void link_wait(const struct link *link, nanos deadline, bool await_datagram)
@@ -160,7 +116,7 @@ void link_explain(const struct link *link, struct error *error)
                "cannot reach %s: a cell of %u bytes does not fit the path's MTU. Use a service "
                "with a smaller cell_size",
                endpoint, link->config.cell_size);
-    else if (link->client.obstacle == VERDICT_NO_SCHEDULES)
+    else if (link->driver.client.obstacle == VERDICT_NO_SCHEDULES)
         failed(error, "%s makes no tunnel. %s", endpoint, verdict_text(VERDICT_NO_SCHEDULES));
     else
         failed(error, "no answer to the handshake from %s. %s", endpoint,

@@ -19,7 +19,7 @@ static void pump_until(struct link *link, bool (*finished)(const struct link *li
         bool await_datagram = false;
         nanos deadline = link_pump(link, &await_datagram);
 
-        if (finished(link) && !link->batch.train_count)
+        if (finished(link) && !driver_is_sealed(&link->driver))
             return;
         link_wait(link, deadline, await_datagram);
     }
@@ -27,7 +27,7 @@ static void pump_until(struct link *link, bool (*finished)(const struct link *li
 
 static bool handshake_over(const struct link *link)
 {
-    const struct client *client = &link->client;
+    const struct client *client = &link->driver.client;
 
     if (!client->connected)
         return client->failures || link_hopeless(link);
@@ -36,7 +36,7 @@ static bool handshake_over(const struct link *link)
 
 static bool call_over(const struct link *link)
 {
-    return !TAILQ_EMPTY(&link->ready);
+    return !TAILQ_EMPTY(&link->driver.done);
 }
 
 struct gpace_client *gpace_client_open(const char *config, const char *endpoint)
@@ -49,9 +49,9 @@ struct gpace_client *gpace_client_open(const char *config, const char *endpoint)
         return NULL;
     }
     pump_until(link, handshake_over);
-    if (!link->client.connected)
+    if (!link->driver.client.connected)
         link_explain(link, last_error());
-    else if (link->client.terms.mode != MODE_EXCHANGE)
+    else if (link->driver.client.terms.mode != MODE_EXCHANGE)
         failed(last_error(), "the service is in constant mode: reach it through gpace connect");
     else
         return client;
@@ -78,12 +78,12 @@ int gpace_client_call(struct gpace_client *client, const char *name, const void 
     name_hashes(hashes, path, name_of_path(path, strlen(path)), "", 0);
     free(path);
     call_free(&client->call);
-    if (clock_now() - client->link.client.tunnel.heard > UNATTENDED_MAX)
-        client_hang_up(&client->link.client);
-    client_call(&client->link.client, &client->call, hashes, size ? request : "", size,
+    if (clock_now() - client->link.driver.client.tunnel.heard > UNATTENDED_MAX)
+        client_hang_up(&client->link.driver.client);
+    client_call(&client->link.driver.client, &client->call, hashes, size ? request : "", size,
                 clock_now());
     pump_until(&client->link, call_over);
-    link_take_ready(&client->link);
+    driver_take_done(&client->link.driver);
     if (call->verdict != VERDICT_OK) {
         failed(last_error(), "%s: %s", verdict_code(call->verdict), verdict_text(call->verdict));
         return -1;

@@ -23,6 +23,14 @@ void fetch_free(struct fetch *fetch)
         release(lender);
 }
 
+void fetch_read_head(const struct fetch *fetch, struct http *response, bool answers_head)
+{
+    http_init(response, HTTP_RESPONSE);
+    response->answers_head = answers_head;
+    if (fetch->call.body_size)
+        http_feed(response, fetch->call.body, MIN(fetch->call.body_size, HTTP_HEAD_MAX));
+}
+
 void fetch_borrow(struct fetch *fetch, struct fetch *lender)
 {
     fetch->lender = lender;

@@ -1,4 +1,4 @@
-/* One exchange of `gpace connect`, from before it leaves until its response has been read. */
+/* One exchange of a reader, from before it leaves until its response has been read. */
 #pragma once
 
 #include "reader/request.h"
@@ -6,14 +6,14 @@
 
 struct fetch {
     TAILQ_ENTRY(fetch) link;
-    void *reader;           /* who waits for it, if anyone */
-    bool abandoned;         /* the reader has closed its side of the connection */
+    void *asker;            /* the conversation that waits for it, if any */
+    bool abandoned;         /* the asker has stopped waiting */
     struct request request; /* empty in a cover request */
     uint64_t sid;           /* the schedule to draw, or 0 for the name's own */
     nanos leaves;
     struct track *track;
 
-    /* The caller fills these in. */
+    /* Whoever makes the call fills these in. */
     struct call call;
     bool refused; /* the server answered with an error status */
 
@@ -22,8 +22,8 @@ struct fetch {
     struct fetch *lender;
     size_t borrowers;
 
-    bool verbatim;       /* `call.body` is no whole response, and the connection closes after it */
-    struct stitch *rest; /* more of the reader's response follows this piece */
+    bool verbatim;       /* `call.body` is no whole response, and the conversation ends after it */
+    struct stitch *rest; /* more of the asker's response follows this piece */
 };
 
 TAILQ_HEAD(fetch_list, fetch);
@@ -32,12 +32,14 @@ TAILQ_HEAD(fetch_list, fetch);
 void fetch_free(struct fetch *fetch);
 /* Whether it was only cover: it had no request, or one whose name has another schedule. */
 bool fetch_is_empty(const struct fetch *fetch);
+/* Parses as much of its response as a head can take. */
+void fetch_read_head(const struct fetch *fetch, struct http *response, bool answers_head);
 
 /* Three ways to answer a fetch with something other than its own call's response. */
 void fetch_borrow(struct fetch *fetch, struct fetch *lender);
 /* Takes over `response`. */
 void fetch_answer_with(struct fetch *fetch, const struct buffer *response);
-/* The reader gets nothing more, and its connection is closed. */
+/* The asker gets nothing more, and its conversation ends. */
 void fetch_cut_off(struct fetch *fetch);
 
 struct fetch *fetches_take_first(struct fetch_list *list);

@@ -35,7 +35,7 @@ struct request {
 void request_init(struct request *request, const struct http *parsed, const uint8_t *message);
 void request_copy(struct request *copy, const struct request *request);
 void request_free(struct request *request);
-/* Byte for byte, so that a response never reaches a reader with other cookies or conditions. */
+/* Byte for byte, so that a response never reaches an asker with other cookies or conditions. */
 bool request_equal(const struct request *a, const struct request *b);
 /* Drops the `omitted` fields, a list that ends with NULL, and adds the lines in `added`. */
 void request_rewrite(struct request *request, const char *const *omitted, const char *added);

@@ -72,7 +72,7 @@ static uint64_t size_around(const struct response *response, struct bytes piece)
     return size <= BYTE_OFFSET_MAX ? size : 0;
 }
 
-/* Any other status would answer the reader's own request too. */
+/* Any other status would answer the asker's own request too. */
 static bool may_hold_file(const struct response *response)
 {
     unsigned status = response->parsed.parser.status_code;

@@ -22,8 +22,8 @@ struct stitch *stitch_new(const struct request *request, struct layout *layout);
 void stitch_free(struct stitch *stitch);
 
 /* Gives `fetch` the request for the next piece of `fetch->rest`. A stitch that is mistaken is
- * freed, and the request is then the reader's own. */
+ * freed, and the request is then the asker's own. */
 void stitch_ask(struct fetch *fetch);
-/* Turns the piece that `fetch` brought for `fetch->rest` into what the reader is sent next, and
+/* Turns the piece that `fetch` brought for `fetch->rest` into what the asker is sent next, and
  * frees the stitch if that is all. False if there is nothing to send until the next piece. */
 bool stitch_take(struct fetch *fetch);

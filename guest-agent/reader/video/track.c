@@ -100,7 +100,7 @@ bool track_repeated_by(const struct track *track, const struct fetch *fetch)
     return track->after_miss == fetch->call.next_sid;
 }
 
-/* Readers. */
+/* Askers. */
 
 static struct fetch *held(const struct track *track, const struct request *request)
 {

@@ -48,7 +48,7 @@ struct track {
     bool is_regular;     /* its last segment was named as if it followed the one before */
     uint64_t after_miss; /* the `next_sid` of the first slot that brought no segment */
 
-    struct fetch_list waiting, shelf; /* readers with no response, and responses with no reader */
+    struct fetch_list waiting, shelf; /* askers with no response, and responses with no asker */
     size_t shelved;
     struct fetch *last_read; /* kept for a player that gave up just as it arrived */
     nanos read_up_to;        /* when the latest slot left that the player has read */

@@ -17,7 +17,7 @@ static struct fetch *next_piece(struct fetch *piece)
 {
     struct fetch *next = NEW(struct fetch);
 
-    next->reader = piece->reader;
+    next->asker = piece->asker;
     next->rest = piece->rest;
     piece->rest = NULL;
     fetch_free(piece);
@@ -79,7 +79,7 @@ static void drop_tracks_left_behind(struct video_clock *clock, const struct trac
     }
 }
 
-/* Readers. */
+/* Askers. */
 
 static void serve_waiting(struct video_clock *clock, struct track *track, nanos now)
 {
@@ -163,13 +163,13 @@ static bool wants_manifest(const struct video_clock *clock, const struct request
     return request->manifest && request->is_get && !clock->off;
 }
 
-void video_ask(struct video_clock *clock, const struct request *request, void *reader, nanos now)
+void video_ask(struct video_clock *clock, const struct request *request, void *asker, nanos now)
 {
     struct fetch *fetch = NEW(struct fetch);
     struct layout *layout = layouts_find(&clock->layouts, request);
 
     fetch->request = *request;
-    fetch->reader = reader;
+    fetch->asker = asker;
     if (wants_manifest(clock, request)) {
         clock->opening_ends = now + VIDEO_OPENING;
         manifest_prepare(&fetch->request);
@@ -180,14 +180,14 @@ void video_ask(struct video_clock *clock, const struct request *request, void *r
     place(clock, fetch, now);
 }
 
-void video_reader_left(struct video_clock *clock, const void *reader)
+void video_abandon(struct video_clock *clock, const void *asker)
 {
     struct track *track;
     struct fetch *fetch;
 
     TAILQ_FOREACH (track, &clock->tracks, link)
         TAILQ_FOREACH (fetch, &track->waiting, link)
-            fetch->abandoned |= fetch->reader == reader;
+            fetch->abandoned |= fetch->asker == asker;
 }
 
 void video_read_on(struct video_clock *clock, struct fetch *piece, nanos now)

@@ -32,18 +32,18 @@ struct video_clock {
 /* A clock that is `off` lets every request leave at once, sends none of its own, and leaves
  * manifests as they are. */
 void video_init(struct video_clock *clock, bool off);
-/* Every fetch that left must have arrived. Readers that still wait get no answer. */
+/* Every fetch that left must have arrived. Askers that still wait get no answer. */
 void video_free(struct video_clock *clock);
 
-/* Takes over `request`. One answer for `reader` follows. */
-void video_ask(struct video_clock *clock, const struct request *request, void *reader, nanos now);
-/* The reader has closed its side. That alone sends nothing, and it still gets its answer. */
-void video_reader_left(struct video_clock *clock, const void *reader);
+/* Takes over `request`. One answer for `asker` follows. */
+void video_ask(struct video_clock *clock, const struct request *request, void *asker, nanos now);
+/* The asker has closed its side. That alone sends nothing, and it still gets its answer. */
+void video_abandon(struct video_clock *clock, const void *asker);
 /* Takes back an answer that has a `rest`, once it is written. Another answer follows. */
 void video_read_on(struct video_clock *clock, struct fetch *piece, nanos now);
 nanos video_deadline(const struct video_clock *clock);
 /* A fetch to make a call for. Give it to `video_arrived` when the call is done. */
 struct fetch *video_take_due(struct video_clock *clock, nanos now);
 void video_arrived(struct video_clock *clock, struct fetch *fetch, nanos now);
-/* A fetch for its reader, who then frees it. */
+/* A fetch for its asker, who then frees it. */
 struct fetch *video_take_answer(struct video_clock *clock);

@@ -11,7 +11,7 @@ static void take_piece(struct session *session, struct download *download)
 {
     struct fetch *answer = await_answer(session);
 
-    CHECK(answer->reader == download);
+    CHECK(answer->asker == download);
     buffer_append(&download->received, answer->call.body, answer->call.body_size);
     download->piece = answer->rest ? answer : NULL;
     if (!answer->rest)

@@ -222,16 +222,16 @@ static void test_a_seek_after_an_abandoned_request_is_prompt(void)
 
         read_up_to(session, 1, 6);
         ask_for(session, 7, &abandoned);
-        video_reader_left(&session->clock, &abandoned);
+        video_abandon(&session->clock, &abandoned);
         nanos asked = session->now;
 
         ask_for(session, 8, session);
         struct fetch *answer = await_answer(session);
 
-        CHECK(answer->reader == &abandoned && answer->verbatim && !answer->call.body_size);
+        CHECK(answer->asker == &abandoned && answer->verbatim && !answer->call.body_size);
         fetch_free(answer);
         answer = await_answer(session);
-        CHECK(answer->reader == session && session->now - asked <= VIDEO_STEP + LATENCY);
+        CHECK(answer->asker == session && session->now - asked <= VIDEO_STEP + LATENCY);
         fetch_free(answer);
         close_title(session);
     }
@@ -271,7 +271,7 @@ static void test_a_player_that_times_out_and_asks_again_does_not_show(void)
         for (int number = 4; number <= script.length; number++) {
             ask_for(session, number, &abandoned);
             sleep_until(session, session->now + (number % 2 ? PERIOD : PERIOD / 2));
-            video_reader_left(&session->clock, &abandoned);
+            video_abandon(&session->clock, &abandoned);
             ask_for(session, number, session);
             fetch_free(await_answer(session));
             fetch_free(await_answer(session));

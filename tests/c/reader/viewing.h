@@ -273,7 +273,7 @@ static inline bool get(struct session *session, const struct request *request)
     video_ask(&session->clock, request, session, session->now);
     struct fetch *answer = await_answer(session);
 
-    CHECK(answer->reader == session && answer->call.body_size);
+    CHECK(answer->asker == session && answer->call.body_size);
     CHECK(request_equal(&answer->request, &asked));
     bool found = !answer->refused;
 
