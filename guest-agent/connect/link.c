@@ -4,7 +4,6 @@
 #include "io/clock.h"
 
 #include <errno.h>
-#include <openssl/crypto.h>
 #include <poll.h>
 
 /* The socket is kept if it can be: a new port would have to be validated. */

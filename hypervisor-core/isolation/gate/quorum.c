@@ -1,7 +1,5 @@
 #include "isolation/gate/quorum.h"
 
-#include <openssl/sha.h>
-
 struct outcome {
     uint8_t digest[DIGEST_SIZE];
     struct buffer body;
@@ -161,7 +159,7 @@ void quorum_take_result(struct quorum *quorum, unsigned member, struct span body
     }
     uint64_t step = sender->position++;
 
-    must(SHA256(body.data, body.size, outcome.digest));
+    sha256(outcome.digest, body.data, body.size, "", 0);
     if (step >= quorum->agreed) {
         buffer_append(&outcome.body, body.data, body.size);
         *(struct outcome *)fifo_push(&sender->outcomes) = outcome;

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "isolation/gate/bundle.h"
+#include "tunnel/crypto.h"
 #include "tunnel/fifo.h"
 
 enum {
@@ -14,7 +15,6 @@ enum {
     OFFSET = 4,       /* steps */
     LAG_MAX = 30000,  /* steps behind the majority, after which a replica is given up */
     BALLOTS_MAX = 64, /* inputs that await their median */
-    DIGEST_SIZE = 32,
 };
 
 #define STEP MILLISECOND
