@@ -4,8 +4,6 @@
 #include "serve/blur.h"
 #include "serve/serve.h"
 
-#include <stdio.h>
-
 static const char usage[] =
     "gpace carries a client's and a guest's traffic to and from HyPace.\n"
     "\n"
@@ -25,116 +23,75 @@ static const char usage[] =
     "  --limit-ms MS          when the request lapses by itself; 10000 unless given\n"
     "  --ring FILE            in place of this virtual machine's ivshmem device\n";
 
-static bool run_connect(int argc, char **argv, struct error *error)
+static void run_connect(int argc, char **argv)
 {
-    static const struct option known[] = {
-        {"config", required_argument, NULL, 'c'},
-        {"listen", required_argument, NULL, 'l'},
-        {"endpoint", required_argument, NULL, 'e'},
-        {"duration", required_argument, NULL, 'd'},
-        {"wait", no_argument, NULL, 'w'},
-        {"no-gso", no_argument, NULL, 'G'},
-        {"video-step-down", required_argument, NULL, 's'},
-        {"no-video-clock", no_argument, NULL, 'V'},
-        {"help", no_argument, NULL, 'h'},
+    struct connect_options options = {0};
+    bool no_gso = false;
+    const struct program_option known[] = {
+        {"--config", .text = &options.link.config},
+        {"--listen", .text = &options.listen},
+        {"--endpoint", .text = &options.link.endpoint},
+        {"--duration", .number = &options.link.duration_s, 1, UINT32_MAX},
+        {"--wait", .flag = &options.wait},
+        {"--no-gso", .flag = &no_gso},
+        {"--video-step-down", .number = &options.reader.video_step_down, 0, LADDER_STEP_MAX},
+        {"--no-video-clock", .flag = &options.reader.no_video_clock},
         {0},
     };
-    struct connect_options options = {.link.gso = true};
+    struct error error;
 
-    for (int option; (option = next_option(argc, argv, known, usage)) != -1;) {
-        if (option == 'c')
-            options.link.config = optarg;
-        else if (option == 'l')
-            options.listen = optarg;
-        else if (option == 'e')
-            options.link.endpoint = optarg;
-        else if (option == 'd')
-            options.link.duration_s = option_number("--duration", optarg, 1, UINT32_MAX);
-        else if (option == 'w')
-            options.wait = true;
-        else if (option == 's')
-            options.reader.video_step_down =
-                option_number("--video-step-down", optarg, 0, LADDER_STEP_MAX);
-        else if (option == 'V')
-            options.reader.no_video_clock = true;
-        else
-            options.link.gso = false;
-    }
+    options_read(argc, argv, known, usage);
+    options.link.gso = !no_gso;
     if (!options.link.config || !options.listen)
-        return failed(error, "connect needs --config FILE and --listen HOST:PORT");
-    return connect_run(&options, error);
+        die("connect needs --config FILE and --listen HOST:PORT");
+    if (!connect_run(&options, &error))
+        die("%s", error.text);
 }
 
-static bool run_serve(int argc, char **argv, struct error *error)
+static void run_serve(int argc, char **argv)
 {
-    static const struct option known[] = {
-        {"ring", required_argument, NULL, 'r'},
-        {"upstream", required_argument, NULL, 'u'},
-        {"help", no_argument, NULL, 'h'},
+    const char *ring = NULL, *upstream = NULL;
+    const struct program_option known[] = {
+        {"--ring", .text = &ring},
+        {"--upstream", .text = &upstream},
         {0},
     };
-    const char *ring = NULL, *upstream = NULL;
+    struct error error;
 
-    for (int option; (option = next_option(argc, argv, known, usage)) != -1;)
-        *(option == 'r' ? &ring : &upstream) = optarg;
+    options_read(argc, argv, known, usage);
     if (!upstream)
-        return failed(error, "serve needs --upstream HOST:PORT");
-    return serve_run(ring, upstream, error);
+        die("serve needs --upstream HOST:PORT");
+    if (!serve_run(ring, upstream, &error))
+        die("%s", error.text);
 }
 
 /* Ends the program with the command's status, if the request was in force throughout. */
-static bool run_blur(int argc, char **argv, struct error *error)
+static void run_blur(int argc, char **argv)
 {
-    static const struct option known[] = {
-        {"bits", required_argument, NULL, 'b'},
-        {"limit-ms", required_argument, NULL, 'l'},
-        {"ring", required_argument, NULL, 'r'},
-        {"help", no_argument, NULL, 'h'},
-        {0},
-    };
     uint32_t bits = 0, limit_ms = 10000;
     const char *ring = NULL;
-    int own = 0, status;
+    const struct program_option known[] = {
+        {"--bits", .number = &bits, 1, BLUR_BITS_MAX},
+        {"--limit-ms", .number = &limit_ms, 1, UINT32_MAX},
+        {"--ring", .text = &ring},
+        {0},
+    };
+    char **command = options_split(&argc, argv);
+    struct error error;
+    int status;
 
-    while (own < argc && strcmp(argv[own], "--") != 0)
-        own++;
-    for (int option; (option = next_option(own, argv, known, usage)) != -1;) {
-        if (option == 'b')
-            bits = option_number("--bits", optarg, 1, BLUR_BITS_MAX);
-        else if (option == 'l')
-            limit_ms = option_number("--limit-ms", optarg, 1, UINT32_MAX);
-        else
-            ring = optarg;
-    }
-    if (!bits || own + 1 >= argc)
-        return failed(error, "blur needs --bits N, and a command after --");
-    if (!blur_run(ring, bits, limit_ms, argv + own + 1, &status, error))
-        return false;
+    options_read(argc, argv, known, usage);
+    if (!bits || !command[0])
+        die("blur needs --bits N, and a command after --");
+    if (!blur_run(ring, bits, limit_ms, command, &status, &error))
+        die("%s", error.text);
     exit(status);
-}
-
-static bool run(const char *verb, int argc, char **argv, struct error *error)
-{
-    if (strcmp(verb, "connect") == 0)
-        return run_connect(argc, argv, error);
-    if (strcmp(verb, "serve") == 0)
-        return run_serve(argc, argv, error);
-    if (strcmp(verb, "blur") == 0)
-        return run_blur(argc, argv, error);
-    if (strcmp(verb, "--version") == 0)
-        puts("gpace " EVENWIRE_VERSION);
-    else if (strcmp(verb, "--help") == 0 || strcmp(verb, "-h") == 0)
-        fputs(usage, stdout);
-    else
-        return failed(error, "say connect, serve or blur. See gpace --help");
-    return true;
 }
 
 int main(int argc, char **argv)
 {
-    struct error error;
+    static const struct program_verb verbs[] = {
+        {"connect", run_connect}, {"serve", run_serve}, {"blur", run_blur}, {0}};
 
-    if (!run(argc > 1 ? argv[1] : "", argc - 1, argv + 1, &error))
-        die("%s", error.text);
-    return EXIT_SUCCESS;
+    return program_run("gpace", verbs, usage, argc, argv);
 }

@@ -29,8 +29,10 @@ struct run_options {
     const char *listen, *control, *user;
 };
 
-static void parse_cpus(struct daemon_options *options, char *list)
+static void parse_cpus(void *context, char *list)
 {
+    struct daemon_options *options = context;
+
     for (char *cpu; (cpu = strsep(&list, ","));) {
         if (options->cpu_count == THREADS_MAX)
             die("--cpus takes at most %d", THREADS_MAX);
@@ -38,74 +40,38 @@ static void parse_cpus(struct daemon_options *options, char *list)
     }
 }
 
-static void parse_run_option(struct run_options *options, int option)
-{
-    struct daemon_options *daemon = &options->daemon;
-    struct margins *margins = &daemon->margins;
-
-    switch (option) {
-    case 'l':
-        options->listen = optarg;
-        break;
-    case 'c':
-        options->control = optarg;
-        break;
-    case 'u':
-        options->user = optarg;
-        break;
-    case 't':
-        daemon->threads = option_number("--threads", optarg, 1, THREADS_MAX);
-        break;
-    case 'C':
-        parse_cpus(daemon, optarg);
-        break;
-    case 'e':
-        margins->epoch = option_number("--epoch-us", optarg, 20, 100000) * MICROSECOND;
-        break;
-    case 'b':
-        margins->batch = option_number("--batch", optarg, 1, 4096);
-        break;
-    case 'L':
-        margins->lead = option_number("--lead-us", optarg, 1, 100000) * MICROSECOND;
-        break;
-    case 'i':
-        margins->input_delay = option_number("--input-delay-us", optarg, 1, 100000) * MICROSECOND;
-        break;
-    case 'G':
-        daemon->gso = false;
-        break;
-    default:
-        daemon->masked = false;
-    }
-}
-
 static struct run_options parse_run(int argc, char **argv)
 {
-    static const struct option known[] = {
-        {"listen", required_argument, NULL, 'l'},
-        {"control", required_argument, NULL, 'c'},
-        {"user", required_argument, NULL, 'u'},
-        {"threads", required_argument, NULL, 't'},
-        {"cpus", required_argument, NULL, 'C'},
-        {"epoch-us", required_argument, NULL, 'e'},
-        {"batch", required_argument, NULL, 'b'},
-        {"lead-us", required_argument, NULL, 'L'},
-        {"input-delay-us", required_argument, NULL, 'i'},
-        {"no-gso", no_argument, NULL, 'G'},
-        {"no-mask", no_argument, NULL, 'M'},
-        {"help", no_argument, NULL, 'h'},
+    struct run_options options = {.listen = "127.0.0.1:4790"};
+    uint32_t threads = 1, batch = (uint32_t)default_margins.batch;
+    uint32_t epoch_us = (uint32_t)(default_margins.epoch / MICROSECOND);
+    uint32_t lead_us = (uint32_t)(default_margins.lead / MICROSECOND);
+    uint32_t input_delay_us = (uint32_t)(default_margins.input_delay / MICROSECOND);
+    bool no_gso = false, no_mask = false;
+    const struct program_option known[] = {
+        {"--listen", .text = &options.listen},
+        {"--control", .text = &options.control},
+        {"--user", .text = &options.user},
+        {"--threads", .number = &threads, 1, THREADS_MAX},
+        {"--cpus", .take = parse_cpus, &options.daemon},
+        {"--epoch-us", .number = &epoch_us, 20, 100000},
+        {"--batch", .number = &batch, 1, 4096},
+        {"--lead-us", .number = &lead_us, 1, 100000},
+        {"--input-delay-us", .number = &input_delay_us, 1, 100000},
+        {"--no-gso", .flag = &no_gso},
+        {"--no-mask", .flag = &no_mask},
         {0},
     };
-    struct run_options options = {
-        .daemon = {.threads = 1, .margins = default_margins, .gso = true, .masked = true},
-        .listen = "127.0.0.1:4790",
-    };
 
-    for (int option; (option = next_option(argc, argv, known, usage)) != -1;)
-        parse_run_option(&options, option);
+    options_read(argc, argv, known, usage);
+    options.daemon.threads = threads;
+    options.daemon.margins = (struct margins){epoch_us * MICROSECOND, batch, lead_us * MICROSECOND,
+                                              input_delay_us * MICROSECOND};
+    options.daemon.gso = !no_gso;
+    options.daemon.masked = !no_mask;
     if (!options.control)
         die("run needs --control PATH");
-    if (options.daemon.margins.input_delay < options.daemon.margins.lead)
+    if (input_delay_us < lead_us)
         die("--input-delay-us must be at least --lead-us, or inputs would come too late to use");
     return options;
 }
@@ -137,42 +103,29 @@ static void run(int argc, char **argv)
 
 static void probe(int argc, char **argv)
 {
-    static const struct option known[] = {
-        {"seconds", required_argument, NULL, 's'},
-        {"cpu", required_argument, NULL, 'c'},
-        {"help", no_argument, NULL, 'h'},
+    const char *duration = "1";
+    uint32_t cpu = CPU_SETSIZE;
+    const struct program_option known[] = {
+        {"--seconds", .text = &duration},
+        {"--cpu", .number = &cpu, 0, CPU_SETSIZE - 1},
         {0},
     };
-    double seconds = 1;
     struct error error;
-    char *end = "";
-    int cpu = -1;
+    char *end;
 
-    for (int option; (option = next_option(argc, argv, known, usage)) != -1;) {
-        if (option == 'c')
-            cpu = (int)option_number("--cpu", optarg, 0, CPU_SETSIZE - 1);
-        else
-            seconds = strtod(optarg, &end);
-    }
+    options_read(argc, argv, known, usage);
+    double seconds = strtod(duration, &end);
+
     if (*end || !(seconds > 0 && seconds <= 3600))
         die("--seconds takes a number above 0 and up to 3600");
-    if (!probe_run((nanos)(seconds * (double)SECOND), cpu, stdout, &error))
+    if (!probe_run((nanos)(seconds * (double)SECOND), cpu == CPU_SETSIZE ? -1 : (int)cpu, stdout,
+                   &error))
         die("%s", error.text);
 }
 
 int main(int argc, char **argv)
 {
-    const char *verb = argc > 1 ? argv[1] : "";
+    static const struct program_verb verbs[] = {{"run", run}, {"probe", probe}, {0}};
 
-    if (strcmp(verb, "run") == 0)
-        run(argc - 1, argv + 1);
-    else if (strcmp(verb, "probe") == 0)
-        probe(argc - 1, argv + 1);
-    else if (strcmp(verb, "--version") == 0)
-        puts("hypace " EVENWIRE_VERSION);
-    else if (strcmp(verb, "--help") == 0 || strcmp(verb, "-h") == 0)
-        fputs(usage, stdout);
-    else
-        die("say run or probe. See hypace --help");
-    return EXIT_SUCCESS;
+    return program_run("hypace", verbs, usage, argc, argv);
 }

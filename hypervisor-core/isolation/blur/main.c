@@ -112,23 +112,20 @@ static _Atomic uint8_t *map_board(const char *path)
 
 int main(int argc, char **argv)
 {
-    static const struct option known[] = {
-        {"board", required_argument, NULL, 'b'},
-        {"cap", required_argument, NULL, 'c'},
-        {"help", no_argument, NULL, 'h'},
+    const char *board = NULL;
+    uint32_t cap = 0;
+    const struct program_option known[] = {
+        {"--board", .text = &board},
+        {"--cap", .number = &cap, 1, BLUR_BITS_MAX},
         {0},
     };
-    struct arbiter arbiter = {0};
     struct error error;
 
-    for (int option; (option = next_option(argc, argv, known, usage)) != -1;) {
-        if (option == 'b')
-            arbiter.board = map_board(optarg);
-        else
-            arbiter.cap = (uint8_t)option_number("--cap", optarg, 1, BLUR_BITS_MAX);
-    }
-    if (!arbiter.board || !arbiter.cap)
+    options_read(argc, argv, known, usage);
+    if (!board || !cap)
         die("give --board FILE and --cap BITS");
+    struct arbiter arbiter = {.board = map_board(board), .cap = (uint8_t)cap};
+
     if (!privileges_drop(NULL, &error))
         die("%s", error.text);
     arbiter.inherited = atomic_load(arbiter.board);

@@ -6,9 +6,6 @@
 #include "isolation/gate/replica.h"
 #include "isolation/gate/selftest.h"
 
-#include <fcntl.h>
-#include <limits.h>
-#include <stdio.h>
 #include <unistd.h>
 
 static const char usage[] =
@@ -31,91 +28,45 @@ struct options {
     bool repeatable;
 };
 
-/* QEMU must not inherit what lies beyond the gate. */
-static int descriptor(const char *option)
+static void lend(void *context, char *path)
 {
-    int fd = (int)option_number(option, optarg, 3, INT_MAX);
+    struct qemu_options *qemu = context;
 
-    if (fcntl(fd, F_SETFD, FD_CLOEXEC) < 0)
-        die("%s names a descriptor that is not open", option);
-    return fd;
-}
-
-static void lend(struct qemu_options *qemu, const char *path)
-{
     if (qemu->file_count == FILES_MAX)
         die("QEMU can be given at most %d files", FILES_MAX);
     qemu->files[qemu->file_count++] = path;
 }
 
-static void take_option(struct options *options, int option)
+static void lend_plugin(void *qemu, char *path)
 {
-    switch (option) {
-    case 'r':
-        options->ring = descriptor("--ring");
-        break;
-    case 't':
-        options->tap = descriptor("--tap");
-        break;
-    case 'l':
-        options->channel = descriptor("--channel");
-        break;
-    case 'c':
-        options->callers = descriptor("--callers");
-        break;
-    case 'k':
-        options->key = descriptor("--key");
-        break;
-    case 'i':
-        options->interval_us = option_number("--interval-us", optarg, 250, 1000000);
-        break;
-    case 's':
-        options->speed = option_number("--speed", optarg, 1000000, 1000000000);
-        break;
-    case 'n':
-        options->size = option_number("--size", optarg, 3, MEMBERS_MAX);
-        break;
-    case 'm':
-        options->member = option_number("--member", optarg, 0, MEMBERS_MAX - 1);
-        break;
-    case 'p':
-        options->qemu.plugin = optarg;
-        lend(&options->qemu, optarg);
-        break;
-    case 'f':
-        lend(&options->qemu, optarg);
-        break;
-    case 'o':
-        options->qemu.console = descriptor("--console");
-        break;
-    case 'a':
-        options->qemu.mac = optarg;
-        break;
-    default:
-        options->repeatable = true;
-    }
+    ((struct qemu_options *)qemu)->plugin = path;
+    lend(qemu, path);
 }
 
+/* The descriptors are closed on exec, because QEMU must not inherit what lies beyond the gate. */
 static struct options parse(int argc, char **argv)
 {
-    static const struct option known[] = {
-        {"ring", required_argument, NULL, 'r'},    {"tap", required_argument, NULL, 't'},
-        {"channel", required_argument, NULL, 'l'}, {"callers", required_argument, NULL, 'c'},
-        {"key", required_argument, NULL, 'k'},     {"interval-us", required_argument, NULL, 'i'},
-        {"speed", required_argument, NULL, 's'},   {"size", required_argument, NULL, 'n'},
-        {"member", required_argument, NULL, 'm'},  {"plugin", required_argument, NULL, 'p'},
-        {"mac", required_argument, NULL, 'a'},     {"repeatable", no_argument, NULL, 'e'},
-        {"file", required_argument, NULL, 'f'},    {"console", required_argument, NULL, 'o'},
-        {"help", no_argument, NULL, 'h'},          {0},
-    };
     struct options options = {.ring = -1, .tap = -1, .channel = -1, .callers = -1, .key = -1};
-    int own = 0;
+    const struct program_option known[] = {
+        {"--ring", .descriptor = &options.ring},
+        {"--tap", .descriptor = &options.tap},
+        {"--channel", .descriptor = &options.channel},
+        {"--callers", .descriptor = &options.callers},
+        {"--key", .descriptor = &options.key},
+        {"--console", .descriptor = &options.qemu.console},
+        {"--interval-us", .number = &options.interval_us, 250, 1000000},
+        {"--speed", .number = &options.speed, 1000000, 1000000000},
+        {"--size", .number = &options.size, 3, MEMBERS_MAX},
+        {"--member", .number = &options.member, 0, MEMBERS_MAX - 1},
+        {"--plugin", .take = lend_plugin, &options.qemu},
+        {"--file", .take = lend, &options.qemu},
+        {"--mac", .text = &options.qemu.mac},
+        {"--repeatable", .flag = &options.repeatable},
+        {0},
+    };
 
-    while (own < argc && strcmp(argv[own], "--") != 0)
-        own++;
-    options.qemu.command = argv + MIN(own + 1, argc);
-    for (int option; (option = next_option(own, argv, known, usage)) != -1;)
-        take_option(&options, option);
+    options.qemu.command = options_split(&argc, argv);
+    options_read(argc, argv, known, usage);
     return options;
 }
 
@@ -137,70 +88,58 @@ static void read_key(const struct options *options, uint8_t key[KEY_SIZE])
     close(options->key);
 }
 
-static void domain(const struct options *options)
+static void domain(int argc, char **argv)
 {
+    struct options options = parse(argc, argv);
     struct outside outside;
     struct machine machine;
 
-    need(options->interval_us && options->speed, "--interval-us and --speed");
-    outside_open(&outside, options->ring, options->tap, options->repeatable);
+    need(options.interval_us && options.speed, "--interval-us and --speed");
+    outside_open(&outside, options.ring, options.tap, options.repeatable);
     struct genesis genesis = outside_genesis(&outside);
 
-    machine_start(&machine, guest(options), &genesis);
+    machine_start(&machine, guest(&options), &genesis);
     confine_become_user(getpid());
-    domain_run(&(struct domain){options->interval_us * MICROSECOND, domain_shift(options->speed)},
+    domain_run(&(struct domain){options.interval_us * MICROSECOND, domain_shift(options.speed)},
                &machine, &outside);
 }
 
-static void ingress(const struct options *options)
+static void ingress(int argc, char **argv)
 {
+    struct options options = parse(argc, argv);
     struct outside outside;
     uint8_t key[KEY_SIZE];
 
-    need(options->size % 2 && options->callers >= 0, "--size 3 or 5, and --callers");
-    read_key(options, key);
-    outside_open(&outside, options->ring, options->tap, options->repeatable);
+    need(options.size % 2 && options.callers >= 0, "--size 3 or 5, and --callers");
+    read_key(&options, key);
+    outside_open(&outside, options.ring, options.tap, options.repeatable);
     confine_become_user(getpid());
-    ingress_run(&outside, options->size, options->callers, key);
+    ingress_run(&outside, options.size, options.callers, key);
 }
 
-static void replica(const struct options *options)
+static void replica(int argc, char **argv)
 {
+    struct options options = parse(argc, argv);
     uint8_t key[KEY_SIZE];
     struct channel channel;
 
-    need(options->channel >= 0, "--channel");
-    read_key(options, key);
-    channel_open(&channel, options->channel, key, true);
-    replica_run(&channel, options->member, guest(options));
+    need(options.channel >= 0, "--channel");
+    read_key(&options, key);
+    channel_open(&channel, options.channel, key, true);
+    replica_run(&channel, options.member, guest(&options));
 }
 
-static void test(const struct options *options)
+static void test(int argc, char **argv)
 {
-    selftest_run(guest(options));
+    struct options options = parse(argc, argv);
+
+    selftest_run(guest(&options));
 }
 
 int main(int argc, char **argv)
 {
-    static const struct {
-        const char *name;
-        void (*run)(const struct options *);
-    } verbs[] = {{"domain", domain}, {"ingress", ingress}, {"replica", replica}, {"test", test}};
-    const char *verb = argc > 1 ? argv[1] : "";
+    static const struct program_verb verbs[] = {
+        {"domain", domain}, {"ingress", ingress}, {"replica", replica}, {"test", test}, {0}};
 
-    for (size_t i = 0; i < COUNT_OF(verbs); i++) {
-        if (strcmp(verb, verbs[i].name) == 0) {
-            struct options options = parse(argc - 1, argv + 1);
-
-            verbs[i].run(&options);
-            return EXIT_SUCCESS;
-        }
-    }
-    if (strcmp(verb, "--version") == 0)
-        puts("hygate " EVENWIRE_VERSION);
-    else if (strcmp(verb, "--help") == 0 || strcmp(verb, "-h") == 0)
-        fputs(usage, stdout);
-    else
-        die("say domain, ingress, replica or test. See hygate --help");
-    return EXIT_SUCCESS;
+    return program_run("hygate", verbs, usage, argc, argv);
 }

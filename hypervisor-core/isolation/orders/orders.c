@@ -1,6 +1,7 @@
 #include "isolation/orders/orders.h"
 
 #include "io/clock.h"
+#include "io/descriptor.h"
 
 #include <poll.h>
 #include <sys/socket.h>
@@ -12,34 +13,15 @@ struct reply {
     struct error cause;
 };
 
-static bool receive(struct order *order, int *fd)
-{
-    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof *fd)];
-    struct msghdr message = {
-        .msg_iov = &(struct iovec){order, sizeof *order},
-        .msg_iovlen = 1,
-        .msg_control = control,
-        .msg_controllen = sizeof control,
-    };
-
-    if (recvmsg(STDIN_FILENO, &message, MSG_CMSG_CLOEXEC | MSG_TRUNC) != sizeof *order)
-        return false;
-    const struct cmsghdr *rights = CMSG_FIRSTHDR(&message);
-
-    if (rights && rights->cmsg_type == SCM_RIGHTS)
-        memcpy(fd, CMSG_DATA(rights), sizeof *fd);
-    return true;
-}
-
 static bool answer_one(obey handler, void *context)
 {
     struct reply reply = {0};
-    struct order order;
-    int fd = -1;
+    struct order orders[2]; /* with room to spare, so that a packet that is too long shows */
+    int fd;
 
-    if (!receive(&order, &fd))
+    if (receive_with_descriptor(STDIN_FILENO, orders, sizeof orders, &fd) != sizeof *orders)
         return false;
-    handler(context, &order, fd, &reply.value, &reply.cause);
+    handler(context, orders, fd, &reply.value, &reply.cause);
     if (fd >= 0)
         close(fd);
     size_t size = offsetof(struct reply, cause) + strlen(reply.cause.text);

@@ -153,23 +153,17 @@ static void take_core(uint32_t cpu)
 
 int main(int argc, char **argv)
 {
-    static const struct option known[] = {
-        {"cpu", required_argument, NULL, 'c'},
-        {"floor-us", required_argument, NULL, 'f'},
-        {"help", no_argument, NULL, 'h'},
-        {0},
-    };
     static struct supervisor supervisor = {{now, cpu_time, runnable, resume, halt, cleanse}};
     uint32_t cpu = CPU_SETSIZE, floor_us = 0;
+    const struct program_option known[] = {
+        {"--cpu", .number = &cpu, 0, CPU_SETSIZE - 1},
+        {"--floor-us", .number = &floor_us, 100, 500000},
+        {0},
+    };
     uint64_t seed;
     struct error error;
 
-    for (int option; (option = next_option(argc, argv, known, usage)) != -1;) {
-        if (option == 'c')
-            cpu = option_number("--cpu", optarg, 0, CPU_SETSIZE - 1);
-        else
-            floor_us = option_number("--floor-us", optarg, 100, 500000);
-    }
+    options_read(argc, argv, known, usage);
     if (cpu == CPU_SETSIZE || !floor_us)
         die("give --cpu N and --floor-us MICROSECONDS");
     take_core(cpu);
