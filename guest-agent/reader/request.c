@@ -54,13 +54,6 @@ void request_free(struct request *request)
     *request = (struct request){0};
 }
 
-static bool spans_equal(const struct request *a, struct span of_a, const struct request *b,
-                        struct span of_b)
-{
-    return of_a.size == of_b.size &&
-           memcmp(a->message + of_a.at, b->message + of_b.at, of_a.size) == 0;
-}
-
 bool request_equal(const struct request *a, const struct request *b)
 {
     return a->size == b->size && memcmp(a->message, b->message, a->size) == 0;
@@ -136,8 +129,7 @@ struct bytes request_bytes(const struct request *request)
     return read_bytes(value + strlen(unit), value + request->range.size);
 }
 
-/* Puts `text` in place of `old`, which lies within the target or the range. */
-static void splice(struct request *request, struct span *within, struct span old, const char *text)
+void request_splice(struct request *request, struct span *within, struct span old, const char *text)
 {
     uint32_t size = (uint32_t)strlen(text), end = old.at + old.size;
     struct buffer message = {0};
@@ -151,6 +143,7 @@ static void splice(struct request *request, struct span *within, struct span old
     if (within == &request->target && request->range.size)
         request->range.at += size - old.size;
     within->size += size - old.size;
+    read_name(request);
 }
 
 void request_set_bytes(struct request *request, struct bytes bytes)
@@ -162,112 +155,5 @@ void request_set_bytes(struct request *request, struct bytes bytes)
     if (!request->range.size)
         return;
     snprintf(value, sizeof value, "bytes=%" PRIu64 "-%" PRIu64, bytes.first, bytes.end - 1);
-    splice(request, &request->range, request->range, value);
-    read_name(request);
-}
-
-/* Counters. */
-
-static uint32_t path_end(const struct request *request)
-{
-    const uint8_t *query = memchr(request->message + request->target.at, '?', request->target.size);
-
-    return query ? (uint32_t)(query - request->message) : request->target.at + request->target.size;
-}
-
-/* The digits of a counter. If the path has no such number, the span is empty and at its end. */
-static struct span digits_of(const struct request *request, int counter)
-{
-    const uint8_t *message = request->message;
-    uint32_t end = path_end(request);
-
-    for (uint32_t at = request->target.at; at < end;) {
-        uint32_t from = at;
-
-        while (at < end && isdigit(message[at]))
-            at++;
-        if (at == from)
-            at += message[at] == '%' ? 3 : 1; /* the digits of an escape are no number */
-        else if (counter-- == 0)
-            return (struct span){from, at - from};
-    }
-    return (struct span){end, 0};
-}
-
-int request_counter(const struct request *request)
-{
-    const uint8_t *message = request->message;
-    uint32_t end = path_end(request), stem_end = end;
-    int counter = NO_COUNTER;
-
-    /* Some players ask for a whole file as "bytes=0-". */
-    if (request_bytes(request).end != TO_THE_END)
-        return NO_COUNTER;
-    for (uint32_t at = request->target.at; at < end; at++)
-        if (message[at] == '.' || message[at] == '/')
-            stem_end = message[at] == '.' ? at : end;
-    while (digits_of(request, counter + 1).at < stem_end)
-        counter++;
-    return counter;
-}
-
-int request_counter_between(const struct request *a, const struct request *b)
-{
-    for (int counter = 0; digits_of(a, counter).size; counter++)
-        if (!spans_equal(a, digits_of(a, counter), b, digits_of(b, counter)))
-            return counter;
-    return NO_COUNTER;
-}
-
-static void add_one(struct request *request, int counter)
-{
-    struct span digits = digits_of(request, counter);
-    uint32_t at = digits.at + digits.size;
-
-    while (at > digits.at && request->message[at - 1] == '9')
-        request->message[--at] = '0';
-    if (at > digits.at)
-        request->message[at - 1]++;
-    else
-        splice(request, &request->target, (struct span){at, 0}, "1");
-}
-
-void request_advance(struct request *request, int counter)
-{
-    add_one(request, counter);
-    read_name(request);
-}
-
-static struct span before(const struct request *request, struct span digits)
-{
-    return (struct span){request->target.at, digits.at - request->target.at};
-}
-
-static struct span after(const struct request *request, struct span digits)
-{
-    return (struct span){digits.at + digits.size, path_end(request) - digits.at - digits.size};
-}
-
-bool request_akin(const struct request *a, const struct request *b, int counter)
-{
-    struct span in_a = digits_of(a, counter), in_b = digits_of(b, counter);
-
-    return spans_equal(a, before(a, in_a), b, before(b, in_b)) &&
-           spans_equal(a, after(a, in_a), b, after(b, in_b));
-}
-
-bool request_follows(const struct request *a, const struct request *b, int counter)
-{
-    struct request next;
-
-    if (!request_akin(a, b, counter))
-        return false;
-    if (counter == NO_COUNTER)
-        return request_bytes(a).end == request_bytes(b).first;
-    request_copy(&next, a);
-    add_one(&next, counter);
-    bool follows = spans_equal(&next, digits_of(&next, counter), b, digits_of(b, counter));
-
-    request_free(&next);
-    return follows;
+    request_splice(request, &request->range, request->range, value);
 }

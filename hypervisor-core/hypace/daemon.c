@@ -1,15 +1,13 @@
 #include "hypace/daemon.h"
 
+#include "hypace/greeter.h"
 #include "io/clock.h"
 
 #include <errno.h>
 #include <inttypes.h>
 #include <linux/filter.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <unistd.h>
-
-#define REPEAT_INTERVAL (20 * MILLISECOND)
 
 /* The kernel hands each datagram to the thread that its tunnel's index names. */
 static bool steer_by_index(int fd, struct error *error)
@@ -56,73 +54,6 @@ bool daemon_open(struct daemon *daemon, const struct daemon_options *options, st
     return open_sockets(daemon, error);
 }
 
-/* The greeter. */
-
-struct handover {
-    struct service *service;
-    struct greeting greeting;
-};
-
-static void hand_over(struct worker *worker, void *argument)
-{
-    struct handover *handover = argument;
-
-    (void)worker;
-    service_greet(handover->service, &handover->greeting);
-}
-
-/* A client repeats its knock, and so can anyone who saw it. Repeats are answered at a bounded rate,
- * so that they cannot crowd out new clients or run up a bill. */
-static bool may_repeat(struct hosted *hosted, nanos stamp)
-{
-    if (hosted->repeat_clock > stamp)
-        return false;
-    hosted->repeat_clock = later(hosted->repeat_clock, stamp - SECOND) + REPEAT_INTERVAL;
-    return true;
-}
-
-static bool greet(struct daemon *daemon, const struct knock_note *note)
-{
-    uint64_t mark = load_le(knock_key_id(note->datagram.data) + KEY_ID_SIZE, sizeof mark);
-    uint64_t *seen = &daemon->knocks_seen[mark % COUNT_OF(daemon->knocks_seen)];
-    struct hosted *hosted;
-
-    TAILQ_FOREACH (hosted, &daemon->services, link) {
-        const struct client_key *key =
-            keyring_find(&hosted->keyring, knock_key_id(note->datagram.data));
-        struct handover handover = {.service = &hosted->service};
-
-        if (!key)
-            continue;
-        if ((*seen == mark && !may_repeat(hosted, note->datagram.stamp)) ||
-            !greeting_prepare(&handover.greeting, &hosted->service, key, &note->datagram,
-                              note->again))
-            return false;
-        *seen = mark;
-        worker_call(hosted->worker, hand_over, &handover);
-        return true;
-    }
-    return false;
-}
-
-static void *run_greeter(void *argument)
-{
-    struct daemon *daemon = argument;
-    struct {
-        struct knock_note note;
-        uint8_t data[CELL_SIZE_MAX];
-    } message;
-
-    prctl(PR_SET_NAME, "hypace-greeter");
-    while (recv(daemon->knocks[0], &message, sizeof message, 0) > 0) {
-        message.note.datagram.data = message.data;
-        pthread_mutex_lock(&daemon->lock);
-        daemon->strangers += !greet(daemon, &message.note);
-        pthread_mutex_unlock(&daemon->lock);
-    }
-    return NULL;
-}
-
 bool daemon_start(struct daemon *daemon, struct error *error)
 {
     const struct daemon_options *options = &daemon->options;
@@ -134,7 +65,7 @@ bool daemon_start(struct daemon *daemon, struct error *error)
         if (!worker_start(worker, i < options->cpu_count ? options->cpus[i] : -1, error))
             return false;
     }
-    int status = pthread_create(&daemon->greeter, NULL, run_greeter, daemon);
+    int status = pthread_create(&daemon->greeter, NULL, greeter_run, daemon);
 
     return !status || failed(error, "cannot start a thread: %s", strerror(status));
 }

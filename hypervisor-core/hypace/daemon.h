@@ -1,5 +1,4 @@
-/* The running HyPace: its release threads, its services, and the greeter, a thread that answers
- * knocks so that no release thread does a key agreement. */
+/* The running HyPace: its release threads, its greeter and its services. */
 #pragma once
 
 #include "hypace/worker.h"

@@ -1,9 +1,8 @@
 /* Masked release: a batch is sealed ahead, and leaves at an epoch boundary whatever that took. */
 #pragma once
 
+#include "hypace/histogram.h"
 #include "io/udp.h"
-
-#include <stdio.h>
 
 struct margins {
     nanos epoch;
@@ -13,18 +12,6 @@ struct margins {
 };
 
 extern const struct margins default_margins;
-
-/* Four buckets for each power of two. */
-struct histogram {
-    uint64_t buckets[256];
-    uint64_t count;
-    nanos most;
-};
-
-void histogram_add(struct histogram *histogram, nanos value);
-void histogram_merge(struct histogram *into, const struct histogram *other);
-nanos histogram_quantile(const struct histogram *histogram, double quantile);
-void histogram_print(const struct histogram *histogram, FILE *json);
 
 struct release {
     struct margins base, margins;

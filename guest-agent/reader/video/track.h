@@ -3,6 +3,7 @@
 #pragma once
 
 #include "reader/fetch.h"
+#include "reader/video/counter.h"
 #include "reader/video/layout.h"
 
 #define VIDEO_STEP (100 * MILLISECOND)

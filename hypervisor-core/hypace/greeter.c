@@ -1,0 +1,72 @@
+#include "hypace/greeter.h"
+
+#include "hypace/daemon.h"
+
+#include <sys/prctl.h>
+
+#define REPEAT_INTERVAL (20 * MILLISECOND)
+
+struct handover {
+    struct service *service;
+    struct greeting greeting;
+};
+
+static void hand_over(struct worker *worker, void *argument)
+{
+    struct handover *handover = argument;
+
+    (void)worker;
+    service_greet(handover->service, &handover->greeting);
+}
+
+/* A client repeats its knock, and so can anyone who saw it. Repeats are answered at a bounded rate,
+ * so that they cannot crowd out new clients or run up a bill. */
+static bool may_repeat(struct hosted *hosted, nanos stamp)
+{
+    if (hosted->repeat_clock > stamp)
+        return false;
+    hosted->repeat_clock = later(hosted->repeat_clock, stamp - SECOND) + REPEAT_INTERVAL;
+    return true;
+}
+
+static bool greet(struct daemon *daemon, const struct knock_note *note)
+{
+    uint64_t mark = load_le(knock_key_id(note->datagram.data) + KEY_ID_SIZE, sizeof mark);
+    uint64_t *seen = &daemon->knocks_seen[mark % COUNT_OF(daemon->knocks_seen)];
+    struct hosted *hosted;
+
+    TAILQ_FOREACH (hosted, &daemon->services, link) {
+        const struct client_key *key =
+            keyring_find(&hosted->keyring, knock_key_id(note->datagram.data));
+        struct handover handover = {.service = &hosted->service};
+
+        if (!key)
+            continue;
+        if ((*seen == mark && !may_repeat(hosted, note->datagram.stamp)) ||
+            !greeting_prepare(&handover.greeting, &hosted->service, key, &note->datagram,
+                              note->again))
+            return false;
+        *seen = mark;
+        worker_call(hosted->worker, hand_over, &handover);
+        return true;
+    }
+    return false;
+}
+
+void *greeter_run(void *argument)
+{
+    struct daemon *daemon = argument;
+    struct {
+        struct knock_note note;
+        uint8_t data[CELL_SIZE_MAX];
+    } message;
+
+    prctl(PR_SET_NAME, "hypace-greeter");
+    while (recv(daemon->knocks[0], &message, sizeof message, 0) > 0) {
+        message.note.datagram.data = message.data;
+        pthread_mutex_lock(&daemon->lock);
+        daemon->strangers += !greet(daemon, &message.note);
+        pthread_mutex_unlock(&daemon->lock);
+    }
+    return NULL;
+}
