@@ -1,8 +1,20 @@
 /* One exchange of a reader, from before it leaves until its response has been read. */
 #pragma once
 
-#include "reader/request.h"
+#include "reader/video/layout.h"
 #include "tunnel/client.h"
+
+/* How far a response has come that takes several fetches. video/stitch.h does the joining. */
+struct stitch {
+    struct request asked;
+    struct layout *layout;
+    uint64_t at;      /* the first byte that has not been fetched */
+    uint64_t size;    /* of the file, once the head has been written */
+    bool is_document; /* the corpus lists the file whole, so one schedule holds all the rest */
+    bool is_mistaken; /* the file or its server is not as the manifest says */
+    bool wants_trailer;
+    struct buffer unsent, trailer; /* the trailer is what follows the last segment */
+};
 
 struct fetch {
     TAILQ_ENTRY(fetch) link;
@@ -27,6 +39,10 @@ struct fetch {
 };
 
 TAILQ_HEAD(fetch_list, fetch);
+
+/* Takes over `request`, which is open-ended. */
+struct stitch *stitch_new(const struct request *request, struct layout *layout);
+void stitch_free(struct stitch *stitch);
 
 /* A lender stays in memory until its borrowers have been freed too. */
 void fetch_free(struct fetch *fetch);

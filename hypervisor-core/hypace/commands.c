@@ -19,7 +19,7 @@ enum {
 
 /* A command's slow part runs before the lock is taken, and leaves its result here. Swapping it in
  * leaves the old one in its place, to be freed after the lock is released. */
-struct request {
+struct task {
     struct daemon *daemon;
     char *words[WORDS_MAX];
     size_t word_count;
@@ -35,63 +35,62 @@ struct request {
     struct crawl *crawl;
 };
 
-static uint8_t *read_attached(struct request *request, size_t limit, size_t *size)
+static uint8_t *read_attached(struct task *task, size_t limit, size_t *size)
 {
     struct stat status;
 
-    if (fstat(request->fd, &status) < 0 || !S_ISREG(status.st_mode) ||
+    if (fstat(task->fd, &status) < 0 || !S_ISREG(status.st_mode) ||
         (size_t)status.st_size > limit) {
-        failed(&request->error, "%s needs the descriptor of a file of at most %zu bytes",
-               request->words[0], limit);
+        failed(&task->error, "%s needs the descriptor of a file of at most %zu bytes",
+               task->words[0], limit);
         return NULL;
     }
     uint8_t *data = must(malloc((size_t)status.st_size + 1));
 
     *size = (size_t)status.st_size;
-    if (pread(request->fd, data, *size, 0) == status.st_size)
+    if (pread(task->fd, data, *size, 0) == status.st_size)
         return data;
-    failed(&request->error, "the attached file cannot be read whole");
+    failed(&task->error, "the attached file cannot be read whole");
     secret_free(data, *size);
     return NULL;
 }
 
-static bool run_status(struct request *request)
+static bool run_status(struct task *task)
 {
-    report_status(request->daemon, request->json);
+    report_status(task->daemon, task->json);
     return true;
 }
 
-static bool run_list(struct request *request)
+static bool run_list(struct task *task)
 {
     const struct hosted *hosted;
 
-    fputs(",\"services\":[", request->json);
-    TAILQ_FOREACH (hosted, &request->daemon->services, link)
-        fprintf(request->json, "\"%s\"%s", hosted->name, TAILQ_NEXT(hosted, link) ? "," : "");
-    fputs("]", request->json);
+    fputs(",\"services\":[", task->json);
+    TAILQ_FOREACH (hosted, &task->daemon->services, link)
+        fprintf(task->json, "\"%s\"%s", hosted->name, TAILQ_NEXT(hosted, link) ? "," : "");
+    fputs("]", task->json);
     return true;
 }
 
-static bool run_service(struct request *request)
+static bool run_service(struct task *task)
 {
     struct settings settings;
 
-    return settings_parse(&settings, request->words + 2, request->word_count - 2,
-                          &request->error) &&
-           daemon_put(request->daemon, request->words[1], &settings, &request->error);
+    return settings_parse(&settings, task->words + 2, task->word_count - 2, &task->error) &&
+           daemon_put(task->daemon, task->words[1], &settings, &task->error);
 }
 
-static bool load_schedules(struct request *request)
+static bool load_schedules(struct task *task)
 {
     size_t size;
-    uint8_t *file = read_attached(request, SCHEDULE_DB_SIZE_MAX, &size);
+    uint8_t *file = read_attached(task, SCHEDULE_DB_SIZE_MAX, &size);
 
     if (!file)
         return false;
-    const char *cause = schedule_db_init(&request->db, file, size);
+    const char *cause = schedule_db_init(&task->db, file, size);
 
     if (cause)
-        return failed(&request->error,
+        return failed(&task->error,
                       "the schedule database is refused, because %s. The last good one stays in "
                       "force",
                       cause);
@@ -101,53 +100,53 @@ static bool load_schedules(struct request *request)
 
 static void swap_schedules(struct worker *worker, void *argument)
 {
-    struct request *request = argument;
-    struct schedule_db old = request->hosted->service.db;
+    struct task *task = argument;
+    struct schedule_db old = task->hosted->service.db;
 
     (void)worker;
-    request->hosted->service.db = request->db;
-    request->db = old;
+    task->hosted->service.db = task->db;
+    task->db = old;
 }
 
-static bool run_schedules(struct request *request)
+static bool run_schedules(struct task *task)
 {
-    uint32_t cell_size = request->hosted->service.settings.cell_size;
+    uint32_t cell_size = task->hosted->service.settings.cell_size;
 
-    if (request->db.cell_size != cell_size)
-        return failed(&request->error,
+    if (task->db.cell_size != cell_size)
+        return failed(&task->error,
                       "the schedule database is for cells of %u bytes, and the service's have %u",
-                      request->db.cell_size, cell_size);
-    worker_call(request->hosted->worker, swap_schedules, request);
+                      task->db.cell_size, cell_size);
+    worker_call(task->hosted->worker, swap_schedules, task);
     return true;
 }
 
-static bool load_keys(struct request *request)
+static bool load_keys(struct task *task)
 {
     size_t size;
-    uint8_t *records = read_attached(request, KEYRING_MAX * sizeof(struct client_key), &size);
+    uint8_t *records = read_attached(task, KEYRING_MAX * sizeof(struct client_key), &size);
 
     if (!records)
         return false;
     memory_lock(records, size);
-    const char *cause = keyring_init(&request->keyring, records, size);
+    const char *cause = keyring_init(&task->keyring, records, size);
 
-    return !cause || failed(&request->error, "%s", cause);
+    return !cause || failed(&task->error, "%s", cause);
 }
 
 static void swap_keys(struct worker *worker, void *argument)
 {
-    struct request *request = argument;
-    struct keyring old = request->hosted->keyring;
+    struct task *task = argument;
+    struct keyring old = task->hosted->keyring;
 
     (void)worker;
-    request->hosted->keyring = request->keyring;
-    request->keyring = old;
-    service_revoke(&request->hosted->service, &request->hosted->keyring, clock_now());
+    task->hosted->keyring = task->keyring;
+    task->keyring = old;
+    service_revoke(&task->hosted->service, &task->hosted->keyring, clock_now());
 }
 
-static bool run_keys(struct request *request)
+static bool run_keys(struct task *task)
 {
-    worker_call(request->hosted->worker, swap_keys, request);
+    worker_call(task->hosted->worker, swap_keys, task);
     return true;
 }
 
@@ -164,111 +163,111 @@ static bool seal(int fd, const struct stat *status)
 }
 
 /* A device, such as Xen's for grant pages, has no size but the one that the command states. */
-static bool measure_ring(struct request *request, const struct stat *status)
+static bool measure_ring(struct task *task, const struct stat *status)
 {
-    const char *word = request->words[2], key[] = "bytes=";
+    const char *word = task->words[2], key[] = "bytes=";
     uint64_t size = (uint64_t)status->st_size;
 
-    if (word && (request->word_count > 3 || strncmp(word, key, strlen(key)) != 0 ||
+    if (word && (task->word_count > 3 || strncmp(word, key, strlen(key)) != 0 ||
                  !parse_number(word + strlen(key), 0, SIZE_MAX, &size)))
-        return failed(&request->error, "ring takes a service's name, and at most bytes=NUMBER");
-    request->ring_size = size;
+        return failed(&task->error, "ring takes a service's name, and at most bytes=NUMBER");
+    task->ring_size = size;
     if (!ring_size_valid(size) || (!S_ISCHR(status->st_mode) && size != (uint64_t)status->st_size))
-        return failed(&request->error, "a ring's size is a power of two from 256 KiB to 256 MiB, "
-                                       "and is that of its whole file");
+        return failed(&task->error, "a ring's size is a power of two from 256 KiB to 256 MiB, "
+                                    "and is that of its whole file");
     return true;
 }
 
-static bool load_ring(struct request *request)
+static bool load_ring(struct task *task)
 {
     struct stat status, sealed;
 
-    if (fstat(request->fd, &status) < 0)
-        return failed(&request->error, "ring needs the descriptor of a file");
-    if (!measure_ring(request, &status))
+    if (fstat(task->fd, &status) < 0)
+        return failed(&task->error, "ring needs the descriptor of a file");
+    if (!measure_ring(task, &status))
         return false;
-    if (!seal(request->fd, &status) || fstat(request->fd, &sealed) < 0 ||
+    if (!seal(task->fd, &status) || fstat(task->fd, &sealed) < 0 ||
         sealed.st_size != status.st_size)
-        return failed(&request->error, "the ring cannot be sealed against resizing. Create the "
-                                       "memfd with MFD_ALLOW_SEALING");
-    void *memory = mmap(NULL, request->ring_size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE,
-                        request->fd, 0);
+        return failed(&task->error, "the ring cannot be sealed against resizing. Create the "
+                                    "memfd with MFD_ALLOW_SEALING");
+    void *memory =
+        mmap(NULL, task->ring_size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, task->fd, 0);
 
     if (memory == MAP_FAILED)
-        return failed(&request->error, "the ring cannot be mapped: %s", strerror(errno));
-    request->ring = memory;
+        return failed(&task->error, "the ring cannot be mapped: %s", strerror(errno));
+    task->ring = memory;
     return true;
 }
 
 static void swap_ring(struct worker *worker, void *argument)
 {
-    struct request *request = argument;
-    struct ring old = request->hosted->guest.ring;
+    struct task *task = argument;
+    struct ring old = task->hosted->guest.ring;
 
     (void)worker;
-    guest_attach(&request->hosted->guest, request->ring, request->ring_size);
-    request->ring = old.header;
-    request->ring_size = old.size;
+    guest_attach(&task->hosted->guest, task->ring, task->ring_size);
+    task->ring = old.header;
+    task->ring_size = old.size;
 }
 
 /* With no ring loaded, this lets go of the old one. */
-static bool run_ring(struct request *request)
+static bool run_ring(struct task *task)
 {
-    worker_call(request->hosted->worker, swap_ring, request);
+    worker_call(task->hosted->worker, swap_ring, task);
     return true;
 }
 
-static bool run_usage(struct request *request)
+static bool run_usage(struct task *task)
 {
-    report_usage(request->hosted, request->json);
+    report_usage(task->hosted, task->json);
     return true;
 }
 
-static bool load_keeping(struct request *request, size_t head_size)
+static bool load_keeping(struct task *task, size_t head_size)
 {
-    struct crawl *crawl = request->crawl = NEW(struct crawl);
+    struct crawl *crawl = task->crawl = NEW(struct crawl);
 
     sem_init(&crawl->done, 0, 0);
     crawl->head = must(malloc(head_size));
     crawl->head_size = head_size;
-    crawl->request = read_attached(request, REQUEST_BYTES_MAX, &crawl->request_size);
+    crawl->request = read_attached(task, REQUEST_BYTES_MAX, &crawl->request_size);
     return crawl->request != NULL;
 }
 
-static bool load_crawl(struct request *request)
+static bool load_crawl(struct task *task)
 {
-    return load_keeping(request, CRAWL_HEAD_SIZE);
+    return load_keeping(task, CRAWL_HEAD_SIZE);
 }
 
-static bool load_sample(struct request *request)
+static bool load_sample(struct task *task)
 {
-    return load_keeping(request, CRAWL_SAMPLE_SIZE);
+    return load_keeping(task, CRAWL_SAMPLE_SIZE);
 }
 
 static void begin_crawl(struct worker *worker, void *argument)
 {
-    struct request *request = argument;
+    struct task *task = argument;
 
     (void)worker;
-    guest_crawl(&request->hosted->guest, request->crawl, clock_now());
+    guest_crawl(&task->hosted->guest, task->crawl, clock_now());
 }
 
-static bool run_crawl(struct request *request)
+static bool run_crawl(struct task *task)
 {
-    worker_call(request->hosted->worker, begin_crawl, request);
-    pthread_mutex_unlock(&request->daemon->lock);
-    while (sem_wait(&request->crawl->done) < 0)
+    worker_call(task->hosted->worker, begin_crawl, task);
+    pthread_mutex_unlock(&task->daemon->lock);
+    while (sem_wait(&task->crawl->done) < 0)
         continue;
-    crawl_print(request->crawl, request->json);
-    pthread_mutex_lock(&request->daemon->lock);
+    crawl_print(task->crawl, task->json);
+    pthread_mutex_lock(&task->daemon->lock);
     return true;
 }
 
-static bool run_remove(struct request *request)
+static bool run_remove(struct task *task)
 {
-    daemon_remove(request->daemon, request->hosted);
-    report_usage(request->hosted, request->json);
-    free(request->hosted);
+    daemon_remove(task->daemon, task->hosted);
+    report_usage(task->hosted, task->json);
+    free(task->hosted);
     return true;
 }
 
@@ -282,8 +281,8 @@ enum operand {
 static const struct command {
     const char *verb;
     enum operand operand;
-    bool (*load)(struct request *request);
-    bool (*run)(struct request *request);
+    bool (*load)(struct task *task);
+    bool (*run)(struct task *task);
 } commands[] = {
     {"status", OPERAND_NONE, NULL, run_status},
     {"list", OPERAND_NONE, NULL, run_list},
@@ -298,88 +297,88 @@ static const struct command {
     {"remove", OPERAND_SERVICE, NULL, run_remove},
 };
 
-static bool check_operands(struct request *request, const struct command *command)
+static bool check_operands(struct task *task, const struct command *command)
 {
-    const char *name = request->words[1];
+    const char *name = task->words[1];
 
     if (command->operand == OPERAND_NONE)
-        return !name || failed(&request->error, "%s takes nothing more", command->verb);
+        return !name || failed(&task->error, "%s takes nothing more", command->verb);
     if (!name || strlen(name) > SERVICE_NAME_MAX || name[strspn(name, NAME_LETTERS)] ||
-        (command->operand == OPERAND_SERVICE && request->word_count > 2))
-        return failed(&request->error, "%s takes a service's name: 1 to %d of A-Z a-z 0-9 _ -",
+        (command->operand == OPERAND_SERVICE && task->word_count > 2))
+        return failed(&task->error, "%s takes a service's name: 1 to %d of A-Z a-z 0-9 _ -",
                       command->verb, SERVICE_NAME_MAX);
     return true;
 }
 
-static bool run_command(struct request *request, const struct command *command)
+static bool run_command(struct task *task, const struct command *command)
 {
     bool must_exist =
         command->operand == OPERAND_SERVICE || command->operand == OPERAND_SERVICE_AND_MORE;
 
-    if (!check_operands(request, command) || (command->load && !command->load(request)))
+    if (!check_operands(task, command) || (command->load && !command->load(task)))
         return false;
-    pthread_mutex_lock(&request->daemon->lock);
+    pthread_mutex_lock(&task->daemon->lock);
     if (must_exist)
-        request->hosted = daemon_find(request->daemon, request->words[1]);
-    bool done = must_exist && !request->hosted
-                    ? failed(&request->error, "there is no service named %s", request->words[1])
-                    : command->run(request);
+        task->hosted = daemon_find(task->daemon, task->words[1]);
+    bool done = must_exist && !task->hosted
+                    ? failed(&task->error, "there is no service named %s", task->words[1])
+                    : command->run(task);
 
-    pthread_mutex_unlock(&request->daemon->lock);
+    pthread_mutex_unlock(&task->daemon->lock);
     return done;
 }
 
 /* The alphabet is small enough that any word can be repeated inside a JSON string. */
-static bool interpret(struct request *request, char *line, size_t size)
+static bool interpret(struct task *task, char *line, size_t size)
 {
     char *rest;
 
     if (size > COMMAND_MAX || strspn(line, NAME_LETTERS "=.,:/[] \n") != size)
-        return failed(&request->error,
-                      "a command is up to %d letters, digits, spaces and _-=.,:/[]", COMMAND_MAX);
+        return failed(&task->error, "a command is up to %d letters, digits, spaces and _-=.,:/[]",
+                      COMMAND_MAX);
     for (char *word = strtok_r(line, " \n", &rest); word; word = strtok_r(NULL, " \n", &rest)) {
-        if (request->word_count == WORDS_MAX)
-            return failed(&request->error, "a command is up to %d words", WORDS_MAX);
-        request->words[request->word_count++] = word;
+        if (task->word_count == WORDS_MAX)
+            return failed(&task->error, "a command is up to %d words", WORDS_MAX);
+        task->words[task->word_count++] = word;
     }
-    for (size_t i = 0; request->word_count && i < COUNT_OF(commands); i++)
-        if (strcmp(request->words[0], commands[i].verb) == 0)
-            return run_command(request, &commands[i]);
-    return failed(&request->error, "the commands are status, list, service, schedules, keys, ring, "
-                                   "detach, usage, crawl, sample and remove");
+    for (size_t i = 0; task->word_count && i < COUNT_OF(commands); i++)
+        if (strcmp(task->words[0], commands[i].verb) == 0)
+            return run_command(task, &commands[i]);
+    return failed(&task->error, "the commands are status, list, service, schedules, keys, ring, "
+                                "detach, usage, crawl, sample and remove");
 }
 
-static void request_free(struct request *request)
+static void task_free(struct task *task)
 {
-    schedule_db_free(&request->db);
-    keyring_wipe(&request->keyring);
-    if (request->ring)
-        munmap(request->ring, request->ring_size);
-    if (request->crawl) {
-        free(request->crawl->request);
-        free(request->crawl->head);
+    schedule_db_free(&task->db);
+    keyring_wipe(&task->keyring);
+    if (task->ring)
+        munmap(task->ring, task->ring_size);
+    if (task->crawl) {
+        free(task->crawl->request);
+        free(task->crawl->head);
     }
-    free(request->crawl);
+    free(task->crawl);
 }
 
 char *command_run(struct daemon *daemon, const uint8_t *packet, size_t size, int fd)
 {
     char line[COMMAND_MAX + 1] = "", *answer;
     size_t answer_size;
-    struct request request = {
+    struct task task = {
         .daemon = daemon,
         .fd = fd,
         .json = must(open_memstream(&answer, &answer_size)),
     };
 
     memcpy(line, packet, MIN(size, COMMAND_MAX));
-    fputs("{\"ok\":true", request.json);
-    if (!interpret(&request, line, size)) {
-        rewind(request.json);
-        fprintf(request.json, "{\"ok\":false,\"error\":\"%s\"", request.error.text);
+    fputs("{\"ok\":true", task.json);
+    if (!interpret(&task, line, size)) {
+        rewind(task.json);
+        fprintf(task.json, "{\"ok\":false,\"error\":\"%s\"", task.error.text);
     }
-    fputs("}", request.json);
-    fclose(request.json);
-    request_free(&request);
+    fputs("}", task.json);
+    fclose(task.json);
+    task_free(&task);
     return answer;
 }

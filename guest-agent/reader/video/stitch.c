@@ -4,27 +4,6 @@
 
 #include <inttypes.h>
 
-struct stitch *stitch_new(const struct request *request, struct layout *layout)
-{
-    struct stitch *stitch = NEW(struct stitch);
-
-    stitch->asked = *request;
-    stitch->layout = layout_hold(layout);
-    stitch->at = request_bytes(request).first;
-    return stitch;
-}
-
-void stitch_free(struct stitch *stitch)
-{
-    if (!stitch)
-        return;
-    request_free(&stitch->asked);
-    layout_release(stitch->layout);
-    buffer_free(&stitch->unsent);
-    buffer_free(&stitch->trailer);
-    free(stitch);
-}
-
 static uint64_t segments_end(const struct stitch *stitch)
 {
     return stitch->layout->bounds[stitch->layout->segments];

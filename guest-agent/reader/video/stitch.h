@@ -4,22 +4,6 @@
 #pragma once
 
 #include "reader/fetch.h"
-#include "reader/video/layout.h"
-
-struct stitch {
-    struct request asked;
-    struct layout *layout;
-    uint64_t at;      /* the first byte that has not been fetched */
-    uint64_t size;    /* of the file, once the head has been written */
-    bool is_document; /* the corpus lists the file whole, so one schedule holds all the rest */
-    bool is_mistaken; /* the file or its server is not as the manifest says */
-    bool wants_trailer;
-    struct buffer unsent, trailer; /* the trailer is what follows the last segment */
-};
-
-/* Takes over `request`, which is open-ended. */
-struct stitch *stitch_new(const struct request *request, struct layout *layout);
-void stitch_free(struct stitch *stitch);
 
 /* Gives `fetch` the request for the next piece of `fetch->rest`. A stitch that is mistaken is
  * freed, and the request is then the asker's own. */
