@@ -58,13 +58,14 @@ static void accept_connection(struct watch *watch)
         close(fd);
 }
 
-/* Waking is enough: the link is pumped before every turn. */
+/* The socket only has to end the loop's wait, because the link is pumped before each one. */
 static void wake(struct watch *watch)
 {
     (void)watch;
 }
 
-/* The name that is printed stays good, even if the service is renamed. */
+/* Runs at the first tunnel only, so the name that it prints keeps working if the service is
+ * renamed. */
 static void announce(struct connector *connector)
 {
     const struct welcome *terms = &connector->link.driver.client.terms;
@@ -151,7 +152,7 @@ static bool run(struct connector *connector, bool wait, struct error *error)
         follow_tunnel(connector);
         hand_over(connector);
         choose_watches(connector, await_datagram);
-        loop_turn(&connector->loop, earlier(deadline, reader_deadline(&connector->proxy.reader)));
+        loop_wait(&connector->loop, earlier(deadline, reader_deadline(&connector->proxy.reader)));
     }
     return true;
 }

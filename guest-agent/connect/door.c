@@ -21,7 +21,8 @@ static bool is_everywhere(const struct door *door)
 
 bool door_admits(const struct door *door, const char *host)
 {
-    /* A browser always names a host, and no page can rebind an address. */
+    /* A request with no host is no browser's, and an address cannot be rebound as a name can, so
+     * both are safe. */
     return !host[0] || host_is_local(host, door->label) || strcmp(host, door->given.host) == 0 ||
            is_bound_to(door, host) || (is_everywhere(door) && host_is_address(host));
 }

@@ -6,7 +6,7 @@
 #include <errno.h>
 #include <poll.h>
 
-/* The socket is kept if it can be: a new port would have to be validated. */
+/* The socket is kept if it still works, because the host would have to validate a new port. */
 static void dial(struct link *link, nanos now)
 {
     struct address address;

@@ -159,7 +159,8 @@ static void feed_head(struct http *http, const uint8_t *data, size_t size)
         part++;
     http->head_too_large = http->size + part > HTTP_HEAD_MAX;
     http->failed = http->head_too_large || !lines_are_plain(http, data, part);
-    /* ffmpeg and curl send UTF-8 in a target, which strict llhttp refuses. It sees a stand-in. */
+    /* ffmpeg and curl send UTF-8 in a target, which strict llhttp refuses. So llhttp is fed an "x"
+     * in place of each such byte. */
     if (!http->failed)
         execute(http, !http->target_done && data[0] >= 0x80 ? (const uint8_t *)"x" : data, part);
     http->head_size = http->size;

@@ -28,11 +28,11 @@ static const char *const withheld[] = {
     "x-scheme",
     "x-url-scheme",
     "front-end-https",
-    /* CGI would make HTTP_PROXY of it. */
+    /* CGI would pass this field on as HTTP_PROXY, which redirects a program's own requests. */
     "proxy",
 };
 
-/* CGI and its heirs turn every sign into "_", so X_Forwarded_For is X-Forwarded-For to them. */
+/* Any sign matches "-", because CGI and its like read X_Forwarded_For as X-Forwarded-For. */
 static bool matches(const uint8_t *name, size_t size, const char *pattern)
 {
     size_t length = strlen(pattern);
@@ -54,7 +54,8 @@ static bool is_withheld(const struct http *parsed, const uint8_t *message,
     return http_hop_by_hop(parsed, message, field);
 }
 
-/* The chunks' framing is taken off, which would leave any other coding unstated. */
+/* Only the chunked coding is accepted, because Transfer-Encoding is not passed on to state another.
+ */
 static bool coding_is_plain(const struct http *parsed, const uint8_t *message)
 {
     for (const struct field *each = parsed->fields; each < parsed->fields + parsed->field_count;
@@ -69,7 +70,8 @@ static char *path_of(char *target)
 {
     const char *rest = target[0] == '/' ? NULL : origin_of_url(&(struct origin){0}, target);
 
-    /* The authority was longer than the slash that may have to stand in for it. */
+    /* The target is cut to its path in place. A leading slash fits, because the authority was
+     * longer. */
     if (rest) {
         target[0] = '/';
         memmove(target + (rest[0] != '/'), rest, strlen(rest) + 1);
@@ -98,8 +100,8 @@ bool forward_read(struct forward *forward, const uint8_t *request, size_t size, 
     return true;
 }
 
-/* Servers compare these with Host. One that names another site stays foreign, so the comparison
- * still stops a request that another site has forged. */
+/* Servers compare Origin and Referer with Host, so the reader's own origin is rewritten as Host is.
+ * Another site's is left alone, and the comparison still stops a forged request. */
 static bool write_own_url(struct buffer *to, const struct site *site, struct span value,
                           const uint8_t *message)
 {

@@ -23,7 +23,7 @@ struct xenstore_message {
     char body[4096];
 };
 
-/* libxenstore would do, but a static gpace could not count on finding it. */
+/* This speaks to xenstore's device directly, because a static gpace cannot load libxenstore. */
 static bool tell_xenstore(uint32_t type, const char *value, struct error *error)
 {
     struct xenstore_message message = {.type = type}, answer = {0};

@@ -4,7 +4,7 @@
 #include "io/text.h"
 
 #define GRANTS_DEVICE "/dev/xen/gntalloc"
-/* The most whose references fit one xenstore value, which holds 2,048 bytes. */
+/* The largest ring whose page references fit one xenstore value, which holds 2,048 bytes. */
 #define GRANTS_SIZE MIB
 
 /* Returns GRANTS_SIZE bytes, which last until they are unmapped, or NULL. */

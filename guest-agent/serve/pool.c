@@ -19,7 +19,8 @@ int pool_take(struct pool *pool, uint64_t client)
             continue;
         int fd = remove_at(pool, at);
 
-        /* One with anything to read has been closed, or holds bytes that answer nobody. */
+        /* An idle connection that is readable is unusable: the server has closed it, or sent
+         * surplus bytes. */
         if (tcp_read(fd, &(uint8_t){0}, 1) == 0)
             return fd;
         close(fd);

@@ -124,7 +124,7 @@ size_t port_room(struct port *port, size_t wanted)
 {
     if (ring_room(&port->ring) < wanted)
         atomic_store(&port->ring.header->guest_wants_room, 1);
-    /* Asked again: the host may have made room before it could see the flag. */
+    /* The room is read again, because the host may have made more before it could see the flag. */
     return ring_room(&port->ring);
 }
 

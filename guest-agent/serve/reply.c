@@ -26,7 +26,7 @@ enum detour reply_detour(const struct http *response, const uint8_t *message,
     struct site *site = &forward->site;
     struct origin origin;
 
-    /* With a new cookie, the reader's next request is not the same. */
+    /* A redirect that sets a cookie is passed on, because the reader's next request will differ. */
     if (response->parser.status_code / 100 != 3 || !location || !forward->is_safe ||
         http_field(response, message, "set-cookie"))
         return DETOUR_NONE;
@@ -66,7 +66,7 @@ static void write_url(struct buffer *to, const struct site *site, const char *te
     struct origin origin;
     const char *rest = origin_of_url(&origin, url);
 
-    /* Left with two slashes, the path would name another host. */
+    /* The path keeps one leading slash, because with two it would name another host. */
     if (rest && site_owns(site, &origin))
         buffer_print(to, "/%s", rest + strspn(rest, "/\\"));
     else

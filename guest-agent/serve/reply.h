@@ -10,7 +10,8 @@ enum detour {
     DETOUR_ENDLESS,
 };
 
-/* A redirect that changes only the origin would bring the reader back with the same request. */
+/* Finds a redirect that changes only the origin. The guest must follow it, or the reader would come
+ * back with the same request. */
 enum detour reply_detour(const struct http *response, const uint8_t *message,
                          struct forward *forward);
 /* What X-Evenwire-Sid names, or 0. */

@@ -140,7 +140,7 @@ static void run(struct guest *guest)
         upstream_resume(&guest->upstream);
         LIST_FOREACH (session, &guest->sessions, link)
             mux_pump(&session->mux);
-        loop_turn(&guest->loop, NEVER);
+        loop_wait(&guest->loop, NEVER);
     }
 }
 
@@ -149,7 +149,7 @@ static bool join_and_run(struct guest *guest, struct error *error)
     pthread_t listener;
 
     while (port_join(&guest->port, error) && !guest->port.joined && !guest->loop.stopped)
-        loop_turn(&guest->loop, clock_now() + JOIN_INTERVAL);
+        loop_wait(&guest->loop, clock_now() + JOIN_INTERVAL);
     if (!guest->port.joined)
         return guest->loop.stopped;
     guest->bell = (struct watch){eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), 0, silence_bell};

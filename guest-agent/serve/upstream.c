@@ -132,7 +132,8 @@ static void dial(struct relay *relay, bool may_repeat)
     relay->watch.fd = may_repeat ? pool_take(&upstream->pool, relay->client) : -1;
     relay->may_repeat = relay->watch.fd >= 0;
     if (!relay->may_repeat) {
-        /* A server with few workers may have them all waiting on other clients' connections. */
+        /* An idle connection is closed first, because a server with few workers may have them all
+         * tied to idle ones. */
         pool_shrink(&upstream->pool);
         relay->watch.fd = target_dial(&upstream->target, &relay->attempt);
     }
@@ -266,7 +267,7 @@ static void read_response(struct relay *relay)
 {
     static uint8_t data[READ_SIZE];
 
-    /* Those that have waited for room go first. */
+    /* Relays that are waiting for room in the ring go before this one. */
     if (relay->head_passed && !TAILQ_EMPTY(&relay->upstream->stalled)) {
         stall(relay);
         return;

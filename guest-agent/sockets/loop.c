@@ -50,7 +50,7 @@ void loop_close(struct loop *loop, struct watch *watch)
     watch->fd = -1;
 }
 
-void loop_turn(struct loop *loop, nanos deadline)
+void loop_wait(struct loop *loop, nanos deadline)
 {
     struct timespec timeout = to_timespec(later(deadline - clock_now(), 0));
 

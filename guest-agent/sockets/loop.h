@@ -21,8 +21,9 @@ struct loop {
 
 /* `stopped` becomes true at SIGTERM or SIGINT. Call it before any thread is started. */
 void loop_init(struct loop *loop);
-/* With no events, the watch is not called again, even in this turn, and may be freed. */
+/* With no events, the watch is not called again, even by the loop_wait that is running, and may be
+ * freed. */
 void loop_want(struct loop *loop, struct watch *watch, uint32_t events);
 void loop_close(struct loop *loop, struct watch *watch);
 /* Calls the watches that are ready, after waiting for one until `deadline`. */
-void loop_turn(struct loop *loop, nanos deadline);
+void loop_wait(struct loop *loop, nanos deadline);

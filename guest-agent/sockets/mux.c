@@ -36,7 +36,8 @@ struct channel {
 
 static void channel_free(struct channel *channel)
 {
-    /* A reset, so that the program does not take a cut stream for a whole one. */
+    /* An unfinished connection is reset, so that the program does not take a cut stream for a whole
+     * one. */
     if (!channel->write_ended)
         setsockopt(channel->watch.fd, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0},
                    sizeof(struct linger));
@@ -74,7 +75,8 @@ static size_t readable(struct channel *channel)
     return MIN(MIN(room, FRAME_MAX) - FRAME_HEADER_SIZE, channel->credit);
 }
 
-/* When room is short, the channels are woken in the list's order, and the first takes it all. */
+/* A channel that has sent moves to the end of the list, because when room is short the first one
+ * takes all of it. */
 static void go_last(struct channel *channel)
 {
     struct channel *last = channel;
@@ -197,7 +199,8 @@ void mux_receive(struct mux *mux, const uint8_t *frame, size_t size)
             return;
         }
     }
-    /* The client may count a channel as closed a little before this end does. */
+    /* The limit is doubled here, because the client may count a channel as closed before this end
+     * does. */
     if (frame[0] == KIND_OPEN && mux->upstream && mux->count < (size_t)2 * MUX_CHANNELS_MAX)
         dial(channel_new(mux, load32(frame + 1), -1));
 }

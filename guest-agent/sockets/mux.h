@@ -26,7 +26,7 @@ struct mux {
 
 void mux_accept(struct mux *mux, int fd);
 void mux_receive(struct mux *mux, const uint8_t *frame, size_t size);
-/* Sends what is owed and decides what to wait for. Call it before each turn of the loop. */
+/* Sends what is owed and decides what to wait for. Call it before each loop_wait. */
 void mux_pump(struct mux *mux);
 /* Drops every connection, and tells the other end nothing. */
 void mux_close(struct mux *mux);

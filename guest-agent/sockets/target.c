@@ -20,7 +20,8 @@ int target_dial(struct target *target, struct attempt *attempt)
     int fd = -1;
 
     for (; fd < 0 && attempt->count < TRIES_MAX; attempt->count++) {
-        /* Another connection may have moved on already. */
+        /* The name is resolved again, unless another connection has done that since this one
+         * failed. */
         if (attempt->count && attempt->choice == target->choice && target->host[0])
             address_resolve(&target->address, target->text, ++target->choice, &(struct error){0});
         attempt->choice = target->choice;

@@ -150,8 +150,8 @@ static bool run_keys(struct task *task)
     return true;
 }
 
-/* A process guest holds its memfd, and could crash HyPace by shrinking it. A named file is a
- * virtual machine's, which cannot reach it. */
+/* A process guest holds its memfd, and could crash HyPace by shrinking it. A named file needs no
+ * seal, because it belongs to a virtual machine, which cannot resize it. */
 static bool seal(int fd, const struct stat *status)
 {
     int wanted = F_SEAL_SHRINK | F_SEAL_GROW;

@@ -2,7 +2,8 @@
 
 #include <inttypes.h>
 
-/* Keeping the later of each pair errs towards a slower guest. */
+/* Halves the points. It keeps the later of each pair, so the guest never looks faster than it was.
+ */
 static void thin_out(struct crawl *crawl)
 {
     crawl->point_count /= 2;

@@ -27,7 +27,8 @@ static bool open_sockets(struct daemon *daemon, struct error *error)
     struct daemon_options *options = &daemon->options;
     struct udp *first = &daemon->workers[0].udp;
 
-    /* Taken alone first: a shared socket would join another HyPace's without complaint. */
+    /* The port is first bound unshared, because a shared socket would silently join another HyPace
+     * on the same port. */
     if (!udp_listen(first, &options->listen, false, options->gso, error))
         return false;
     address_of_socket(&options->listen, first->fd);

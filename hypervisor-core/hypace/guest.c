@@ -7,11 +7,12 @@ enum {
     RECORD_COST = 512,
     /* What a probe may copy of the records that an idle guest has left in the ring. */
     PROBE_BUDGET = 4096,
-    /* The client that the guest takes crawls to come from. A tunnel's number is random. */
+    /* The client number under which the guest gets crawls. Tunnels have large random numbers, so
+     * none shares it. */
     CRAWLER = 1,
 };
 
-/* A guest that leaves its requests unread for this long is not merely slow. */
+/* A guest that leaves its requests unread for this long is reported as absent, not as slow. */
 #define ABSENCE SECOND
 
 void guest_init(struct guest *guest, struct service *service)
@@ -103,7 +104,8 @@ static void append(struct exchange *exchange, const uint8_t *data, size_t size)
         memcpy(to, data, size);
 }
 
-/* Of a response that is too large, what fits is kept: from that the client tells the cause. */
+/* The part of an oversized response that fits is kept, so that the client can tell whether its head
+ * or its body was too large. */
 static void take_response(struct guest *guest, struct exchange *exchange,
                           const struct record *record)
 {
@@ -280,7 +282,8 @@ static void hand_exchanges(struct guest *guest, uint64_t stop, nanos now)
     while ((exchange = TAILQ_FIRST(&guest->service->to_hand)) &&
            hand_exchange(guest, exchange, stop, now))
         exchange_handed(exchange);
-    /* A busy session goes to the back, with its next cell. */
+    /* A session that has more for the guest leaves the queue, so that it cannot starve others. Its
+     * next cell puts it at the back. */
     if (exchange && exchange->request.is_stream && !inbound_complete(&exchange->request))
         exchange_handed(exchange);
 }
@@ -308,8 +311,8 @@ static void hand_cancellations(struct guest *guest)
         fifo_pop(cancelled);
 }
 
-/* A guest that has restarted learns of each session from its next credit. That waits until all
- * that the old one wrote is `drained`, or the credit would be out of date. */
+/* A guest that has restarted is sent each session's credit anew. The restart counts only once the
+ * old guest's records are `drained`, because they would change that credit. */
 static void watch_guest(struct guest *guest, bool drained, nanos now)
 {
     uint32_t boots = atomic_load(&guest->ring.header->guest_boots);
@@ -346,7 +349,8 @@ bool guest_exchange(struct guest *guest, size_t budget, nanos now)
     return more;
 }
 
-/* A gate reads the ring for its guest, even for one that hangs, so an answer is the better sign. */
+/* An answer to a probe is a surer sign of life than reading, because hygate reads the ring even for
+ * a guest that hangs. */
 nanos guest_probe(struct guest *guest, nanos now)
 {
     struct ring *ring = &guest->ring;

@@ -27,7 +27,7 @@ void guest_init(struct guest *guest, struct service *service);
 /* With NULL, only lets go of the old ring. The caller maps and unmaps. */
 void guest_attach(struct guest *guest, void *memory, size_t size);
 bool guest_seen(const struct guest *guest);
-/* Asks the guest for a sign of life. Returns for how long it has owed one. */
+/* Asks the guest for a sign of life. Returns how long earlier probes have gone without one. */
 nanos guest_probe(struct guest *guest, nanos now);
 void guest_crawl(struct guest *guest, struct crawl *crawl, nanos now);
 

@@ -9,7 +9,7 @@ void memory_init(void);
 void memory_lock(const void *data, size_t size);
 /* Whether the whole process is locked. */
 bool memory_locked(void);
-/* Some thread has schedules running. */
+/* Notes that a thread has schedules running, which postpones memory_trim. */
 void memory_in_use(nanos now);
 /* Gives freed memory back once every thread has been idle for a while, since that can stall them
  * all for milliseconds. Returns when to ask again. */

@@ -24,7 +24,7 @@ enum {
 };
 
 #define OWN_CORE_EPOCH (125 * MICROSECOND)
-/* Jitter takes a smaller part of a longer epoch. */
+/* A shared host gets a longer epoch, because jitter takes a smaller part of it. */
 #define SHARED_EPOCH (500 * MICROSECOND)
 
 struct rig {
@@ -78,7 +78,8 @@ static nanos measure_cell(struct rig *rig)
 {
     nanos total = NEVER;
 
-    /* The quickest sample is the cost; slower ones are the host's noise, which the lead covers. */
+    /* The quickest sample is taken as the cost. Slower ones include the host's noise, which the
+     * lead covers. */
     for (int i = 0; i < SAMPLES; i++) {
         nanos began = clock_now();
 
@@ -109,7 +110,8 @@ static struct margins choose_margins(struct rig *rig, bool own_core)
     nanos epoch = own_core ? OWN_CORE_EPOCH : SHARED_EPOCH;
     nanos cells =
         epoch * (own_core ? OWN_CORE_PERCENT : SHARED_PERCENT) / 100 / later(measure_cell(rig), 1);
-    /* No lead covers a busy host's worst wake-ups, and a long one only burns its processor. */
+    /* The lead is capped, because none would cover a busy host's worst wake-ups, and the thread
+     * spins through what it does not need. */
     nanos wake_up = on_grid(earlier(measure_wake_up(), 200 * MICROSECOND), MICROSECOND);
 
     return (struct margins){

@@ -61,7 +61,8 @@ nanos release_batch(struct release *release, struct udp *udp, const struct batch
     udp_prepare(udp, batch);
     left = clock_now();
     if (release->masked) {
-        /* Leaving now would show how long the sealing took. So would leaving after a stall. */
+        /* A batch leaves only at a boundary, or its time would show how long sealing took. If the
+         * thread stalls past one, it waits for the next. */
         boundary = later(boundary, on_grid(left + 1, epoch));
         while ((left = spin_until(boundary)) >= boundary + epoch / 8)
             boundary = on_grid(left + 1, epoch);
@@ -98,7 +99,8 @@ static void review_lead(struct release *release, bool troubled, nanos now)
     release->calm_since = now;
 }
 
-/* A shared host's speed drifts. A batch that overfills its epoch loses the next one too. */
+/* Batches shrink while the host is slow, because one that overruns its epoch also misses the next
+ * boundary. */
 static void review_batch(struct release *release, bool troubled)
 {
     size_t batch = release->margins.batch, most = release->base.batch;

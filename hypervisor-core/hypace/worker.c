@@ -48,7 +48,7 @@ static void pass_knock(const struct worker *worker, const struct datagram *datag
     sendmsg(worker->knocks, &(struct msghdr){.msg_iov = parts, .msg_iovlen = 2}, MSG_DONTWAIT);
 }
 
-/* The number is bounded, so that a flood cannot make the batch late. */
+/* Takes a bounded number of datagrams, so that a flood cannot make the batch late. */
 static void take_inputs(struct worker *worker, nanos boundary)
 {
     const struct datagram *datagram;

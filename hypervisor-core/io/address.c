@@ -39,7 +39,7 @@ bool address_resolve(struct address *address, const char *text, unsigned choice,
         return failed(error, "cannot resolve %s: %s", host, gai_strerror(status));
     const struct addrinfo *chosen = found;
 
-    for (unsigned i = 0; i < choice % 840; i++) /* 840 keeps the turns even for up to 8 */
+    for (unsigned i = 0; i < choice % 840; i++) /* 840 is a multiple of 1 to 8 */
         chosen = chosen->ai_next ? chosen->ai_next : found;
     *address = (struct address){.size = chosen->ai_addrlen};
     memcpy(&address->any, chosen->ai_addr, chosen->ai_addrlen);

@@ -108,7 +108,7 @@ void udp_release(struct udp *udp, const struct batch *batch)
             continue;
         }
         udp->send_error = errno;
-        /* That error belongs to an earlier datagram, and this one has not been tried. */
+        /* The kernel is reporting an earlier datagram's failure, so this one has yet to be sent. */
         if (errno == ECONNREFUSED && !retried) {
             retried = true;
             continue;

@@ -3,7 +3,8 @@
 #define PATIENCE SECOND
 #define KNOCK_INTERVAL (250 * MILLISECOND)
 #define IDLE_TIMEOUT (60 * SECOND)
-/* After a session's last cell, for the acknowledgements that the host may still miss. */
+/* How long a tunnel outlives its session, in case the host resends cells whose acknowledgements
+ * were lost. */
 #define LINGER (250 * MILLISECOND)
 
 static bool is_session(const struct client *client)
@@ -61,7 +62,7 @@ static void finish(struct client *client, struct call_list *from, struct call *c
 static void read_response(struct call *call)
 {
     const struct inbound *response = &call->response;
-    size_t size = inbound_size(response);
+    size_t size = (size_t)inbound_size(response);
 
     if (response->verdict == VERDICT_NO_ROOM || size < RESPONSE_PREFIX_SIZE)
         return;
@@ -202,8 +203,9 @@ static void disconnect(struct client *client)
 }
 
 /* A request is sent again only if it cannot have reached a guest: the service was started after
- * the old tunnel was made, and before the request first left. Its method is secret, and is never
- * asked. The uptime was read at some time after the first knock, and before the welcome. */
+ * the old tunnel was made, and before the request first left. Whether its method is safe to repeat
+ * is a secret, and so plays no part. The uptime was read at some time after the first knock, and
+ * before the welcome. */
 static void requeue_unseen(struct client *client, nanos uptime, nanos now)
 {
     bool restarted = client->knock_began - uptime > client->connected_at;
@@ -370,7 +372,7 @@ static nanos watchdog(const struct client *client)
            (is_session(client) ? client->terms.spacing_ns : 0);
 }
 
-static void bark(struct client *client, nanos now)
+static void watchdog_expired(struct client *client, nanos now)
 {
     if (client->knock) {
         give_up(client, now);
@@ -395,7 +397,7 @@ void client_fill(struct client *client, struct batch *batch)
     nanos now = batch->release;
 
     if (watchdog(client) <= now)
-        bark(client, now);
+        watchdog_expired(client, now);
     if (client->knock && client->knock_due <= now)
         send_knock(client, batch);
     while (client->connected && !tunnel_exhausted(&client->tunnel) && !batch_full(batch) &&

@@ -66,7 +66,8 @@ void congestion_sent(struct congestion *congestion, const struct rtt *rtt, nanos
 void congestion_acked(struct congestion *congestion, nanos sent, uint32_t flight)
 {
     congestion->in_flight--;
-    /* A window that the schedules leave unused has proved nothing, and does not grow. */
+    /* The window grows only while schedules fill it, because otherwise the path has not been tested
+     * at that size. */
     if (sent <= congestion->recovery_start || 2 * flight < congestion->window ||
         congestion->window >= WINDOW_MAX)
         return;

@@ -16,7 +16,7 @@ static size_t capacity_of(const struct service *service, uint32_t cells)
     return (size_t)cells * (service->settings.cell_size - CELL_OVERHEAD);
 }
 
-/* One that is larger than the whole limit runs alone. */
+/* A schedule that is larger than the whole memory limit is admitted when no other runs. */
 static bool fits(const struct service *service, size_t capacity)
 {
     return !service->reserved || service->reserved + capacity <= memory_limit(service);
@@ -261,7 +261,7 @@ const uint8_t *exchange_request(const struct exchange *exchange, size_t *size)
 {
     size_t prefixes = is_cover(exchange) ? 2 * REQUEST_PREFIX_SIZE : REQUEST_PREFIX_SIZE;
 
-    *size = MAX(inbound_size(&exchange->request), prefixes) - prefixes;
+    *size = (size_t)MAX(inbound_size(&exchange->request), prefixes) - prefixes;
     return exchange->request.data + prefixes;
 }
 
@@ -272,7 +272,8 @@ void exchange_handed(struct exchange *exchange)
     exchange->to_hand = false;
 }
 
-/* Only under `extend`, which is outside the guarantee: the growth is secret, yet delays others. */
+/* Only `extend` grows a buffer. That is outside the guarantee, because a secret size then delays
+ * other exchanges. */
 static void grow(struct exchange *exchange, size_t wanted)
 {
     const struct service *service = exchange->service;

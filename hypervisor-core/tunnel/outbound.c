@@ -27,7 +27,8 @@ void outbound_grow(struct outbound *message, size_t capacity)
 
 size_t outbound_room(const struct outbound *message)
 {
-    return message->ended ? 0 : message->capacity - (message->written - message->peer_consumed);
+    return message->ended ? 0
+                          : message->capacity - (size_t)(message->written - message->peer_consumed);
 }
 
 uint8_t *outbound_append(struct outbound *message, size_t size)

@@ -8,8 +8,9 @@ enum {
     IDLE_LOG_MAX = 128,
 };
 
-/* A piece is in one place only: here, or among the lost. So it is acknowledged once, and its
- * message outlives it. A probe takes the piece away and leaves the rest in flight. */
+/* A cell in flight. Its piece is either here or in the queue of lost ones, never both, so it is
+ * acknowledged once and its message outlives it. A probe moves the piece to that queue, and the
+ * cell still counts as in flight. */
 struct sent {
     struct piece piece;
     uint64_t counter;

@@ -111,7 +111,7 @@ void server_fill(struct server *server, struct batch *batch)
         TAILQ_FOREACH (service, &server->services, link)
             wanted |= fill_once(service, batch);
     }
-    /* When room is short, another service has the first pick of it next time. */
+    /* After a full batch the services rotate, so that another one is served first next time. */
     service = TAILQ_FIRST(&server->services);
     while (batch_full(batch) && service) {
         TAILQ_REMOVE(&server->services, service, link);

@@ -4,7 +4,7 @@ void stream_init(struct inbound *in, struct outbound *out, const struct welcome 
                  uint32_t cell_size, nanos anchor)
 {
     uint64_t half_a_second = (uint64_t)(SECOND / 2 / terms->spacing_ns) * cell_size;
-    size_t capacity = MIN(MAX(half_a_second, 64 * KIB), 8 * MIB);
+    size_t capacity = (size_t)MIN(MAX(half_a_second, 64 * KIB), 8 * MIB);
     struct run run = {.count = terms->cells, .spacing_ns = terms->spacing_ns};
     struct schedule schedule = {.runs = &run, .run_count = 1, .cells = terms->cells};
 
@@ -41,7 +41,7 @@ bool stream_take(struct inbound *in, uint8_t frame[FRAME_MAX], size_t *size)
     if (arrived < in->consumed + sizeof prefix)
         return false;
     inbound_read(in, in->consumed, prefix, sizeof prefix);
-    *size = load_le(prefix, sizeof prefix);
+    *size = (size_t)load_le(prefix, sizeof prefix);
     if (*size > FRAME_MAX || arrived < in->consumed + sizeof prefix + *size)
         return false;
     inbound_read(in, in->consumed + sizeof prefix, frame, *size);

@@ -273,7 +273,7 @@ static void send_cells(struct tunnel *tunnel, struct batch *batch)
         }
         send_cell(tunnel, batch, &piece);
     }
-    /* Messages take turns, so that a large one does not hold back a small one. */
+    /* Messages are served in rotation, so that a large one does not hold back a small one. */
     if (message) {
         TAILQ_REMOVE(&tunnel->sending, message, link);
         TAILQ_INSERT_TAIL(&tunnel->sending, message, link);

@@ -166,12 +166,12 @@ def test_an_idle_connection_does_not_hold_up_a_server_with_one_worker(rig, serve
     worker = threading.Lock()
 
     def one_at_a_time(handle):
-        def take_turn(sock):
+        def serve_next(sock):
             assert worker.acquire(timeout=PATIENCE_S)
             handle(sock)
             worker.release()
 
-        return serve_tcp(take_turn)
+        return serve_tcp(serve_next)
 
     upstream = Upstream(rig).start(one_at_a_time)
     assert upstream.get() == OK

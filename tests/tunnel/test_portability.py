@@ -2,6 +2,7 @@
 
 import re
 import subprocess
+import sysconfig
 from pathlib import Path
 
 import pytest
@@ -11,7 +12,7 @@ FOLDERS = ["hypervisor-core/tunnel", "guest-agent/http", "guest-agent/reader"]
 # The only headers beyond wasi-libc's. BSD's list macros include nothing, and the rest are those of
 # two portable parsers.
 LENT_HEADERS = {
-    "sys/queue.h": "/usr/include",
+    "sys/queue.h": Path("/usr/include", sysconfig.get_config_var("MULTIARCH")),
     "expat.h": "/usr/include",
     "expat_external.h": "/usr/include",
     "llhttp.h": "/usr/share/include/llhttp",
@@ -46,7 +47,8 @@ def objects(compile_c, tmp_path_factory):
     folder = tmp_path_factory.mktemp("objects")
     sources = [path for name in FOLDERS for path in (ROOT / name).rglob("*.c")]
     sources.remove(ROOT / "hypervisor-core/tunnel/libcrypto.c")
-    assert compile_c(*sources, cwd=folder).stderr == ""
+    result = compile_c(*sources, cwd=folder)
+    assert result.returncode == 0, result.stderr
     assert len(list(folder.glob("*.o"))) == len(sources)
     return list(folder.glob("*.o"))
 

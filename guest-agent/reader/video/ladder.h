@@ -1,5 +1,5 @@
-/* Which of the renditions that a manifest offers is played. The corpus is read by the same rule,
- * in readers/ladder.py, so the rendition at one step is padded alike in every title of a cluster.
+/* Which of the renditions that a manifest offers is played. The corpus is read by the same rule, in
+ * clustering's ladder.py, so the rendition at one step is padded alike in every title of a cluster.
  */
 #pragma once
 

@@ -75,7 +75,7 @@ static void read_references(struct layout *layout, const uint8_t *box, size_t si
     if (size < fixed)
         return;
     uint64_t gap = load_be(box + fixed - 4 - width, width);
-    size_t count = load_be(box + fixed - 2, 2);
+    size_t count = (size_t)load_be(box + fixed - 2, 2);
 
     if (!count || count * REFERENCE_SIZE > size - fixed || gap > BYTE_OFFSET_MAX ||
         end + gap < layout->index.end)
@@ -100,7 +100,7 @@ static void read_references(struct layout *layout, const uint8_t *box, size_t si
 void layout_read_index(struct layout *layout, const uint8_t *data, size_t size)
 {
     for (size_t at = 0, length; !layout->segments && size - at > BOX_HEAD_SIZE; at += length) {
-        length = MAX(load_be(data + at, 4), BOX_HEAD_SIZE);
+        length = MAX((size_t)load_be(data + at, 4), BOX_HEAD_SIZE);
         if (length > size - at)
             return;
         if (memcmp(data + at + 4, "sidx", 4) == 0)

@@ -19,7 +19,8 @@ static bool is_encoded(const struct response *response)
            !http_field_is(&response->parsed, response->message, "content-encoding", "identity");
 }
 
-/* By its first sign, after any byte order mark, spaces and the zeros of UTF-16. */
+/* Whether the body is no manifest, judged by its first character after any byte order mark, spaces
+ * and the zeros of UTF-16. */
 static bool is_other_file(const struct response *response, enum manifest kind)
 {
     static const char skipped[] = "\xEF\xBB\xBF\xFE\xFF \t\r\n";

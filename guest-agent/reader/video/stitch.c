@@ -9,7 +9,8 @@ static uint64_t segments_end(const struct stitch *stitch)
     return stitch->layout->bounds[stitch->layout->segments];
 }
 
-/* The index stands in where nothing else is known, because it says where the segments end. */
+/* If no known piece holds the next byte, the index is fetched, because it says where the segments
+ * lie. */
 static struct bytes next_piece(const struct stitch *stitch)
 {
     struct bytes piece = layout_piece_at(stitch->layout, stitch->at);
@@ -51,7 +52,8 @@ static uint64_t size_around(const struct response *response, struct bytes piece)
     return size <= BYTE_OFFSET_MAX ? size : 0;
 }
 
-/* Any other status would answer the asker's own request too. */
+/* Whether the asker's own request might fare better. A redirect or another error would only be
+ * repeated. */
 static bool may_hold_file(const struct response *response)
 {
     unsigned status = response->parsed.parser.status_code;
@@ -104,7 +106,8 @@ static bool add_piece(struct fetch *fetch, const struct response *response, uint
     const uint8_t *data = buffer_data(&response->body);
 
     if (stitch->at < piece.end) {
-        buffer_append(&stitch->unsent, data + (stitch->at - piece.first), piece.end - stitch->at);
+        buffer_append(&stitch->unsent, data + (stitch->at - piece.first),
+                      (size_t)(piece.end - stitch->at));
         stitch->at = piece.end;
     }
     if (piece.end <= layout->index.first)
@@ -117,7 +120,8 @@ static bool add_piece(struct fetch *fetch, const struct response *response, uint
     stitch->is_document = piece.first >= layout->bounds[0] && !fetch->call.period_us;
     if (!stitch->size) {
         add_head(stitch, response, size);
-        /* Fetched in its turn, the trailer would show when the title ends. */
+        /* The trailer is fetched at the start, because after the last segment it would show the
+         * title's length. */
         stitch->wants_trailer = !stitch->is_document && size > segments_end(stitch);
     }
     if (stitch->wants_trailer)

@@ -85,7 +85,7 @@ void track_take_over(struct track *track, const struct track *old, nanos left)
     track->guessed_right = is_within(track, &old->last, 1, &track->last);
     track->cargo = track->guessed_right ? CARGO_GUESS : CARGO_PLAYER;
     track->is_regular = request_follows(&old->last, &track->last, track->counter);
-    /* A player that was late would only be late for a burst too. */
+    /* There is no burst, because a player that missed one slot would miss those too. */
     track->burst_left = 0;
     track->due = step_after(left + track->period);
 }

@@ -57,7 +57,8 @@ struct track {
     nanos seek_due;
 };
 
-/* A whole step is left to the player, so the time it takes over a response does not show. */
+/* The first step of the grid that is a whole step away. That hides how long a player takes over a
+ * response. */
 static inline nanos step_after(nanos time)
 {
     return on_grid(time + VIDEO_STEP, VIDEO_STEP);
@@ -70,7 +71,8 @@ void track_free(struct track *track);
 
 /* Whether `fetch`, which left alone, got what one of the track's slots was for. */
 bool track_repeated_by(const struct track *track, const struct fetch *fetch);
-/* `track` starts with that repeat, which left at `left`, and learns from it how names go on. */
+/* `track` replaces `old`. Its first segment left at `left` and repeated one of `old`'s slots, which
+ * shows how the names go on. */
 void track_take_over(struct track *track, const struct track *old, nanos left);
 
 enum claim track_claim(const struct track *track, const struct request *request);
@@ -81,11 +83,11 @@ bool track_lend(struct track *track, struct fetch *fetch);
 
 /* Sets `seek_due` if the player has skipped a segment. */
 void track_watch_for_seek(struct track *track, nanos now);
-/* For when that is due. False if the player has gone beyond the track, which must then be dropped.
+/* Call it at `seek_due`. False if the player has gone beyond the track, which must then be dropped.
  */
 bool track_follow_seek(struct track *track, nanos now);
 
-/* Of its next slot or, if it has none, of its unread segments. */
+/* When its next slot is due or, if it has none, when its unread segments are dropped. */
 nanos track_deadline(const struct track *track);
 struct fetch *track_fill_slot(struct track *track);
 void track_end_slot(struct track *track, const struct fetch *fetch, nanos now);

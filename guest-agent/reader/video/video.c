@@ -115,8 +115,8 @@ static struct track *track_for(const struct video_clock *clock, const struct req
     return found;
 }
 
-/* A player that asks anew no longer wants what it gave up on. True if it has turned to another
- * segment, and is not just trying again. */
+/* Ends the requests that the player has abandoned, now that it makes a new one. True if it has
+ * turned to another segment, and is not just trying again. */
 static bool dismiss_abandoned(struct video_clock *clock, struct track *track,
                               const struct request *request)
 {
@@ -137,7 +137,7 @@ static bool dismiss_abandoned(struct video_clock *clock, struct track *track,
 
 static void place(struct video_clock *clock, struct fetch *fetch, nanos now)
 {
-    /* A manifest is cut only if it leaves alone. */
+    /* A manifest never rides in a track's slot, because it would not be cut there. */
     struct track *track = fetch->request.manifest ? NULL : track_for(clock, &fetch->request);
 
     if (!track) {
@@ -147,7 +147,7 @@ static void place(struct video_clock *clock, struct fetch *fetch, nanos now)
     bool turned = dismiss_abandoned(clock, track, &fetch->request);
 
     TAILQ_INSERT_TAIL(&track->waiting, fetch, link);
-    /* Where names say nothing of their order, turning to another is the only sign of a seek. */
+    /* If names cannot be guessed, abandoning one segment for another is the only sign of a seek. */
     if (turned && track->cargo == CARGO_PLAYER) {
         drop_track(clock, track, now);
         return;

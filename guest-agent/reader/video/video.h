@@ -37,7 +37,7 @@ void video_free(struct video_clock *clock);
 
 /* Takes over `request`. One answer for `asker` follows. */
 void video_ask(struct video_clock *clock, const struct request *request, void *asker, nanos now);
-/* The asker has closed its side. That alone sends nothing, and it still gets its answer. */
+/* The asker has stopped waiting. That alone sends nothing, and it still gets its answer. */
 void video_abandon(struct video_clock *clock, const void *asker);
 /* Takes back an answer that has a `rest`, once it is written. Another answer follows. */
 void video_read_on(struct video_clock *clock, struct fetch *piece, nanos now);

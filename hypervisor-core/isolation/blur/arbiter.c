@@ -46,7 +46,7 @@ nanos asker_report(struct asker *asker, nanos allowance)
     return used;
 }
 
-/* If the arbiter was held up past the allowance's end, the guest does not pay for that. */
+/* Time past the allowance's end is not charged, because it passes only if the arbiter is late. */
 static void charge(struct asker *asker, nanos elapsed)
 {
     nanos used = asker->in_force ? earlier(elapsed, asker->allowance) : 0;

@@ -1,8 +1,8 @@
 /* Decides how many bits are blurred: the largest request in force, under the cap. It reads no clock
  * and makes no system call.
  *
- * An answer never says more than is true. The board rises before a guest hears that its request is
- * in force, and falls only after it could hear that the request has ended. */
+ * A guest is never told of more blurring than is in force. The board rises before a guest hears
+ * that its request is in force, and falls only after it could hear that the request has ended. */
 #pragma once
 
 #include "ring/blur.h"

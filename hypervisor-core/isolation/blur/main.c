@@ -9,7 +9,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-/* A guest has no way to wake its host. Pauses double from its last request, as gpace's do. */
+/* A guest cannot wake its host, so hyblur polls. The pause doubles while no new request comes. */
 #define FIRST_PAUSE (50 * MICROSECOND)
 #define LONGEST_PAUSE MILLISECOND
 
@@ -95,7 +95,8 @@ static void run(struct arbiter *arbiter)
         next = LIST_NEXT(asker, link);
         drop(asker);
     }
-    /* Guests that are not back yet still believe in what was inherited. */
+    /* The last step keeps the inherited bits, because guests that were never added back still rely
+     * on them. */
     arbiter_step(arbiter, clock_now());
 }
 

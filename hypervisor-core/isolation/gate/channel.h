@@ -4,7 +4,7 @@
  * way is Noise NNpsk0 under the set's key. Each later one seals a kind (u8) and a body. */
 #pragma once
 
-#include "isolation/gate/bundle.h"
+#include "isolation/gate/parcel.h"
 #include "tunnel/noise.h"
 
 /* A step's output is at most the guest's ring and its frames, each with a larger header. */
@@ -13,12 +13,12 @@
 enum message_kind {
     /* From a replica. */
     MESSAGE_HELLO = 1,    /* its member number */
-    MESSAGE_RESULT = 2,   /* struct result, then the bundle that the step gave */
+    MESSAGE_RESULT = 2,   /* struct result, then the parcel that the step gave */
     MESSAGE_PROPOSAL = 3, /* a step, for the oldest input that it has not answered */
     /* To a replica. */
     MESSAGE_GENESIS = 4,  /* struct genesis */
     MESSAGE_START = 5,    /* the ns by which its clock jumps, to make up for the boot */
-    MESSAGE_INPUT = 6,    /* a bundle */
+    MESSAGE_INPUT = 6,    /* a parcel */
     MESSAGE_DELIVERY = 7, /* the median step, for the oldest input that has none */
     MESSAGE_HORIZON = 8,  /* the first step that it may not begin yet */
 };

@@ -20,7 +20,8 @@ enum {
 #define BOOT_PATIENCE (30 * SECOND)
 #define SILENCE_MAX (10 * SECOND)
 #define UNSENT_MAX (64 * MIB)
-/* HyPace's bell is a futex, which cannot be waited for together with sockets. */
+/* The ring is polled at this interval, because HyPace's bell is a futex and cannot be waited for
+ * together with sockets. */
 #define RING_POLL (500 * MICROSECOND)
 
 struct ingress {
@@ -64,7 +65,7 @@ static void accept_caller(struct ingress *ingress)
     channel_open(channel, fd, ingress->key, false);
 }
 
-/* A place is given once. A replica that was lost would have to begin from the others' state. */
+/* Each member joins only once, because a replacement would need the state of the others' guests. */
 static void hear_stranger(struct ingress *ingress, struct channel *channel, nanos now)
 {
     struct message message;
@@ -167,19 +168,19 @@ static bool is_viable(const struct ingress *ingress)
 
 static void copy_input(struct ingress *ingress, nanos now)
 {
-    struct buffer bundle = {0};
+    struct buffer parcel = {0};
 
     if (ingress->quorum.ballots.count == BALLOTS_MAX)
         return;
-    outside_collect(ingress->outside, &bundle, ingress->given - ingress->last.taken, now);
-    if (!bundle.size)
+    outside_collect(ingress->outside, &parcel, ingress->given - ingress->last.taken, now);
+    if (!parcel.size)
         return;
     for (unsigned i = 0; i < ingress->quorum.size; i++)
         if (is_live(ingress, i))
-            channel_send(&ingress->channels[i], MESSAGE_INPUT, span_of(&bundle));
+            channel_send(&ingress->channels[i], MESSAGE_INPUT, span_of(&parcel));
     quorum_open_ballot(&ingress->quorum, now);
-    ingress->given += bundle.size;
-    buffer_free(&bundle);
+    ingress->given += parcel.size;
+    buffer_free(&parcel);
 }
 
 static void steer(struct ingress *ingress, nanos now)

@@ -39,10 +39,10 @@ static void stir(struct machine *machine, struct span fresh, uint8_t drawn[GATE_
     must(HMAC(EVP_sha512(), mixed + KEY_SIZE, KEY_SIZE, NULL, 0, drawn, NULL));
 }
 
-void machine_give(struct machine *machine, struct span bundle)
+void machine_give(struct machine *machine, struct span parcel)
 {
-    machine->given += bundle.size;
-    for (struct item item; bundle_next(&bundle, &item);) {
+    machine->given += parcel.size;
+    for (struct item item; parcel_next(&parcel, &item);) {
         const struct record *record = &item.record;
 
         if (record->kind == ITEM_ENTROPY) {
@@ -52,7 +52,7 @@ void machine_give(struct machine *machine, struct span bundle)
             buffer_append(&machine->frames, &record->size, sizeof record->size);
             buffer_append(&machine->frames, item.payload, record->size);
         } else {
-            bundle_add(&machine->records, record->kind, record->id, item.payload, record->size);
+            parcel_add(&machine->records, record->kind, record->id, item.payload, record->size);
         }
     }
 }
@@ -78,9 +78,9 @@ void machine_run(struct machine *machine, nanos jump, nanos duration, unsigned s
     struct ring_header *header = machine->ring.header;
     struct gate_order order = {jump, machine->due + jump + duration, shift,
                                (uint32_t)machine->frames.size};
-    bool handed = bundle_to_ring(&machine->records, &machine->ring);
+    bool handed = parcel_to_ring(&machine->records, &machine->ring);
 
-    /* Whatever the guest wrote has been taken, so one that waits for room has it now. */
+    /* The ring has just been emptied, so a guest that waits for room can be woken. */
     if (atomic_exchange(&header->guest_wants_room, 0) || handed)
         atomic_fetch_add(&header->bell, 1);
     if (machine->entropy_wanted)
@@ -94,7 +94,7 @@ void machine_run(struct machine *machine, nanos jump, nanos duration, unsigned s
     machine->running = true;
 }
 
-static void take_frames(const struct machine *machine, uint32_t size, struct buffer *bundle)
+static void take_frames(const struct machine *machine, uint32_t size, struct buffer *parcel)
 {
     static uint8_t frames[GATE_FRAMES_MAX];
 
@@ -105,11 +105,11 @@ static void take_frames(const struct machine *machine, uint32_t size, struct buf
         length = load32(frames + at);
         at += sizeof size;
         if (length <= MIN(size - at, RECORD_MAX))
-            bundle_add(bundle, ITEM_FRAME, 0, frames + at, length);
+            parcel_add(parcel, ITEM_FRAME, 0, frames + at, length);
     }
 }
 
-void machine_stop(struct machine *machine, struct buffer *bundle)
+void machine_stop(struct machine *machine, struct buffer *parcel)
 {
     struct gate_stop stop;
 
@@ -121,19 +121,19 @@ void machine_stop(struct machine *machine, struct buffer *bundle)
     machine->instructions = stop.instructions;
     machine->entropy_wanted = stop.entropy_wanted;
     machine->running = false;
-    take_frames(machine, stop.frames_size, bundle);
-    bundle_from_ring(bundle, &machine->ring, bundle->size + RING_SIZE);
+    take_frames(machine, stop.frames_size, parcel);
+    parcel_from_ring(parcel, &machine->ring, parcel->size + RING_SIZE);
     uint32_t opened = atomic_load(&machine->ring.header->guest_boots);
 
     if (opened != machine->opened)
-        bundle_add(bundle, ITEM_OPENED, 0, NULL, 0);
+        parcel_add(parcel, ITEM_OPENED, 0, NULL, 0);
     machine->opened = opened;
 }
 
-void machine_boot(struct machine *machine, struct buffer *bundle)
+void machine_boot(struct machine *machine, struct buffer *parcel)
 {
-    machine_stop(machine, bundle);
-    machine->booted = bundle->size || machine->time >= BOOT_LIMIT;
+    machine_stop(machine, parcel);
+    machine->booted = parcel->size || machine->time >= BOOT_LIMIT;
     if (!machine->booted)
         machine_run(machine, 0, BOOT_SEGMENT, BOOT_SHIFT);
 }

@@ -2,7 +2,7 @@
  * only while it stands still, so it cannot watch HyPace's. */
 #pragma once
 
-#include "isolation/gate/bundle.h"
+#include "isolation/gate/parcel.h"
 #include "isolation/gate/qemu.h"
 
 struct machine {
@@ -13,7 +13,7 @@ struct machine {
     unsigned shift;
     int64_t instructions;
     bool running;
-    bool booted; /* it has had something to say, or has taken long enough */
+    bool booted; /* the guest has sent output, or its time to boot is over */
     uint32_t opened;
     uint8_t pool[KEY_SIZE];
     uint32_t entropy_wanted;
@@ -24,13 +24,13 @@ struct machine {
 void machine_start(struct machine *machine, const struct qemu_options *options,
                    const struct genesis *genesis);
 /* The guest gets this when its next segment begins. */
-void machine_give(struct machine *machine, struct span bundle);
+void machine_give(struct machine *machine, struct span parcel);
 /* Moves the clock on by `jump`, and starts a segment of `duration` at 2^shift ns an instruction. */
 void machine_run(struct machine *machine, nanos jump, nanos duration, unsigned shift);
 /* Waits for the segment's end, and adds what the guest has sent. Exits if the guest has ended. */
-void machine_stop(struct machine *machine, struct buffer *bundle);
+void machine_stop(struct machine *machine, struct buffer *parcel);
 /* Like machine_stop, but starts the next segment of the boot unless the guest has `booted`. */
-void machine_boot(struct machine *machine, struct buffer *bundle);
+void machine_boot(struct machine *machine, struct buffer *parcel);
 
 /* Sets a guest's clock right after its boot. Whole seconds tell it little of how long that took. */
 static inline nanos boot_jump(nanos real_time, nanos guest_time)

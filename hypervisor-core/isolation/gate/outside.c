@@ -42,37 +42,38 @@ struct genesis outside_genesis(const struct outside *outside)
     return genesis;
 }
 
-void outside_collect(struct outside *outside, struct buffer *bundle, size_t backlog, nanos now)
+void outside_collect(struct outside *outside, struct buffer *parcel, size_t backlog, nanos now)
 {
     uint8_t bytes[RECORD_MAX];
     ssize_t size;
 
     if (now >= outside->entropy_due && !outside->repeatable) {
         random_bytes(bytes, KEY_SIZE);
-        bundle_add(bundle, ITEM_ENTROPY, 0, bytes, KEY_SIZE);
+        parcel_add(parcel, ITEM_ENTROPY, 0, bytes, KEY_SIZE);
         outside->entropy_due = now + ENTROPY_INTERVAL;
     }
-    /* Records get only half, so that a guest that ignores its ring keeps its network. */
-    bundle_from_ring(bundle, &outside->ring,
+    /* The ring's records may fill only half of the backlog, so that a guest that ignores its ring
+     * still gets frames. */
+    parcel_from_ring(parcel, &outside->ring,
                      INPUT_BACKLOG_MAX / 2 - MIN(backlog, INPUT_BACKLOG_MAX / 2));
-    while (outside->tap >= 0 && backlog + bundle->size < INPUT_BACKLOG_MAX &&
+    while (outside->tap >= 0 && backlog + parcel->size < INPUT_BACKLOG_MAX &&
            (size = read(outside->tap, bytes, sizeof bytes)) > 0)
-        bundle_add(bundle, ITEM_FRAME, 0, bytes, (size_t)size);
+        parcel_add(parcel, ITEM_FRAME, 0, bytes, (size_t)size);
 }
 
-void outside_release(struct outside *outside, struct span bundle)
+void outside_release(struct outside *outside, struct span parcel)
 {
-    for (struct item item; bundle_next(&bundle, &item);) {
+    for (struct item item; parcel_next(&parcel, &item);) {
         const struct record *record = &item.record;
 
         if (record->kind == ITEM_OPENED) {
             atomic_fetch_add(&outside->ring.header->guest_boots, 1);
             outside->opened = true;
         } else if (record->kind == ITEM_FRAME) {
-            /* One that the network does not take is lost, as on any wire. */
+            /* A frame that the network does not take is lost, as on any wire. */
             (void)!write(outside->tap, item.payload, record->size);
         } else {
-            bundle_add(&outside->records, record->kind, record->id, item.payload, record->size);
+            parcel_add(&outside->records, record->kind, record->id, item.payload, record->size);
         }
     }
     outside_flush(outside);
@@ -80,6 +81,6 @@ void outside_release(struct outside *outside, struct span bundle)
 
 bool outside_flush(struct outside *outside)
 {
-    bundle_to_ring(&outside->records, &outside->ring);
+    parcel_to_ring(&outside->records, &outside->ring);
     return outside->records.size < OUTPUT_BACKLOG_MAX;
 }

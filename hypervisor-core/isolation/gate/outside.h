@@ -2,7 +2,7 @@
  * is the guest. */
 #pragma once
 
-#include "isolation/gate/bundle.h"
+#include "isolation/gate/parcel.h"
 #include "isolation/gate/qemu.h"
 
 struct outside {
@@ -17,7 +17,7 @@ struct outside {
 void outside_open(struct outside *outside, int ring, int tap, bool repeatable);
 struct genesis outside_genesis(const struct outside *outside);
 /* Adds the input that has come, as far as the `backlog` that the guest has not taken allows. */
-void outside_collect(struct outside *outside, struct buffer *bundle, size_t backlog, nanos now);
-void outside_release(struct outside *outside, struct span bundle);
+void outside_collect(struct outside *outside, struct buffer *parcel, size_t backlog, nanos now);
+void outside_release(struct outside *outside, struct span parcel);
 /* Moves waiting records on. Returns false while so many wait that the guest must stand still. */
 bool outside_flush(struct outside *outside);

@@ -34,7 +34,7 @@ static void add_clocks(struct command *command, const struct genesis *genesis)
 
     strftime(date, sizeof date, "%FT%T", gmtime(&(time_t){genesis->calendar}));
     command_add(command, "-rtc", "base=%s,clock=vm", date);
-    /* Recording takes a lock that keeps QEMU from skipping idle time too early. */
+    /* Record mode is on for its lock, which keeps QEMU from skipping idle time too early. */
     command_add(command, "-icount", "shift=%d,sleep=off,rr=record,rrfile=/dev/null", BOOT_SHIFT);
     /* QEMU's own generator is repeatable and weak, so the guest gets no RDRAND from it.
      * With ERMS, Linux copies memory a byte an instruction. */

@@ -6,7 +6,7 @@
  * that a future median can be. That holds back one that leads, and waits for none that trails. */
 #pragma once
 
-#include "isolation/gate/bundle.h"
+#include "isolation/gate/parcel.h"
 #include "tunnel/crypto.h"
 #include "tunnel/fifo.h"
 
@@ -65,7 +65,7 @@ void quorum_propose(struct quorum *quorum, unsigned member, uint64_t step);
 /* Gives the median of the oldest input, once that is known. */
 bool quorum_decide(struct quorum *quorum, nanos now, uint64_t *step);
 
-/* `body` is a struct result, and then a bundle. */
+/* `body` is a struct result, and then a parcel. */
 void quorum_take_result(struct quorum *quorum, unsigned member, struct span body);
 /* Gives the body of the next step on which a majority agrees. The caller frees it. */
 bool quorum_release(struct quorum *quorum, struct buffer *body);

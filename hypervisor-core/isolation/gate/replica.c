@@ -18,7 +18,7 @@ enum {
 
 struct input {
     uint64_t step;
-    struct buffer bundle;
+    struct buffer parcel;
 };
 
 struct replica {
@@ -43,13 +43,13 @@ static void begin(struct replica *replica, struct span body)
     confine_become_user(getpid());
 }
 
-static void propose(struct replica *replica, struct span bundle)
+static void propose(struct replica *replica, struct span parcel)
 {
     struct input input = {0};
 
-    if ((replica->waiting += bundle.size) > WAITING_MAX)
+    if ((replica->waiting += parcel.size) > WAITING_MAX)
         die("this replica trails the others by too much input");
-    buffer_append(&input.bundle, bundle.data, bundle.size);
+    buffer_append(&input.parcel, parcel.data, parcel.size);
     *(struct input *)fifo_push(&replica->inputs) = input;
     channel_send_number(replica->channel, MESSAGE_PROPOSAL, replica->position + OFFSET);
 }
@@ -93,9 +93,9 @@ static void begin_step(struct replica *replica)
 
         if (input->step > replica->position)
             break;
-        machine_give(&replica->machine, span_of(&input->bundle));
-        replica->waiting -= input->bundle.size;
-        buffer_free(&input->bundle);
+        machine_give(&replica->machine, span_of(&input->parcel));
+        replica->waiting -= input->parcel.size;
+        buffer_free(&input->parcel);
         fifo_pop(&replica->inputs);
     }
     machine_run(&replica->machine, replica->jump, STEP, REPLICA_SHIFT);
@@ -105,22 +105,22 @@ static void begin_step(struct replica *replica)
 static void end_step(struct replica *replica)
 {
     struct machine *machine = &replica->machine;
-    struct buffer bundle = {0}, *body = &replica->body;
+    struct buffer parcel = {0}, *body = &replica->body;
 
-    (machine->booted ? machine_stop : machine_boot)(machine, &bundle);
+    (machine->booted ? machine_stop : machine_boot)(machine, &parcel);
     if (!machine->booted)
         return;
     struct result result = {machine->time, machine->instructions, machine_taken(machine)};
 
     buffer_append(body, &result, sizeof result);
-    buffer_append(body, buffer_data(&bundle), bundle.size);
+    buffer_append(body, buffer_data(&parcel), parcel.size);
     channel_send(replica->channel, MESSAGE_RESULT, span_of(body));
     buffer_consume(body, body->size);
-    buffer_free(&bundle);
+    buffer_free(&parcel);
     replica->position++;
 }
 
-static void turn(struct replica *replica)
+static void run_once(struct replica *replica)
 {
     struct channel *channel = replica->channel;
     struct pollfd watched[] = {{channel->fd, channel_events(channel)},
@@ -143,7 +143,7 @@ void replica_run(struct channel *channel, unsigned member, const struct qemu_opt
 {
     struct replica replica = {channel, options, {.socket = -1}, .inputs = FIFO_OF(struct input)};
 
-    for (bool greeted = false; !channel->broken; turn(&replica)) {
+    for (bool greeted = false; !channel->broken; run_once(&replica)) {
         if (channel->keyed && !greeted)
             channel_send_number(channel, MESSAGE_HELLO, member);
         greeted = channel->keyed;

@@ -55,7 +55,7 @@ static void record(const struct qemu_options *given, nanos stall, struct trace *
     char rom[32], log[32],
         *command[] = {given->command[0], "-m", "16", "-bios", rom, "-debugcon", log, NULL};
     struct qemu_options options = *given;
-    struct buffer bundle = {0};
+    struct buffer parcel = {0};
     struct machine machine;
 
     options.command = command;
@@ -63,13 +63,13 @@ static void record(const struct qemu_options *given, nanos stall, struct trace *
     snprintf(rom, sizeof rom, "/proc/self/fd/%d", firmware);
     snprintf(log, sizeof log, "file:/proc/self/fd/%d", port);
     machine_start(&machine, &options, &(struct genesis){0});
-    machine_stop(&machine, &bundle);
+    machine_stop(&machine, &parcel);
     for (int i = 0; i < SEGMENTS; i++) {
         struct segment segment = domain_segment(&domain, i % 3 ? 1 : 3);
 
         sleep_until(clock_now() + stall);
         machine_run(&machine, segment.jump, segment.duration, segment.shift);
-        machine_stop(&machine, &bundle);
+        machine_stop(&machine, &parcel);
         trace->instructions[i] = machine.instructions;
     }
     close(machine.socket);

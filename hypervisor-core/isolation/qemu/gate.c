@@ -63,7 +63,8 @@ static void require(bool holds)
         _exit(EXIT_FAILURE);
 }
 
-/* A guest that has put itself to sleep comes to no stop at which that could be noticed. */
+/* A thread watches for the end of hygate, because a guest that has suspended itself reaches no
+ * further stop. */
 static void *await_hang_up(void *argument)
 {
     while (poll(&(struct pollfd){supervisor, 0}, 1, -1) < 0)
@@ -94,7 +95,8 @@ static void transfer(bool sending, void *bytes, size_t size)
     }
 }
 
-/* Pushing back would show the guest the host's pace, so a frame that does not fit is dropped. */
+/* A frame that does not fit is dropped, because making the guest wait would show it the host's
+ * pace. */
 static ssize_t keep_frame(void *client, const uint8_t *frame, size_t size)
 {
     uint32_t prefix = (uint32_t)size;

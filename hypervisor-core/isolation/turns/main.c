@@ -137,8 +137,8 @@ static bool carry_out(void *context, const struct order *order, int fd, uint64_t
     return true;
 }
 
-/* Above its guests, so that none runs while it looks at them. They keep the normal policy, and so
- * cannot starve the kernel's own work on the core. */
+/* hyturn takes a real-time priority, so that no guest runs while it looks at them. Guests keep the
+ * normal policy, and so cannot starve the kernel's own work on the core. */
 static void take_core(uint32_t cpu)
 {
     cpu_set_t cpus;

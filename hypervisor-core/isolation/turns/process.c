@@ -34,7 +34,7 @@ static bool tie(struct process *process)
         if (fcntl(process->tether[i], F_SETOWN, process->pid) < 0 ||
             fcntl(process->tether[i], F_SETSIG, SIGKILL) < 0)
             return false;
-    /* It still lives, so its ID has named no other process. */
+    /* The pidfd shows that the process still lives, so its ID cannot have been reused. */
     return send_signal(process, 0) && fcntl(process->tether[0], F_SETFL, O_ASYNC) == 0 &&
            fcntl(process->tether[1], F_SETFL, O_ASYNC) == 0;
 }

@@ -13,10 +13,10 @@ static void as_raw_bytes(const uint8_t *data, size_t size)
     channels_close(&channels);
 }
 
-static void walk(struct span bundle)
+static void walk(struct span parcel)
 {
-    for (struct item item; bundle_next(&bundle, &item);)
-        CHECK(!item.record.size || item.payload + item.record.size <= bundle.data);
+    for (struct item item; parcel_next(&parcel, &item);)
+        CHECK(!item.record.size || item.payload + item.record.size <= parcel.data);
 }
 
 /* Each action is a byte that picks it and a member, a byte of size, and that many more. */

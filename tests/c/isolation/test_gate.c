@@ -1,4 +1,4 @@
-/* Deterland's arithmetic, bundles, and the channel between hosts. */
+/* Deterland's arithmetic, parcels, and the channel between hosts. */
 #include "channels.h"
 #include "isolation/gate/domain.h"
 
@@ -28,12 +28,12 @@ static void test_records_cross_whole_and_cannot_be_forged(void)
     ring_open_host(&host, memory, RING_SIZE_MIN);
     ring_open_guest(&guest, memory, RING_SIZE_MIN);
     for (uint64_t id = 0; id < 20; id++)
-        bundle_add(&waiting, id % 2 ? ITEM_FRAME : RECORD_DATA, id, payload, sizeof payload - id);
-    while (bundle_to_ring(&waiting, &guest))
-        bundle_from_ring(&crossed, &host, SIZE_MAX);
+        parcel_add(&waiting, id % 2 ? ITEM_FRAME : RECORD_DATA, id, payload, sizeof payload - id);
+    while (parcel_to_ring(&waiting, &guest))
+        parcel_from_ring(&crossed, &host, SIZE_MAX);
     struct span rest = span_of(&crossed);
 
-    for (struct item item; bundle_next(&rest, &item); count++) {
+    for (struct item item; parcel_next(&rest, &item); count++) {
         CHECK(item.record.id == count && item.record.size == sizeof payload - count);
         CHECK(item.record.kind == (count % 2 ? 0 : RECORD_DATA) && item.payload[0] == 7);
     }

@@ -1,4 +1,4 @@
-/* simulate FIRST COUNT: plays each seeded plan twice, with different secrets. */
+/* simulate FIRST COUNT: plays each seeded scenario twice, with different secrets. */
 #include "world.h"
 
 #include <inttypes.h>
@@ -23,7 +23,7 @@ int main(int argc, char **argv)
 {
     static struct world worlds[2];
     size_t observations = 0, responses = 0, frames = 0;
-    struct plan plan;
+    struct scenario scenario;
 
     CHECK(argc == 3);
     uint64_t first = strtoull(argv[1], NULL, 10), count = strtoull(argv[2], NULL, 10);
@@ -31,9 +31,9 @@ int main(int argc, char **argv)
     for (uint64_t seed = first; seed < first + count; seed++) {
         uint64_t secrets = seed ^ 0x5ec7e75ec7e7U;
 
-        plan_draw(&plan, seed);
+        scenario_draw(&scenario, seed);
         for (size_t i = 0; i < 2; i++)
-            world_play(&worlds[i], &plan, draw(&secrets));
+            world_play(&worlds[i], &scenario, draw(&secrets));
         compare(&worlds[0], &worlds[1]);
         for (size_t i = 0; i < 2; i++) {
             observations += worlds[i].trace.count;

@@ -1,4 +1,4 @@
-/* The network's choices come from the plan's seed, in the order in which datagrams are sent. So
+/* The network's choices come from the scenario's seed, in the order in which datagrams are sent. So
  * both worlds drop, delay, reorder and duplicate the same ones, for as long as their traces agree.
  */
 #include "world.h"
@@ -7,12 +7,12 @@ static uint32_t port_of(const struct world *world, const struct party *party)
 {
     size_t i = (size_t)(party - world->parties);
 
-    return (uint32_t)i + (world->now >= world->plan->parties[i].rebind_at ? PORT_REBOUND : 0);
+    return (uint32_t)i + (world->now >= world->scenario->parties[i].rebind_at ? PORT_REBOUND : 0);
 }
 
 struct party *network_addressee(struct world *world, const struct datagram *datagram)
 {
-    for (size_t i = 0; i < world->plan->party_count; i++)
+    for (size_t i = 0; i < world->scenario->party_count; i++)
         if (port_of(world, &world->parties[i]) == datagram->peer.port)
             return &world->parties[i];
     return NULL;
@@ -30,18 +30,18 @@ static uint8_t *launch(struct world *world, const uint8_t *data, size_t size, ui
     };
     memcpy(flight->data, data, size);
     timers_set(&world->flights, &flight->timer,
-               to_host ? on_grid(server_effect(&world->server, stamp), world->plan->epoch)
+               to_host ? on_grid(server_effect(&world->server, stamp), world->scenario->epoch)
                        : on_grid(stamp + ACK_GRID, ACK_GRID));
     return flight->data;
 }
 
 static nanos draw_delay(struct world *world)
 {
-    const struct plan *plan = world->plan;
-    nanos delay = plan->latency + between(&world->fates, 0, (uint64_t)plan->jitter);
+    const struct scenario *scenario = world->scenario;
+    nanos delay = scenario->latency + between(&world->fates, 0, (uint64_t)scenario->jitter);
 
     return delay +
-           (one_in(&world->fates, plan->hold_odds) ? between(&world->fates, 0, 400000000) : 0);
+           (one_in(&world->fates, scenario->hold_odds) ? between(&world->fates, 0, 400000000) : 0);
 }
 
 /* A copy from the attacker's own address, racing the original, and a stranger's forgery. */
@@ -58,8 +58,8 @@ static void attack(struct world *world, const uint8_t *data, size_t size)
 static void carry(struct world *world, const uint8_t *data, size_t size, uint32_t port,
                   bool to_host)
 {
-    const struct plan *plan = world->plan;
-    bool in_outage = world->now >= plan->outage_from && world->now < plan->outage_until;
+    const struct scenario *scenario = world->scenario;
+    bool in_outage = world->now >= scenario->outage_from && world->now < scenario->outage_until;
 
     world_observe(world,
                   (struct observation){world->now, port, to_host ? TO_HOST : FROM_HOST, size});
@@ -68,13 +68,13 @@ static void carry(struct world *world, const uint8_t *data, size_t size, uint32_
     expect(world, port != PORT_STRANGER, "a stranger gets silence");
     expect(world, world->attacker_got <= world->attacker_sent,
            "a replay draws no more than itself");
-    if (to_host && one_in(&world->fates, plan->attack_odds))
+    if (to_host && one_in(&world->fates, scenario->attack_odds))
         attack(world, data, size);
-    if (in_outage || one_in(&world->fates, plan->drop_odds))
+    if (in_outage || one_in(&world->fates, scenario->drop_odds))
         return;
     do
         launch(world, data, size, port, to_host, draw_delay(world));
-    while (one_in(&world->fates, plan->copy_odds));
+    while (one_in(&world->fates, scenario->copy_odds));
 }
 
 void network_send(struct world *world, const struct batch *batch, const struct party *from)

@@ -20,14 +20,15 @@ static bool matches(const uint8_t *data, size_t size, uint64_t key, uint64_t off
     return size == 0 || memcmp(data, scratch, size) == 0;
 }
 
-static const struct party_plan *plan_of(const struct world *world, const struct party *party)
+static const struct party_scenario *scenario_of(const struct world *world,
+                                                const struct party *party)
 {
-    return &world->plan->parties[party - world->parties];
+    return &world->scenario->parties[party - world->parties];
 }
 
 static const struct settings *settings_of(const struct world *world, const struct party *party)
 {
-    return &world->plan->settings[plan_of(world, party)->service];
+    return &world->scenario->settings[scenario_of(world, party)->service];
 }
 
 static uint64_t key_of(const struct world *world, const void *owner)
@@ -37,8 +38,9 @@ static uint64_t key_of(const struct world *world, const void *owner)
 
 static size_t capacity_of(const struct world *world, const struct party *party, size_t call)
 {
-    uint8_t name = plan_of(world, party)->calls[call].name;
-    uint32_t cells = world->plan->schedules[name >= 1 && name <= SCHEDULES ? name - 1 : 0].cells;
+    uint8_t name = scenario_of(world, party)->calls[call].name;
+    uint32_t cells =
+        world->scenario->schedules[name >= 1 && name <= SCHEDULES ? name - 1 : 0].cells;
 
     return cells * (settings_of(world, party)->cell_size - CELL_OVERHEAD) - RESPONSE_PREFIX_SIZE;
 }
@@ -53,9 +55,9 @@ void secrets_draw(struct world *world)
     uint64_t *state = &world->secrets;
 
     world->guest_wakes = one_in(state, 8) ? between(state, 0, 400000000) : 0;
-    for (struct party *party = world->parties; party < world->parties + world->plan->party_count;
-         party++) {
-        for (size_t i = 0; i < plan_of(world, party)->call_count; i++) {
+    for (struct party *party = world->parties;
+         party < world->parties + world->scenario->party_count; party++) {
+        for (size_t i = 0; i < scenario_of(world, party)->call_count; i++) {
             size_t capacity = capacity_of(world, party, i);
             size_t sizes[] = {0, capacity, capacity + 1, between(state, 0, 2 * capacity),
                               between(state, 0, capacity)};
@@ -185,7 +187,7 @@ nanos guests_act(struct world *world)
 {
     nanos due = world->now < world->guest_wakes ? world->guest_wakes : NEVER;
 
-    for (size_t i = 0; i < world->plan->service_count; i++) {
+    for (size_t i = 0; i < world->scenario->service_count; i++) {
         for (struct exchange *each = TAILQ_FIRST(&world->services[i].to_hand), *next; each;
              each = next) {
             next = TAILQ_NEXT(each, handing);
@@ -195,9 +197,9 @@ nanos guests_act(struct world *world)
                 take_request(world, each);
         }
     }
-    for (size_t i = 0; i < world->plan->party_count; i++)
+    for (size_t i = 0; i < world->scenario->party_count; i++)
         for (size_t j = 0; j < CALLS_MAX; j++)
-            due = earlier(due, answer(world, &world->services[world->plan->parties[i].service],
+            due = earlier(due, answer(world, &world->services[world->scenario->parties[i].service],
                                       &world->parties[i].errands[j]));
     return due;
 }
@@ -209,7 +211,7 @@ static void make_call(struct world *world, struct party *party, size_t number)
     struct errand *errand = &party->errands[number];
     uint8_t hashes[REQUEST_PREFIX_SIZE] = {0xff};
 
-    hashes[NAME_HASH_SIZE] = plan_of(world, party)->calls[number].name;
+    hashes[NAME_HASH_SIZE] = scenario_of(world, party)->calls[number].name;
     scratch[0] = (uint8_t)(party - world->parties);
     scratch[1] = (uint8_t)number;
     fill(scratch + LABEL_SIZE, errand->request_size - LABEL_SIZE, key_of(world, &errand->call), 0);
@@ -227,7 +229,7 @@ static void judge(struct world *world, struct party *party, struct errand *erran
     errand->done = true;
     world_observe(world, (struct observation){world->now, (uint32_t)(party - world->parties),
                                               HANDED_OVER, 2 * number + lost});
-    expect(world, !lost || world->plan->drop_odds, "a clean network loses no call");
+    expect(world, !lost || world->scenario->drop_odds, "a clean network loses no call");
     if (errand->conduct == GUEST_PROMPT && !world->guest_wakes && !lost)
         expect(world, call->verdict == (fits ? VERDICT_OK : VERDICT_TOO_LARGE),
                "a prompt guest's response arrives if it fits");
@@ -242,7 +244,7 @@ static void judge(struct world *world, struct party *party, struct errand *erran
 
 nanos party_act(struct world *world, struct party *party)
 {
-    const struct party_plan *plan = plan_of(world, party);
+    const struct party_scenario *scenario = scenario_of(world, party);
 
     if (settings_of(world, party)->mode == MODE_CONSTANT)
         return use_session(world, party);
@@ -252,9 +254,9 @@ nanos party_act(struct world *world, struct party *party)
         if (one_in(&world->secrets, 2))
             call_free(call);
     }
-    for (size_t i = 0; i < plan->call_count; i++) {
-        if (plan->calls[i].at > world->now)
-            return plan->calls[i].at;
+    for (size_t i = 0; i < scenario->call_count; i++) {
+        if (scenario->calls[i].at > world->now)
+            return scenario->calls[i].at;
         if (!party->errands[i].made)
             make_call(world, party, i);
     }

@@ -13,7 +13,7 @@ void expect(const struct world *world, bool holds, const char *claim)
 {
     if (holds)
         return;
-    printf("case %" PRIu64 ", at %" PRId64 " ns: it is not true that %s\n", world->plan->seed,
+    printf("case %" PRIu64 ", at %" PRId64 " ns: it is not true that %s\n", world->scenario->seed,
            world->now, claim);
     fflush(stdout);
     _Exit(EXIT_FAILURE);
@@ -26,10 +26,11 @@ void world_observe(struct world *world, struct observation observation)
 
 static void open_service(struct world *world, size_t i)
 {
-    const struct settings *settings = &world->plan->settings[i];
+    const struct settings *settings = &world->scenario->settings[i];
     struct service *service = &world->services[i];
     size_t size;
-    uint8_t *file = database_write(world->plan->schedules, SCHEDULES, settings->cell_size, &size);
+    uint8_t *file =
+        database_write(world->scenario->schedules, SCHEDULES, settings->cell_size, &size);
 
     service_init(service, &world->server, settings, 0);
     service->has_guest = true;
@@ -41,8 +42,8 @@ static void open_party(struct world *world, size_t i)
     struct party *party = &world->parties[i];
     struct client_options options = {
         .key.id = {(uint8_t)i},
-        .cell_size = world->plan->settings[world->plan->parties[i].service].cell_size,
-        .socket_bytes = world->plan->socket_bytes,
+        .cell_size = world->scenario->settings[world->scenario->parties[i].service].cell_size,
+        .socket_bytes = world->scenario->socket_bytes,
         .input_delay = ACK_GRID,
         .spool = heap_resize,
     };
@@ -58,9 +59,9 @@ static void host_receive(struct world *world, const struct datagram *datagram)
     size_t i = *knock_key_id(datagram->data);
     struct greeting greeting;
 
-    if (reception == RECEPTION_DONE || i >= world->plan->party_count)
+    if (reception == RECEPTION_DONE || i >= world->scenario->party_count)
         return;
-    struct service *service = &world->services[world->plan->parties[i].service];
+    struct service *service = &world->services[world->scenario->parties[i].service];
 
     if (greeting_prepare(&greeting, service, &world->parties[i].key, datagram,
                          reception == RECEPTION_KNOCK_AGAIN))
@@ -87,7 +88,7 @@ static void land_flights(struct world *world)
 /* Each step returns when its end next wants to run. */
 static nanos step_host(struct world *world)
 {
-    nanos epoch = world->plan->epoch;
+    nanos epoch = world->scenario->epoch;
     nanos guests_due = guests_act(world);
 
     if (world->now % epoch == 0) {
@@ -116,7 +117,7 @@ static void close_world(struct world *world)
 {
     uint64_t billed = 0;
 
-    for (size_t i = 0; i < world->plan->party_count; i++) {
+    for (size_t i = 0; i < world->scenario->party_count; i++) {
         client_stop(&world->parties[i].client);
         for (struct errand *errand = world->parties[i].errands;
              errand < world->parties[i].errands + CALLS_MAX; errand++) {
@@ -124,7 +125,7 @@ static void close_world(struct world *world)
             call_free(&errand->call);
         }
     }
-    for (size_t i = 0; i < world->plan->service_count; i++) {
+    for (size_t i = 0; i < world->scenario->service_count; i++) {
         struct service *service = &world->services[i];
 
         expect(world, !service->reserved && !service->live_count && !service->pending_count,
@@ -140,21 +141,21 @@ static void close_world(struct world *world)
     batch_free(&world->client_batch);
 }
 
-void world_play(struct world *world, const struct plan *plan, uint64_t secret)
+void world_play(struct world *world, const struct scenario *scenario, uint64_t secret)
 {
     *world = (struct world){
-        .plan = plan,
+        .scenario = scenario,
         .secret = secret,
         .secrets = secret,
-        .fates = ~plan->seed,
+        .fates = ~scenario->seed,
         .trace = FIFO_OF(struct observation),
     };
-    server_init(&world->server, 0, plan->epoch, plan->input_delay, plan->socket_bytes);
-    batch_init(&world->host_batch, plan->batch);
+    server_init(&world->server, 0, scenario->epoch, scenario->input_delay, scenario->socket_bytes);
+    batch_init(&world->host_batch, scenario->batch);
     batch_init(&world->client_batch, 64);
-    for (size_t i = 0; i < plan->service_count; i++)
+    for (size_t i = 0; i < scenario->service_count; i++)
         open_service(world, i);
-    for (size_t i = 0; i < plan->party_count; i++)
+    for (size_t i = 0; i < scenario->party_count; i++)
         open_party(world, i);
     secrets_draw(world);
 
@@ -162,7 +163,7 @@ void world_play(struct world *world, const struct plan *plan, uint64_t secret)
         land_flights(world);
         nanos next = step_host(world);
 
-        for (size_t i = 0; i < plan->party_count; i++)
+        for (size_t i = 0; i < scenario->party_count; i++)
             next = earlier(next, step_party(world, &world->parties[i]));
         expect(world, steps < STEPS_MAX, "the world comes to rest");
         world->now = earlier(next, timers_next(&world->flights));

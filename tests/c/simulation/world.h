@@ -1,7 +1,7 @@
 /* Both ends of the real core, on a simulated clock and a hostile network.
  *
- * A plan holds all that is public. A world plays a plan with secrets drawn from another seed, and
- * records a trace. Two worlds with one plan must record the same trace. */
+ * A scenario holds all that is public. A world plays a scenario with secrets drawn from another
+ * seed, and records a trace. Two worlds with one scenario must record the same trace. */
 #pragma once
 
 #include "check.h"
@@ -20,7 +20,7 @@ enum {
     PORT_STRANGER = 300,
 };
 
-struct plan {
+struct scenario {
     uint64_t seed;
     nanos epoch, input_delay;
     size_t batch, socket_bytes;
@@ -29,7 +29,7 @@ struct plan {
     struct run runs[SCHEDULES][RUNS_MAX];
     struct schedule schedules[SCHEDULES];
 
-    struct party_plan {
+    struct party_scenario {
         size_t service, call_count;
         struct {
             nanos at;
@@ -44,7 +44,7 @@ struct plan {
     nanos outage_from, outage_until;
 };
 
-void plan_draw(struct plan *plan, uint64_t seed);
+void scenario_draw(struct scenario *scenario, uint64_t seed);
 
 /* A datagram's release, or the moment when a call was done. */
 struct observation {
@@ -96,7 +96,7 @@ struct party {
 };
 
 struct world {
-    const struct plan *plan;
+    const struct scenario *scenario;
     uint64_t secret, secrets; /* the seed, and the generator that runs from it */
     nanos now;
     struct server server;
@@ -113,7 +113,7 @@ struct world {
 };
 
 /* Leaves only `trace` and the counts. */
-void world_play(struct world *world, const struct plan *plan, uint64_t secret);
+void world_play(struct world *world, const struct scenario *scenario, uint64_t secret);
 void world_observe(struct world *world, struct observation observation);
 void expect(const struct world *world, bool holds, const char *claim);
 

@@ -43,7 +43,7 @@ static struct settings draw_settings(uint64_t *state)
     return settings;
 }
 
-static void draw_party(struct party_plan *party, size_t services, uint64_t *state)
+static void draw_party(struct party_scenario *party, size_t services, uint64_t *state)
 {
     nanos at = 0;
 
@@ -57,39 +57,39 @@ static void draw_party(struct party_plan *party, size_t services, uint64_t *stat
     party->rebind_at = one_in(state, 10) ? some_time(state, 200 * MILLISECOND) : NEVER;
 }
 
-static void draw_network(struct plan *plan, uint64_t *state)
+static void draw_network(struct scenario *scenario, uint64_t *state)
 {
     bool hostile = !one_in(state, 4);
 
-    plan->latency = 1 + some_time(state, one_in(state, 2) ? MILLISECOND : 40 * MILLISECOND);
-    plan->jitter = hostile && one_in(state, 2) ? some_time(state, 3 * MILLISECOND) : 0;
-    plan->drop_odds = hostile ? between(state, 4, 40) : 0;
-    plan->copy_odds = hostile ? between(state, 3, 60) : 0;
-    plan->hold_odds = hostile ? between(state, 5, 60) : 0;
-    plan->attack_odds = hostile && one_in(state, 4) ? between(state, 2, 20) : 0;
+    scenario->latency = 1 + some_time(state, one_in(state, 2) ? MILLISECOND : 40 * MILLISECOND);
+    scenario->jitter = hostile && one_in(state, 2) ? some_time(state, 3 * MILLISECOND) : 0;
+    scenario->drop_odds = hostile ? between(state, 4, 40) : 0;
+    scenario->copy_odds = hostile ? between(state, 3, 60) : 0;
+    scenario->hold_odds = hostile ? between(state, 5, 60) : 0;
+    scenario->attack_odds = hostile && one_in(state, 4) ? between(state, 2, 20) : 0;
     if (hostile && one_in(state, 12)) {
-        plan->outage_from = some_time(state, 300 * MILLISECOND);
-        plan->outage_until =
-            plan->outage_from + some_time(state, one_in(state, 4) ? 50 * SECOND : 2 * SECOND);
+        scenario->outage_from = some_time(state, 300 * MILLISECOND);
+        scenario->outage_until =
+            scenario->outage_from + some_time(state, one_in(state, 4) ? 50 * SECOND : 2 * SECOND);
     }
 }
 
-void plan_draw(struct plan *plan, uint64_t seed)
+void scenario_draw(struct scenario *scenario, uint64_t seed)
 {
     uint64_t state = seed;
 
-    *plan = (struct plan){.seed = seed};
-    plan->epoch = between(&state, 50, 1000) * MICROSECOND;
-    plan->input_delay = plan->epoch + some_time(&state, MILLISECOND);
-    plan->batch = one_in(&state, 2) ? between(&state, 3, 12) : 128;
-    plan->socket_bytes = one_in(&state, 4) ? between(&state, 1000, 20000) : MIB;
-    plan->party_count = one_in(&state, 8) ? between(&state, 2, PARTIES_MAX) : 1;
-    plan->service_count = between(&state, 1, MIN(plan->party_count, SERVICES_MAX));
-    for (size_t i = 0; i < plan->service_count; i++)
-        plan->settings[i] = draw_settings(&state);
+    *scenario = (struct scenario){.seed = seed};
+    scenario->epoch = between(&state, 50, 1000) * MICROSECOND;
+    scenario->input_delay = scenario->epoch + some_time(&state, MILLISECOND);
+    scenario->batch = one_in(&state, 2) ? between(&state, 3, 12) : 128;
+    scenario->socket_bytes = one_in(&state, 4) ? between(&state, 1000, 20000) : MIB;
+    scenario->party_count = one_in(&state, 8) ? between(&state, 2, PARTIES_MAX) : 1;
+    scenario->service_count = between(&state, 1, MIN(scenario->party_count, SERVICES_MAX));
+    for (size_t i = 0; i < scenario->service_count; i++)
+        scenario->settings[i] = draw_settings(&state);
     for (size_t i = 0; i < SCHEDULES; i++)
-        draw_schedule(&plan->schedules[i], plan->runs[i], &state);
-    for (size_t i = 0; i < plan->party_count; i++)
-        draw_party(&plan->parties[i], plan->service_count, &state);
-    draw_network(plan, &state);
+        draw_schedule(&scenario->schedules[i], scenario->runs[i], &state);
+    for (size_t i = 0; i < scenario->party_count; i++)
+        draw_party(&scenario->parties[i], scenario->service_count, &state);
+    draw_network(scenario, &state);
 }

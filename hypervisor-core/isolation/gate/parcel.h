@@ -1,4 +1,4 @@
-/* A bundle is all that crosses the gate in one direction at one boundary: records with the ring's
+/* A parcel is all that crosses the gate in one direction at one boundary: records with the ring's
  * header, and no padding. */
 #pragma once
 
@@ -33,11 +33,11 @@ static inline struct span span_of(const struct buffer *buffer)
     return (struct span){buffer_data(buffer), buffer->size};
 }
 
-void bundle_add(struct buffer *bundle, uint32_t kind, uint64_t id, const void *payload,
+void parcel_add(struct buffer *parcel, uint32_t kind, uint64_t id, const void *payload,
                 size_t size);
 /* Moves `rest` past its first item. False at the end, and at an item that is cut short. */
-bool bundle_next(struct span *rest, struct item *item);
-/* Adds the ring's records until the bundle has `limit` bytes. */
-void bundle_from_ring(struct buffer *bundle, struct ring *ring, size_t limit);
-/* Moves records from the front of the bundle while they fit. Returns whether any did. */
-bool bundle_to_ring(struct buffer *bundle, struct ring *ring);
+bool parcel_next(struct span *rest, struct item *item);
+/* Adds the ring's records until the parcel has `limit` bytes. */
+void parcel_from_ring(struct buffer *parcel, struct ring *ring, size_t limit);
+/* Moves records from the front of the parcel while they fit. Returns whether any did. */
+bool parcel_to_ring(struct buffer *parcel, struct ring *ring);
