@@ -21,7 +21,7 @@ LENT_HEADERS = {
 # the C library that only compute.
 MAY_NEED = re.compile(
     r"llhttp_\w+|XML_\w+|(mem|str)[a-z]+|is[a-z]{5,6}|tolower|v?snprintf|qsort|bsearch|"
-    r"inet_(aton|ntop|pton)|[cm]alloc|realloc|free|abort"
+    r"inet_(aton|ntop|pton)|[cm]alloc|realloc|free|abort|llabs"
 )
 CRYPTO = set(re.findall(r"(\w+)\(", (ROOT / "hypervisor-core/tunnel/crypto.h").read_text()))
 
@@ -54,7 +54,15 @@ def objects(compile_c, tmp_path_factory):
 
 
 def other_needs(objects, folder):
-    command = ["wasm-ld", "--no-entry", "--export-all", "--error-limit=0", *objects]
+    command = [
+        "wasm-ld",
+        "--no-entry",
+        "--export-all",
+        "--error-limit=0",
+        "-o",
+        "all.wasm",
+        *objects,
+    ]
     result = subprocess.run(command, cwd=folder, capture_output=True, text=True)
     needs = set(re.findall(r"undefined symbol: (\w+)", result.stderr))
     assert "aead_seal" in needs, result.stderr
