@@ -10,12 +10,14 @@ import typer.main
 from evenwire import cli
 from evenwire_control.content.specs import ScheduleOptions
 from evenwire_control.core.config import Config
+from evenwire_control.core.errors import Code
 from evenwire_control.placement.specs import InstanceSpec
 from evenwire_control.services.specs import ServiceSettings
 from evenwire_control.tenants.specs import Quotas
 
 CHECKOUT = Path(__file__).parents[2]
-LIMITS = CHECKOUT / "docs" / "limits.md"
+REFERENCE = CHECKOUT / "docs" / "reference"
+SETTINGS = REFERENCE / "settings.md"
 
 
 def sources():
@@ -30,7 +32,8 @@ def prose(page):
 
 def anchors(page):
     headings = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
-    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+    slugs = {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+    return slugs | set(re.findall(r'<a id="([^"]+)"', prose(page)))
 
 
 def resolves(origin, target):
@@ -50,9 +53,9 @@ def test_every_link_and_anchor_resolves():
 
 
 def test_a_missing_page_and_a_missing_anchor_are_noticed():
-    assert resolves(LIMITS, "#quotas")
-    assert not resolves(LIMITS, "#no-such-heading")
-    assert not resolves(LIMITS, "no-such-page.md")
+    assert resolves(SETTINGS, "#quotas")
+    assert not resolves(SETTINGS, "#no-such-heading")
+    assert not resolves(SETTINGS, "no-such-page.md")
 
 
 def test_every_page_that_the_source_names_exists():
@@ -73,11 +76,13 @@ def test_the_readme_lists_every_page():
     assert set((CHECKOUT / "docs").rglob("*.md")) <= listed
 
 
-def settings(heading):
-    """The second column of that section's tables, under each name in the first."""
-    section = LIMITS.read_text().split(f"\n## {heading}\n")[1].split("\n## ")[0]
-    rows = re.findall(r"^\| (.*?) \|(.*?)\|", section, re.MULTILINE)
-    return {name: stated for names, stated in rows for name in re.findall(r"`([\w-]+)", names)}
+def section(page, heading):
+    return re.split(r"\n#+ ", re.split(rf"\n#+ {heading}\n", page.read_text())[1])[0]
+
+
+def defaults(heading):
+    rows = re.findall(r"^\| `(\w+)` \|.*?\|(.*?)\|", section(SETTINGS, heading), re.MULTILINE)
+    return dict(rows)
 
 
 @pytest.mark.parametrize(
@@ -90,8 +95,8 @@ def settings(heading):
         ("Control plane", Config, lambda name: f"EVENWIRE_{name.upper()}"),
     ],
 )
-def test_limits_has_every_setting_with_its_default(heading, model, spelling):
-    stated = settings(heading)
+def test_the_reference_has_every_setting_with_its_default(heading, model, spelling):
+    stated = defaults(heading)
     for name, field in model.model_fields.items():
         if field.is_required():
             continue
@@ -102,7 +107,12 @@ def test_limits_has_every_setting_with_its_default(heading, model, spelling):
             assert default == field.default, name
 
 
-def test_limits_has_every_option_of_the_agent():
+def test_the_reference_has_every_option_of_the_agent():
     run = typer.main.get_command(cli.build()).commands["host"].commands["run"]
-    stated = settings("Host agent").keys()
+    stated = set(re.findall(r"--[\w-]+", section(REFERENCE / "commands.md", "evenwire host run")))
     assert [p.name for p in run.params if not stated & {*p.opts, *p.secondary_opts}] == []
+
+
+def test_the_reference_has_every_error_code():
+    stated = set(re.findall(r"`(\w+)`", section(REFERENCE / "api.md", "Errors")))
+    assert {code.value for code in Code} <= stated
