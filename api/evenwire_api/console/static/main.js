@@ -10,21 +10,23 @@ import { heading, href, link } from "./parts/layout.js";
 import { empty, failure } from "./parts/states.js";
 import { findRoute, sectionsFor } from "./routes.js";
 
-const main = document.querySelector("main");
+const [banner, main] = document.body.querySelectorAll("header, main");
 let visit = new AbortController();
 
+/** @type {(whySignedOut?: Error) => Promise<void>} */
 async function show(whySignedOut) {
   visit.abort();
-  const { signal } = (visit = new AbortController());
+  visit = new AbortController();
+  const { signal } = visit;
   const session = sessions.current();
-  const [, path, query] = location.hash.match(/^#?\/?([^?]*)\??(.*)$/s);
-  const sections = sectionsFor(session?.role);
+  const [, path, query] = location.hash.match(/^#?\/?([^?]*)\??(.*)$/s) ?? [];
+  const sections = sectionsFor(session?.role ?? "");
   if (path === "" && sections.length > 0) return location.replace(href(sections[0].home));
 
   const route = session && findRoute(sections, path);
-  const focusedId = document.activeElement.id;
+  const focusedId = document.activeElement?.id;
   const actions = { refresh: () => show(), signOut: () => signOut() };
-  fill(document.querySelector("header"), header(session, sections, route?.section, actions));
+  fill(banner, header(session, sections, route?.section, actions));
   main.ariaBusy = "true";
   const content = session
     ? await page(session, route, new URLSearchParams(query), signal).catch(failed)
@@ -33,11 +35,16 @@ async function show(whySignedOut) {
 
   fill(main, content).ariaBusy = "false";
   const title = main.querySelector("h1");
-  document.title = session ? `${title.textContent} · Evenwire` : "Evenwire";
+  document.title = session ? `${title?.textContent} · Evenwire` : "Evenwire";
   const kept = focusedId && document.getElementById(focusedId);
-  (kept || main.querySelector("[autofocus]") || title).focus({ preventScroll: true });
+  const focus = kept || main.querySelector("[autofocus]") || title;
+  if (focus instanceof HTMLElement) focus.focus({ preventScroll: true });
 }
 
+/**
+ * @type {(session: Session, route: Route | null | undefined, query: URLSearchParams,
+ *   signal: AbortSignal) => Promise<Child>}
+ */
 async function page({ token, role, tenantId }, route, query, signal) {
   if (!route) {
     const next = `A ${role} token may not open it, or the address is wrong. `;
@@ -55,10 +62,12 @@ async function page({ token, role, tenantId }, route, query, signal) {
   return [chooser.content, await route.page(acting).catch(failed)];
 }
 
+/** @type {(error: unknown) => Child} */
 function failed(error) {
   return [heading("This page did not load"), failure(error, () => show())];
 }
 
+/** @type {(problem?: Error) => void} */
 function signOut(problem) {
   sessions.forget();
   // The next token may have another role. One that only expired comes back to the same page.

@@ -16,6 +16,7 @@ import { servicesPage } from "./pages/services.js";
 
 const OF_TENANT = { roles: ["operator", "tenant", "deploy"], ofTenant: true };
 
+/** @type {Section[]} */
 const SECTIONS = [
   {
     name: "Hosts",
@@ -64,11 +65,15 @@ const SECTIONS = [
   },
 ];
 
+/** @type {(role: string) => Section[]} */
 export function sectionsFor(role) {
   return SECTIONS.filter((section) => section.roles.includes(role));
 }
 
-/** An ID goes into requests' paths, so a link can put nothing there but an ID's characters. */
+/**
+ * An ID goes into requests' paths, so a link can put nothing there but an ID's characters.
+ * @type {(sections: Section[], path: string) => Route | undefined}
+ */
 export function findRoute(sections, path) {
   const [, kind, id] = path.match(/^([a-z-]+)(?:\/([\w-]{1,64}))?$/) ?? [];
   const key = id ? `${kind}/ID` : kind;

@@ -6,6 +6,7 @@ import { linear } from "./scales.js";
 
 const ROW = 34;
 
+/** @type {(attack: Rest.Attack) => Child} */
 export function accuracyChart({ accuracies, chance, leaks }) {
   const scores = accuracies.map((each) => `${each.classifier}: ${percent(each.accuracy)}`);
   const axes = {

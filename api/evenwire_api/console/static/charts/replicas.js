@@ -1,9 +1,10 @@
 // Instances against hosts: a row joins the hosts that hold one instance's replicas.
 
 import { h } from "../lib/dom.js";
-import { inOrder, indexBy } from "../lib/lists.js";
+import { indexBy, inOrder } from "../lib/lists.js";
 import { link } from "../parts/layout.js";
 
+/** @type {Record<string, string>} */
 const DUTIES = {
   serving: "Serves",
   following: "Runs in step",
@@ -13,13 +14,18 @@ const DUTIES = {
   lost: "Lost",
 };
 
+/** @type {(replica: Rest.Replica) => string} */
 const standing = (replica) => (replica.state === "lost" ? "lost" : replica.duty);
 
-/** `instances` are `{ name, replicas }`. Only the hosts that they use get a column. */
+/**
+ * Only the hosts that they use get a column.
+ * @type {(instances: Placed[], hostOf: Fleet["hostOf"], picked?: Rest.Host) => Child}
+ */
 export function replicaMatrix(instances, hostOf, picked) {
   const replicas = instances.flatMap((instance) => instance.replicas);
-  const used = new Set(replicas.map((replica) => hostOf.get(replica.host_id)));
+  const used = new Set(replicas.flatMap((replica) => hostOf.get(replica.host_id) ?? []));
   const hosts = inOrder([...used], (host) => host.name);
+  /** @type {Cell<Rest.Host>} */
   const column = (host) =>
     h(
       "th",
@@ -27,6 +33,7 @@ export function replicaMatrix(instances, hostOf, picked) {
       link(host.name, `hosts/${host.id}`),
     );
   const duties = [...new Set(replicas.map(standing))];
+  /** @type {Cell<string>} */
   const key = (duty) => h("li", h("span.replica", { class: duty }), DUTIES[duty] ?? duty);
   return [
     h("ul.legend", duties.map(key)),
@@ -45,14 +52,18 @@ export function replicaMatrix(instances, hostOf, picked) {
   ];
 }
 
+/** @type {(instance: Placed, hosts: Rest.Host[], picked?: Rest.Host) => Child} */
 function matrixRow({ name, replicas }, hosts, picked) {
   const replicaOn = indexBy(replicas, "host_id");
+  /** @type {(host: Rest.Host) => boolean} */
   const holds = (host) => replicaOn.has(host.id);
   const [first, last] = [hosts.findIndex(holds), hosts.findLastIndex(holds)];
+  /** @type {(host: Rest.Host, at: number) => Child} */
   const cell = (host, at) => {
-    const duty = holds(host) && standing(replicaOn.get(host.id));
+    const replica = replicaOn.get(host.id);
+    const duty = replica ? standing(replica) : "";
     const title = `${DUTIES[duty] ?? duty} on ${host.name}`;
-    const element = h("td", duty && h("span.replica", { class: duty, role: "img", title }));
+    const element = h("td", replica && h("span.replica", { class: duty, role: "img", title }));
     element.classList.toggle("from-left", first < at && at <= last);
     element.classList.toggle("to-right", first <= at && at < last);
     element.classList.toggle("picked", host === picked);

@@ -1,6 +1,9 @@
 // An axis's range of values: where each falls, from 0 to 1, and which get a tick.
 
-/** `finest` is the least distance between ticks: 1 for things that are counted. */
+/**
+ * `finest` is the least distance between ticks: 1 for things that are counted.
+ * @type {(low: number, high: number, format: Format, finest?: number) => Scale}
+ */
 export function linear(low, high, format, finest = 1) {
   const span = high - low || 1;
   return {
@@ -13,10 +16,15 @@ export function linear(low, high, format, finest = 1) {
   };
 }
 
-/** A value under `low`, such as zero, is drawn at `low`. */
+/**
+ * A value under `low`, such as zero, is drawn at `low`.
+ * @type {(low: number, high: number, format: Format, base?: number) => Scale}
+ */
 export function logarithmic(low, high, format, base = 10) {
+  /** @type {Numeric} */
   const power = (value) => Math.log(Math.max(value, low)) / Math.log(base);
   const span = power(high) - power(low) || 1;
+  /** @type {(value: number) => boolean} */
   const within = (value) => value >= low * 0.999 && value <= high * 1.001;
   return {
     format,
@@ -31,7 +39,10 @@ export function logarithmic(low, high, format, base = 10) {
   };
 }
 
-/** One slot for each of `labels`. A value is a position, and falls in the middle of its slot. */
+/**
+ * One slot for each of `labels`. A value is a position, and falls in the middle of its slot.
+ * @type {(labels: string[]) => Scale}
+ */
 export function slots(labels) {
   return {
     format: (at) => labels[at],
@@ -40,16 +51,21 @@ export function slots(labels) {
   };
 }
 
-/** The next of 1, 2, 5, 10, 20 and so on. */
+/**
+ * The next of 1, 2, 5, 10, 20 and so on.
+ * @type {Numeric}
+ */
 function roundUp(value) {
   const power = 10 ** Math.floor(Math.log10(value));
-  return [1, 2, 5, 10].map((lead) => lead * power).find((round) => round >= value);
+  return ([1, 2, 5].find((lead) => lead * power >= value) ?? 10) * power;
 }
 
+/** @type {(step: number, first: number, last: number) => number[]} */
 function multiples(step, first, last) {
   return Array.from({ length: last - first + 1 }, (_, at) => (first + at) * step);
 }
 
+/** @type {(values: number[], most: number) => number[]} */
 function thinned(values, most) {
   const every = Math.ceil(values.length / most);
   return values.filter((_, at) => at % every === 0);

@@ -5,9 +5,16 @@ import { most } from "../lib/lists.js";
 import { box, chart, legend, line } from "./frame.js";
 import { linear, logarithmic } from "./scales.js";
 
-/** With `clusters`, each ceiling is a line. With too many for that, they get a histogram too. */
+/**
+ * With `clusters`, each ceiling is a line. With too many for that, they get a histogram too.
+ * @type {(bins: Rest.SizeBin[], clusters: Rest.Cluster[] | false, noun: string) => Child}
+ */
 export function sizesChart(bins, clusters, noun) {
-  const x = logarithmic(Math.max(bins[0].from_bytes, 1), bins.at(-1).to_bytes, bytes);
+  const x = logarithmic(Math.max(bins[0].from_bytes, 1), bins[bins.length - 1].to_bytes, bytes);
+  /**
+   * @type {(column: keyof Rest.SizeBin, title: string, xTitle: string, height: number,
+   *   behind?: Cell<Area>) => Child}
+   */
   const histogram = (column, title, xTitle, height, behind) => {
     const y = linear(0, 1.08 * most(bins, (bin) => bin[column]), compact);
     const label = `${title} by ${xTitle.toLowerCase()}`;
@@ -31,6 +38,7 @@ export function sizesChart(bins, clusters, noun) {
   ];
 }
 
+/** @type {(area: Area, bin: Rest.SizeBin, column: keyof Rest.SizeBin) => Child} */
 function bar({ x, y, bottom }, bin, column) {
   const hint = `${exactBytes(bin.from_bytes)} to ${exactBytes(bin.to_bytes - 1)}: ${count(bin[column])}`;
   const left = x(bin.from_bytes);
@@ -38,6 +46,7 @@ function bar({ x, y, bottom }, bin, column) {
   return box(column, left, right, Math.min(y(bin[column]), bottom - 1), bottom, hint);
 }
 
+/** @type {(area: Area, cluster: Rest.Cluster) => Child} */
 function ceiling({ x, top, bottom }, { cluster, objects, ceiling_bytes }) {
   const at = x(ceiling_bytes);
   const hint = `Cluster ${cluster}: ${counted(objects, "member")}, ${exactBytes(ceiling_bytes)}`;

@@ -8,14 +8,21 @@ import { legend } from "./frame.js";
 
 const MOST_LARGE_TILES = 60;
 
-/** The element's `mark(host, peerIds)` shows which host is picked, and which share with it. */
+/**
+ * The element's `mark(host, peerIds)` shows which host is picked, and which share with it.
+ * @type {(hosts: LoadedHost[], onPick: (host: LoadedHost) => void)
+ *   => HTMLElement & { mark(host: Rest.Host | undefined, peerIds: string[]): void }}
+ */
 export function fleetTiles(hosts, onPick) {
   const tiles = new Map(hosts.map((host) => [host.id, tile(host, onPick)]));
   const large = hosts.length <= MOST_LARGE_TILES;
+  /** @type {Cell<LoadedHost>} */
   const place = (host) =>
     large ? h("label", tiles.get(host.id), h("span", host.name)) : tiles.get(host.id);
+  /** @type {Cell<[string, LoadedHost[]]>} */
   const rack = ([name, members]) =>
     h("div.rack", name && h("span.note", name), h("div.tiles", members.map(place)));
+  /** @type {typeof rack} */
   const zone = ([name, members]) =>
     h("div.zone", h("h3", name || "No zone"), h("div.racks", grouped(members, "rack").map(rack)));
   const element = h(
@@ -28,19 +35,22 @@ export function fleetTiles(hosts, onPick) {
     ]),
     h("div.zones", grouped(hosts, "zone").map(zone)),
   );
-  element.mark = (host, peerIds) => {
+  /** @type {(host: Rest.Host | undefined, peerIds: string[]) => void} */
+  function mark(host, peerIds) {
     for (const [id, each] of tiles) {
       each.checked = id === host?.id;
       each.classList.toggle("peer", peerIds.includes(id) && !each.checked);
     }
-  };
-  return element;
+  }
+  return Object.assign(element, { mark });
 }
 
+/** @type {(hosts: LoadedHost[], fact: "zone" | "rack") => [string, LoadedHost[]][]} */
 function grouped(hosts, fact) {
   return inOrder([...Map.groupBy(hosts, (host) => host.facts[fact])], ([name]) => name);
 }
 
+/** @type {(host: LoadedHost, onPick: (host: LoadedHost) => void) => HTMLInputElement} */
 function tile(host, onPick) {
   const troubles = concerns(host).map(([text]) => text);
   const title = [host.name, `${percent(fullness(host))} full`, ...troubles].join(", ");

@@ -7,8 +7,10 @@ import { linear } from "./scales.js";
 
 const MOST_CELLS_DRAWN = 400;
 
+/** @type {(run: Rest.Run) => number} */
 export const lastCellUs = (run) => run.offset_us + ((run.count - 1) * run.spacing_ns) / 1000;
 
+/** @type {(schedule: Rest.Schedule) => Child} */
 export function timeline({ cells, runs }) {
   const [first, last] = [runs[0].offset_us, most(runs, lastCellUs)];
   const spare = Math.max((last - first) / 20, 2);
@@ -44,16 +46,21 @@ export function timeline({ cells, runs }) {
   ];
 }
 
-/** A step and a tick for each cell, or else a slope for each run. */
+/**
+ * A step and a tick for each cell, or else a slope for each run.
+ * @type {(area: Area, runs: Rest.Run[], first: number, eachCell: boolean) => Child}
+ */
 function staircase({ x, y, left, right, bottom }, runs, first, eachCell) {
   const points = [[left, y(0)]];
   const ticks = [];
   let sent = 0;
   for (const run of runs) {
     const step = eachCell ? 1 : run.count;
+    /** @type {Numeric} */
     const at = (cell) => x(run.offset_us - first + (cell * run.spacing_ns) / 1000);
     for (let cell = 0; cell < run.count; cell += step) {
-      points.push([at(cell), y(sent)], [at(cell + step - 1), y((sent += step))]);
+      points.push([at(cell), y(sent)], [at(cell + step - 1), y(sent + step)]);
+      sent += step;
       if (eachCell) ticks.push(line("first", at(cell), bottom - 7, at(cell), bottom));
     }
   }

@@ -7,9 +7,13 @@ import { linear } from "./scales.js";
 
 const DASH = 7;
 
-export const totalBytes = (trace) => trace.points.at(-1)?.[1] ?? 0;
+/** @type {(trace?: Rest.AuditTrace) => number} */
+export const totalBytes = (trace) => trace?.points.at(-1)?.[1] ?? 0;
 
-/** Each trace is `{ points, colour }`. Charts that share `mostBytes` can be compared. */
+/**
+ * Charts that share `mostBytes` can be compared.
+ * @type {(label: string, traces: Trace[], mostBytes: number) => Child}
+ */
 export function tracesChart(label, traces, mostBytes) {
   const times = traces.flatMap((trace) => trace.points.map(([time]) => time));
   const [first, last] = [times.length ? Math.min(...times) : 0, most(times, (time) => time)];
@@ -25,22 +29,28 @@ export function tracesChart(label, traces, mostBytes) {
   return chart(axes, (area) =>
     [...twins.values()].map((alike) =>
       alike.map((trace, at) =>
-        polyline(trace.colour, steps(area, trace, first), takingTurns(at, alike.length)),
+        polyline(trace.colour, steps(area, trace, first), sharedDashes(at, alike.length)),
       ),
     ),
   );
 }
 
+/** @type {(area: Area, trace: Trace, first: number) => number[][]} */
 function steps({ x, y, left, right }, { points }, first) {
   const corners = [[left, y(0)]];
+  let level = y(0);
   for (const [time, total] of points) {
-    corners.push([x(time - first), corners.at(-1)[1]], [x(time - first), y(total)]);
+    corners.push([x(time - first), level], [x(time - first), y(total)]);
+    level = y(total);
   }
-  return [...corners, [right, corners.at(-1)[1]]];
+  return [...corners, [right, level]];
 }
 
-/** Traces that coincide share their line dash by dash, so that none hides the others. */
-function takingTurns(at, among) {
+/**
+ * Traces that coincide share their line dash by dash, so that none hides the others.
+ * @type {(at: number, among: number) => Attributes}
+ */
+function sharedDashes(at, among) {
   return {
     "stroke-dasharray": `${DASH} ${DASH * (among - 1)}`,
     "stroke-dashoffset": -DASH * at,

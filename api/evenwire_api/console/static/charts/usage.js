@@ -6,12 +6,14 @@ import { KINDS } from "../lib/usage.js";
 import { box, chart, legend } from "./frame.js";
 import { linear, slots } from "./scales.js";
 
+/** @type {Record<Period, Intl.DateTimeFormatOptions>} */
 const TICKS = {
   hour: { weekday: "short", hour: "2-digit", minute: "2-digit", hourCycle: "h23" },
   day: { month: "short", day: "numeric" },
   month: { month: "short", year: "numeric" },
 };
 
+/** @type {(periods: (Totals & { start: string })[], period: Period) => Child} */
 export function usageChart(periods, period) {
   const format = new Intl.DateTimeFormat("en", { timeZone: "UTC", ...TICKS[period] });
   const labels = periods.map(({ start }) => format.format(new Date(start)));
@@ -29,6 +31,7 @@ export function usageChart(periods, period) {
   ];
 }
 
+/** @type {(area: Area, totals: Totals, at: number, label: string) => Child} */
 function bar({ x, y }, totals, at, label) {
   let below = 0;
   return KINDS.filter(({ key }) => totals[key] > 0).map(({ key, name }) => {

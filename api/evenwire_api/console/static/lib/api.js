@@ -5,62 +5,101 @@ const LARGEST_PAGE = 1000;
 
 /** A refusal by the API, a failed job or a broken connection. Its message is for people. */
 export class Problem extends Error {
+  /** @param {{ code?: string, detail: string }} problem */
   constructor({ code, detail }) {
     super(detail);
     this.code = code;
   }
 }
 
+/**
+ * Tells whether something that was thrown is a `Problem` with this code.
+ * @type {(error: unknown, code: string) => error is Problem}
+ */
+export function hasCode(error, code) {
+  return error instanceof Problem && error.code === code;
+}
+
 export class Api {
   #options;
 
-  /** `signal` ends every request and pause. `onUnauthenticated` hears that the token is no good. */
+  /**
+   * `signal` ends every request and pause. `onUnauthenticated` hears that the token is no good.
+   * @param {{ token: string, tenantId?: string | null, signal: AbortSignal,
+   *   onUnauthenticated?: (problem: Problem) => void }} options
+   */
   constructor({ token, tenantId, signal, onUnauthenticated }) {
     this.#options = { token, tenantId, signal, onUnauthenticated };
   }
 
+  /** @type {(tenantId?: string | null) => Api} */
   actingFor(tenantId) {
     return new Api({ ...this.#options, tenantId });
   }
 
+  /** @type {<P extends Path>(path: P, query?: Query<P>) => Promise<Answer<P>>} */
   async get(path, query) {
     return (await this.#fetch("GET", path, query)).json();
   }
 
-  /** Every item of a list, however many pages it has. */
+  /**
+   * One page of a list.
+   * @type {<P extends Path>(path: P, query: object) => Promise<Slice<Item<P>>>}
+   */
+  async page(path, query) {
+    return (await this.#fetch("GET", path, query)).json();
+  }
+
+  /**
+   * Every item of a list, however many pages it has.
+   * @type {<P extends Path>(path: P, query?: Query<P>) => Promise<Item<P>[]>}
+   */
   async all(path, query) {
     const items = [];
+    /** @type {string | null} */
     let cursor = null;
     do {
-      const page = await this.get(path, { ...query, cursor, limit: LARGEST_PAGE });
+      /** @type {Slice<Item<typeof path>>} */
+      const page = await this.page(path, { ...query, cursor, limit: LARGEST_PAGE });
       items.push(...page.items);
       cursor = page.next_cursor;
     } while (cursor);
     return items;
   }
 
-  /** The first item of a list, if it has any. */
+  /**
+   * The first item of a list, if it has any.
+   * @type {<P extends Path>(path: P, query?: Query<P>) => Promise<Item<P> | undefined>}
+   */
   async first(path, query) {
-    return (await this.get(path, { ...query, limit: 1 })).items[0];
+    return (await this.page(path, { ...query, limit: 1 })).items[0];
   }
 
+  /** @type {<P extends Path>(path: P, body?: Sent<P, "post">) => Promise<Answer<P, "post">>} */
   async post(path, body = {}) {
     return (await this.#fetch("POST", path, {}, body)).json();
   }
 
+  /** @type {<P extends Path>(path: P, body: Sent<P, "patch">) => Promise<Answer<P, "patch">>} */
   async patch(path, body) {
     return (await this.#fetch("PATCH", path, {}, body)).json();
   }
 
+  /** @type {(path: Path) => Promise<void>} */
   async delete(path) {
     await this.#fetch("DELETE", path);
   }
 
+  /** @type {(path: Path, query?: Fields) => Promise<Blob>} */
   async blob(path, query) {
     return (await this.#fetch("GET", path, query)).blob();
   }
 
-  /** Sends a file as the body. Only XMLHttpRequest tells how far an upload has got. */
+  /**
+   * Sends a file as the body. Only XMLHttpRequest tells how far an upload has got.
+   * @type {(path: Path, query: Fields, file: File, onProgress: (share: number) => void)
+   *   => Promise<Rest.Job>}
+   */
   upload(path, query, file, onProgress) {
     const { signal } = this.#options;
     const request = new XMLHttpRequest();
@@ -80,14 +119,19 @@ export class Api {
     });
   }
 
-  /** Waits between two polls. */
+  /**
+   * Waits between two polls.
+   * @type {(ms: number) => Promise<void>}
+   */
   async pause(ms) {
     await new Promise((resolve) => setTimeout(resolve, ms));
     this.#options.signal.throwIfAborted();
   }
 
+  /** @type {(method: string, path: string, query?: unknown, body?: object) => Promise<Response>} */
   async #fetch(method, path, query, body) {
     const { signal } = this.#options;
+    /** @type {Record<string, string>} */
     const headers = this.#headers();
     if (body) headers["Content-Type"] = "application/json";
     const request = { method, headers, signal, body: JSON.stringify(body) };
@@ -105,6 +149,7 @@ export class Api {
     return { Authorization: `Bearer ${token}`, ...(tenantId && { "Evenwire-Tenant": tenantId }) };
   }
 
+  /** @type {(status: number, body: Rest.Problem | null) => Problem} */
   #refusal(status, body) {
     const detail = `Something in front of the API answered with status ${status}.`;
     const problem = new Problem(body?.detail ? body : { code: "unavailable", detail });
@@ -113,12 +158,18 @@ export class Api {
   }
 }
 
-/** Leaves out the fields that have no value. */
-export function queryString(query = {}) {
-  const given = Object.entries(query).filter(([, value]) => value !== null && value !== undefined);
+/**
+ * Leaves out the fields that have no value.
+ * @type {(query?: unknown) => string}
+ */
+export function queryString(query) {
+  const given = Object.entries(query ?? {}).flatMap(([name, value]) =>
+    value === null || value === undefined ? [] : [[name, String(value)]],
+  );
   return given.length ? `?${new URLSearchParams(given)}` : "";
 }
 
+/** @type {(path: string, query: unknown) => URL} */
 function address(path, query) {
   return new URL(path + queryString(query), ROOT);
 }

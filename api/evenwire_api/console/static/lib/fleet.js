@@ -1,46 +1,70 @@
 // What the operator's pages share: hosts with their loads, and the names of instances.
 
-import { inOrder, indexBy } from "./lists.js";
+import { hasCode } from "./api.js";
+import { indexBy, inOrder } from "./lists.js";
 
-export const RESOURCES = {
-  cpus: "CPUs",
-  memory_mb: "Memory, MB",
-  cells_per_second: "Cells a second",
-};
+/** @type {[Resource, string][]} */
+export const RESOURCES = [
+  ["cpus", "CPUs"],
+  ["memory_mb", "Memory, MB"],
+  ["cells_per_second", "Cells a second"],
+];
 
-/** Every host by name, each with its `load`. */
+/**
+ * Every host by name, each with its `load`.
+ * @type {(api: Api) => Promise<LoadedHost[]>}
+ */
 export async function loadedHosts(api) {
   const [hosts, loads] = await Promise.all([api.all("hosts"), api.all("loads")]);
   const loadOf = indexBy(loads, "host_id");
-  const loaded = hosts.map((host) => ({ ...host, load: loadOf.get(host.id) }));
   // A host that left between the two answers has no load.
-  return inOrder(loaded, (host) => host.name).filter((host) => host.load);
+  return inOrder(hosts, (host) => host.name).flatMap((host) => {
+    const load = loadOf.get(host.id);
+    return load ? { ...host, load } : [];
+  });
 }
 
-/** The share that is taken of whichever resource is shortest. */
+/**
+ * The share that is taken of whichever resource is shortest.
+ * @type {(host: LoadedHost) => number}
+ */
 export function fullness({ facts, load }) {
-  const shares = Object.keys(RESOURCES).map((name) => load[name] / Math.max(facts[name], 1));
+  const shares = RESOURCES.map(([name]) => load[name] / Math.max(facts[name], 1));
   return Math.min(Math.max(...shares), 1);
 }
 
-/** The timing defences that a host can enforce on at least one image. */
+/**
+ * The timing defences that a host can enforce on at least one image.
+ * @type {(host: Rest.Host) => string[]}
+ */
 export function defencesOf({ facts: { defences } }) {
-  return Object.keys(defences ?? {}).filter((name) => defences[name].length > 0);
+  return Object.entries(defences ?? {}).flatMap(([name, images]) =>
+    images.length > 0 ? name : [],
+  );
 }
 
-/** What an operator should look at on a host, worst first, as [text, tone]. */
+/**
+ * What an operator should look at on a host, worst first, as [text, tone].
+ * @type {(host: Rest.Host) => [string, Tone][]}
+ */
 export function concerns(host) {
-  return [
-    !host.online && ["offline", "bad"],
-    host.error && ["error", "bad"],
-    host.strays.length > 0 && ["strays", "warn"],
-    host.cordoned && ["cordoned", "warn"],
-  ].filter(Boolean);
+  /** @type {[string, Tone, boolean][]} */
+  const all = [
+    ["offline", "bad", !host.online],
+    ["error", "bad", Boolean(host.error)],
+    ["strays", "warn", host.strays.length > 0],
+    ["cordoned", "warn", host.cordoned],
+  ];
+  return all.flatMap(([text, tone, holds]) => (holds ? [[text, tone]] : []));
 }
 
-/** Returns a function that gives "tenant/service" for an instance's ID, and asks only once. */
+/**
+ * Returns a function that gives "tenant/service" for an instance's ID, and asks only once.
+ * @type {(api: Api) => Namer}
+ */
 export function instanceNamer(api) {
   const asked = new Map();
+  /** @type {Api["get"]} */
   const get = (path) => {
     if (!asked.has(path)) asked.set(path, api.get(path));
     return asked.get(path);
@@ -54,7 +78,7 @@ export function instanceNamer(api) {
       ]);
       return owners.map((owner) => owner.name).join("/");
     } catch (error) {
-      if (error.code === "not_found") return instanceId;
+      if (hasCode(error, "not_found")) return instanceId;
       asked.clear();
       throw error;
     }

@@ -2,11 +2,12 @@
 
 const KEY = "evenwire";
 
-/** `{ token, role, tenantId }`, or null. An operator's `tenantId` is the tenant that it acts for. */
+/** @type {() => Session | null} */
 export function current() {
-  return JSON.parse(sessionStorage.getItem(KEY));
+  return JSON.parse(sessionStorage.getItem(KEY) ?? "null");
 }
 
+/** @type {(changes: Partial<Session>) => void} */
 export function remember(changes) {
   sessionStorage.setItem(KEY, JSON.stringify({ ...current(), ...changes }));
 }

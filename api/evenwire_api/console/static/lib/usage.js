@@ -1,8 +1,11 @@
 // Adds up the rows of a usage report.
 
-import { sum } from "./lists.js";
+import { sum, sumOf } from "./lists.js";
 
-/** What wire bytes are made of, from the bottom of a bar to its top. */
+/**
+ * What wire bytes are made of, from the bottom of a bar to its top.
+ * @type {{ key: Kind, name: string, columns: string[] }[]}
+ */
 export const KINDS = [
   { key: "payload", name: "Payload", columns: ["payload"] },
   { key: "padding", name: "Padding", columns: ["padding"] },
@@ -16,45 +19,64 @@ export const SPANS = {
   month: { name: "12 months", periods: 12 },
 };
 
-/** Bytes both ways, by kind. `overhead` is over the traffic whose payload is shown. */
+/**
+ * Bytes both ways, by kind. `overhead` is over the traffic whose payload is shown.
+ * @type {(rows: Rest.UsageRow[]) => Totals}
+ */
 export function totals(rows) {
-  const total = (column) => sum(rows, (row) => bothWays(row, column));
-  const kinds = Object.fromEntries(KINDS.map(({ key, columns }) => [key, sum(columns, total)]));
-  const extra = sum(rows, (row) => row.overhead_ratio * bothWays(row, "payload"));
+  /** @type {(column: string) => number} */
+  const total = (column) => bothWays(rows, column);
+  const [payload, padding, held, other] = KINDS.map(({ columns }) => sum(columns, total));
+  const extra = sum(rows, (row) => (row.overhead_ratio ?? 0) * bothWays([row], "payload"));
   return {
-    ...kinds,
+    payload,
+    padding,
+    held,
+    other,
     wire: total("wire"),
     exchanges: sum(rows, (row) => row.exchanges),
-    overhead: kinds.payload ? extra / kinds.payload : null,
+    overhead: payload ? extra / payload : null,
   };
 }
 
-/** The milliseconds under each timing defence that was used, by its column's name. */
-export function defenceTimes(rows) {
+/**
+ * The columns of the timing defences that were used. Each counts milliseconds.
+ * @type {(rows: Rest.UsageRow[]) => string[]}
+ */
+export function defencesUsed(rows) {
   const names = Object.keys(rows[0]).filter((name) => name.endsWith("_ms"));
-  const times = names.map((name) => [name, sum(rows, (row) => row[name])]);
-  return times.filter(([, ms]) => ms > 0);
+  return names.filter((name) => sumOf(rows, name) > 0);
 }
 
-/** The start of each period of a span, as ISO 8601, ending with the one that is running. */
+/**
+ * The start of each period of a span, as ISO 8601, ending with the one that is running.
+ * @type {(period: Period) => string[]}
+ */
 export function periodStarts(period) {
   const now = new Date();
   const [year, month, day] = [now.getUTCFullYear(), now.getUTCMonth(), now.getUTCDate()];
+  /** @type {Record<Period, Numeric>} */
   const ago = {
     hour: (back) => Date.UTC(year, month, day, now.getUTCHours() - back),
     day: (back) => Date.UTC(year, month, day - back),
     month: (back) => Date.UTC(year, month - back),
-  }[period];
+  };
   const { periods } = SPANS[period];
-  return Array.from({ length: periods }, (_, at) => new Date(ago(periods - 1 - at)).toISOString());
+  return Array.from({ length: periods }, (_, at) =>
+    new Date(ago[period](periods - 1 - at)).toISOString(),
+  );
 }
 
-/** The totals of each period, with zeros for one that has no rows. */
+/**
+ * The totals of each period, with zeros for one that has no rows.
+ * @type {(rows: Rest.UsageRow[], starts: string[]) => (Totals & { start: string })[]}
+ */
 export function byPeriod(rows, starts) {
   const groups = Map.groupBy(rows, (row) => Date.parse(row.period_start));
   return starts.map((start) => ({ start, ...totals(groups.get(Date.parse(start)) ?? []) }));
 }
 
-function bothWays(row, column) {
-  return (row[`${column}_bytes_out`] ?? 0) + (row[`${column}_bytes_in`] ?? 0);
+/** @type {(rows: Rest.UsageRow[], column: string) => number} */
+function bothWays(rows, column) {
+  return sumOf(rows, `${column}_bytes_out`) + sumOf(rows, `${column}_bytes_in`);
 }

@@ -9,10 +9,14 @@ import { field, select } from "../parts/forms.js";
 import { card, code, columns, heading, link, note, notice, row } from "../parts/layout.js";
 import { empty } from "../parts/states.js";
 import { numeric, pagedTable, table } from "../parts/tables.js";
-import { bestAccuracy, verdict } from "./audits.js";
+import { bestAccuracy, shapedAttack, verdict } from "./audits.js";
 
+/** @type {Record<string, string>} */
 const ATTACKS = { direct: "Direct", replayed: "Shaped", recorded: "Recorded" };
 
+const KINDS = /** @type {const} */ (["direct", "replayed", "recorded"]);
+
+/** @type {Columns<Rest.Overrun>} */
 const OVERRUNS = {
   Object: (each) => each.name,
   "Too large": numeric((each) => count(each.too_large)),
@@ -20,14 +24,15 @@ const OVERRUNS = {
   Fetches: numeric((each) => count(each.fetches)),
 };
 
+/** @type {Page} */
 export async function auditPage({ api, id }) {
-  const path = `audits/${id}`;
+  const path = /** @type {const} */ (`audits/${id}`);
   const [{ spec, result, created_at }, traces] = await Promise.all([
     api.get(path),
     api.all(`${path}/traces`),
   ]);
-  const kinds = Object.keys(ATTACKS).filter((kind) => result[kind]);
-  const shaped = result[kinds.at(-1)];
+  const kinds = KINDS.filter((kind) => result[kind]);
+  const shaped = shapedAttack(result);
   const subject = spec.crawl
     ? link("a service", `services/${spec.crawl.service_id}`)
     : "recordings";
@@ -46,11 +51,15 @@ export async function auditPage({ api, id }) {
           ["host's timing. ", code("evenwire audit"), " records the wire itself."],
         ),
     ),
-    card("What classifiers learn", columns(kinds.map((kind) => scores(kind, result[kind])))),
+    card(
+      "What classifiers learn",
+      columns(KINDS.map((kind) => result[kind] && scores(kind, result[kind]))),
+    ),
     findings(result),
   ];
 }
 
+/** @type {(shaped: Rest.Attack, direct?: Rest.Attack | null) => Child} */
 function conclusion(shaped, direct) {
   const rates = [
     `The best classifier names ${percent(bestAccuracy(shaped))} of fetches`,
@@ -62,13 +71,15 @@ function conclusion(shaped, direct) {
   return notice("bad", h("strong", "The traffic leaks. "), rates, next);
 }
 
+/** @type {(traces: Rest.AuditTrace[], kinds: string[], leaking: number[]) => Child} */
 function browser(traces, kinds, leaking) {
   const clusters = Map.groupBy(traces, (trace) => trace.cluster);
+  /** @type {Format} */
   const name = (cluster) => `Cluster ${cluster}${leaking.includes(cluster) ? ", which leaks" : ""}`;
   const numbers = [...clusters.keys()];
   const first = numbers.find((cluster) => leaking.includes(cluster)) ?? numbers[0];
   const view = h("div.stack");
-  const show = () => fill(view, sideBySide(clusters.get(Number(choice.value)), kinds));
+  const show = () => fill(view, sideBySide(clusters.get(Number(choice.value)) ?? [], kinds));
   const choice = select(
     numbers.map((each) => [each, name(each)]),
     first,
@@ -77,19 +88,25 @@ function browser(traces, kinds, leaking) {
   return [row(field("Objects of", choice)), show()];
 }
 
+/** @type {(traces: Rest.AuditTrace[], kinds: string[]) => Child} */
 function sideBySide(traces, kinds) {
   const names = [...new Set(traces.map((trace) => trace.name))];
+  /** @type {(name: string) => string} */
   const colourOf = (name) => `series-${names.indexOf(name)}`;
-  const ofKind = Map.groupBy(traces, (trace) => trace.attack);
+  /** @type {(kind: string) => Rest.AuditTrace[]} */
+  const ofKind = (kind) => traces.filter((trace) => trace.attack === kind);
+  /** @type {Cell<string>} */
   const side = (kind) => {
-    const own = ofKind.get(kind).map((trace) => ({ ...trace, colour: colourOf(trace.name) }));
+    const own = ofKind(kind).map((trace) => ({ ...trace, colour: colourOf(trace.name) }));
     const different = new Set(own.map((trace) => String(trace.points))).size;
     const seen = different === 1 ? "one and the same trace" : `${different} different traces`;
     const title = `${ATTACKS[kind]}: ${counted(own.length, "object")}, ${seen}`;
     return h("div.stack", h("h3", title), tracesChart(title, own, most(traces, totalBytes)));
   };
+  /** @type {(kind: string) => Cell<string>} */
   const total = (kind) => (name) =>
-    exactBytes(totalBytes(ofKind.get(kind).find((trace) => trace.name === name)));
+    exactBytes(totalBytes(ofKind(kind).find((trace) => trace.name === name)));
+  /** @type {Columns<string>} */
   const totals = {
     Object: (name) => [h("span.swatch", { class: colourOf(name) }), name],
     ...Object.fromEntries(kinds.map((kind) => [ATTACKS[kind], numeric(total(kind))])),
@@ -97,6 +114,7 @@ function sideBySide(traces, kinds) {
   return [columns(kinds.map(side)), table("Bytes from the host", totals, names)];
 }
 
+/** @type {(kind: string, attack: Rest.Attack) => Child} */
 function scores(kind, attack) {
   const p = attack.p_value.toPrecision(2);
   return h(
@@ -107,6 +125,7 @@ function scores(kind, attack) {
   );
 }
 
+/** @type {(result: Rest.AuditResult) => Child} */
 function findings({ overruns, unserved }) {
   return [
     overruns.length > 0 &&

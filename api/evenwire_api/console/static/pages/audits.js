@@ -1,6 +1,6 @@
 // A tenant's audits, and starting one.
 
-import { NONE, moment, percent } from "../lib/format.js";
+import { moment, NONE, percent } from "../lib/format.js";
 import { indexBy, most } from "../lib/lists.js";
 import { action, field, select } from "../parts/forms.js";
 import { follow, unfinishedJobs } from "../parts/jobs.js";
@@ -9,10 +9,20 @@ import { empty } from "../parts/states.js";
 import { numeric, pagedTable } from "../parts/tables.js";
 import { exchangeServices, likelyService } from "./services.js";
 
+/** @type {(attack: Rest.Attack) => number} */
 export const bestAccuracy = (attack) => most(attack.accuracies, (each) => each.accuracy);
+/** @type {Cell<Rest.Attack>} */
 export const verdict = ({ leaks }) =>
   leaks ? badge("leaks", "bad") : badge("no leak found", "good");
 
+/** @type {(result: Rest.AuditResult) => Rest.Attack} */
+export function shapedAttack({ replayed, recorded }) {
+  const attack = replayed ?? recorded;
+  if (!attack) throw new Error("an audit has no attack on shaped traffic");
+  return attack;
+}
+
+/** @type {Page} */
 export async function auditsPage({ api, query }) {
   const [audits, services, jobs] = await Promise.all([
     api.all("audits"),
@@ -39,19 +49,20 @@ export async function auditsPage({ api, query }) {
   ];
 }
 
+/** @type {(serviceOf: Map<string, Rest.Service>) => Columns<Rest.Audit>} */
 function columns(serviceOf) {
-  const shaped = ({ result }) => result.replayed ?? result.recorded;
   return {
     Audit: (audit) => link(moment(audit.created_at), `audits/${audit.id}`),
     Of: ({ spec }) =>
       spec.crawl ? (serviceOf.get(spec.crawl.service_id)?.name ?? NONE) : "uploaded recordings",
     Direct: numeric(({ result }) => (result.direct ? percent(bestAccuracy(result.direct)) : NONE)),
-    Shaped: numeric((audit) => percent(bestAccuracy(shaped(audit)))),
-    Chance: numeric((audit) => percent(shaped(audit).chance)),
-    Verdict: (audit) => verdict(shaped(audit)),
+    Shaped: numeric(({ result }) => percent(bestAccuracy(shapedAttack(result)))),
+    Chance: numeric(({ result }) => percent(shapedAttack(result).chance)),
+    Verdict: ({ result }) => verdict(shapedAttack(result)),
   };
 }
 
+/** @type {(api: Api, services: Rest.Service[], query: URLSearchParams) => Child} */
 function starter(api, services, query) {
   if (services.length === 0) {
     const next = [link("Roll out a size list", "corpora"), " first."];
@@ -59,9 +70,10 @@ function starter(api, services, query) {
   }
   const options = services.map(({ id, name }) => [id, name]);
   const choice = select(options, likelyService(services, query).id);
+  /** @type {Act} */
   async function run(outcome) {
     const job = await api.post("audits", { crawl: { service_id: choice.value } });
-    go(`audits/${(await follow(api, job, "Auditing", outcome)).id}`);
+    go(`audits/${await follow(api, job, "Auditing", outcome)}`);
   }
   return [
     note("The service's host crawls a sample of objects from the guest. No client is involved."),

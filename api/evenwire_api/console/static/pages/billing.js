@@ -2,9 +2,9 @@
 
 import { usageChart } from "../charts/usage.js";
 import { save } from "../lib/dom.js";
-import { NONE, bytes, count, hours, moment, percent, words } from "../lib/format.js";
-import { indexBy, sum } from "../lib/lists.js";
-import { KINDS, SPANS, byPeriod, defenceTimes, periodStarts, totals } from "../lib/usage.js";
+import { bytes, count, hours, moment, NONE, percent, words } from "../lib/format.js";
+import { indexBy, sumOf } from "../lib/lists.js";
+import { byPeriod, defencesUsed, KINDS, periodStarts, SPANS, totals } from "../lib/usage.js";
 import { action } from "../parts/forms.js";
 import {
   card,
@@ -20,6 +20,11 @@ import {
 import { empty, loading } from "../parts/states.js";
 import { numeric, pagedTable } from "../parts/tables.js";
 
+/** @typedef {{ period: Period, by: Grouping, tenant?: string | null, service?: string }} View */
+/** @typedef {"tenant" | "service"} Grouping */
+/** @typedef {Rest.UsageRow & Totals & { own: Rest.UsageRow[] }} Payer */
+
+/** @type {Columns<Totals>} */
 const AMOUNTS = {
   Exchanges: numeric((each) => count(each.exchanges)),
   "Wire bytes": numeric((each) => bytes(each.wire)),
@@ -27,6 +32,7 @@ const AMOUNTS = {
   Overhead: numeric((each) => percent(each.overhead)),
 };
 
+/** @type {Record<string, string>} */
 const DEFENCES = {
   gated_ms: "In a mitigation domain",
   replica_ms: "Median-timed replicas",
@@ -34,9 +40,11 @@ const DEFENCES = {
   min_run_ms: "Minimum run time",
 };
 
+/** @type {Page} */
 export async function billingPage({ api, query, role, tenantId }) {
   const seesAll = role === "operator" || tenantId === null;
   const view = chosenView(query, seesAll);
+  /** @type {(changes: Fields) => string} */
   const to = (changes) => href("billing", { ...view, ...changes });
   const starts = periodStarts(view.period);
   const by = seesAll && !view.tenant && !view.service ? view.by : "service";
@@ -44,6 +52,7 @@ export async function billingPage({ api, query, role, tenantId }) {
   const scoped = api.actingFor(view.tenant);
   const filename = `usage-by-${by}-from-${starts[0].slice(0, 10)}.csv`;
   const run = async () => save(await scoped.blob("usage.csv", report), filename);
+  /** @type {(field: keyof View, names: string[][]) => Parameters<typeof switcher>[1]} */
   const choices = (field, names) =>
     names.map(([value, text]) => ({
       text,
@@ -79,6 +88,7 @@ export async function billingPage({ api, query, role, tenantId }) {
         role === "operator" ? api.all("tenants") : [],
       ]);
       const tenantOf = indexBy(tenants, "id");
+      /** @type {(id: string) => string} */
       const nameOf = (id) => tenantOf.get(id)?.name ?? id;
       return [
         trail(view, rows, nameOf, seesAll),
@@ -93,18 +103,26 @@ export async function billingPage({ api, query, role, tenantId }) {
   ];
 }
 
+/** @type {(query: URLSearchParams, seesAll: boolean) => View} */
 function chosenView(query, seesAll) {
+  const period = query.get("period");
+  /** @type {(name: string) => string | undefined} */
   const id = (name) => query.get(name)?.match(/^[\w-]{1,64}$/)?.[0];
   return {
-    period: Object.hasOwn(SPANS, query.get("period")) ? query.get("period") : "day",
+    period: period === "hour" || period === "month" ? period : "day",
     by: query.get("by") === "service" ? "service" : "tenant",
     tenant: seesAll ? id("tenant") : null,
     service: id("service"),
   };
 }
 
+/**
+ * @type {(view: View, rows: Rest.UsageRow[], nameOf: (id: string) => string, seesAll: boolean)
+ *   => Child}
+ */
 function trail(view, rows, nameOf, seesAll) {
   if (!view.tenant && !view.service) return null;
+  /** @type {(text: string, changes?: Fields) => Child} */
   const up = (text, changes) => link(text, "billing", { ...view, service: null, ...changes });
   return note(
     up(seesAll ? "All tenants" : "All services", { tenant: null }),
@@ -113,9 +131,11 @@ function trail(view, rows, nameOf, seesAll) {
   );
 }
 
+/** @type {(rows: Rest.UsageRow[], starts: string[], period: Period) => Child} */
 function overTime(rows, starts, period) {
   const all = totals(rows);
   const periods = byPeriod(rows, starts);
+  /** @type {Columns<(typeof periods)[number]>} */
   const columns = { From: ({ start }) => moment(start), ...AMOUNTS };
   return [
     figures({
@@ -135,12 +155,18 @@ function overTime(rows, starts, period) {
   ];
 }
 
-/** `nameOf` names a tenant, and is false for someone who sees only their own. */
+/**
+ * `nameOf` names a tenant, and is false for someone who sees only their own.
+ * @type {(rows: Rest.UsageRow[], by: Grouping, view: View, nameOf: false | ((id: string)
+ *   => string)) => Child}
+ */
 function breakdown(rows, by, view, nameOf) {
   const groups = [...Map.groupBy(rows, (each) => each[`${by}_id`]).values()];
-  const payers = groups.map((own) => ({ ...own.at(-1), ...totals(own), own }));
+  const payers = groups.map((own) => ({ ...own[own.length - 1], ...totals(own), own }));
+  /** @type {(text: Child, payer: Payer, service?: string | null) => Child} */
   const into = (text, { tenant_id }, service) =>
     link(text, "billing", { ...view, tenant: nameOf ? tenant_id : null, service });
+  /** @type {Columns<Payer>} */
   const who = {
     ...(nameOf && { Tenant: (each) => into(nameOf(each.tenant_id), each, null) }),
     ...(by === "service" && { Service: (each) => into(each.service_name, each, each.service_id) }),
@@ -152,18 +178,23 @@ function breakdown(rows, by, view, nameOf) {
   ];
 }
 
+/** @type {(rows: Rest.UsageRow[], who: Columns<Payer>, payers: Payer[]) => Child} */
 function defences(rows, who, payers) {
-  const time = ([name]) => [
+  /** @type {(name: string) => [string, Cell<Payer>]} */
+  const time = (name) => [
     DEFENCES[name] ?? words(name.slice(0, -"_ms".length)),
-    numeric(({ own }) => hours(sum(own, (each) => each[name]))),
+    numeric(({ own }) => hours(sumOf(own, name))),
   ];
-  const columns = { ...who, ...Object.fromEntries(defenceTimes(rows).map(time)) };
-  const defended = payers.filter(({ own }) => defenceTimes(own).length > 0);
+  const columns = { ...who, ...Object.fromEntries(defencesUsed(rows).map(time)) };
+  const defended = payers.filter(({ own }) => defencesUsed(own).length > 0);
   const title = "Time under timing defences";
   return defended.length > 0 && card(title, pagedTable(title, columns, defended));
 }
 
-/** While all of it is held back, payload and padding are unknown, which is not zero. */
+/**
+ * While all of it is held back, payload and padding are unknown, which is not zero.
+ * @type {(sums: Totals, key: Kind) => string}
+ */
 function amount(sums, key) {
   const unknown = sums.held > 0 && sums.payload + sums.padding === 0;
   return unknown && ["payload", "padding"].includes(key) ? NONE : bytes(sums[key]);

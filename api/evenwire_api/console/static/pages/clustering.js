@@ -1,11 +1,10 @@
 // One clustering: the sizes with their clusters, and rolling it out to a service.
 
 import { sizesChart } from "../charts/sizes.js";
-import { inForce, rollOut } from "../lib/deploy.js";
 import { save } from "../lib/dom.js";
 import { count, counted, exactBytes, percent } from "../lib/format.js";
-import { action, ask, field, select } from "../parts/forms.js";
-import { follow } from "../parts/jobs.js";
+import { deployOrAsk, inForce } from "../parts/deploys.js";
+import { action, field, select } from "../parts/forms.js";
 import { card, disclosure, figures, go, heading, link, note, notice } from "../parts/layout.js";
 import { empty, loading } from "../parts/states.js";
 import { numeric, pagedList, table } from "../parts/tables.js";
@@ -14,6 +13,7 @@ import { exchangeServices, likelyService, newServiceForm } from "./services.js";
 
 const MOST_CEILINGS_DRAWN = 150;
 
+/** @type {Page} */
 export async function clusteringPage({ api, id, query, role }) {
   const clustering = await api.get(`clusterings/${id}`);
   const corpus = await api.get(`corpora/${clustering.corpus_id}`);
@@ -38,12 +38,14 @@ export async function clusteringPage({ api, id, query, role }) {
   ];
 }
 
+/** @type {(api: Api, clustering: Rest.Clustering, corpus: Rest.Corpus) => Promise<Child>} */
 async function distribution(api, clustering, corpus) {
-  const path = `clusterings/${clustering.id}`;
+  const path = /** @type {const} */ (`clusterings/${clustering.id}`);
   const [bins, clusters] = await Promise.all([
     api.all(`${path}/histogram`),
     clustering.clusters <= MOST_CEILINGS_DRAWN && api.all(`${path}/clusters`),
   ]);
+  /** @type {Columns<Rest.Cluster>} */
   const columns = {
     Cluster: (each) => count(each.cluster),
     Members: numeric((each) => count(each.objects)),
@@ -62,6 +64,10 @@ async function distribution(api, clustering, corpus) {
   ];
 }
 
+/**
+ * @type {(context: Pick<Context, "api" | "query" | "role">, clustering: Rest.Clustering,
+ *   reload: Callback) => Promise<Child>}
+ */
 async function rollout({ api, query, role }, clustering, reload) {
   const services = await exchangeServices(api);
   if (services.length === 0) {
@@ -73,22 +79,22 @@ async function rollout({ api, query, role }, clustering, reload) {
   }
   const options = services.map(({ id, name }) => [id, name]);
   const choice = select(options, likelyService(services, query).id);
-  const chosen = () => services.find(({ id }) => id === choice.value);
-  const effects = loading(async () => consequences(clustering, await inForce(api, chosen())));
+  const chosen = () => services[choice.selectedIndex];
+  const effects = loading(async () =>
+    consequences(clustering, (await inForce(api, chosen()))?.clustering),
+  );
   choice.onchange = effects.reload;
+  /** @type {Act} */
   async function run(outcome) {
     const service = chosen();
-    const label = "Making schedules (stay here until they roll out)";
-    const watch = (job) => follow(api, job, label, outcome);
-    await rollOut(api, service, clustering, watch, {
-      insist: (cause) => ask(cause, "Roll out anyway"),
-    });
+    await deployOrAsk(api, service, { clustering_id: clustering.id }, "Roll out anyway", outcome);
     go(`services/${service.id}`);
   }
   return [effects, action({ label: "Roll out", tone: "primary", run }, field("Service", choice))];
 }
 
-function consequences(clustering, { clustering: current }) {
+/** @type {(clustering: Rest.Clustering, current?: Rest.Clustering) => Child} */
+function consequences(clustering, current) {
   if (!current)
     return note("This makes the service's first schedules, and sends them to its host.");
   if (current.id === clustering.id)
@@ -104,13 +110,14 @@ function consequences(clustering, { clustering: current }) {
   ];
 }
 
+/** @type {(clustering: Rest.Clustering, current: Rest.Clustering) => Child} */
 function exposure(clustering, current) {
   const observer =
     "An observer who sees an object fetched both before and after can narrow it down";
   if (clustering.previous_id !== current.id) {
     return notice("warn", `These clusters are made afresh. ${observer} to what its two share.`);
   }
-  const moved = `${counted(clustering.moved, "object")} had to change cluster.`;
+  const moved = `${counted(clustering.moved ?? 0, "object")} had to change cluster.`;
   if (!clustering.exposed) return notice("good", `${moved} None hides among too few as a result.`);
   return notice("warn", `${moved} ${observer} to as few as ${clustering.smallest_intersection}.`);
 }

@@ -11,11 +11,14 @@ import { numeric, pagedTable } from "../parts/tables.js";
 
 const LONGEST_LABEL = 200;
 
+/** @type {(corpus: Rest.Corpus) => string} */
 export const corpusName = (corpus) => corpus.name || corpus.id;
 
+/** @type {Page} */
 export async function corporaPage({ api, query }) {
   const [corpora, jobs] = await Promise.all([api.all("corpora"), unfinishedJobs(api)]);
   const forService = { service: query.get("service") };
+  /** @type {Columns<Rest.Corpus>} */
   const columns = {
     Name: (corpus) => link(corpusName(corpus), `corpora/${corpus.id}`, forService),
     Kind: (corpus) => corpus.kind,
@@ -36,21 +39,27 @@ export async function corporaPage({ api, query }) {
   ];
 }
 
+/**
+ * @type {(api: Api, file: File, root: string | null, outcome: Element, forService: Fields)
+ *   => Promise<void>}
+ */
 async function upload(api, file, root, outcome, forService) {
   if (file.size === 0) throw new Problem({ code: "bad_corpus", detail: `${file.name} is empty.` });
   const bar = progressBar(`Uploading ${file.name}`);
   fill(outcome, bar);
   const name = [...file.name.replace(/\p{Cc}/gu, " ")].slice(0, LONGEST_LABEL).join("");
   const job = await api.upload("corpora", { name, root }, file, (done) => bar.update("", done));
-  const corpus = await follow(api, job, `Reading ${file.name}`, outcome);
-  const plan = await api.post("plans", { corpus_id: corpus.id });
-  go(`corpora/${corpus.id}`, { ...forService, job: plan.id });
+  const corpusId = await follow(api, job, `Reading ${file.name}`, outcome);
+  const plan = await api.post("plans", { corpus_id: corpusId });
+  go(`corpora/${corpusId}`, { ...forService, job: plan.id });
 }
 
+/** @type {(send: (file: File, root: string | null, outcome: Element) => Promise<void>) => Child} */
 function dropZone(send) {
   const outcome = h("div.outcome.stack", { "aria-live": "polite" });
   const root = h("input", { maxlength: LONGEST_LABEL, placeholder: "public/" });
   let busy = false;
+  /** @type {(file?: File) => Promise<void>} */
   async function take(file) {
     zone.classList.remove("over");
     if (!file || busy) return;
@@ -60,13 +69,15 @@ function dropZone(send) {
     input.value = "";
     busy = false;
   }
-  const input = h("input", { type: "file", onchange: () => take(input.files[0]) });
+  /** @type {HTMLInputElement} */
+  const input = h("input", { type: "file", onchange: () => take(input.files?.[0]) });
+  /** @type {HTMLElement} */
   const zone = h(
     "div.drop",
     {
       ondragover: () => zone.classList.add("over"),
       ondragleave: () => zone.classList.remove("over"),
-      ondrop: (event) => take(event.dataTransfer.files[0]),
+      ondrop: (event) => take(event.dataTransfer?.files[0]),
     },
     h("label", h("strong", "Drop a size list here, or choose one"), input),
     note(

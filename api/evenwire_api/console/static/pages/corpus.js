@@ -1,9 +1,9 @@
 // One corpus: what each min_size would cost, and the clusterings made so far.
 
 import { curveChart } from "../charts/curve.js";
-import { cluster } from "../lib/deploy.js";
 import { fill, h } from "../lib/dom.js";
 import { bytes, count, moment, percent } from "../lib/format.js";
+import { deploy } from "../parts/deploys.js";
 import { action, field, select } from "../parts/forms.js";
 import { follow } from "../parts/jobs.js";
 import { card, disclosure, figures, go, heading, link, note, notice } from "../parts/layout.js";
@@ -14,18 +14,21 @@ import { exchangeServices, likelyService } from "./services.js";
 
 const USUAL_MIN_SIZE = 8;
 
+/** @type {Columns<Rest.PlanRow>} */
 const COSTS = {
   Clusters: numeric((each) => count(each.clusters)),
   "Mean overhead": numeric((each) => percent(each.mean_overhead)),
   "Overhead of all bytes": numeric((each) => percent(each.byte_overhead)),
 };
 
+/** @type {Page} */
 export async function corpusPage({ api, id, query }) {
   const [corpus, clusterings] = await Promise.all([
     api.get(`corpora/${id}`),
     api.all("clusterings", { corpus_id: id }),
   ]);
   const forService = { service: query.get("service") };
+  /** @type {Columns<Rest.Clustering>} */
   const columns = {
     min_size: (each) =>
       link(`At least ${count(each.min_size)}`, `clusterings/${each.id}`, forService),
@@ -53,18 +56,24 @@ export async function corpusPage({ api, id, query }) {
   ];
 }
 
+/**
+ * @type {(api: Api, corpus: Rest.Corpus, query: URLSearchParams, reload: Callback)
+ *   => Promise<Child>}
+ */
 async function costs(api, corpus, query, reload) {
   // The job is looked at first, so that one which ends meanwhile has left its plan.
   const job = await plannedBy(api, query.get("job"));
   const [plans, services] = await Promise.all([api.all("plans"), exchangeServices(api)]);
   const plan = plans.findLast(({ spec }) => spec.corpus_id === corpus.id);
   if (plan) return picker(api, corpus, plan, services, likelyService(services, query));
+  /** @type {(job: Rest.Job, outcome: Element) => Promise<unknown>} */
   const watch = (each, outcome) => follow(api, each, "Trying each min_size", outcome).then(reload);
   if (job?.finished_at === null) {
     const outcome = h("div.stack", { "aria-live": "polite" });
     watch(job, outcome).catch((error) => fill(outcome, failure(error, reload)));
     return outcome;
   }
+  /** @param {Element} outcome */
   const run = async (outcome) => watch(await api.post("plans", { corpus_id: corpus.id }), outcome);
   return [
     job?.error
@@ -74,14 +83,20 @@ async function costs(api, corpus, query, reload) {
   ];
 }
 
+/** @type {(api: Api, jobId: string | null) => Promise<Rest.Job> | null} */
 function plannedBy(api, jobId) {
-  return /^[\w-]+$/.test(jobId ?? "") ? api.get(`jobs/${jobId}`) : null;
+  return jobId && /^[\w-]+$/.test(jobId) ? api.get(`jobs/${jobId}`) : null;
 }
 
+/**
+ * @type {(api: Api, corpus: Rest.Corpus, plan: Rest.Plan, services: Rest.Service[],
+ *   likely?: Rest.Service) => Child}
+ */
 function picker(api, corpus, { spec, result }, services, likely) {
   const rows = result.rows.toSorted((a, b) => a.min_size - b.min_size);
   const summary = h("div");
-  let picked;
+  let picked = rows[0];
+  /** @type {(row: Rest.PlanRow) => void} */
   function onPick(row) {
     picked = row;
     const cost = Object.entries(COSTS).map(([name, cell]) => [name, cell(row)]);
@@ -91,17 +106,17 @@ function picker(api, corpus, { spec, result }, services, likely) {
     services.map(({ id, name }) => [id, name]),
     likely?.id,
   );
+  /** @type {Act} */
   async function run(outcome) {
     const service = services.find(({ id }) => id === choice.value);
-    const goal = { min_size: picked.min_size, objective: spec.objective };
-    const watch = (job) => follow(api, job, "Clustering", outcome);
-    const clustering = await cluster(api, corpus, goal, service, watch);
-    go(`clusterings/${clustering.id}`, { service: service?.id });
+    const goal = { corpus_id: corpus.id, min_size: picked.min_size, objective: spec.objective };
+    go(`clusterings/${await preview(api, service, goal, outcome)}`, { service: service?.id });
   }
   const usual = Math.max(
     rows.findLastIndex((row) => row.min_size <= USUAL_MIN_SIZE),
     0,
   );
+  /** @type {Columns<Rest.PlanRow>} */
   const columns = { min_size: numeric((row) => count(row.min_size)), ...COSTS };
   return [
     note("A larger min_size hides each object among more others, and takes more padding."),
@@ -113,4 +128,22 @@ function picker(api, corpus, { spec, result }, services, likely) {
     ),
     disclosure("As a table", table("Overhead against min_size", columns, rows)),
   ];
+}
+
+/**
+ * Returns the ID of the clustering that a deploy to the service would roll out.
+ * @type {(api: Api, service: Rest.Service | undefined, goal: Pick<Rest.ClusteringSpec,
+ *   "corpus_id" | "min_size" | "objective">, outcome: Element) => Promise<string | null>}
+ */
+async function preview(api, service, goal, outcome) {
+  if (service) {
+    const spec = { ...goal, version: null, dry_run: true, keep_clustering: true, force: true };
+    return (await deploy(api, service, spec, "Clustering", outcome)).clustering_id;
+  }
+  const stored = await api.all("clusterings", { corpus_id: goal.corpus_id });
+  const same = stored.find(
+    (each) =>
+      !each.previous_id && each.min_size === goal.min_size && each.objective === goal.objective,
+  );
+  return same?.id ?? follow(api, await api.post("clusterings", goal), "Clustering", outcome);
 }

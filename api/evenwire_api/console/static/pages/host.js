@@ -1,6 +1,6 @@
 // One host: what it can do, what it holds, its ledger, and draining it.
 
-import { RESOURCES, instanceNamer } from "../lib/fleet.js";
+import { instanceNamer, RESOURCES } from "../lib/fleet.js";
 import { count, counted, duration } from "../lib/format.js";
 import { action } from "../parts/forms.js";
 import {
@@ -21,6 +21,7 @@ import { paged, table } from "../parts/tables.js";
 import { drainPanel } from "./host-drain.js";
 import { gradeBadge, offerBadges, statusBadges } from "./hosts.js";
 
+/** @type {Page} */
 export async function hostPage({ api, id, refresh }) {
   const host = await api.get(`hosts/${id}`);
   const nameOf = instanceNamer(api);
@@ -39,6 +40,7 @@ export async function hostPage({ api, id, refresh }) {
   ];
 }
 
+/** @type {Cell<Rest.Host>} */
 function troubles({ name, online, error, strays }) {
   const offline = "The host is offline, and hears of no change. Check its agent, or drain it.";
   return [
@@ -53,6 +55,7 @@ function troubles({ name, online, error, strays }) {
   ];
 }
 
+/** @type {Cell<Rest.Host>} */
 function state(host) {
   const { probe, images, defences, min_run_us, agent_version } = host.facts;
   const lag = host.generation_lag > 0 ? `${count(host.generation_lag)} behind` : "the latest";
@@ -68,23 +71,30 @@ function state(host) {
   });
 }
 
+/** @type {(api: Api, host: Rest.Host, refresh: Callback) => Child} */
 function cordon(api, { id, cordoned }, refresh) {
   const run = () => api.patch(`hosts/${id}`, { cordoned: !cordoned }).then(refresh);
   return action({ label: cordoned ? "Uncordon" : "Cordon", run });
 }
 
+/** @type {(api: Api, host: Rest.Host, nameOf: Namer) => Promise<Child>} */
 async function capacity(api, host, nameOf) {
   const [load, replicas] = await Promise.all([
     api.first("loads", { host_id: host.id }),
     api.all("replicas", { host_id: host.id }),
   ]);
-  const taken = ([name, label]) => [label, meter(label, load[name], host.facts[name])];
+  /** @type {(resource: [Resource, string]) => [string, Child]} */
+  const taken = ([name, label]) => [label, meter(label, load?.[name] ?? 0, host.facts[name])];
+  /** @type {Cell<Rest.Replica>} */
   const duty = (each) => [each.duty, " ", each.cause && badge(`lost: ${each.cause}`, "bad")];
+  /** @type {Columns<Rest.Replica & { name: string }>} */
   const held = { Instance: (each) => each.name, Duty: duty };
+  /** @param {Rest.Replica} replica */
   const named = async (replica) => ({ ...replica, name: await nameOf(replica.instance_id) });
+  /** @param {Rest.Replica[]} page */
   const show = async (page) => table("Replicas", held, await Promise.all(page.map(named)));
   return [
-    facts(Object.fromEntries(Object.entries(RESOURCES).map(taken))),
+    facts(Object.fromEntries(RESOURCES.map(taken))),
     replicas.length > 0
       ? [
           paged(replicas, show, 5),

@@ -1,14 +1,15 @@
 // The fleet, as a list that can be searched.
 
 import { fill, h } from "../lib/dom.js";
-import { RESOURCES, concerns, defencesOf, loadedHosts } from "../lib/fleet.js";
-import { NONE, count, percent } from "../lib/format.js";
+import { concerns, defencesOf, loadedHosts, RESOURCES } from "../lib/fleet.js";
+import { count, NONE, percent } from "../lib/format.js";
 import { sum } from "../lib/lists.js";
 import { field, select } from "../parts/forms.js";
 import { badge, card, code, figures, heading, link, meter, row } from "../parts/layout.js";
 import { empty } from "../parts/states.js";
 import { numeric, pagedTable } from "../parts/tables.js";
 
+/** @type {Record<string, (host: Rest.Host) => boolean>} */
 const FILTERS = {
   "All hosts": () => true,
   "Needing attention": (host) => concerns(host).length > 0 || host.generation_lag > 0,
@@ -17,15 +18,18 @@ const FILTERS = {
   Masked: (host) => host.facts.probe.grade === "masked",
 };
 
+/** @type {Cell<Rest.Host>} */
 export function statusBadges(host) {
   const found = concerns(host);
   return found.length > 0 ? found.map((concern) => badge(...concern)) : badge("online", "good");
 }
 
+/** @type {Cell<Rest.Host>} */
 export function gradeBadge({ facts: { probe } }) {
   return badge(probe.grade, probe.grade === "masked" ? "good" : "plain");
 }
 
+/** @type {Cell<Rest.Host>} */
 export function offerBadges(host) {
   const defences = defencesOf(host);
   const others = host.facts.capabilities.filter((name) => !defences.includes(name));
@@ -44,6 +48,7 @@ export function noHosts() {
   );
 }
 
+/** @type {Page} */
 export async function hostsPage({ api }) {
   const hosts = await loadedHosts(api);
   const title = heading(
@@ -51,6 +56,7 @@ export async function hostsPage({ api }) {
     "A host lags while it has not put its latest generation in force.",
   );
   if (hosts.length === 0) return [title, noHosts()];
+  /** @type {Cell<string>} */
   const among = (filter) => count(hosts.filter(FILTERS[filter]).length);
   const cpus = sum(hosts, (host) => host.facts.cpus);
   return [
@@ -66,9 +72,12 @@ export async function hostsPage({ api }) {
   ];
 }
 
+/** @type {(hosts: LoadedHost[]) => Child} */
 function searchable(hosts) {
+  /** @type {(name: Resource, label: string) => Cell<LoadedHost>} */
   const taken = (name, label) => (host) => meter(label, host.load[name], host.facts[name]);
-  const meters = Object.entries(RESOURCES).map(([name, label]) => [label, taken(name, label)]);
+  const meters = RESOURCES.map(([name, label]) => [label, taken(name, label)]);
+  /** @type {Columns<LoadedHost>} */
   const columns = {
     Host: (host) => link(host.name, `hosts/${host.id}`),
     Status: statusBadges,
@@ -80,6 +89,7 @@ function searchable(hosts) {
     ),
   };
   const results = h("div");
+  /** @type {() => Child} */
   function update() {
     const wanted = search.value.trim().toLowerCase();
     const found = hosts.filter(FILTERS[filter.value]).filter((host) => mentions(host, wanted));
@@ -95,6 +105,7 @@ function searchable(hosts) {
   return [row(field("Name, zone, rack or defence", search), field("Show", filter)), update()];
 }
 
+/** @type {(host: Rest.Host, wanted: string) => boolean} */
 function mentions(host, wanted) {
   const { zone, rack, capabilities } = host.facts;
   const texts = [host.name, zone, rack, ...capabilities, ...defencesOf(host)];

@@ -14,12 +14,14 @@ const INSTANCES_PER_PAGE = 10;
 // An arrow key that is held down passes over many hosts, which need not be fetched.
 const DWELL_MS = 100;
 
+/** @type {Page} */
 export async function placementPage({ api, query }) {
   const hosts = await loadedHosts(api);
   const title = heading("Placement", "Any two replicated instances share at most one host.");
   if (hosts.length === 0) return [title, noHosts()];
   const fleet = { api, hostOf: indexBy(hosts, "id"), nameOf: instanceNamer(api) };
-  let picked = fleet.hostOf.get(query.get("host"));
+  let picked = fleet.hostOf.get(query.get("host") ?? "");
+  /** @type {(host?: LoadedHost) => void} */
   function pick(host) {
     picked = host;
     history.replaceState(null, "", href("placement", { host: host?.id }));
@@ -42,7 +44,10 @@ export async function placementPage({ api, query }) {
   return [title, card("The fleet", tiles), card("Replicas", detail)];
 }
 
-/** Each instance is the list of its replicas. */
+/**
+ * Each instance is the list of its replicas.
+ * @type {(api: Api, host: Rest.Host) => Promise<Rest.Replica[][]>}
+ */
 async function instancesOn(api, host) {
   const here = await api.all("replicas", { host_id: host.id });
   return replicasOf(
@@ -51,11 +56,14 @@ async function instancesOn(api, host) {
   );
 }
 
+/** @type {(api: Api, instanceIds: string[]) => Promise<Rest.Replica[][]>} */
 function replicasOf(api, instanceIds) {
   return Promise.all(instanceIds.map((id) => api.all("replicas", { instance_id: id })));
 }
 
+/** @type {(fleet: Fleet) => Child} */
 function everyInstance(fleet) {
+  /** @param {Rest.Instance[]} page */
   const show = async (page) =>
     matrix(
       fleet,
@@ -70,6 +78,9 @@ function everyInstance(fleet) {
   ];
 }
 
+/**
+ * @type {(fleet: Fleet, host: Rest.Host, instances: Rest.Replica[][], showAll: Callback) => Child}
+ */
 function ofHost(fleet, host, instances, showAll) {
   return [
     row(
@@ -80,6 +91,7 @@ function ofHost(fleet, host, instances, showAll) {
   ];
 }
 
+/** @type {(fleet: Fleet, instances: Rest.Replica[][], picked?: Rest.Host) => Promise<Child>} */
 async function matrix({ hostOf, nameOf }, instances, picked) {
   // A host that enrolled, or an instance that went, since the page was opened is left out.
   const known = instances.map((own) => own.filter((replica) => hostOf.has(replica.host_id)));
@@ -87,6 +99,7 @@ async function matrix({ hostOf, nameOf }, instances, picked) {
   if (placed.length === 0) {
     return empty("No instance is placed here.", "A tenant creates one on its service's page.");
   }
+  /** @type {(replicas: Rest.Replica[]) => Promise<Placed>} */
   const named = async (replicas) => ({ replicas, name: await nameOf(replicas[0].instance_id) });
   return replicaMatrix(await Promise.all(placed.map(named)), hostOf, picked);
 }

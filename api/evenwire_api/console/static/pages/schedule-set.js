@@ -18,27 +18,33 @@ import { card, disclosure, figures, heading, link } from "../parts/layout.js";
 import { loading } from "../parts/states.js";
 import { numeric, pagedList, pagedTable, table } from "../parts/tables.js";
 
+/** @type {Columns<Rest.Run>} */
 const RUNS = {
   Offset: (run) => exactDuration(run.offset_us),
   Cells: numeric((run) => count(run.count)),
   Spacing: numeric((run) => duration(run.spacing_ns / 1000)),
 };
 
+/** @type {Page} */
 export async function scheduleSetPage({ api, id }) {
-  const path = `schedule-sets/${id}`;
+  const path = /** @type {const} */ (`schedule-sets/${id}`);
   const set = await api.get(path);
+  /** @type {Format} */
   const nameOf = (sid) => (sid === set.default_sid ? `${sid}, the default` : String(sid));
+  /** @type {{ sid?: number, object?: Rest.ScheduleAssignment }} */
   let shown = {};
   const picture = loading(async () => {
     const { sid, object } = shown;
     const schedule = await api.first(`${path}/schedules`, { sid });
-    return drawing(schedule, `Schedule ${nameOf(schedule.sid)}`, object);
+    return schedule && drawing(schedule, `Schedule ${nameOf(schedule.sid)}`, object);
   });
+  /** @type {(sid: number, object?: Rest.ScheduleAssignment) => Promise<void>} */
   async function show(sid, object) {
     shown = { sid, object };
     await picture.reload();
     picture.scrollIntoView({ block: "nearest" });
   }
+  /** @type {Columns<Rest.Schedule>} */
   const columns = {
     sid: ({ sid }) => h("button.link", { onclick: () => show(sid) }, nameOf(sid)),
     Cells: numeric((each) => count(each.cells)),
@@ -62,6 +68,10 @@ export async function scheduleSetPage({ api, id }) {
   ];
 }
 
+/**
+ * @type {(api: Api, path: `schedule-sets/${string}`, show: (sid: number,
+ *   object: Rest.ScheduleAssignment) => unknown) => Child}
+ */
 function lookUp(api, path, show) {
   const name = h("input", { required: true, maxlength: 4096, placeholder: "docs/index.html" });
   async function run() {
@@ -73,6 +83,7 @@ function lookUp(api, path, show) {
   return action({ label: "Show its schedule", run }, field("An object's name", name));
 }
 
+/** @type {(schedule: Rest.Schedule, title: string, object?: Rest.ScheduleAssignment) => Child} */
 function drawing(schedule, title, object) {
   const { cells, capacity_bytes, runs } = schedule;
   return [

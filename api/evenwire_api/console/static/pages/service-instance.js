@@ -6,6 +6,7 @@ import { action, field, select } from "../parts/forms.js";
 import { badge, facts, notice, row } from "../parts/layout.js";
 import { empty, loading } from "../parts/states.js";
 
+/** @type {Record<string, Tone>} */
 const TONES = {
   running: "good",
   stopped: "warn",
@@ -14,12 +15,18 @@ const TONES = {
   unreachable: "bad",
   failed: "bad",
 };
+/** @type {Rest.InstanceSpec["replicas"][]} */
+const REPLICAS = [1, 3, 5];
+/** @type {Record<string, Tone>} */
 const PROTECTION_TONES = { shaped: "good", unprotected: "bad" };
 
+/** @type {Cell<Rest.Instance>} */
 export const stateBadge = ({ state }) => badge(state, TONES[state]);
+/** @type {Cell<Rest.Instance>} */
 export const protectionBadge = ({ protection }) =>
   badge(protection, PROTECTION_TONES[protection] ?? "warn");
 
+/** @type {(api: Api, service: Rest.Service, onChanged: Callback) => Reloadable} */
 export function instancePanel(api, service, onChanged) {
   return loading(async (reload) => {
     const instances = await api.all("instances", { service_id: service.id });
@@ -33,6 +40,7 @@ export function instancePanel(api, service, onChanged) {
   });
 }
 
+/** @type {Cell<Rest.Instance>} */
 function description(instance) {
   const defences = instance.timing_defences.map((name) => badge(name, "good"));
   return [
@@ -43,7 +51,7 @@ function description(instance) {
       ...policy(instance),
       Replicas: replicas(instance),
       Guest: `${instance.image}, ${counted(instance.cpus, "CPU")}, ${count(instance.memory_mb)} MB`,
-      Disk: instance.disk_mb > 0 && `${count(instance.disk_mb)} MB`,
+      Disk: !!instance.disk_mb && `${count(instance.disk_mb)} MB`,
       Endpoint: instance.endpoint,
     }),
     instance.error && notice("bad", instance.error),
@@ -54,28 +62,32 @@ function description(instance) {
   ];
 }
 
+/** @type {(instance: Rest.Instance) => Record<string, Child>} */
 function policy({ mitigation_domain, leak_bound_bits_per_second: bound, ...instance }) {
   const { min_run_us, cleansing, time_blurring, blur_ms_per_day } = instance;
   return {
     "Mitigation domain":
       mitigation_domain &&
-      `${mitigation_domain}, which leaks at most ${count(bound)} bits a second`,
+      `${mitigation_domain}, which leaks at most ${count(bound ?? 0)} bits a second`,
     "Minimum run time": min_run_us && duration(min_run_us),
     Cleansing: cleansing,
-    "Time blurring": time_blurring && `up to ${duration(blur_ms_per_day * 1000)} today`,
+    "Time blurring": time_blurring && `up to ${duration((blur_ms_per_day ?? 0) * 1000)} today`,
   };
 }
 
+/** @type {Cell<Rest.Instance>} */
 function replicas({ replicas: placed, median_timing, live_replicas: live }) {
   if (median_timing)
     return badge(`${live ?? 0} of ${placed} live`, live === placed ? "good" : "warn");
   return placed === 1 ? "1" : `${placed}, of which one runs`;
 }
 
+/** @type {(api: Api, instance: Rest.Instance, changed: Callback) => Child} */
 function controls(api, instance, changed) {
   if (instance.managed_by === "openstack")
     return notice("plain", "Start and stop it in OpenStack.");
-  const path = `instances/${instance.id}`;
+  const path = /** @type {const} */ (`instances/${instance.id}`);
+  /** @type {(wanted: Rest.InstanceUpdate["power"]) => () => Promise<unknown>} */
   const power = (wanted) => () => api.patch(path, { power: wanted }).then(changed);
   if (instance.power === "stopped") return action({ label: "Start", run: power("running") });
   return row(
@@ -92,20 +104,21 @@ function controls(api, instance, changed) {
   );
 }
 
+/** @type {(api: Api, service: Rest.Service, changed: Callback) => Promise<Child>} */
 async function creation(api, service, changed) {
   const [images, domains] = await Promise.all([api.all("images"), api.all("mitigation-domains")]);
   if (images.length === 0) {
     return empty("No instance, and no image to run.", "Ask the operator to grant you one.");
   }
   const image = select(images.map(({ name }) => [name, name]));
-  const copies = select([1, 3, 5].map((number) => [number, number]));
+  const copies = select(REPLICAS.map((number) => [number, number]));
   const domain = select([["", "None"], ...domains.map(({ name }) => [name, name])]);
   const emulated = h("input", { type: "checkbox" });
   async function run() {
     await api.post("instances", {
       service_id: service.id,
       image: image.value,
-      replicas: Number(copies.value),
+      replicas: REPLICAS[copies.selectedIndex],
       mitigation_domain: domain.value || null,
       ...(emulated.checked && { requires: ["qemu"] }),
     });

@@ -7,18 +7,21 @@ import { badge, code, notice } from "../parts/layout.js";
 import { empty } from "../parts/states.js";
 import { pagedList, table } from "../parts/tables.js";
 
+/** @type {(api: Api, service: Rest.Service, onChanged: Callback) => Child} */
 export function keysPanel(api, service, onChanged) {
-  const path = `services/${service.id}/keys`;
+  const path = /** @type {const} */ (`services/${service.id}/keys`);
   const changed = () => {
     onChanged();
     return list.reload();
   };
+  /** @type {Cell<Rest.Key>} */
   const revocation = (key) =>
     action({
       label: "Revoke",
       confirm: `Revoke the key ${key.name || key.id}? Its tunnels end, and it cannot be put back.`,
       run: () => api.delete(`${path}/${key.id}`).then(changed),
     });
+  /** @type {Columns<Rest.Key>} */
   const columns = {
     Name: (key) => key.name || "unnamed",
     "Key ID": (key) => code(key.id),
@@ -26,6 +29,7 @@ export function keysPanel(api, service, onChanged) {
     Expires: (key) => (key.expires_at ? moment(key.expires_at) : "never"),
     Access: (key) => (key.revoked_at ? badge("revoked") : revocation(key)),
   };
+  /** @type {Show<Rest.Key>} */
   const show = (keys) =>
     keys.length > 0
       ? table("Client keys", columns, keys)
@@ -34,9 +38,13 @@ export function keysPanel(api, service, onChanged) {
   return [list, issuing(api, path, changed)];
 }
 
-/** The config holds the secret, so it goes straight to a file and is never on the page. */
+/**
+ * The config holds the secret, so it goes straight to a file and is never on the page.
+ * @type {(api: Api, path: `services/${string}/keys`, changed: Callback) => Child}
+ */
 function issuing(api, path, changed) {
   const name = h("input", { maxlength: 200 });
+  /** @type {Act} */
   async function run(outcome) {
     const { config } = await api.post(path, { name: name.value });
     const download = () => save(new Blob([config]), "client.conf");

@@ -1,11 +1,10 @@
 // One service: its rollout, its schedules, its instance, its ledger and its keys.
 
 import { Problem } from "../lib/api.js";
-import { check, inForce, notesBySet, rollOut } from "../lib/deploy.js";
 import { fill, h } from "../lib/dom.js";
 import { count, duration, exactBytes, percent } from "../lib/format.js";
+import { deploy, deployOrAsk, inForce } from "../parts/deploys.js";
 import { action, ask } from "../parts/forms.js";
-import { follow } from "../parts/jobs.js";
 import { card, columns, facts, heading, link, notice, row } from "../parts/layout.js";
 import { ledger } from "../parts/ledger.js";
 import { empty, failure, loading } from "../parts/states.js";
@@ -14,6 +13,7 @@ import { keysPanel } from "./service-keys.js";
 
 const POLL_S = 30;
 
+/** @type {Record<Rest.Rollout["state"], [Tone, string]>} */
 const ROLLOUTS = {
   unplaced: ["warn", "Not running. It needs an instance before a host can shape its traffic."],
   rolling: ["plain", "Rolling out. Waiting for the host to put the last change in force…"],
@@ -22,11 +22,12 @@ const ROLLOUTS = {
   failed: ["bad", "Not in force."],
 };
 
+/** @type {Page} */
 export async function servicePage({ api, id, role, refresh }) {
   const service = await api.get(`services/${id}`);
   const manages = role !== "deploy";
-  const instance = manages && instancePanel(api, service, () => standing.watch());
-  const standing = rolloutWatcher(api, service, () => instance && instance.reload());
+  const instance = manages ? instancePanel(api, service, () => standing.watch()) : null;
+  const standing = rolloutWatcher(api, service, () => instance?.reload());
   const shaping = card(
     "Shaping",
     loading(() => schedules(api, service, refresh)),
@@ -49,25 +50,30 @@ export async function servicePage({ api, id, role, refresh }) {
   ];
 }
 
-/** Says whether the host has the last change. `watch()` follows a new one until it settles. */
+/**
+ * Says whether the host has the last change. `watch()` follows a new one until it settles.
+ * @type {(api: Api, service: Rest.Service, onSettled: Callback) => HTMLElement & { watch(): void }}
+ */
 function rolloutWatcher(api, service, onSettled) {
   const element = h("div", { role: "status" });
   let latest = 0;
-  async function poll(turn) {
+  /** @type {(request: number) => Promise<unknown>} */
+  async function poll(request) {
     for (let wait = 0; ; wait = POLL_S) {
       const { state, error } = await api.get(`services/${service.id}/rollout`, { wait });
-      if (turn !== latest) return;
+      if (request !== latest) return;
       fill(element, notice(...ROLLOUTS[state], error && ` ${error}`));
       if (state !== "rolling") return wait > 0 && onSettled();
     }
   }
-  element.watch = () => {
-    poll(++latest).catch((error) => fill(element, failure(error, element.watch)));
-  };
-  element.watch();
-  return element;
+  function watch() {
+    poll(++latest).catch((error) => fill(element, failure(error, watch)));
+  }
+  watch();
+  return Object.assign(element, { watch });
 }
 
+/** @type {(api: Api, service: Rest.Service, refresh: Callback) => Promise<Child>} */
 async function schedules(api, service, refresh) {
   if (service.mode === "constant") {
     return facts({
@@ -75,10 +81,13 @@ async function schedules(api, service, refresh) {
       Session: duration(service.duration_s * 1e6),
     });
   }
-  const { set, clustering } = await inForce(api, service);
+  const active = await inForce(api, service);
   const forService = { service: service.id };
-  if (!set)
+  if (!active)
     return empty("No schedules yet.", link("Drop in a size list", "corpora", forService), ".");
+  const { set, clustering } = active;
+  const ofThisSet = { service_id: service.id, schedule_set_id: set.id, dry_run: false };
+  const deployed = (await api.all("deploys", ofThisSet)).at(-1);
   const clusters = `${count(clustering.clusters)}, of at least ${count(clustering.min_size)}`;
   return [
     facts({
@@ -90,8 +99,8 @@ async function schedules(api, service, refresh) {
       "Overhead on the wire": percent(set.predicted_wire_overhead),
       Overruns: service.overrun === "fail" ? "get a 502" : "extend, outside the guarantee",
     }),
-    notesBySet.get(set.id)?.map((text) => notice("warn", text)),
-    set.also_fits_clustering_id && finishing(api, service, clustering, refresh),
+    deployed?.notes.map((text) => notice("warn", text)),
+    set.also_fits_clustering_id && finishing(api, service, refresh),
     row(
       link("New size list", "corpora", forService),
       link("Audit", "audits", forService),
@@ -100,32 +109,40 @@ async function schedules(api, service, refresh) {
   ];
 }
 
-function finishing(api, service, clustering, refresh) {
-  async function run(outcome) {
-    const watch = (job) => follow(api, job, "Making schedules", outcome);
-    const insist = (cause) => ask(cause, "Finish anyway");
-    await rollOut(api, service, clustering, watch, { finish: true, insist });
-    refresh();
-  }
+/** @type {(api: Api, service: Rest.Service, refresh: Callback) => Child} */
+function finishing(api, service, refresh) {
+  /** @param {Element} outcome */
+  const run = (outcome) =>
+    deployOrAsk(api, service, { finish: true }, "Finish anyway", outcome).then(refresh);
   return [
     notice("warn", "These schedules fit the old content too. Publish the new, and then finish."),
     action({ label: "Finish the deploy", tone: "primary", run }),
   ];
 }
 
+/** @type {typeof finishing} */
 function rollback(api, service, refresh) {
   const label = "Roll back";
+  /** @type {Act} */
   async function run(outcome) {
-    const watch = (job) => follow(api, job, "Checking the previous schedules", outcome);
-    const previous = service.previous_schedule_set_id;
-    // A rollback is for emergencies, so a check that cannot run is only one more thing to say.
-    const { mismatch, notes } = await check(api, service, previous, watch).catch((error) => {
-      if (error instanceof Problem) return { notes: [`It was not checked: ${error.message}`] };
-      throw error;
-    });
+    const trial = { rollback: true, dry_run: true };
+    const { notes, checked } = await deploy(api, service, trial, "Checking", outcome).then(
+      ({ notes }) => ({ notes, checked: true }),
+      (error) => {
+        if (!(error instanceof Problem) || error.code === "stale_version") throw error;
+        const checked = error.code === "mismatch";
+        return {
+          notes: [checked ? error.message : `It was not checked: ${error.message}`],
+          checked,
+        };
+      },
+    );
     const question = `Put the previous schedule set of ${service.name} back in force?`;
-    if (!(await ask([question, mismatch?.message ?? [], notes].flat().join(" "), label))) return;
-    await api.post(`services/${service.id}/rollback`);
+    if (!(await ask([question, ...notes].join(" "), label))) return;
+    // A rollback is for emergencies. If no job could run, it takes the route that needs no worker.
+    if (checked)
+      await deploy(api, service, { rollback: true, force: true }, "Rolling back", outcome);
+    else await api.post(`services/${service.id}/rollback`, { version: service.version });
     refresh();
   }
   return action({ label, run });

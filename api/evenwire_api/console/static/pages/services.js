@@ -1,14 +1,15 @@
 // A tenant's services.
 
 import { h } from "../lib/dom.js";
-import { NONE, moment } from "../lib/format.js";
-import { inOrder, indexBy } from "../lib/lists.js";
+import { moment, NONE } from "../lib/format.js";
+import { indexBy, inOrder } from "../lib/lists.js";
 import { action, field } from "../parts/forms.js";
 import { badge, card, go, heading, link } from "../parts/layout.js";
 import { empty } from "../parts/states.js";
 import { pagedTable } from "../parts/tables.js";
 import { protectionBadge, stateBadge } from "./service-instance.js";
 
+/** @type {Page} */
 export async function servicesPage({ api, role }) {
   const manages = role !== "deploy";
   const [services, instances] = await Promise.all([
@@ -16,8 +17,12 @@ export async function servicesPage({ api, role }) {
     manages ? api.all("instances") : [],
   ]);
   const instanceOf = indexBy(instances, "service_id");
-  const ofInstance = (cell, otherwise) => (service) =>
-    instanceOf.has(service.id) ? cell(instanceOf.get(service.id)) : otherwise;
+  /** @type {(cell: Cell<Rest.Instance>, otherwise: string) => Cell<Rest.Service>} */
+  const ofInstance = (cell, otherwise) => (service) => {
+    const instance = instanceOf.get(service.id);
+    return instance ? cell(instance) : otherwise;
+  };
+  /** @type {Columns<Rest.Service>} */
   const columns = {
     Name: (service) => link(service.name, `services/${service.id}`),
     Mode: (service) => service.mode,
@@ -49,6 +54,7 @@ export async function servicesPage({ api, role }) {
   ];
 }
 
+/** @type {(api: Api, onCreated: (service: Rest.Service) => unknown) => Child} */
 export function newServiceForm(api, onCreated) {
   const name = h("input", {
     required: true,
@@ -60,17 +66,24 @@ export function newServiceForm(api, onCreated) {
   return action({ label: "Create service", run }, field("New service's name", name));
 }
 
-/** The services that have schedules: one in constant mode sends at a fixed rate. */
+/**
+ * The services that have schedules: one in constant mode sends at a fixed rate.
+ * @type {(api: Api) => Promise<Rest.Service[]>}
+ */
 export async function exchangeServices(api) {
   const services = inOrder(await api.all("services"), (service) => service.name);
   return services.filter((service) => service.mode === "exchange");
 }
 
-/** The one that the address names, or else the first. */
+/**
+ * The one that the address names, or else the first.
+ * @type {(services: Rest.Service[], query: URLSearchParams) => Rest.Service}
+ */
 export function likelyService(services, query) {
   return services.find((service) => service.id === query.get("service")) ?? services[0];
 }
 
+/** @type {Cell<Rest.Service>} */
 function schedules(service) {
   if (service.mode === "constant") return "a fixed rate";
   if (!service.schedule_set_id) return badge("none yet", "warn");

@@ -8,6 +8,7 @@ import { code, heading, note } from "../parts/layout.js";
 import { failure } from "../parts/states.js";
 import { sectionsFor } from "../routes.js";
 
+/** @type {(whySignedOut: Error | undefined, signal: AbortSignal, onSignedIn: Callback) => Child} */
 export function signInPage(whySignedOut, signal, onSignedIn) {
   // It has no name, so that no way of submitting the form can put it in a URL.
   const input = h("input", {

@@ -6,6 +6,7 @@ import { action, field, select } from "../parts/forms.js";
 import { code, heading, href } from "../parts/layout.js";
 import { empty } from "../parts/states.js";
 
+/** @type {(context: Context) => Promise<{ chosen?: boolean, content: Child }>} */
 export async function tenantChooser({ api, tenantId, refresh }) {
   const tenants = inOrder(await api.all("tenants"), (tenant) => tenant.name);
   if (tenants.length === 0) {

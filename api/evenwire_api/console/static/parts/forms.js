@@ -3,12 +3,14 @@
 import { fill, h } from "../lib/dom.js";
 import { failure } from "./states.js";
 
+/** @type {(label: string, control: Child) => Child} */
 export function field(label, control) {
   return h("label.field", h("span", label), control);
 }
 
-/** `options` are [value, text]. */
+/** @type {(options: Choice[], chosen?: unknown, attributes?: Attributes) => HTMLSelectElement} */
 export function select(options, chosen, attributes = {}) {
+  /** @type {(choice: Choice) => Child} */
   const option = ([value, text]) => h("option", { value, selected: value === chosen }, text);
   return h("select", attributes, options.map(option));
 }
@@ -16,10 +18,13 @@ export function select(options, chosen, attributes = {}) {
 /**
  * A button, with any fields before it, that calls `run(outcome)` once at a time. `outcome` is an
  * element for progress or a result; a failure goes there too. `confirm` is a question to ask first.
+ * @type {(button: { label: string, tone?: string, confirm?: string, run: (outcome: HTMLElement) => Promise<unknown> }, ...fields: Child[])
+ *   => Child}
  */
 export function action({ label, tone = "plain", confirm, run }, ...fields) {
   const button = h(`button.${tone}`, label);
   const outcome = h("div.outcome.stack", { "aria-live": "polite" });
+  /** @type {(event: Event) => Promise<void>} */
   async function onsubmit(event) {
     event.preventDefault();
     if (button.ariaDisabled === "true" || (confirm && !(await ask(confirm, label)))) return;
@@ -36,8 +41,12 @@ export function action({ label, tone = "plain", confirm, run }, ...fields) {
   return h("form.action", { onsubmit }, h("div.row", fields, button), outcome);
 }
 
-/** Resolves to whether the user pressed the button that has `label`. */
+/**
+ * Resolves to whether the user pressed the button that has `label`.
+ * @type {(question: string, label: string) => Promise<boolean>}
+ */
 export function ask(question, label) {
+  /** @type {(value: string) => Attributes} */
   const answer = (value) => ({ onclick: () => dialog.close(value) });
   const dialog = h(
     "dialog",
@@ -45,7 +54,7 @@ export function ask(question, label) {
     h("p", question),
     h("div.row", h("button", answer("no"), "Cancel"), h("button.danger", answer("yes"), label)),
   );
-  document.querySelector("main").append(dialog);
+  document.querySelector("main")?.append(dialog);
   dialog.showModal();
   return new Promise((resolve) => {
     dialog.onclose = () => {

@@ -5,8 +5,13 @@ import { badge, href } from "./layout.js";
 
 const brand = h("span.brand", h("img", { src: "icon.svg", alt: "" }), "Evenwire");
 
+/**
+ * @type {(session: Session | null, sections: Section[], current: Section | undefined,
+ *   actions: Record<"refresh" | "signOut", Callback>) => Child}
+ */
 export function header(session, sections, current, { refresh, signOut }) {
   if (!session) return brand;
+  /** @type {(section: Section) => Child} */
   const tab = (section) =>
     h(
       "a",

@@ -2,31 +2,42 @@
 
 import { Problem } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
-import { NONE, moment, words } from "../lib/format.js";
+import { moment, NONE, words } from "../lib/format.js";
 import { badge, card, link } from "./layout.js";
 import { failure } from "./states.js";
 import { table } from "./tables.js";
 
 const POLL_S = 0.4;
+/** @type {Rest.Job["state"][]} */
 const UNFINISHED = ["queued", "running", "waiting"];
+/** @type {Record<string, string>} */
 const STANDING = { queued: "waiting for a worker", waiting: "the host is crawling the guest" };
 
-/** A labelled bar. With no fraction it only shows that something is going on. */
+/**
+ * A labelled bar. With no fraction it only shows that something is going on.
+ * @param {string} label
+ */
 export function progressBar(label) {
   const stage = h("span.note");
   const bar = h("progress", { "aria-label": label });
-  const element = h("div.progress", h("p", h("strong", `${label}… `), stage), bar);
-  element.update = (text, fraction) => {
+  /** @type {(text: string, fraction: number) => void} */
+  function update(text, fraction) {
     if (stage.textContent !== text) fill(stage, text);
     if (fraction) bar.value = fraction;
     else bar.removeAttribute("value");
-  };
-  return element;
+  }
+  return Object.assign(h("div.progress", h("p", h("strong", `${label}… `), stage), bar), {
+    update,
+  });
 }
 
-/** Shows a job in `element` until it ends. Returns what it made, or throws why it made nothing. */
+/**
+ * Shows a job in `element` until it ends. Returns the ID of what it made, or throws why not.
+ * @type {(api: Api, job: Rest.Job, label: string, element: Element) => Promise<string>}
+ */
 export async function follow(api, job, label, element) {
   const bar = progressBar(label);
+  /** @type {(error: unknown) => void} */
   const refused = (error) => element.append(failure(error) ?? "");
   // The job's place is usually within a form, where a plain button would submit that form.
   const onclick = () => api.post(`jobs/${job.id}/cancel`).catch(refused);
@@ -36,17 +47,17 @@ export async function follow(api, job, label, element) {
     job = await api.get(`jobs/${job.id}`, { wait: POLL_S });
   }
   fill(element);
-  if (job.state === "succeeded") return api.get(resourcePath(job));
+  if (job.state === "succeeded") return job.resource_id;
   throw new Problem(job.error ?? { code: "cancelled", detail: "The job was cancelled." });
 }
 
-export function resourcePath(job) {
-  return job.resource_url.replace("/v1/", "");
-}
-
-/** The jobs that went on after their page was left, or that something else started. */
+/**
+ * The jobs that went on after their page was left, or that something else started.
+ * @type {(api: Api) => Promise<Child>}
+ */
 export async function unfinishedJobs(api) {
   const lists = await Promise.all(UNFINISHED.map((state) => api.all("jobs", { state })));
+  /** @type {Columns<Rest.Job>} */
   const columns = {
     Job: (job) => link(words(job.kind), `jobs/${job.id}`),
     State: (job) => badge(job.state),

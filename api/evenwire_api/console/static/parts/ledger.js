@@ -2,11 +2,12 @@
 
 import { h } from "../lib/dom.js";
 import { count, counted, moment, words } from "../lib/format.js";
-import { sum } from "../lib/lists.js";
+import { sumOf } from "../lib/lists.js";
 import { badge, disclosure, note, row } from "./layout.js";
 import { empty } from "./states.js";
 import { numeric, pagedTable, table } from "./tables.js";
 
+/** @type {Record<string, string>} */
 const ADVICE = {
   default_schedules: "A name was not in the corpus. Upload a new size list.",
   overruns_too_large: "An object outgrew its schedule. Upload a new size list.",
@@ -26,19 +27,22 @@ const ADVICE = {
   late_batches: "Batches missed their boundary. Give HyPace a core of its own.",
 };
 
+/** @type {(ledger: { hours: Rest.LedgerHour[], days?: Rest.DailyGrade[] }) => Child} */
 export function ledger({ hours, days = [] }) {
   if (hours.length === 0) {
     return empty("No traffic in the last 7 days.", "Counters appear once a client has fetched.");
   }
   const names = Object.keys(hours[0]).filter((name) => !["hour", "exchanges"].includes(name));
-  const total = (name) => sum(hours, (hour) => hour[name]);
+  /** @type {(name: string) => number} */
+  const total = (name) => sumOf(hours, name);
   const raised = names.filter((name) => total(name) > 0);
   const quiet = names.filter((name) => !raised.includes(name));
   const exchanges = `${counted(total("exchanges"), "exchange")} in the last 7 days`;
+  /** @type {Columns<string>} */
   const columns = {
     Counter: words,
     Events: numeric((name) => count(total(name))),
-    Last: (name) => moment(hours.findLast((hour) => hour[name] > 0).hour),
+    Last: (name) => moment(hours.findLast((hour) => sumOf([hour], name) > 0)?.hour ?? ""),
     "What it means": (name) => h("span.prose", ADVICE[name]),
   };
   return [
@@ -53,12 +57,19 @@ export function ledger({ hours, days = [] }) {
   ];
 }
 
+/** @type {Cell<Rest.DailyGrade>} */
 function gradeBadge({ day, grade }) {
   return badge(`${day.slice(5)} ${grade}`, grade === "late" ? "warn" : "good");
 }
 
+/** @type {(hours: Rest.LedgerHour[], names: string[]) => Child} */
 function hourly(hours, names) {
-  const counters = names.map((name) => [words(name), numeric((hour) => count(hour[name]))]);
+  /** @type {[string, Cell<Rest.LedgerHour>][]} */
+  const counters = names.map((name) => [
+    words(name),
+    numeric((hour) => count(sumOf([hour], name))),
+  ]);
+  /** @type {Columns<Rest.LedgerHour>} */
   const columns = { Hour: ({ hour }) => moment(hour), ...Object.fromEntries(counters) };
   return pagedTable("Ledger by the hour", columns, hours.toReversed(), 12);
 }

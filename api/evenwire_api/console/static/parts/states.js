@@ -4,6 +4,7 @@ import { Problem } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 
 // The API's own text says what happened. These add what to do about it in the console.
+/** @type {Record<string, string>} */
 const ADVICE = {
   unreachable: "Check your connection and that the control plane is running, then try again.",
   not_found: "It may have been deleted, or be another tenant's. Go back to its list.",
@@ -13,16 +14,21 @@ const ADVICE = {
   internal: "If it happens again, tell the operator.",
 };
 
+/** @type {Titled} */
 export function empty(headline, ...next) {
   return h("div.empty", h("p", h("strong", headline)), h("p", next));
 }
 
-/** Says what went wrong. Leaving a page ends its requests, which is no failure. */
-export function failure(error, retry) {
+/**
+ * Says what went wrong. Leaving a page ends its requests, which is no failure.
+ * @type {(thrown: unknown, retry?: Callback) => HTMLElement | null}
+ */
+export function failure(thrown, retry) {
+  const error = thrown instanceof Error ? thrown : new Error(String(thrown));
   if (error.name === "AbortError") return null;
   const expected = error instanceof Problem;
   if (!expected) reportError(error);
-  const advice = ADVICE[expected ? error.code : "internal"];
+  const advice = ADVICE[expected ? (error.code ?? "") : "internal"];
   return h(
     "div.notice.bad",
     { role: "alert" },
@@ -35,19 +41,20 @@ export function failure(error, retry) {
 /**
  * An element whose content comes from `load(reload)`. Its `reload` method loads it again, and what
  * it held stays meanwhile. If that takes away what had the focus, the element itself gets it.
+ * @type {(load: (reload: Callback) => Promise<Child>) => Reloadable}
  */
 export function loading(load) {
   const element = h("div.stack", { tabindex: -1 }, h("p.pending", "Loading…"));
   let latest = 0;
-  element.reload = async () => {
-    const turn = ++latest;
+  async function reload() {
+    const request = ++latest;
     element.ariaBusy = "true";
-    const content = await load(element.reload).catch((error) => failure(error, element.reload));
-    if (turn !== latest) return;
+    const content = await load(reload).catch((error) => failure(error, reload));
+    if (request !== latest) return;
     const hadFocus = element.contains(document.activeElement);
     fill(element, content).ariaBusy = "false";
     if (hadFocus) element.focus({ preventScroll: true });
-  };
-  element.reload();
-  return element;
+  }
+  reload();
+  return Object.assign(element, { reload });
 }

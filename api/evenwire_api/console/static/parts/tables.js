@@ -7,14 +7,22 @@ import { loading } from "./states.js";
 const PAGE_ROWS = 25;
 const MOST_COLUMNS_WHEN_NARROW = 4;
 
-/** Marks a column as numbers, which line up on the right. */
-export const numeric = (cell) => Object.assign((item) => cell(item), { numeric: true });
+/**
+ * Marks a column as numbers, which line up on the right.
+ * @type {<T>(cell: Cell<T>) => Cell<T>}
+ */
+export const numeric = (cell) => Object.assign(cell.bind(null), { numeric: true });
 
-/** `columns` maps each heading to a function from an item to its cell. */
+/**
+ * `columns` maps each heading to a function from an item to its cell.
+ * @type {<T>(label: string, columns: Columns<T>, items: T[]) => Child}
+ */
 export function table(label, columns, items) {
   const entries = Object.entries(columns);
+  /** @type {(cell: { numeric?: boolean }) => Attributes} */
   const kind = (cell) => ({ class: cell.numeric && "numeric" });
   const head = entries.map(([name, cell]) => h("th", { scope: "col", ...kind(cell) }, name));
+  /** @type {Cell<(typeof items)[number]>} */
   const cells = (item) =>
     entries.map(([name, cell]) => h("td", { "data-label": name, ...kind(cell) }, cell(item)));
   const wide = entries.length > MOST_COLUMNS_WHEN_NARROW;
@@ -32,42 +40,60 @@ export function table(label, columns, items) {
   );
 }
 
-/** Pages through items that are all at hand. `show` draws one page, and may be async. */
+/**
+ * Pages through items that are all at hand. `show` draws one page, and may be async.
+ * @type {<T>(items: T[], show: Show<T>, rows?: number) => Reloadable}
+ */
 export function paged(items, show, rows = PAGE_ROWS) {
+  /** @param {string | null} cursor */
   const fetchPage = async (cursor) => {
-    const end = (cursor ?? 0) + rows;
-    return { items: items.slice(end - rows, end), next_cursor: end < items.length ? end : null };
+    const end = Number(cursor) + rows;
+    return {
+      items: items.slice(end - rows, end),
+      next_cursor: end < items.length ? String(end) : null,
+    };
   };
   return pager(fetchPage, show, rows, items.length);
 }
 
+/** @type {<T>(label: string, columns: Columns<T>, items: T[], rows?: number) => Reloadable} */
 export function pagedTable(label, columns, items, rows) {
   return paged(items, (page) => table(label, columns, page), rows);
 }
 
-/** Pages through a list of the API, fetching only what is shown. */
+/**
+ * Pages through a list of the API, fetching only what is shown.
+ * @type {<P extends Path>(api: Api, path: P, show: Show<Item<P>>, rows?: number) => Reloadable}
+ */
 export function pagedList(api, path, show, rows = PAGE_ROWS) {
-  return pager((cursor) => api.get(path, { cursor, limit: rows }), show, rows);
+  return pager((cursor) => api.page(path, { cursor, limit: rows }), show, rows);
 }
 
+/**
+ * @type {<T>(fetchPage: (cursor: string | null) => Promise<Slice<T>>, show: Show<T>, rows: number,
+ *   total?: number) => Reloadable}
+ */
 function pager(fetchPage, show, rows, total) {
+  /** @type {(string | null)[]} */
   const cursors = [null];
+  /** @type {string | null} */
   let next = null;
-  const turner = (text, turn) => {
+  /** @type {(text: string, move: Callback) => HTMLElement} */
+  const pageButton = (text, move) => {
     const onclick = () => {
       if (button.ariaDisabled === "true" || body.ariaBusy === "true") return;
-      turn();
+      move();
       body.reload();
     };
     const button = h("button", { onclick }, text);
     return button;
   };
-  const back = turner("Previous", () => cursors.pop());
-  const forward = turner("Next", () => cursors.push(next));
+  const back = pageButton("Previous", () => cursors.pop());
+  const forward = pageButton("Next", () => cursors.push(next));
   const position = h("span.note", { "aria-live": "polite" });
   const controls = h("div.row.pager", { hidden: true }, position, back, forward);
   const body = loading(async () => {
-    const page = await fetchPage(cursors.at(-1));
+    const page = await fetchPage(cursors.at(-1) ?? null);
     const before = (cursors.length - 1) * rows;
     next = page.next_cursor;
     back.ariaDisabled = String(before === 0);
