@@ -94,7 +94,7 @@ LEAKS = {
     ),
     "8-an-overrun-extends-unasked": (
         "exchange.c",
-        "service->settings.extend ? EXTENSIONS_MAX : 0;",
+        "service->settings.overrun == OVERRUN_EXTEND ? EXTENSIONS_MAX : 0;",
         "1;",
         TRACES,
     ),
