@@ -25,7 +25,7 @@ def test_a_new_installation_says_what_to_do_on_each_page(open_console, server, o
     advice = {
         "corpora": "Drop a size list above",
         "audits": "Roll out a size list first",
-        f"services/{tenant.service()['id']}": "Ask the operator to add a host",
+        f"services/{tenant.service()['id']}": "Ask the operator to grant you one",
         "hosts": "A tenant token may not open it",
         "services/../tokens": "the address is wrong",
         "constructor": "the address is wrong",
