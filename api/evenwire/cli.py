@@ -19,6 +19,7 @@ _MODULES = (
     "evenwire_host.command.verbs",
     "demo",
     "deploy",
+    "deploys",
     "audit",
     "corpora",
     "analyses",

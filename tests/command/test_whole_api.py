@@ -238,6 +238,11 @@ def use_service(tenant, set_id, image):
     assert tenant("services update shop --share 50 --version 1 --wait")["share"] == 50
     deployed = tenant("deploy site --service shop --min-size 12")
     assert tenant("services rollback shop --wait")["schedule_set_id"] == set_id
+    back = tenant("deploys create shop --rollback --wait")
+    assert back["schedule_set_id"] == deployed["schedule_set_id"]
+    listed(tenant, f"deploys list --service {service['id']}", back)
+    shown(tenant, f"deploys show {back['id']}", back)
+    assert tenant("services rollback shop --force --wait")["schedule_set_id"] == set_id
     assert tenant("services rollout shop")["state"] == "complete"
     use_keys(tenant)
     use_profiles(tenant, set_id)

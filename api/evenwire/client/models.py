@@ -413,6 +413,7 @@ class Deploy(Model):
     corpus_id: str
     """The corpus that was clustered, which may be an earlier one with the same digest."""
     corpus_digest: str
+    """Equal for equal names, sizes and weights."""
     clustering_id: str | None = None
     """Null after a dry run that would change the service, unless it kept its clustering."""
     schedule_set_id: str | None = None
@@ -425,9 +426,13 @@ class Deploy(Model):
     objective: str
     """What to minimise: the mean overhead, or the padding bytes."""
     objects: int
+    """How many objects the corpus has."""
     clusters: int
+    """How many clusters they form."""
     mean_overhead: float
+    """The mean of the objects' overheads. 0.05 is 5%."""
     predicted_wire_overhead: float
+    """The mean overhead on the wire, with whole cells, their headers and the room to grow."""
     added: int
     """How many names the service's previous corpus did not have."""
     added_names: list[str]
@@ -443,6 +448,7 @@ class Deploy(Model):
     exposed: int | None = None
     """How many objects have an intersection under `min_size`."""
     most_exposed: list[str]
+    """The names of up to 100 of them, the smallest intersection first."""
     notes: list[str]
     """What the check before the rollout found."""
 

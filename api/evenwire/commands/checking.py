@@ -1,5 +1,7 @@
 """The server's check of a schedule set, for every verb that puts one in force."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Annotated
 
 import typer
@@ -14,13 +16,17 @@ Force = Annotated[
 ]
 
 
-def check(session: Session, schedule_set_id: str, service_id: str) -> list[str]:
-    """Raise `MismatchError`, or say and return what the tenant should know."""
+def check(session: Session, schedule_set_id: str, service_id: str) -> None:
+    """Raise `MismatchError`, or say what the tenant should know."""
     job = session.client.schedule_sets.check(schedule_set_id, service_id)
+    with suggesting_force():
+        for note in session.finish(job, "Checking").notes:
+            display.say(note)
+
+
+@contextmanager
+def suggesting_force() -> Iterator[None]:
     try:
-        notes = session.finish(job, "Checking").notes
+        yield
     except MismatchError as error:
         raise MismatchError(f"{error} Nothing has changed. If you mean it, add --force.") from None
-    for note in notes:
-        display.say(note)
-    return notes

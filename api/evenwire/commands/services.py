@@ -6,11 +6,12 @@ from typing import Unpack
 from evenwire import display
 from evenwire.client.base import Model
 from evenwire.client.models import Service
+from evenwire.commands import deploys
 from evenwire.commands.arguments import NewName, Ref
 from evenwire.commands.checking import Force, check
 from evenwire.commands.resources import Resources
 from evenwire.commands.session import Session
-from evenwire.fields import CreateService, GetLedger, UpdateService
+from evenwire.fields import CreateService, GetLedger, RollBackService, UpdateService
 
 services = Resources("services", "Shaped endpoints.", Ref)
 services.add_list("List services.", "id name mode schedule_set_id endpoint")
@@ -38,13 +39,18 @@ def update(
 
 
 @services.verb(waits=True)
-def rollback(session: Session, name: Ref, force: Force = False) -> None:
-    """Put the previous schedule set back in force."""
+def rollback(
+    session: Session, name: Ref, force: Force = False, **fields: Unpack[RollBackService]
+) -> None:
+    """Put the previous schedule set back in force. With --force, this needs no worker."""
     api = session.client.services
     service = api.find(name)
-    if service.previous_schedule_set_id and not force:
-        check(session, service.previous_schedule_set_id, service.id)
-    _show_changed(session, api.rollback(service.id))
+    version = fields.get("version", service.version)
+    if force:
+        api.rollback(service.id, version=version)
+    else:
+        deploys.run(session, service.id, rollback=True, version=version)
+    _show_changed(session, api.get(service.id))
 
 
 @services.verb(waits=True)

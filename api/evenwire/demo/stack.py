@@ -6,7 +6,8 @@ from pathlib import Path
 
 from evenwire import display
 from evenwire.client import Client
-from evenwire.client.models import Clustering, ScheduleSet, Service
+from evenwire.client.models import Clustering, Service
+from evenwire.commands import deploys
 from evenwire.commands.keys import new_private_file
 from evenwire.commands.listing import Listing
 from evenwire.commands.session import Session
@@ -32,7 +33,6 @@ class Stack:
     endpoint: str
     client_config: Path
     clustering: Clustering
-    schedule_set: ScheduleSet
     service: Service
 
 
@@ -48,10 +48,11 @@ def build(processes: Processes, site: Path, corpus: Corpus, min_size: int) -> St
     tenant_token = operator.tokens.create(tenant_id=tenant_id, name="demo").token
     tenant = processes.enter_context(Client(api_url, tenant_token))
     session = Session(tenant, timeout=_TIMEOUT_S)
-    clustering, schedule_set = _make_schedules(session, corpus, min_size)
+    service = tenant.services.create("demo")
+    clustering = _deploy(session, service, corpus, min_size)
     endpoint = _await_agent(agent)
     client_config = processes.folder / "client.conf"
-    service = _run_service(session, schedule_set, client_config)
+    _run_service(session, service, client_config)
     return Stack(
         api_url,
         operator_token,
@@ -62,7 +63,6 @@ def build(processes: Processes, site: Path, corpus: Corpus, min_size: int) -> St
         endpoint,
         client_config,
         clustering,
-        schedule_set,
         service,
     )
 
@@ -99,26 +99,18 @@ def _await_agent(agent: Child) -> str:
     return str(ready["endpoint"])
 
 
-def _make_schedules(
-    session: Session, corpus: Corpus, min_size: int
-) -> tuple[Clustering, ScheduleSet]:
-    client = session.client
-    corpus_id = session.finish(
-        Listing(corpus).upload(client, "demo"), "Reading the corpus"
-    ).resource_id
-    job = session.finish(client.clusterings.create(corpus_id, min_size=min_size), "Clustering")
-    clustering = client.clusterings.get(job.resource_id)
-    job = session.finish(client.schedule_sets.create(clustering.id), "Making schedules")
-    display.step(f"The corpus is uploaded, clustered and scheduled as {job.resource_id}")
-    return clustering, client.schedule_sets.get(job.resource_id)
+def _deploy(session: Session, service: Service, corpus: Corpus, min_size: int) -> Clustering:
+    read = session.finish(Listing(corpus).upload(session.client, "demo"), "Reading the corpus")
+    deploy = deploys.run(session, service.id, corpus_id=read.resource_id, min_size=min_size)
+    display.step(f"The corpus is uploaded, clustered and scheduled as {deploy.schedule_set_id}")
+    assert deploy.clustering_id is not None
+    return session.client.clusterings.get(deploy.clustering_id)
 
 
-def _run_service(session: Session, schedule_set: ScheduleSet, client_config: Path) -> Service:
+def _run_service(session: Session, service: Service, client_config: Path) -> None:
     client = session.client
-    service = client.services.create("demo", schedule_set_id=schedule_set.id)
     client.instances.create(service.id, _IMAGE)
     with new_private_file(client_config) as file:
         file.write(client.keys.create(service.id, name="demo").config)
     session.roll_out(service.id)
     display.step("The host has the schedules and a client key, and runs the guest")
-    return service

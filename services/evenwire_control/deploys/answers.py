@@ -20,6 +20,7 @@ class Deploy(Owned):
     corpus_id: str
     """The corpus that was clustered, which may be an earlier one with the same digest."""
     corpus_digest: str
+    """Equal for equal names, sizes and weights."""
     clustering_id: str | None
     """Null after a dry run that would change the service, unless it kept its clustering."""
     schedule_set_id: str | None
@@ -31,9 +32,13 @@ class Deploy(Owned):
     min_size: int
     objective: Objective
     objects: int
+    """How many objects the corpus has."""
     clusters: int
+    """How many clusters they form."""
     mean_overhead: float
+    """The mean of the objects' overheads. 0.05 is 5%."""
     predicted_wire_overhead: float
+    """The mean overhead on the wire, with whole cells, their headers and the room to grow."""
     added: int
     """How many names the service's previous corpus did not have."""
     added_names: list[str]
@@ -49,5 +54,6 @@ class Deploy(Owned):
     exposed: int | None
     """How many objects have an intersection under `min_size`."""
     most_exposed: list[str]
+    """The names of up to 100 of them, the smallest intersection first."""
     notes: list[str]
     """What the check before the rollout found."""
