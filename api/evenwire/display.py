@@ -26,7 +26,7 @@ class Advance(Protocol):
 def console(stderr: bool = False) -> Console:
     result = Console(stderr=stderr, markup=False, highlight=False, emoji=False)
     if not result.is_terminal:
-        # What goes to a pipe or a log is read by grep, so no ID in it may be folded.
+        # Output to a pipe or a log is not wrapped, so that grep finds every ID in one piece.
         result.width = _UNLIMITED_WIDTH
     return result
 

@@ -22,7 +22,7 @@ TOO_LARGE, TOO_SLOW = "too-large", "too-slow"
 
 _PORTS = {"http": 80, "https": 443}
 _TIMEOUT_S = 300.0
-# Longer than the wait for a last acknowledgement, or for a cell to be resent.
+# A fetch has ended after this silence, which outlasts a last acknowledgement or a resent cell.
 _QUIET_S = 0.05
 # A session has ended when it has been silent for this many periods.
 _QUIET_PERIODS = 1.5
@@ -93,7 +93,7 @@ def config_endpoint(config: Path) -> str:
         settings.read_string("[client]\n" + config.read_text("utf-8-sig"))
         return settings.get("client", "endpoint")
     except (configparser.Error, UnicodeDecodeError):
-        # The parser's message quotes the line, which could be the key.
+        # The parser's own message is withheld, because it quotes a line that could be the key.
         raise EvenwireError(f"{config} is not a client config with an endpoint.") from None
 
 

@@ -101,7 +101,7 @@ def _record(
     seen = []
     pool = ThreadPoolExecutor(effort.parallel)
     with ExitStack() as stack, display.progress(f"Recording {label}") as advance:
-        # After the lanes have closed, which cuts short any title that is still playing.
+        # The pool is shut down last, because closing the lanes ends any title that still plays.
         stack.callback(pool.shutdown, cancel_futures=True)
         for _ in range(effort.parallel):
             idle.put(stack.enter_context(open_lane()))

@@ -23,7 +23,7 @@ Content = Callable[[], Iterable[bytes]]
 
 _PAGE_ITEMS = 1000
 _BLOCK_BYTES = 1 << 18
-# A long poll is answered within a minute.
+# The timeout must outlast a long poll, which the API answers within a minute.
 _TIMEOUT = httpx.Timeout(120.0, connect=10.0)
 _GATEWAY_ERRORS = (502, 503, 504)
 _NEVER_PROXIED = dict.fromkeys(("all://127.0.0.1", "all://localhost", "all://[::1]"))
@@ -140,7 +140,7 @@ class Transport:
             if not response.is_success:
                 response.read()
         except httpx.HTTPError as error:
-            # A server that has never answered is more likely a wrong URL than a restart.
+            # Retry only a server that has answered before. Otherwise the URL is probably wrong.
             if self._has_answered and patience.pause():
                 return None
             raise UnreachableError(f"Cannot reach the API at {self._url}: {error}") from error

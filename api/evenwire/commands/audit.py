@@ -104,8 +104,8 @@ def _print(report: "Report") -> None:
         "URLs that get the default schedule": found["default_schedule"],
         loads: found["telling_loads"],
         "Resources that bypass the tunnel": found["other_sites"],
-        "Files with a problem": [
-            {"name": name, "problem": why} for why in files for name in files[why]
+        "Files that need attention": [
+            {"name": name, "why": why} for why in files for name in files[why]
         ],
     }
     for title, rows in tables.items():

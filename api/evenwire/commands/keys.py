@@ -32,7 +32,7 @@ def create(
     """Issue a key, and print its client config, which cannot be shown again."""
     service_id = session.client.services.find(service).id
     if output:
-        # The file comes first: a key that could not be stored would be lost.
+        # The file is made before the key, because a key is shown once and would otherwise be lost.
         with new_private_file(output) as file:
             issued = session.client.keys.create(service_id, **fields)
             file.write(issued.config)

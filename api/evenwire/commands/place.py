@@ -14,10 +14,10 @@ def place(
     hosts: Annotated[int, typer.Option(min=1, max=1000, help="Hosts in the fleet.")],
     capacity: Annotated[int, typer.Option(min=1, help="The most replicas on one host.")],
     replicas: Annotated[int, typer.Option(help="Replicas of each guest: 3 or 5.")] = 3,
-    seed: Annotated[int, typer.Option(help="Another seed gives another plan.")] = 0,
+    seed: Annotated[int, typer.Option(help="Another seed gives another placement.")] = 0,
     as_json: Annotated[bool, typer.Option("--json", help="Print only JSON.")] = False,
 ) -> None:
-    """Plan the fullest placement in which any two replicated guests share at most one host."""
+    """Find the fullest placement in which any two replicated guests share at most one host."""
     from evenwire_control.placement.packing import pack, upper_bound
 
     if replicas not in (3, 5):
@@ -31,4 +31,4 @@ def place(
         return
     for guest in placements:
         print(*guest)
-    typer.echo(f"{len(placements):,} guests fit; no plan can hold over {bound:,}.", err=True)
+    typer.echo(f"{len(placements):,} guests fit; no placement can hold over {bound:,}.", err=True)

@@ -78,7 +78,7 @@ def command(
     def run(**arguments: Any) -> None:
         session = _connect(**{each.name: arguments.pop(each.name) for each in shared})
         given = {k: v for k, v in arguments.items() if v is not None or k not in optional}
-        # A repeatable option has no other way to say that its list is empty.
+        # `--origins ''` means an empty list, because leaving the option out means no change.
         given |= {name: [] for name, value in given.items() if value == [""]}
         with session.client:
             function(session, **given)
@@ -159,7 +159,7 @@ def _takes_fields(parameters: list[inspect.Parameter]) -> bool:
 def _field_options(unpacked: object) -> Iterator[inspect.Parameter]:
     (fields,) = get_args(unpacked)
     for name, hint in get_type_hints(fields, include_extras=True).items():
-        # Every verb has --tenant already.
+        # A `tenant_id` field gets no option of its own, because every verb has --tenant.
         if name != "tenant_id":
             kind, about = get_args(hint)
             annotation = Annotated[kind | None, _option(name, kind | None, about)]

@@ -14,7 +14,7 @@ _BAR_WIDTH = 470
 _ROW = 22
 _NAME_CHARACTERS = 24
 _NARROWEST_APART = 2.5
-# The picture has a ground of its own, so it can be read whichever scheme its page is in.
+# The picture paints its own background, so that it can be read on a light or a dark page.
 _STYLE = """
 text { font-size: 13px; fill: #1f2328 } .note { fill: #59636e }
 .ground { fill: #ffffff; stroke: #d1d9e0 } .direct { fill: #d55e00 } .shaped { fill: #0072b2 }

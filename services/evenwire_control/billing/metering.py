@@ -40,7 +40,7 @@ def take_report(scope: Scope, host_id: str, report: UsageReport) -> UsageReceipt
 
 
 def _lock_services(scope: Scope, host_id: str) -> dict[str, Service]:
-    """Lock all that the host has run, so that two reports of one service take turns."""
+    """Lock every service that the host has run, so that their reports are booked one at a time."""
     lived_here = Service.id.in_(select(Residence.service_id).filter_by(host_id=host_id))
     query = locked(select(Service).where(lived_here).order_by(Service.id))
     return {service.id: service for service in scope.db.scalars(query)}

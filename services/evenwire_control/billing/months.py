@@ -79,7 +79,7 @@ def frozen_rows(scope: Scope, month: str, start: int, limit: int | None) -> list
         raise ControlError(
             Code.CONFLICT, f"{month} is not closed. /v1/usage has its figures so far."
         )
-    # An offset among the caller's own rows says nothing of how many other tenants there are.
+    # The offset counts only the caller's rows, so a cursor cannot reveal the number of tenants.
     query = scope.select(ClosedRow, month=month).order_by(ClosedRow.position)
     return [closed.row for closed in scope.db.scalars(query.offset(start).limit(limit))]
 

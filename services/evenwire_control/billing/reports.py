@@ -161,7 +161,7 @@ def _row(sums: Mapping[str, Any]) -> UsageRow:
         "predicted_overhead": _ratio(sums["predicted_overhead_sum"], sums["predicted_exchanges"]),
     }
     if not sums["payload_held_back"]:
-        # Null says that something is held back, which is not so of a row with no traffic.
+        # Null would mean that payload is held back, so a row with no traffic reports 0.
         derived |= {name: sums[name] or 0 for name in _SECRET_UNTIL_SHOWN}
     return UsageRow.model_validate({**sums, **derived})
 

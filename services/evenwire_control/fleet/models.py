@@ -15,7 +15,7 @@ from evenwire_control.core.models import (
 )
 
 PROCESS_SILENCE = timedelta(seconds=45)
-# A host that is only reconnecting should not fail a request.
+# An offline host counts as reachable for this long, because it may only be reconnecting.
 OFFLINE_GRACE = timedelta(minutes=2)
 
 
