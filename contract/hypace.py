@@ -1,4 +1,4 @@
-"""HyPace's settings for a service, as a C header."""
+"""HyPace's settings and counters for a service, as C headers."""
 
 from collections.abc import Iterator
 from textwrap import fill
@@ -7,6 +7,8 @@ from typing import Any
 from pydantic import Field
 
 from contract import NOTICE
+from evenwire_control.billing.ledger import HostLedgerHour
+from evenwire_control.fleet.protocol import DefenceEvents
 from evenwire_control.services.specs import ServiceSettings
 
 # The wire format fixes these values too, so the header makes the compiler compare them.
@@ -17,11 +19,8 @@ _ON_THE_WIRE = {
     ("request_bytes", "maximum"): "REQUEST_BYTES_MAX",
 }
 
-_HEADER = """\
-/* {notice} */
-/* clang-format off */
-#pragma once
-
+_START = f"/* {NOTICE} */\n/* clang-format off */\n#pragma once\n\n"
+_SETTINGS = """\
 #include "tunnel/wire.h"
 
 {constants}
@@ -51,15 +50,21 @@ class Settings(ServiceSettings):
     """The most that a timing defence holds up the guest's answer."""
 
 
-def header() -> str:
+def settings_header() -> str:
     settings = Settings.model_json_schema()["properties"]
-    return _HEADER.format(
-        notice=NOTICE,
+    return _START + _SETTINGS.format(
         constants="\n".join(_constants(settings)),
         members="\n".join(_member(*each) for each in settings.items()),
         defaults="\n".join(_default(*each) for each in settings.items()),
         rows=" \\\n".join(_row(*each) for each in settings.items()),
     )
+
+
+def ledger_header() -> str:
+    """The timing defences count their own events, and HyPace counts the rest."""
+    names = (name for name in HostLedgerHour.model_fields if name != "hour")
+    rows = (f"    X({name})" for name in names if name not in DefenceEvents.model_fields)
+    return _START + " \\\n".join(["#define LEDGER(X)", *rows]) + "\n"
 
 
 def _constants(settings: dict[str, Any]) -> Iterator[str]:

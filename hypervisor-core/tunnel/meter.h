@@ -2,6 +2,7 @@
 #pragma once
 
 #include "tunnel/base.h"
+#include "tunnel/ledger.h"
 
 /* One direction. Every byte on the wire is in exactly one of these. */
 struct traffic {
@@ -10,19 +11,6 @@ struct traffic {
     uint64_t resent;   /* whole cells, after their first copy */
     uint64_t protocol; /* headers, tags, acknowledgements, pings and handshakes */
 };
-
-#define LEDGER(X)                                                                                  \
-    X(exchanges)                                                                                   \
-    X(default_schedules)                                                                           \
-    X(overruns_too_large)                                                                          \
-    X(overruns_too_slow)                                                                           \
-    X(guest_failures)                                                                              \
-    X(extensions)                                                                                  \
-    X(late_sids)                                                                                   \
-    X(foreign_sids)                                                                                \
-    X(admission_waits)                                                                             \
-    X(ring_faults)                                                                                 \
-    X(late_batches)
 
 struct meter {
     struct traffic out, in;

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from evenwire_control.services.specs import ServiceSettings
 from evenwire_host.shaping.hypace import RefusedError, probe
 from tests.tunnel.rig import REQUEST_CELLS, database, eventually, new_key, program, schedule
 
@@ -43,6 +44,14 @@ def test_a_bad_database_leaves_the_last_good_one(rig, content, cause):
     with pytest.raises(RefusedError, match=cause):
         rig.control.set_schedules(service.name, rig.file(content))
     assert rig.control.usage(service.name)["schedules"] == DATABASE[-32:].hex()
+
+
+def test_hypace_takes_the_most_memory_that_the_api_does(rig):
+    name = rig.service(DATABASE).name
+    most = ServiceSettings.model_json_schema()["properties"]["memory_mb"]["maximum"]
+    rig.control.set_service(name, memory_mb=most)
+    with pytest.raises(RefusedError, match=f"1 to {most}, not"):
+        rig.control.set_service(name, memory_mb=most + 1)
 
 
 def test_bad_commands_name_their_cause(rig):

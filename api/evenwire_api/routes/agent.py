@@ -33,7 +33,8 @@ from evenwire_control.services import client_keys
 
 router = APIRouter(prefix="/agent", tags=["host agent"])
 
-Seen = Annotated[Count, Query(description="The highest that the agent has seen, or 0.")]
+Generation = Annotated[Count, Query(description="The highest that the agent has seen, or 0.")]
+Revision = Annotated[Count, Query(description="The revision of the keys that it has, or 0.")]
 
 
 @router.post("/enrol", status_code=201)
@@ -57,7 +58,7 @@ def report_heartbeat(call: HostCall) -> None:
 
 
 @router.get("/watch", response_class=WatchResponse, responses={200: {"model": WatchEvent}})
-async def watch(call: HostCall, generation: Seen = 0) -> WatchResponse:
+async def watch(call: HostCall, generation: Generation = 0) -> WatchResponse:
     """Stay open, and send one line for each new generation."""
     process_id = call.plane.database.origin
     stream_id = await run_in_threadpool(
@@ -74,7 +75,7 @@ def fetch_schedules(call: HostCall, checksum: Checksum) -> BinaryResponse:
 
 
 @router.get("/services/{service_id}/keys")
-def fetch_keys(call: HostCall, service_id: Id, since: Seen = 0) -> KeyChanges:
+def fetch_keys(call: HostCall, service_id: Id, since: Revision = 0) -> KeyChanges:
     return call.read(KeyChanges, client_keys.changes, call.host_id, service_id, since)
 
 

@@ -52,7 +52,7 @@ async def events(call: Call, stream_id: str) -> AsyncGenerator[str, None]:
                     yield _HEARTBEAT
                 else:
                     metrics.pushes.inc()
-                    yield WatchEvent(type="state", state=state).model_dump_json() + "\n"
+                    yield WatchEvent(type="state", state=state).as_line()
         finally:
             if not call.hub.cut_off:
                 with anyio.CancelScope(shield=True):

@@ -28,6 +28,9 @@ Power = Literal["running", "stopped"]
 GuestState = Literal["starting", "running", "stopped", "paused", "unresponsive", "failed"]
 GUEST_FAULTS = ("paused", "unresponsive", "failed")
 LossCause = Literal["died", "diverged", "lagged"]
+FIRST_SETTINGS = {"mode", "cell_size", "request_bytes", "share", "memory_mb", "overrun"}
+FIRST_SETTINGS |= {"sid_deadline_us", "rate", "duration_s"}
+"""The settings that every released HyPace knows. A new setting does not belong here."""
 Images = Annotated[list[Name], Field(max_length=1000)]
 
 
@@ -119,6 +122,8 @@ class DesiredService(Open):
     origins: list[str] = Field(default=[])
     """HyPace is told these and `name` with the settings. A change to either ends no tunnel."""
     settings: ServiceSettings
+    """The agent passes these to HyPace. A setting that is newer than the first release is left out
+    while it has its default."""
     schedules: str | None
     """The checksum of the schedule database, which is its last 32 bytes in hex. Null means none."""
     keys_revision: int
@@ -193,6 +198,21 @@ class DesiredState(Open):
 class WatchEvent(Open):
     type: Literal["state", "heartbeat"]
     state: DesiredState | None = None
+
+    def as_line(self) -> str:
+        """Leave out each newer setting that has its default, which HyPace then assumes.
+
+        An older HyPace refuses a setting that it does not know. This way it keeps running every
+        service that does not use the setting, so the control plane can be upgraded before hosts.
+        """
+        services = self.state.services if self.state else []
+        unsaid = {at: {"settings": _newer_defaults(s.settings)} for at, s in enumerate(services)}
+        return self.model_dump_json(exclude={"state": {"services": unsaid}}) + "\n"
+
+
+def _newer_defaults(settings: ServiceSettings) -> set[str]:
+    changed = settings.model_dump(exclude_defaults=True)
+    return ServiceSettings.model_fields.keys() - FIRST_SETTINGS - changed.keys()
 
 
 class KeyChange(Open):
