@@ -162,9 +162,11 @@ def _field_options(unpacked: object) -> Iterator[inspect.Parameter]:
         # A `tenant_id` field gets no option of its own, because every verb has --tenant.
         if name != "tenant_id":
             kind, about = get_args(hint)
-            annotation = Annotated[kind | None, _option(name, kind | None, about)]
             yield inspect.Parameter(
-                name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
+                name,
+                inspect.Parameter.KEYWORD_ONLY,
+                default=None,
+                annotation=Annotated[kind | None, _option(name, kind | None, about)],
             )
 
 

@@ -7,7 +7,7 @@ from importlib.metadata import version
 from evenwire_host.control_link.reporter import HEARTBEAT_S
 from evenwire_host.core.errors import HostError
 from evenwire_host.core.options import Options
-from evenwire_host.core.protocol import Facts, Probe
+from evenwire_host.core.protocol import Facts
 from evenwire_host.guests.driver import Offer
 from evenwire_host.shaping import hypace
 
@@ -16,7 +16,7 @@ def _is_wildcard(address: str) -> bool:
     return address.rpartition(":")[0] in ("0.0.0.0", "[::]")
 
 
-def probe(options: Options) -> Probe:
+def probe(options: Options) -> hypace.Probe:
     if options.advertise is None and _is_wildcard(options.listen):
         raise HostError(f"Clients cannot connect to {options.listen}. Add --advertise HOST:PORT.")
     if options.replica_advertise is None and _is_wildcard(options.replica_listen or ""):
@@ -27,7 +27,7 @@ def probe(options: Options) -> Probe:
     return hypace.probe(options.probe_seconds, next(iter(options.release_cpus), None))
 
 
-def hypace_options(options: Options, measured: Probe) -> list[str]:
+def hypace_options(options: Options, measured: hypace.Probe) -> list[str]:
     words = ["--threads", str(options.threads), *hypace.margin_options(measured)]
     if options.release_cpus:
         words += ["--cpus", ",".join(map(str, options.release_cpus))]
@@ -38,7 +38,9 @@ def hypace_options(options: Options, measured: Probe) -> list[str]:
     return words
 
 
-def gather(options: Options, measured: Probe, endpoint: str, offers: Sequence[Offer]) -> Facts:
+def gather(
+    options: Options, measured: hypace.Probe, endpoint: str, offers: Sequence[Offer]
+) -> Facts:
     own_mb = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") >> 20
     sizes = (offer.cpus_and_memory_mb for offer in offers if offer.cpus_and_memory_mb)
     cpus, memory_mb = next(sizes, (len(os.sched_getaffinity(0)), own_mb))
