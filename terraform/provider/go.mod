@@ -3,8 +3,10 @@ module evenwire.internal/terraform-provider-evenwire
 go 1.25.0
 
 require (
+	evenwire.internal/api v0.0.0
 	github.com/hashicorp/go-retryablehttp v0.7.8
 	github.com/hashicorp/terraform-plugin-framework v1.19.0
+	github.com/hashicorp/terraform-plugin-framework-validators v0.19.0
 	github.com/hashicorp/terraform-plugin-go v0.31.0
 )
 
@@ -32,3 +34,5 @@ require (
 	google.golang.org/grpc v1.79.2 // indirect
 	google.golang.org/protobuf v1.36.11 // indirect
 )
+
+replace evenwire.internal/api => ../../api

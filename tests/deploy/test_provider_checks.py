@@ -8,35 +8,36 @@ import pytest
 WRONG = {
     'evenwire_host" "a" { name = "two words" }': "name must be a name of",
     'evenwire_host_ready" "a" {\n name = "a"\n timeouts { create = "5" }\n}': (
-        'timeouts.create must be a duration like `90s` or `1h30m`, not "5"'
+        'timeouts.create must be a duration like `90s` or `1h30m`, got: "5"'
     ),
-    'evenwire_tenant" "a" {\n name = "a"\n quotas = { services = 1.5 }\n}': (
-        "quotas.services must be a whole number from 0 to 1000000, not 1.5"
+    'evenwire_tenant" "a" {\n name = "a"\n quotas = { services = -1 }\n}': (
+        "quotas.services value must be between 0 and 1000000, got: -1"
     ),
-    'evenwire_token" "a" { role = "admin" }': 'not "admin"',
+    'evenwire_service" "c" {\n name = "c"\n share = 1.5\n}': "share must be a whole number, got: 1.5",
+    'evenwire_token" "a" { role = "admin" }': 'got: "admin"',
     'evenwire_token" "b" {\n role = "operator"\n tenant_id = "t"\n}': "tenant_id cannot be set",
-    'evenwire_clustering" "a" { corpus_id = "c" }': "exactly one of min_size and overhead_budget",
+    'evenwire_clustering" "a" { corpus_id = "c" }': "must be configured: [min_size,overhead_budget]",
     'evenwire_schedule_set" "a" { clustering_id = "../x" }': "clustering_id must be an ID",
-    'evenwire_service" "a" {\n name = "a"\n endpoint = "a:65536"\n}': 'not "a:65536"',
+    'evenwire_service" "a" {\n name = "a"\n endpoint = "a:65536"\n}': '65535, got: "a:65536"',
     'evenwire_service" "b" {\n name = "b"\n origins = ["https://example.org/"]\n}': (
-        "each of origins must be an origin"
+        "origins[0] must be an origin"
     ),
     'evenwire_tenant" "b" {\n name = "b"\n domains = ["Example.org"]\n}': (
-        "each of domains must be a DNS name"
+        'domains[Value("Example.org")] must be a DNS name'
     ),
     'evenwire_image_grant" "a" { image = "i" }': "set either tenant_id or public = true",
     'evenwire_instance" "a" {\n service_id = "s"\n image = "i"\n replicas = 2\n}': (
-        "replicas must be `1`, `3` or `5`, not 2"
+        'replicas value must be one of: ["1" "3" "5"], got: 2'
     ),
     'evenwire_instance" "b" {\n service_id = "s"\n image = "i"\n requires = ["kvm", ""]\n}': (
-        "each of requires must be a name"
+        'requires[Value("")] must be a name'
     ),
 }
 CLASHING = {
     f'evenwire_instance" "i{at}" {{\n service_id = "s"\n image = "i"\n {lines}\n}}': message
     for at, (lines, message) in enumerate(
         [
-            ('cleansing = "delayed"', "cleansing needs min_run_us"),
+            ('cleansing = "delayed"', '"min_run_us" must be specified when "cleansing" is'),
             ("median_timing = true", "median_timing needs 3 or 5 replicas"),
             ("median_timing = true\n replicas = 3\n min_run_us = 100", "so drop min_run_us"),
             ('mitigation_domain = "d"\n cpus = 2', "so cpus must be 1"),
@@ -65,6 +66,11 @@ def test_a_plan_names_each_mistake(tofu, mistakes):
     refusal = tofu.refused("plan")
     assert [message for message in mistakes.values() if message not in refusal] == []
     assert refusal.count("Error:") == len(mistakes)
+
+
+def test_an_import_id_cannot_name_another_route(tofu):
+    tofu.write('resource "evenwire_tenant" "it" { name = "a" }')
+    assert "id must be an ID" in tofu.refused("import", "evenwire_tenant.it", "../identity")
 
 
 def test_limits_and_defaults_are_those_of_the_api(tofu, server):

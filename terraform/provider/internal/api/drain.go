@@ -11,7 +11,7 @@ import (
 const (
 	// stuckPatience lets the same run delete a stuck instance, or add a host, before a drain fails.
 	stuckPatience = 30 * time.Second
-	// Each start is an entry in the audit log, so progress is only read.
+	// Each start of a drain is an entry in the audit log, so a stuck one is restarted only this often.
 	restartInterval = 5 * time.Second
 )
 
@@ -83,7 +83,7 @@ func (d drain) String() string {
 		fmt.Fprintf(&lines, "\n- instance %s is stuck: %s", stuck.InstanceID, stuck.Reason)
 	}
 	for _, move := range d.Moves {
-		if move.State != "failed" { // A failed one is among the stuck.
+		if move.State != "failed" { // A failed move is listed above, as stuck.
 			fmt.Fprintf(&lines, "\n- instance %s is %s. %s", move.InstanceID, move.State, move.Error)
 		}
 	}

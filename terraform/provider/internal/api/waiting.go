@@ -9,7 +9,7 @@ import (
 
 const (
 	pollInterval = time.Second / 2
-	// A long poll ends early if its subject settles. This only bounds how stale a report can be.
+	// A long poll returns as soon as the job or rollout ends, so this wait delays nothing.
 	longPoll       = "?wait=10"
 	cancelPatience = 15 * time.Second
 )

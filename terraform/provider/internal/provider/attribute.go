@@ -1,205 +1,142 @@
 package provider
 
 import (
-	"context"
-	"fmt"
-	"math/big"
+	"maps"
 
-	"github.com/hashicorp/terraform-plugin-framework/attr"
-	data "github.com/hashicorp/terraform-plugin-framework/datasource/schema"
-	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
-	"github.com/hashicorp/terraform-plugin-framework/resource/schema/booldefault"
-	"github.com/hashicorp/terraform-plugin-framework/resource/schema/numberdefault"
-	"github.com/hashicorp/terraform-plugin-framework/resource/schema/objectdefault"
-	"github.com/hashicorp/terraform-plugin-framework/resource/schema/setdefault"
-	"github.com/hashicorp/terraform-plugin-framework/resource/schema/stringdefault"
-	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
-	"github.com/hashicorp/terraform-plugin-framework/types"
+	"evenwire.internal/terraform-provider-evenwire/internal/contract"
 )
 
-type shape int
-
-const (
-	text shape = iota
-	number
-	flag
-	textSet
-	textList
-	group     // an object of members
-	groupList // only in data sources
-)
-
-// An attribute is declared once. Its schema, its checks, its part in a plan and its
-// documentation all follow from that.
+// An attribute is a field of the API's contract, or one of the provider's own, with its part in a plan.
 type attribute struct {
-	shape    shape
-	about    string
-	rule     *rule
-	members  attributes
-	fallback any
+	contract.Field
+	traits
+	members    attributes // of an object, or of each object in a list
+	isOptional bool
+	isComputed bool
+	isFixed    bool // a change replaces the resource
+}
 
-	isRequired, isOptional, isComputed bool
-	isFixed, isSecret                  bool
+// traits are what only Terraform needs to know of a field.
+type traits struct {
+	note        string    // follows the contract's description
+	spelling    *spelling // a limit beyond the contract's
+	needs       string    // the attribute without which this one cannot be set
+	isSet       bool      // order does not count
+	isReadOnly  bool      // the provider fills in this field of the request
+	defersToAPI bool      // unless it is configured, it keeps whatever value the API has
 }
 
 type attributes map[string]attribute
 
-func required(shape shape, rule *rule, about string) attribute {
-	return attribute{shape: shape, rule: rule, about: about, isRequired: true}
-}
+var (
+	text     = contract.Field{Type: "string"}
+	secret   = contract.Field{Type: "string", Format: "password"}
+	flag     = contract.Field{Type: "boolean"}
+	textList = contract.Field{Type: "array", Items: &text}
+	anID     = contract.Request("get", "tenants/{tenant_id}")["tenant_id"]
+	aName    = tenants.request()["name"]
+)
 
-func optional(shape shape, rule *rule, about string) attribute {
-	return attribute{shape: shape, rule: rule, about: about, isOptional: true}
-}
-
-func computed(shape shape, about string) attribute {
-	return attribute{shape: shape, about: about, isComputed: true}
-}
-
-// or gives an optional attribute a default.
-func (a attribute) or(fallback any) attribute {
-	if whole, ok := fallback.(int); ok {
-		fallback = float64(whole)
+func input(field contract.Field) attribute {
+	a := attribute{Field: field, members: convert(field.Properties, input), isOptional: !field.IsRequired}
+	if len(a.members) > 0 {
+		return a.or(a.members.defaults())
 	}
-	a.fallback, a.isComputed = fallback, true
+	return a.or(field.Default)
+}
+
+func output(field contract.Field) attribute {
+	field.Default, field.IsRequired = nil, false
+	members := field.Properties
+	if field.Items != nil {
+		members = field.Items.Properties
+	}
+	return attribute{Field: field, members: convert(members, output), isComputed: true}
+}
+
+func convert(fields contract.Fields, each func(contract.Field) attribute) attributes {
+	all := attributes{}
+	for name, field := range fields {
+		all[name] = each(field)
+	}
+	return all
+}
+
+// required, optional and computed declare an attribute of the provider's own, with the type and
+// limits of a field.
+
+func required(like contract.Field, about string) attribute {
+	like.Description, like.IsRequired = about, true
+	return input(like)
+}
+
+func optional(like contract.Field, about string) attribute {
+	like.Description, like.IsRequired = about, false
+	return input(like)
+}
+
+func computed(like contract.Field, about string) attribute {
+	like.Description = about
+	return output(like)
+}
+
+// or gives an attribute a default, unless that is nil.
+func (a attribute) or(fallback any) attribute {
+	if fallback != nil {
+		a.Default, a.IsRequired, a.isOptional, a.isComputed = fallback, false, true, true
+	}
 	return a
 }
 
-// orComputed leaves an optional attribute to the API if the configuration does not set it.
-func (a attribute) orComputed() attribute { a.isComputed = true; return a }
-
-// fixed makes a change of the attribute replace its resource.
 func (a attribute) fixed() attribute { a.isFixed = true; return a }
 
-func (a attribute) secret() attribute { a.isSecret = true; return a }
+func (a attribute) with(t traits) attribute {
+	if t.isReadOnly {
+		a = output(a.Field)
+	}
+	if t.defersToAPI {
+		a.Default, a.isComputed = nil, true
+	}
+	a.traits = t
+	return a
+}
 
-func (a attribute) of(members attributes) attribute { a.members = members; return a }
+func (all attributes) with(each map[string]traits) attributes {
+	for name, t := range each {
+		all[name] = all.get(name).with(t)
+	}
+	return all
+}
+
+func (all attributes) and(more attributes) attributes {
+	maps.Copy(all, more)
+	return all
+}
+
+func (all attributes) only(names ...string) attributes {
+	chosen := attributes{}
+	for _, name := range names {
+		chosen[name] = all.get(name)
+	}
+	return chosen
+}
+
+// get stops the provider as it starts, and so fails `make lint`, if the contract has lost a field.
+func (all attributes) get(name string) attribute {
+	a, exists := all[name]
+	if !exists {
+		panic("the contract has no field " + name)
+	}
+	return a
+}
 
 // defaults returns the value of each attribute that has a default.
 func (all attributes) defaults() map[string]any {
 	values := map[string]any{}
 	for name, a := range all {
-		if a.fallback != nil {
-			values[name] = a.fallback
+		if a.Default != nil {
+			values[name] = a.Default
 		}
 	}
 	return values
-}
-
-func (a attribute) description() string {
-	description := a.about
-	if a.rule != nil && (a.shape == textSet || a.shape == textList) {
-		description += fmt.Sprintf(" Each must be %s.", a.rule.wanted)
-	} else if a.rule != nil {
-		description += fmt.Sprintf(" It must be %s.", a.rule.wanted)
-	}
-	if a.fallback != nil && a.shape != group {
-		description += fmt.Sprintf(" The default is `%s`.", show(a.fallback))
-	}
-	if a.isFixed {
-		description += " Changing it replaces the resource."
-	}
-	return description
-}
-
-func validators[V any](r *rule) []V {
-	if r == nil {
-		return nil
-	}
-	return []V{any(r).(V)}
-}
-
-func (all attributes) ofResource() map[string]schema.Attribute {
-	built := map[string]schema.Attribute{}
-	for name, a := range all {
-		built[name] = a.ofResource()
-	}
-	return built
-}
-
-func (a attribute) ofResource() schema.Attribute {
-	about := a.description()
-	switch a.shape {
-	case text:
-		built := schema.StringAttribute{
-			MarkdownDescription: about, Required: a.isRequired, Optional: a.isOptional, Computed: a.isComputed,
-			Sensitive: a.isSecret, Validators: validators[validator.String](a.rule),
-		}
-		if a.fallback != nil {
-			built.Default = stringdefault.StaticString(a.fallback.(string))
-		}
-		return built
-	case number:
-		built := schema.NumberAttribute{
-			MarkdownDescription: about, Required: a.isRequired, Optional: a.isOptional, Computed: a.isComputed,
-			Validators: validators[validator.Number](a.rule),
-		}
-		if a.fallback != nil {
-			built.Default = numberdefault.StaticBigFloat(big.NewFloat(a.fallback.(float64)))
-		}
-		return built
-	case flag:
-		built := schema.BoolAttribute{MarkdownDescription: about, Optional: a.isOptional, Computed: a.isComputed}
-		if a.fallback != nil {
-			built.Default = booldefault.StaticBool(a.fallback.(bool))
-		}
-		return built
-	case textSet:
-		built := schema.SetAttribute{
-			MarkdownDescription: about, Optional: a.isOptional, Computed: a.isComputed,
-			ElementType: types.StringType, Validators: validators[validator.Set](a.rule),
-		}
-		if a.fallback != nil {
-			built.Default = setdefault.StaticValue(a.fallbackAs(built.GetType()).(types.Set))
-		}
-		return built
-	case textList:
-		return schema.ListAttribute{
-			MarkdownDescription: about, Optional: a.isOptional, Computed: a.isComputed,
-			ElementType: types.StringType, Validators: validators[validator.List](a.rule),
-		}
-	case group:
-		built := schema.SingleNestedAttribute{
-			MarkdownDescription: about, Optional: true, Computed: true, Attributes: a.members.ofResource(),
-		}
-		built.Default = objectdefault.StaticValue(a.fallbackAs(built.GetType()).(types.Object))
-		return built
-	}
-	panic("no resource has an attribute of this shape: " + about)
-}
-
-func (a attribute) fallbackAs(kind attr.Type) attr.Value {
-	ctx := context.Background()
-	value, err := kind.ValueFromTerraform(ctx, encode(kind.TerraformType(ctx), a.fallback))
-	must(err)
-	return value
-}
-
-func (all attributes) ofDataSource() map[string]data.Attribute {
-	built := map[string]data.Attribute{}
-	for name, a := range all {
-		built[name] = a.ofDataSource()
-	}
-	return built
-}
-
-func (a attribute) ofDataSource() data.Attribute {
-	about := a.description()
-	switch a.shape {
-	case text:
-		return data.StringAttribute{
-			MarkdownDescription: about, Optional: a.isOptional, Computed: a.isComputed,
-			Validators: validators[validator.String](a.rule),
-		}
-	case number:
-		return data.NumberAttribute{MarkdownDescription: about, Computed: true}
-	case flag:
-		return data.BoolAttribute{MarkdownDescription: about, Optional: a.isOptional, Computed: a.isComputed}
-	case textList:
-		return data.ListAttribute{MarkdownDescription: about, Computed: true, ElementType: types.StringType}
-	case groupList:
-		members := data.NestedAttributeObject{Attributes: a.members.ofDataSource()}
-		return data.ListNestedAttribute{MarkdownDescription: about, Computed: true, NestedObject: members}
-	}
-	panic("no data source has an attribute of this shape: " + about)
 }

@@ -1,24 +1,60 @@
 package provider
 
 import (
+	"cmp"
 	"context"
+	"strings"
 
 	"evenwire.internal/terraform-provider-evenwire/internal/api"
+	"evenwire.internal/terraform-provider-evenwire/internal/contract"
 )
 
 // A collection is a path of the API, with the usual routes under it.
 type collection string
 
-var ownerAttribute = optional(text, anID,
-	"The tenant that owns it. An operator must set this, and a tenant's token need not.").orComputed().fixed()
+var ownerAttribute = optional(anID, "The tenant that owns it.").fixed().with(traits{
+	note: "An operator must set this, and a tenant's token need not.", defersToAPI: true,
+})
 
 func always(object) bool { return true }
 
+// request returns the fields that make an object.
+func (in collection) request() contract.Fields { return contract.Request("post", string(in)) }
+
+// changeable returns the fields that change an object in place.
+func (in collection) changeable() contract.Fields {
+	id := strings.TrimSuffix(string(in), "s") + "_id"
+	fields := contract.Request("patch", in.at("{"+id+"}"))
+	delete(fields, id)
+	return fields
+}
+
+// answer returns the fields of an object.
+func (in collection) answer() contract.Fields {
+	return contract.Answer("get", string(in))["items"].Items.Properties
+}
+
+// attributes has an input for each field of the request, and an output for each other field of an object.
+func (in collection) attributes() attributes {
+	all, changeable := convert(in.answer(), output), in.changeable()
+	delete(all, "created_at")
+	if _, isOwned := all["tenant_id"]; isOwned {
+		all["tenant_id"] = ownerAttribute
+	}
+	for name, a := range convert(in.request(), input) {
+		_, changes := changeable[name]
+		a.Description, a.isFixed = cmp.Or(a.Description, all[name].Description), !changes
+		all[name] = a
+	}
+	return all
+}
+
 func (in collection) at(id string) string { return string(in) + "/" + id }
 
-func (in collection) post(ctx context.Context, c *api.Client, body object) (object, error) {
+// create sends those attributes that are fields of the request.
+func (in collection) create(ctx context.Context, c *api.Client, planned object) (object, error) {
 	var made object
-	err := c.Post(ctx, string(in), body, &made)
+	err := c.Post(ctx, string(in), planned.pick(in.request().Names()...), &made)
 	return made, err
 }
 

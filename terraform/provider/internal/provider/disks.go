@@ -21,8 +21,9 @@ type diskGuard struct {
 	atRisk func(ctx context.Context, c *api.Client, prior object) ([]api.Disk, error)
 }
 
-// A replacement is planned in two calls, and only the first has the old state. Its deletion is
-// given the old state, and not the new configuration. Private state carries each across.
+// Terraform plans a replacement in two calls, and only the first sees the old state. The deletion
+// then sees the old state, but not the new configuration. Private state under this key gives the
+// second call the old IDs, and the deletion the new consent.
 const handoverKey = "handover"
 
 type handover struct {
@@ -55,7 +56,8 @@ func (m *managed) planDisks(ctx context.Context, req resource.ModifyPlanRequest,
 		must(err)
 		resp.Diagnostics.Append(resp.Private.SetKey(ctx, handoverKey, private)...)
 	}
-	// Terraform drops the warnings of a replacement's second call, so consent warns at every plan.
+	// Terraform drops the warnings of the call that plans a replacement's new half. So while consent
+	// is given, every plan warns of the disks.
 	if old == nil || m.client == nil || !(ending || consents) {
 		return
 	}
@@ -104,7 +106,7 @@ var hostDisks = &diskGuard{
 	},
 }
 
-var discardDisksAttribute = optional(flag, nil,
+var discardDisksAttribute = optional(flag,
 	"Let a destroy or a replacement move guests that have disks, which deletes those disks. "+
 		"Otherwise the plan fails, and names them. Apply it before a destroy.").or(false)
 

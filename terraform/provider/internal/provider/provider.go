@@ -16,7 +16,6 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/provider"
 	"github.com/hashicorp/terraform-plugin-framework/provider/schema"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
-	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
 
 	"evenwire.internal/terraform-provider-evenwire/internal/api"
 )
@@ -28,6 +27,13 @@ const Address = "evenwire.internal/evenwire/evenwire"
 const (
 	defaultURL  = "http://127.0.0.1:8470"
 	readTimeout = 5 * time.Minute
+)
+
+var (
+	kinds = []kind{
+		host, hostReady, mitigationDomain, tenant, imageGrant, token, corpus, clustering, scheduleSet, service, instance,
+	}
+	listings = []listing{hostListing, usageListing}
 )
 
 type evenwire struct{}
@@ -42,26 +48,12 @@ func (evenwire) Metadata(_ context.Context, _ provider.MetadataRequest, resp *pr
 func (evenwire) Schema(_ context.Context, _ provider.SchemaRequest, resp *provider.SchemaResponse) {
 	resp.Schema = schema.Schema{
 		MarkdownDescription: "Manages an Evenwire control plane through its REST API.",
-		Attributes: map[string]schema.Attribute{
-			"url": schema.StringAttribute{
-				MarkdownDescription: "The API, without `/v1`. The default is `EVENWIRE_URL`, or else `" + defaultURL + "`.",
-				Optional:            true,
-				Validators:          []validator.String{aURL},
-			},
-			"token": schema.StringAttribute{
-				MarkdownDescription: "The bearer token. With neither this nor `token_file`, it is read from `EVENWIRE_TOKEN_FILE`, or else is `EVENWIRE_TOKEN`.",
-				Optional:            true,
-				Sensitive:           true,
-			},
-			"token_file": schema.StringAttribute{
-				MarkdownDescription: "A file that holds the token.",
-				Optional:            true,
-			},
-			"ca_file": schema.StringAttribute{
-				MarkdownDescription: "A PEM file of the only CAs to trust. The default is `EVENWIRE_CA_FILE`, or else the system's CAs.",
-				Optional:            true,
-			},
-		},
+		Attributes: build[schema.Attribute](attributes{
+			"url":        optional(text, "The API, without `/v1`. The default is `EVENWIRE_URL`, or else `"+defaultURL+"`.").with(traits{spelling: aURL}),
+			"token":      optional(secret, "The bearer token. With neither this nor `token_file`, it is read from `EVENWIRE_TOKEN_FILE`, or else is `EVENWIRE_TOKEN`."),
+			"token_file": optional(text, "A file that holds the token."),
+			"ca_file":    optional(text, "A PEM file of the only CAs to trust. The default is `EVENWIRE_CA_FILE`, or else the system's CAs."),
+		}),
 	}
 }
 
@@ -76,16 +68,14 @@ func (evenwire) Configure(_ context.Context, req provider.ConfigureRequest, resp
 }
 
 func (evenwire) Resources(context.Context) (all []func() resource.Resource) {
-	for _, k := range []kind{
-		host, hostReady, mitigationDomain, tenant, imageGrant, token, corpus, clustering, scheduleSet, service, instance,
-	} {
+	for _, k := range kinds {
 		all = append(all, func() resource.Resource { return &managed{kind: k} })
 	}
 	return all
 }
 
 func (evenwire) DataSources(context.Context) (all []func() datasource.DataSource) {
-	for _, l := range []listing{hostListing, usageListing} {
+	for _, l := range listings {
 		all = append(all, func() datasource.DataSource { return &listed{listing: l} })
 	}
 	return all
@@ -93,8 +83,8 @@ func (evenwire) DataSources(context.Context) (all []func() datasource.DataSource
 
 func connect(settings object) (*api.Client, error) {
 	url := cmp.Or(settings.text("url"), os.Getenv("EVENWIRE_URL"), defaultURL)
-	if err := aURL.check("EVENWIRE_URL", url); err != nil {
-		return nil, err
+	if !aURL.holds(url) {
+		return nil, fmt.Errorf("EVENWIRE_URL must be %s, not %q", aURL.wanted, url)
 	}
 	token, err := chooseToken(settings)
 	if err != nil {
@@ -112,7 +102,8 @@ func chooseToken(settings object) (string, error) {
 	if token != "" && file != "" {
 		return "", errors.New("set token or token_file, not both")
 	}
-	// An empty setting is a mistake. The environment's token may be a far mightier one.
+	// A setting that is given but empty does not fall back to the environment, whose token may have
+	// far more rights.
 	if settings["token"] == nil && settings["token_file"] == nil {
 		token, file = os.Getenv("EVENWIRE_TOKEN"), os.Getenv("EVENWIRE_TOKEN_FILE")
 	}
@@ -160,8 +151,8 @@ func (c connection) within(ctx context.Context, limit time.Duration, call func(c
 	return call(ctx, c.client)
 }
 
-func report(problems *diag.Diagnostics, summary string, err error) {
+func report(diagnostics *diag.Diagnostics, summary string, err error) {
 	if err != nil {
-		problems.AddError(summary, err.Error())
+		diagnostics.AddError(summary, err.Error())
 	}
 }

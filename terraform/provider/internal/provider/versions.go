@@ -22,8 +22,11 @@ type maker func(ctx context.Context, c *api.Client, prior, planned object) (api.
 // versioned completes a kind whose objects are made by jobs. isStale reports whether a plan needs
 // a new version.
 func (in collection) versioned(k kind, submit maker, isStale func(prior, planned object) (bool, error)) kind {
+	for name, a := range k.attributes {
+		a.isFixed = name == "tenant_id"
+		k.attributes[name] = a
+	}
 	k.attributes["id"] = computed(text, "The ID of the current version.")
-	k.attributes["tenant_id"] = ownerAttribute
 	k.attributes["superseded_ids"] = supersededAttribute
 	k.waits = map[string]string{"create": "the job", "update": "a new version's job"}
 	imported := object{"superseded_ids": []any{}}
@@ -33,7 +36,7 @@ func (in collection) versioned(k kind, submit maker, isStale func(prior, planned
 	k.plan = func(prior, planned object) error {
 		stale, err := isStale(prior, planned)
 		for name, a := range k.attributes {
-			if stale && !a.isRequired && !a.isOptional {
+			if stale && !a.IsRequired && !a.isOptional {
 				planned.forget(name)
 			}
 		}
@@ -62,7 +65,7 @@ func (in collection) next(ctx context.Context, c *api.Client, submit maker, prio
 	if err != nil {
 		return nil, err
 	}
-	// The version exists now, so it must reach the state even if the time is up.
+	// The job has made the version, so it must reach the state even if the timeout has passed.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), readTimeout)
 	defer cancel()
 	made, err := in.get(ctx, c, job.ResourceID)
@@ -71,20 +74,21 @@ func (in collection) next(ctx context.Context, c *api.Client, submit maker, prio
 	}
 	superseded := []any{}
 	for _, id := range prior.texts("superseded_ids") {
-		// Whatever the reason that one stays, the next version or a destroy tries again.
+		// A version that cannot be deleted stays listed, and the next update or a destroy tries again.
 		if c.Delete(ctx, in.at(id)) != nil {
 			superseded = append(superseded, id)
 		}
 	}
 	if prior != nil {
-		// What refers to this one has yet to be updated, and a service keeps it for a rollback.
+		// The version just replaced stays: other resources still refer to it, and a rollback needs it.
 		superseded = append(superseded, prior["id"])
 	}
 	made["superseded_ids"] = superseded
 	return made, err
 }
 
-// deleteVersions takes the current version last. If an earlier one is in use, all stay managed.
+// deleteVersions deletes the current version last, so that the resource stays in the state if an
+// earlier version is still in use.
 func (in collection) deleteVersions(ctx context.Context, c *api.Client, prior object) error {
 	for _, id := range slices.Concat(prior.texts("superseded_ids"), []string{prior.text("id")}) {
 		if err := c.Delete(ctx, in.at(id)); err != nil {

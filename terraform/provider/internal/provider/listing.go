@@ -7,15 +7,23 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/datasource/schema"
 
 	"evenwire.internal/terraform-provider-evenwire/internal/api"
+	"evenwire.internal/terraform-provider-evenwire/internal/contract"
 )
 
 // A listing is a type of data source: filters, and one attribute that holds what they match.
 type listing struct {
-	name       string
-	about      string
-	attributes attributes
-	into       string
-	list       func(ctx context.Context, c *api.Client, config object) ([]object, error)
+	name, about string
+	filters     attributes
+	into, items string // the name and description of the attribute that holds the matches
+	columns     attributes
+	list        func(ctx context.Context, c *api.Client, config object) ([]object, error)
+}
+
+// filters returns query parameters of the collection's listing. The API applies their defaults.
+func (in collection) filters(names ...string) attributes {
+	return convert(contract.Request("get", string(in)), func(field contract.Field) attribute {
+		return attribute{Field: field, isOptional: true}
+	}).only(names...)
 }
 
 // listed is a listing as the framework sees it.
@@ -31,7 +39,10 @@ func (l *listed) Metadata(_ context.Context, req datasource.MetadataRequest, res
 }
 
 func (l *listed) Schema(_ context.Context, _ datasource.SchemaRequest, resp *datasource.SchemaResponse) {
-	resp.Schema = schema.Schema{MarkdownDescription: l.about, Attributes: l.attributes.ofDataSource()}
+	matches := computed(contract.Field{Type: "array", Items: &contract.Field{}}, l.items)
+	matches.members = l.columns
+	all := attributes{l.into: matches}.and(l.filters)
+	resp.Schema = schema.Schema{MarkdownDescription: l.about, Attributes: build[schema.Attribute](all)}
 }
 
 func (l *listed) Configure(_ context.Context, req datasource.ConfigureRequest, _ *datasource.ConfigureResponse) {

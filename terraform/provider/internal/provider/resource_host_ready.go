@@ -7,20 +7,23 @@ import (
 	"strings"
 
 	"evenwire.internal/terraform-provider-evenwire/internal/api"
+	"evenwire.internal/terraform-provider-evenwire/internal/contract"
 )
+
+var nameList = contract.Field{Type: "array", Items: &aName}
 
 var hostReady = kind{
 	name: "host_ready",
 	about: "A host in service. Creating it waits until the host has enrolled, is probed and is online. " +
 		"Destroying it drains the host. Make it depend on the machine, and guests move away while that still runs.",
-	importsBy: aName,
+	importsBy: &aName,
 	waits:     map[string]string{"create": "the host to come online", "delete": "the drain"},
-	attributes: withFacts(attributes{
+	attributes: hostFacts().and(attributes{
 		"id":                   computed(text, "The host's name."),
-		"name":                 required(text, aName, "The `id` of an `evenwire_host`.").fixed(),
-		"require_masked":       optional(flag, nil, "Fail, and cordon a new host, unless its grade is `masked`.").or(false),
-		"require_capabilities": optional(textSet, aName, "Fail, and cordon a new host, unless it has these.").or([]any{}),
-		"cordoned":             optional(flag, nil, "Place no new instances on the host.").or(false),
+		"name":                 required(aName, "The `id` of an `evenwire_host`.").fixed(),
+		"require_masked":       optional(flag, "Fail, and cordon a new host, unless its grade is `masked`.").or(false),
+		"require_capabilities": optional(nameList, "Fail, and cordon a new host, unless it has these.").or([]any{}).with(traits{isSet: true}),
+		"cordoned":             input(hosts.changeable()["cordoned"]).or(false),
 		"force_drain":          forceDrainAttribute,
 		"discard_disks":        discardDisksAttribute,
 	}),
@@ -64,7 +67,7 @@ func awaitHost(ctx context.Context, c *api.Client, planned object) (object, erro
 }
 
 func updateReadyHost(ctx context.Context, c *api.Client, prior, planned object) (object, error) {
-	// A host that has fallen short since must still be able to be cordoned.
+	// Only changed requirements are checked, so that a host that no longer meets them can be cordoned.
 	if planned.differs(prior, "require_masked", "require_capabilities") {
 		if err := checkFitness(prior, planned); err != nil {
 			return nil, err

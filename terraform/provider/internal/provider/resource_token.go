@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"evenwire.internal/terraform-provider-evenwire/internal/api"
+	"evenwire.internal/terraform-provider-evenwire/internal/contract"
 )
 
 const tokens collection = "tokens"
@@ -14,15 +15,13 @@ const tokens collection = "tokens"
 var token = kind{
 	name:  "token",
 	about: "A bearer token. Its secret is kept in the state. Destroying it revokes it.",
-	attributes: attributes{
-		"id":   computed(text, "The token's ID."),
-		"name": optional(text, aLabel, "A note of what it is for.").or("").fixed(),
-		"role": optional(text, oneOf("operator", "tenant", "deploy", "billing", "scheduler"), "What it may do.").or("tenant").fixed(),
-		"tenant_id": optional(text, anID,
-			"The tenant that it acts for. An operator must set this for the roles `tenant` and `deploy`; a `billing` token without it reads everyone's usage.").orComputed().fixed(),
-		"expires_at": optional(text, aMoment, "When it stops working. Unless set, when the provider's own token does.").orComputed().fixed(),
-		"token":      computed(text, "The secret. It is null after an import.").secret(),
-	},
+	attributes: tokens.attributes().and(
+		convert(contract.Answer("post", string(tokens)), output).only("token"),
+	).with(map[string]traits{
+		"tenant_id":  {defersToAPI: true},
+		"expires_at": {defersToAPI: true, spelling: aMoment},
+		"token":      {note: "It is null after an import."},
+	}),
 	validate: func(config object) error {
 		if (config["role"] == "operator" || config["role"] == "scheduler") && config["tenant_id"] != nil {
 			return fmt.Errorf("tenant_id cannot be set with the role %s", config["role"])
@@ -55,11 +54,12 @@ func planToken(prior, planned object) error {
 }
 
 func createToken(ctx context.Context, c *api.Client, planned object) (object, error) {
-	made, err := tokens.post(ctx, c, planned.pick("name", "role", "tenant_id", "expires_at"))
+	made, err := tokens.create(ctx, c, planned)
 	if _, expires := expiryOf(planned); err != nil || !expires || sameExpiry(made, planned) {
 		return made, err
 	}
-	// The API has cut the token's life short. Kept, it would be replaced at every apply.
+	// The API gave the token an earlier expiry than was asked for. Every apply would replace such a
+	// token, so it is revoked.
 	refusal := fmt.Errorf("expires_at cannot be after %s, when the provider's own token expires", made["expires_at"])
 	return nil, errors.Join(refusal, tokens.delete(ctx, c, made))
 }

@@ -1,6 +1,7 @@
 package provider
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,13 +10,17 @@ import (
 	"strings"
 	"time"
 
+	"github.com/hashicorp/terraform-plugin-framework-validators/stringvalidator"
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
+	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
+	"github.com/hashicorp/terraform-plugin-framework/types"
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
 
 	"evenwire.internal/terraform-provider-evenwire/internal/api"
+	"evenwire.internal/terraform-provider-evenwire/internal/contract"
 )
 
 const defaultTimeout = "30m"
@@ -29,10 +34,11 @@ type kind struct {
 	about      string
 	attributes attributes
 	waits      map[string]string // what each operation that has a timeout waits for
-	importsBy  *rule             // anID unless given
+	importsBy  *contract.Field   // anID unless given
 	imported   object            // what an import starts from, beside the defaults
 
-	// validate refuses a combination of values. It may be nil.
+	validators []resource.ConfigValidator
+	// validate refuses a combination of values that no validator of the framework can. It may be nil.
 	validate func(config object) error
 	// needsTenant reports whether an operator must set tenant_id. It may be nil.
 	needsTenant func(config object) bool
@@ -59,10 +65,11 @@ type managed struct {
 }
 
 var (
-	_ resource.ResourceWithConfigure      = (*managed)(nil)
-	_ resource.ResourceWithValidateConfig = (*managed)(nil)
-	_ resource.ResourceWithModifyPlan     = (*managed)(nil)
-	_ resource.ResourceWithImportState    = (*managed)(nil)
+	_ resource.ResourceWithConfigure        = (*managed)(nil)
+	_ resource.ResourceWithConfigValidators = (*managed)(nil)
+	_ resource.ResourceWithValidateConfig   = (*managed)(nil)
+	_ resource.ResourceWithModifyPlan       = (*managed)(nil)
+	_ resource.ResourceWithImportState      = (*managed)(nil)
 )
 
 func (m *managed) Metadata(_ context.Context, req resource.MetadataRequest, resp *resource.MetadataResponse) {
@@ -70,21 +77,23 @@ func (m *managed) Metadata(_ context.Context, req resource.MetadataRequest, resp
 }
 
 func (m *managed) Schema(_ context.Context, _ resource.SchemaRequest, resp *resource.SchemaResponse) {
-	resp.Schema = schema.Schema{MarkdownDescription: m.about, Attributes: m.attributes.ofResource()}
+	resp.Schema = schema.Schema{MarkdownDescription: m.about, Attributes: build[schema.Attribute](m.attributes)}
 	if len(m.waits) == 0 {
 		return
 	}
 	timeouts := attributes{}
 	for operation, what := range m.waits {
 		about := fmt.Sprintf("How long to wait for %s: `%s` unless set.", what, defaultTimeout)
-		timeouts[operation] = optional(text, aDuration, about)
+		timeouts[operation] = optional(text, about).with(traits{spelling: aDuration})
 	}
-	resp.Schema.Blocks = map[string]schema.Block{"timeouts": schema.SingleNestedBlock{Attributes: timeouts.ofResource()}}
+	resp.Schema.Blocks = map[string]schema.Block{"timeouts": schema.SingleNestedBlock{Attributes: build[schema.Attribute](timeouts)}}
 }
 
 func (m *managed) Configure(_ context.Context, req resource.ConfigureRequest, _ *resource.ConfigureResponse) {
 	m.client, _ = req.ProviderData.(*api.Client)
 }
+
+func (m *managed) ConfigValidators(context.Context) []resource.ConfigValidator { return m.validators }
 
 func (m *managed) ValidateConfig(_ context.Context, req resource.ValidateConfigRequest, resp *resource.ValidateConfigResponse) {
 	if m.validate != nil {
@@ -103,8 +112,8 @@ func (m *managed) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest
 	if prior == nil {
 		report(&resp.Diagnostics, m.cannot("plan"), m.checkTenant(ctx, config))
 	}
-	// At any change the framework forgets all that is computed, which would ripple through
-	// everything that refers to this resource.
+	// On any change, the framework marks every computed attribute unknown. They get their values
+	// back, or each resource that refers to one would be planned as changed too.
 	for name := range prior {
 		if planned[name] == unknown && config[name] == nil {
 			planned[name] = prior[name]
@@ -115,7 +124,7 @@ func (m *managed) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest
 	}
 	for name, a := range m.attributes {
 		// A state from before an attribute existed has no value for it, which means its default.
-		unchanged := prior[name] == nil && reflect.DeepEqual(planned[name], a.fallback)
+		unchanged := prior[name] == nil && reflect.DeepEqual(planned[name], a.Default)
 		if prior != nil && a.isFixed && planned.differs(prior, name) && !unchanged {
 			resp.RequiresReplace.Append(path.Root(name))
 		}
@@ -126,18 +135,18 @@ func (m *managed) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest
 	}
 }
 
-func (m *managed) reviewUpdate(ctx context.Context, prior, planned object, problems *diag.Diagnostics) {
+func (m *managed) reviewUpdate(ctx context.Context, prior, planned object, diagnostics *diag.Diagnostics) {
 	if m.review == nil {
 		return
 	}
 	err := m.within(ctx, readTimeout, func(ctx context.Context, c *api.Client) error {
 		warning, err := m.review(ctx, c, prior, planned)
 		if warning != "" {
-			problems.AddWarning("Guests will be interrupted", warning)
+			diagnostics.AddWarning("Guests will be interrupted", warning)
 		}
 		return err
 	})
-	report(problems, m.cannot("update"), err)
+	report(diagnostics, m.cannot("update"), err)
 }
 
 func (m *managed) checkTenant(ctx context.Context, config object) error {
@@ -167,7 +176,7 @@ func (m *managed) Read(ctx context.Context, req resource.ReadRequest, resp *reso
 	err := m.within(ctx, readTimeout, func(ctx context.Context, c *api.Client) error {
 		found, err := m.read(ctx, c, objectOf(req.State.Raw))
 		if api.Is(err, "not_found") {
-			// A wrong url makes everything a 404, which must not empty the state.
+			// Under a wrong url every route is a 404. Role tells that from a deletion, so the state is kept.
 			found = nil
 			_, err = c.Role(ctx)
 		}
@@ -220,13 +229,13 @@ func (m *managed) Delete(ctx context.Context, req resource.DeleteRequest, resp *
 	report(&resp.Diagnostics, m.cannot("destroy"), err)
 }
 
-// ImportState starts from the defaults, which stay for what only the provider knows.
-func (m *managed) ImportState(_ context.Context, req resource.ImportStateRequest, resp *resource.ImportStateResponse) {
-	form := m.importsBy
-	if form == nil {
-		form = anID
-	}
-	report(&resp.Diagnostics, m.cannot("import"), form.check("the import ID", req.ID))
+// ImportState starts from the defaults. The refresh that follows replaces all but those of the
+// provider's own attributes.
+func (m *managed) ImportState(ctx context.Context, req resource.ImportStateRequest, resp *resource.ImportStateResponse) {
+	// The ID becomes part of a path, so it is checked as a configured one is.
+	given, checked := validator.StringRequest{Path: path.Root("id"), ConfigValue: types.StringValue(req.ID)}, validator.StringResponse{}
+	stringvalidator.All(input(*cmp.Or(m.importsBy, &anID)).textLimits()...).ValidateString(ctx, given, &checked)
+	resp.Diagnostics.Append(checked.Diagnostics...)
 	imported := m.attributes.defaults()
 	maps.Copy(imported, m.imported)
 	imported["id"] = req.ID

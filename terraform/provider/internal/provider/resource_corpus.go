@@ -13,27 +13,18 @@ import (
 
 const corpora collection = "corpora"
 
-var corpusOptions = []string{"name", "root", "manifests"}
+var corpusOptions = corpora.request().Names()
 
 var corpus = corpora.versioned(kind{
 	name:  "corpus",
 	about: "The names and sizes of what a tenant serves. A change of the file's content, or of an option, makes a new version.",
-	attributes: attributes{
-		"source": required(text, nil,
+	attributes: corpora.attributes().and(attributes{
+		"source": required(text,
 			"The path of the file to upload: what `evenwire scan` writes, or any other table, listing or archive that the API reads. "+
 				"It must exist when the plan is made. Only its content counts, so moving it changes nothing."),
-		"name":          optional(text, aLabel, "A note of what it is.").or(""),
-		"root":          optional(text, aLabel, "The served folder, if a listing or an archive holds more than that."),
-		"manifests":     optional(flag, nil, "Read an archive's DASH and HLS manifests, to find its titles.").or(true),
-		"upload_sha256": computed(text, "The SHA-256 of the file that was uploaded."),
-		"digest":        computed(text, "Equal for equal names, sizes and weights, whatever the file's form or order."),
-		"kind":          computed(text, "`documents` or `videos`."),
-		"objects":       computed(number, "How many objects it has."),
-		"titles":        computed(number, "How many video titles it has."),
-		"total_bytes":   computed(number, "The sum of its objects' sizes."),
-		"notes":         computed(textList, "What to know about how the file was read."),
-	},
-	// A plan may keep a prior value in place of the configured one, but not a null.
+	}),
+	// An import has no source. It gets an empty one, because a plan may keep a prior value in place
+	// of the configured one only if that value is not null.
 	imported: object{"source": ""},
 }, uploadCorpus, corpusIsStale)
 

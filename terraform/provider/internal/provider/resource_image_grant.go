@@ -1,10 +1,7 @@
 package provider
 
 import (
-	"context"
 	"errors"
-
-	"evenwire.internal/terraform-provider-evenwire/internal/api"
 )
 
 const imageGrants collection = "image-grants"
@@ -13,12 +10,10 @@ var imageGrant = kind{
 	name: "image_grant",
 	about: "Lets one tenant, or all, run an image and so read whatever it serves. It needs an operator's token. " +
 		"It cannot be destroyed while an instance relies on it, so give instances their `image` from here.",
-	attributes: attributes{
-		"id":        computed(text, "The grant's ID."),
-		"image":     required(text, aName, "An image that hosts offer, or will.").fixed(),
-		"tenant_id": optional(text, anID, "The tenant that may run it.").fixed(),
-		"public":    optional(flag, nil, "Let every tenant run it.").or(false).fixed(),
-	},
+	attributes: imageGrants.attributes().and(attributes{
+		// The provider acts for no tenant here, so the API has none to default to.
+		"tenant_id": optional(anID, "The tenant that may run it.").fixed(),
+	}),
 	validate: func(config object) error {
 		known := config["public"] != unknown && config["tenant_id"] != unknown
 		if known && config.flag("public") == (config["tenant_id"] != nil) {
@@ -26,9 +21,7 @@ var imageGrant = kind{
 		}
 		return nil
 	},
-	create: func(ctx context.Context, c *api.Client, planned object) (object, error) {
-		return imageGrants.post(ctx, c, planned.pick("image", "tenant_id", "public"))
-	},
+	create: imageGrants.create,
 	read:   imageGrants.read,
 	delete: imageGrants.delete,
 }

@@ -1,0 +1,3 @@
+module evenwire.internal/api
+
+go 1.25.0
