@@ -35,6 +35,7 @@ WRONG = [
     ({"advertise": "192.0.2.7:65536"}, "advertise must be"),
     ({"advertise": "0.0.0.0:4790"}, "advertise must be"),
     ({"listen": "4790"}, "listen must be"),
+    ({"listen": "10.0.0.7:65536"}, "listen must be"),
     ({"hypervisor": "vmware"}, "hypervisor must be"),
     ({"dom0": {"cpus": 0}}, "dom0.cpus must be"),
     ({"dom0": {"memory_mb": 4}}, "dom0.memory_mb must be"),

@@ -7,7 +7,7 @@ locals {
       [
         { path = "${local.folder}/join-token", permissions = "0600", content = local.join_token },
         {
-          # It runs again after the reboot. provision.sh removes its folder once it has finished.
+          # This runs provision.sh at every boot, until that has finished and removed its folder.
           path        = "/var/lib/cloud/scripts/per-boot/evenwire"
           permissions = "0700"
           content     = "#!/bin/sh\n[ ! -d ${local.folder} ] || exec sh ${local.folder}/provision.sh\n"

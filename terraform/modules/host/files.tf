@@ -1,4 +1,4 @@
-# What both routes put on the machine.
+# The files that SSH or cloud-init puts on the machine.
 
 locals {
   reboot_wanted = "/run/evenwire-reboot-wanted"
@@ -43,8 +43,8 @@ locals {
     rack         = var.rack
   }
 
-  # provision.sh puts the two lists of arguments in a file that update-grub runs. Only numbers of
-  # the user's reach them.
+  # provision.sh writes linux_arguments and xen_arguments into a file that update-grub runs as a
+  # script. So the only variables that may appear in those two are numbers.
   settings = {
     package_url    = var.package.url == null ? "" : var.package.url
     package_sha256 = lower(var.package.sha256)
@@ -66,7 +66,7 @@ locals {
     "provision.sh" = file("${path.module}/provision.sh")
     "settings"     = join("", [for key, value in local.settings : "${key}=${value}\n"])
     "ca.pem"       = "${var.ca_certificate == null ? "" : trimspace(var.ca_certificate)}\n"
-    # JSON's strings, numbers, booleans and lists are TOML's too.
+    # jsonencode writes valid TOML for strings, numbers, booleans and lists.
     "host.toml" = join("", concat(
       ["# Written by Terraform, which will overwrite changes.\n"],
       [for key, value in merge(local.agent, local.defence_options) : "${key} = ${jsonencode(value)}\n" if value != null],

@@ -1,5 +1,5 @@
-# The host's life in the control plane. A route (cloud_init.tf or ssh.tf) runs between the two
-# resources: it takes files.tf's files to the machine, and runs provision.sh there.
+# The host's life in the control plane. Between these two resources, cloud-init (cloud_init.tf)
+# or SSH (ssh.tf) takes the files of files.tf to the machine, and runs provision.sh there.
 
 resource "evenwire_host" "this" {
   name                    = var.name

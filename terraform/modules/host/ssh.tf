@@ -23,7 +23,7 @@ resource "terraform_data" "ssh" {
     bastion_host_key    = var.ssh.bastion_host_key
     bastion_private_key = var.ssh_private_key
     timeout             = "${var.timeout_minutes}m"
-    # In the user's home, because a hardened /tmp runs no programs.
+    # Each step's script goes in the user's home, because /tmp may be mounted noexec.
     script_path = "./.evenwire-step.sh"
   }
 
@@ -65,7 +65,7 @@ resource "terraform_data" "ssh" {
     inline = [local.provision]
   }
 
-  # The SSH listener goes first, so that the next step cannot reach the machine before its reboot.
+  # SSH is stopped before the reboot, so that the next step cannot connect until the machine is back.
   provisioner "remote-exec" {
     on_failure = continue
     inline = [

@@ -2,11 +2,6 @@ variable "name" {
   description = "The host's name, unique in the fleet."
   type        = string
   nullable    = false
-
-  validation {
-    condition     = can(regex("^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$", var.name))
-    error_message = "name must be 1 to 128 letters, digits, dots, dashes or underscores, and start with a letter or digit."
-  }
 }
 
 variable "url" {
@@ -80,10 +75,10 @@ variable "advertise" {
   nullable    = false
 
   validation {
-    condition = try(
-      contains([for port in regex("^(?:[A-Za-z0-9._-]{1,253}|\\[[0-9A-Fa-f:.]{2,45}\\]):([1-9][0-9]{0,4})$", var.advertise) : port <= 65535], true),
-      false
-    ) && !can(regex("^(0\\.0\\.0\\.0|\\[::\\]):", var.advertise))
+    condition = (
+      try(regex("^(?:[A-Za-z0-9._-]{1,253}|\\[[0-9A-Fa-f:.]{2,45}\\]):([1-9][0-9]{0,4})$", var.advertise)[0] <= 65535, false) &&
+      !can(regex("^(0\\.0\\.0\\.0|\\[::\\]):", var.advertise))
+    )
     error_message = "advertise must be a HOST:PORT that clients can reach, like 203.0.113.7:4790 or [2001:db8::7]:4790."
   }
 }
@@ -94,10 +89,7 @@ variable "listen" {
   default     = null
 
   validation {
-    condition = var.listen == null || try(
-      contains([for port in regex("^(?:[0-9.]{7,15}|\\[[0-9A-Fa-f:.]{2,45}\\]):([1-9][0-9]{0,4})$", var.listen) : port <= 65535], true),
-      false
-    )
+    condition     = var.listen == null || try(regex("^(?:[0-9.]{7,15}|\\[[0-9A-Fa-f:.]{2,45}\\]):([1-9][0-9]{0,4})$", var.listen)[0] <= 65535, false)
     error_message = "listen must be an ADDRESS:PORT, like 10.0.0.7:4790 or [::]:4790."
   }
 }
@@ -211,7 +203,7 @@ variable "openstack" {
 }
 
 variable "zone" {
-  description = "A label for placement."
+  description = "The zone that the host is in. An instance can spread its replicas over zones."
   type        = string
   default     = ""
   nullable    = false
@@ -223,7 +215,7 @@ variable "zone" {
 }
 
 variable "rack" {
-  description = "A label for placement."
+  description = "The rack that the host is in, within its zone. An instance can spread its replicas over racks."
   type        = string
   default     = ""
   nullable    = false
@@ -327,7 +319,7 @@ variable "discard_disks" {
 }
 
 variable "restart_guests" {
-  description = "Lets a change over SSH end the guests that do not outlive the agent, or a reboot. If false, the plan fails and names them."
+  description = "Lets a change over SSH end guests, by restarting the agent or rebooting the machine. If false, the plan fails and names them."
   type        = bool
   default     = false
   nullable    = false
