@@ -58,6 +58,29 @@ func (in collection) create(ctx context.Context, c *api.Client, planned object) 
 	return made, err
 }
 
+// await returns what a job makes, unless submitting the job gave an error. Once the job has
+// succeeded, it returns at least the ID, even with an error, so that the state can record it.
+func (in collection) await(ctx context.Context, c *api.Client, job api.Job, err error) (object, error) {
+	if err == nil {
+		err = c.Finish(ctx, job)
+	}
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := afterwards(ctx)
+	defer cancel()
+	made, err := in.get(ctx, c, job.ResourceID)
+	if err != nil {
+		made = object{"id": job.ResourceID}
+	}
+	return made, err
+}
+
+// afterwards gives the calls that follow a job their own time, in case the job used up the timeout.
+func afterwards(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(context.WithoutCancel(ctx), readTimeout)
+}
+
 func (in collection) get(ctx context.Context, c *api.Client, id string) (object, error) {
 	var found object
 	err := c.Get(ctx, in.at(id), &found)

@@ -44,6 +44,8 @@ type kind struct {
 	needsTenant func(config object) bool
 	// plan adjusts a plan in which nothing computed changes. prior is nil for a creation. It may be nil.
 	plan func(prior, planned object) error
+	// isStale reports whether a plan needs a new object, with a new id, in place. It may be nil.
+	isStale func(prior, planned object) (bool, error)
 	// review asks the API what an update would cost. It returns a warning, or an error that refuses
 	// the update. Terraform plans each change again just before it applies it. It may be nil.
 	review func(ctx context.Context, c *api.Client, prior, planned object) (string, error)
@@ -122,7 +124,16 @@ func (m *managed) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest
 	if m.plan != nil {
 		report(&resp.Diagnostics, m.cannot("plan"), m.plan(prior, planned))
 	}
+	isStale := false
+	if m.isStale != nil {
+		var err error
+		isStale, err = m.isStale(prior, planned)
+		report(&resp.Diagnostics, m.cannot("plan"), err)
+	}
 	for name, a := range m.attributes {
+		if isStale && !a.IsRequired && !a.isOptional {
+			planned.forget(name)
+		}
 		// A state from before an attribute existed has no value for it, which means its default.
 		unchanged := prior[name] == nil && reflect.DeepEqual(planned[name], a.Default)
 		if prior != nil && a.isFixed && planned.differs(prior, name) && !unchanged {

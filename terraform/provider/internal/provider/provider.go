@@ -31,7 +31,7 @@ const (
 
 var (
 	kinds = []kind{
-		host, hostReady, mitigationDomain, tenant, imageGrant, token, corpus, clustering, scheduleSet, service, instance,
+		host, hostReady, mitigationDomain, tenant, imageGrant, token, corpus, clustering, scheduleSet, service, deploy, instance,
 	}
 	listings = []listing{hostListing, usageListing}
 )

@@ -28,7 +28,8 @@ var clustering = clusterings.versioned(kind{
 	validators: []resource.ConfigValidator{
 		resourcevalidator.ExactlyOneOf(path.MatchRoot("min_size"), path.MatchRoot("overhead_budget")),
 	},
-}, submitClustering, clusteringIsStale)
+	isStale: clusteringIsStale,
+}, submitClustering)
 
 func clusteringIsStale(prior, planned object) (bool, error) {
 	stale := planned.differs(prior, clusteringOptions...)

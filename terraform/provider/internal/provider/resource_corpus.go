@@ -15,20 +15,27 @@ const corpora collection = "corpora"
 
 var corpusOptions = corpora.request().Names()
 
-var corpus = corpora.versioned(kind{
-	name:  "corpus",
-	about: "The names and sizes of what a tenant serves. A change of the file's content, or of an option, makes a new version.",
-	attributes: corpora.attributes().and(attributes{
-		"source": required(text,
-			"The path of the file to upload: what `evenwire scan` writes, or any other table, listing or archive that the API reads. "+
-				"It must exist when the plan is made. Only its content counts, so moving it changes nothing."),
-	}),
-	// An import has no source. It gets an empty one, because a plan may keep a prior value in place
-	// of the configured one only if that value is not null.
-	imported: object{"source": ""},
-}, uploadCorpus, corpusIsStale)
+var sourceAttribute = required(text,
+	"The path of the file to upload: what `evenwire scan` writes, or any other table, listing or archive that the API reads. "+
+		"It must exist when the plan is made. Only its content counts, so moving it changes nothing.")
 
-func corpusIsStale(prior, planned object) (bool, error) {
+// An import gets an empty source, because a plan may keep a prior value in place of the configured
+// one only if that value is not null.
+var noSource = object{"source": ""}
+
+var corpus = corpora.versioned(kind{
+	name:       "corpus",
+	about:      "The names and sizes of what a tenant serves. A change of the file's content, or of an option, makes a new version.",
+	attributes: corpora.attributes().and(attributes{"source": sourceAttribute}),
+	imported:   noSource,
+	isStale: func(prior, planned object) (bool, error) {
+		return sourceIsStale(prior, planned, prior["digest"], corpusOptions...)
+	},
+}, uploadCorpus)
+
+// sourceIsStale reports whether the source's content or one of the options has changed. If not, it
+// keeps the prior path in the plan.
+func sourceIsStale(prior, planned object, digest any, options ...string) (bool, error) {
 	if planned["source"] == unknown {
 		return true, nil
 	}
@@ -37,8 +44,8 @@ func corpusIsStale(prior, planned object) (bool, error) {
 		return false, err
 	}
 	// The digest is the hash of the corpus as `evenwire scan` writes it.
-	sameFile := prior["upload_sha256"] == sum || prior["digest"] == sum
-	if !sameFile || planned.differs(prior, corpusOptions...) {
+	sameFile := prior["upload_sha256"] == sum || digest == sum
+	if !sameFile || planned.differs(prior, options...) {
 		return true, nil
 	}
 	planned["source"] = prior["source"]

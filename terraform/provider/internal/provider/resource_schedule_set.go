@@ -21,7 +21,8 @@ var scheduleSet = scheduleSets.versioned(kind{
 			"When the corpus changes, fit each name's old size as well as its new one, so that either content can be served. "+
 				"Setting it to false makes a version that fits only the new.").or(true),
 	}),
-}, submitScheduleSet, scheduleSetIsStale)
+	isStale: scheduleSetIsStale,
+}, submitScheduleSet)
 
 func scheduleSetIsStale(prior, planned object) (bool, error) {
 	tightens := !planned.flag("fit_previous") && prior["also_fits_clustering_id"] != nil

@@ -22,6 +22,9 @@ var service = kind{
 	}).and(attributes{
 		"force_schedule_set": optional(flag,
 			"Skip the check of a new `schedule_set_id` against the set in force and the running guest, as when replacing the site.").or(false),
+		"discard_deploys": optional(flag,
+			"Let a destroy also delete the corpora, clusterings and schedule sets that the service's deploys used, unless something "+
+				"else uses them. A tenant cannot be destroyed while it has corpora. Apply it before a destroy."),
 	}),
 	needsTenant: always,
 	plan: func(prior, planned object) error {
@@ -35,7 +38,12 @@ var service = kind{
 	},
 	read:   services.read,
 	update: updateService,
-	delete: services.delete,
+	delete: func(ctx context.Context, c *api.Client, prior object) error {
+		if prior.flag("discard_deploys") {
+			return deleteWithDeploys(ctx, c, prior)
+		}
+		return services.delete(ctx, c, prior)
+	},
 }
 
 func checkScheduleSet(ctx context.Context, c *api.Client, setID, serviceID string) error {

@@ -19,9 +19,8 @@ var supersededAttribute = computed(textList,
 // A maker submits the job that makes a version. prior is nil for the first.
 type maker func(ctx context.Context, c *api.Client, prior, planned object) (api.Job, error)
 
-// versioned completes a kind whose objects are made by jobs. isStale reports whether a plan needs
-// a new version.
-func (in collection) versioned(k kind, submit maker, isStale func(prior, planned object) (bool, error)) kind {
+// versioned completes a kind whose objects are made by jobs.
+func (in collection) versioned(k kind, submit maker) kind {
 	for name, a := range k.attributes {
 		a.isFixed = name == "tenant_id"
 		k.attributes[name] = a
@@ -33,15 +32,6 @@ func (in collection) versioned(k kind, submit maker, isStale func(prior, planned
 	maps.Copy(imported, k.imported)
 	k.imported = imported
 	k.needsTenant = always
-	k.plan = func(prior, planned object) error {
-		stale, err := isStale(prior, planned)
-		for name, a := range k.attributes {
-			if stale && !a.IsRequired && !a.isOptional {
-				planned.forget(name)
-			}
-		}
-		return err
-	}
 	k.create = func(ctx context.Context, c *api.Client, planned object) (object, error) {
 		return in.next(ctx, c, submit, nil, planned)
 	}
@@ -59,19 +49,12 @@ func (in collection) versioned(k kind, submit maker, isStale func(prior, planned
 func (in collection) next(ctx context.Context, c *api.Client, submit maker, prior, planned object) (object, error) {
 	c = c.For(planned.text("tenant_id"))
 	job, err := submit(ctx, c, prior, planned)
-	if err == nil {
-		err = c.Finish(ctx, job)
-	}
-	if err != nil {
+	made, err := in.await(ctx, c, job, err)
+	if made == nil {
 		return nil, err
 	}
-	// The job has made the version, so it must reach the state even if the timeout has passed.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), readTimeout)
+	ctx, cancel := afterwards(ctx)
 	defer cancel()
-	made, err := in.get(ctx, c, job.ResourceID)
-	if err != nil {
-		made = object{"id": job.ResourceID}
-	}
 	superseded := []any{}
 	for _, id := range prior.texts("superseded_ids") {
 		// A version that cannot be deleted stays listed, and the next update or a destroy tries again.
