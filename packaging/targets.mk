@@ -23,4 +23,4 @@ lint: lint-packaging
 
 lint-packaging:
 	@scripts/packages.sh lint
-	shellcheck .ci/run scripts/*.sh packaging/build.sh packaging/debian/*.p* terraform/modules/host/provision.sh
+	shellcheck .ci/run scripts/*.sh packaging/build.sh packaging/debian/*.p* terraform/*/*.sh terraform/modules/host/provision.sh

@@ -415,9 +415,10 @@ class Deploy(Model):
     corpus_digest: str
     """Equal for equal names, sizes and weights."""
     clustering_id: str | None = None
-    """Null after a dry run that would change the service, unless it kept its clustering."""
+    """Its clustering. Null after a dry run that would change the service and did not keep
+    it."""
     schedule_set_id: str | None = None
-    """Null after a dry run that would change the service."""
+    """The set that it put in force. Null after a dry run that would change the service."""
     previous_schedule_set_id: str | None = None
     """The set that was in force before."""
     fits_old_sizes: bool
@@ -448,7 +449,7 @@ class Deploy(Model):
     exposed: int | None = None
     """How many objects have an intersection under `min_size`."""
     most_exposed: list[str]
-    """The names of up to 100 of them, the smallest intersection first."""
+    """The names of up to 100 `exposed` objects, the smallest intersection first."""
     notes: list[str]
     """What the check before the rollout found."""
 

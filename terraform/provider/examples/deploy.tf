@@ -11,6 +11,6 @@ resource "evenwire_deploy" "blog" {
   source       = "${path.module}/site.csv"
   max_overhead = 2
 
-  # Apply, publish the new content, and then apply with finish = true.
+  # Apply new content with false, publish it, and then apply with true.
   finish = false
 }
