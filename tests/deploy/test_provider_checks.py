@@ -13,10 +13,14 @@ WRONG = {
     'evenwire_tenant" "a" {\n name = "a"\n quotas = { services = -1 }\n}': (
         "quotas.services value must be between 0 and 1000000, got: -1"
     ),
-    'evenwire_service" "c" {\n name = "c"\n share = 1.5\n}': "share must be a whole number, got: 1.5",
+    'evenwire_service" "c" {\n name = "c"\n share = 1.5\n}': (
+        "share must be a whole number, got: 1.5"
+    ),
     'evenwire_token" "a" { role = "admin" }': 'got: "admin"',
     'evenwire_token" "b" {\n role = "operator"\n tenant_id = "t"\n}': "tenant_id cannot be set",
-    'evenwire_clustering" "a" { corpus_id = "c" }': "must be configured: [min_size,overhead_budget]",
+    'evenwire_clustering" "a" { corpus_id = "c" }': (
+        "Exactly one of these attributes must be configured: [min_size,overhead_budget]"
+    ),
     'evenwire_schedule_set" "a" { clustering_id = "../x" }': "clustering_id must be an ID",
     'evenwire_service" "a" {\n name = "a"\n endpoint = "a:65536"\n}': '65535, got: "a:65536"',
     'evenwire_service" "b" {\n name = "b"\n origins = ["https://example.org/"]\n}': (
