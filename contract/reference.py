@@ -64,12 +64,10 @@ def settings() -> str:
 
 def rest() -> str:
     every = sorted(operations(), key=_collection)
+    # The tables give only the first words of a form, such as "an ID".
     forms = {field.schema.get("x-form") for field in fields_of(schema_named("ServiceSpec"))}
-    sections = [
-        "Some text has a fixed form:\n\n"
-        + "\n".join(sorted(f"- {each}" for each in forms if each)),
-        "## Routes",
-    ]
+    listed = "\n".join(f"- {form}" for form in sorted(filter(None, forms)))
+    sections = ["Some text has a fixed form:", listed, "## Routes"]
     sections += (f"### /{name}\n\n{_routes(group)}" for name, group in groupby(every, _collection))
     requests = schemas_within(each.body for each in every)
     answers = schemas_within([*(each.answer for each in every), "Problem"])

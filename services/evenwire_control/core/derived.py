@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Annotated, Any, TypeVar, get_type_hints
 
 from pydantic import BaseModel, ConfigDict, Field, create_model
+from pydantic.fields import FieldInfo
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -27,16 +28,15 @@ def repeats(spec: type[BaseModel]) -> Callable[[type[Model]], type[Model]]:
 def changes(spec: type[BaseModel]) -> Callable[[type[Model]], type[Model]]:
     """For an update: each field of `spec`, with its bounds, but optional and with no default."""
     fields = {
-        name: (
-            Annotated[
-                field.annotation, *field.metadata, Field(json_schema_extra=field.json_schema_extra)
-            ]
-            | None,
-            Field(None, description=field.description),
-        )
+        name: (_bounded(field) | None, Field(None, description=field.description))
         for name, field in spec.model_fields.items()
     }
     return lambda model: _extended(model, fields, ConfigDict())
+
+
+def _bounded(field: FieldInfo) -> Any:
+    marks = Field(json_schema_extra=field.json_schema_extra)
+    return Annotated[field.annotation, *field.metadata, marks]
 
 
 def _extended(model: type[Model], fields: dict[str, Any], config: ConfigDict) -> type[Model]:
