@@ -12,6 +12,16 @@ annotations:
 {{- end }}
 {{- end }}
 
+{{/* A workload's selector, and its pod template up to the spec. Takes (list $ COMPONENT). */}}
+{{- define "evenwire.selectedTemplate" -}}
+selector:
+  matchLabels:
+    {{- include "evenwire.selector" . | nindent 4 }}
+template:
+  metadata:
+    {{- include "evenwire.podMetadata" . | nindent 4 }}
+{{- end }}
+
 {{/* What every pod's spec has. Takes (list $ IDS), where IDS holds the user and the groups. */}}
 {{- define "evenwire.pod" -}}
 {{- $values := (first .).Values -}}

@@ -16,12 +16,7 @@ spec:
   replicas: {{ .Values.api.replicas }}
   strategy:
     rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
-  selector:
-    matchLabels:
-      {{- include "evenwire.selector" $api | nindent 6 }}
-  template:
-    metadata:
-      {{- include "evenwire.podMetadata" $api | nindent 6 }}
+  {{- include "evenwire.selectedTemplate" $api | nindent 2 }}
     spec:
       {{- include "evenwire.planePod" (list . $volumes) | nindent 6 }}
       {{- include "evenwire.spread" $api | nindent 6 }}

@@ -9,12 +9,7 @@ metadata:
   {{- include "evenwire.metadata" $postgresql | nindent 2 }}
 spec:
   serviceName: {{ include "evenwire.name" . }}-postgresql
-  selector:
-    matchLabels:
-      {{- include "evenwire.selector" $postgresql | nindent 6 }}
-  template:
-    metadata:
-      {{- include "evenwire.podMetadata" $postgresql | nindent 6 }}
+  {{- include "evenwire.selectedTemplate" $postgresql | nindent 2 }}
     spec:
       {{- include "evenwire.bundledPod" . | nindent 6 }}
       containers:

@@ -9,12 +9,7 @@ metadata:
 spec:
   # The old pod ends before a new one starts, because two servers would split the queue.
   strategy: {type: Recreate}
-  selector:
-    matchLabels:
-      {{- include "evenwire.selector" $redis | nindent 6 }}
-  template:
-    metadata:
-      {{- include "evenwire.podMetadata" $redis | nindent 6 }}
+  {{- include "evenwire.selectedTemplate" $redis | nindent 2 }}
     spec:
       {{- include "evenwire.bundledPod" . | nindent 6 }}
       containers:

@@ -5,12 +5,7 @@ kind: Deployment
 metadata:
   {{- include "evenwire.metadata" $toolbox | nindent 2 }}
 spec:
-  selector:
-    matchLabels:
-      {{- include "evenwire.selector" $toolbox | nindent 6 }}
-  template:
-    metadata:
-      {{- include "evenwire.podMetadata" $toolbox | nindent 6 }}
+  {{- include "evenwire.selectedTemplate" $toolbox | nindent 2 }}
     spec:
       {{- include "evenwire.planePod" (list . (list "keys")) | nindent 6 }}
       terminationGracePeriodSeconds: 1

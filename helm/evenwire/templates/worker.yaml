@@ -8,12 +8,7 @@ spec:
   replicas: {{ .Values.worker.replicas }}
   strategy:
     rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
-  selector:
-    matchLabels:
-      {{- include "evenwire.selector" $worker | nindent 6 }}
-  template:
-    metadata:
-      {{- include "evenwire.podMetadata" $worker | nindent 6 }}
+  {{- include "evenwire.selectedTemplate" $worker | nindent 2 }}
     spec:
       {{- include "evenwire.planePod" (list . $volumes) | nindent 6 }}
       {{- include "evenwire.spread" $worker | nindent 6 }}
