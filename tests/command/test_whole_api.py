@@ -238,6 +238,7 @@ def use_service(tenant, set_id, image):
     assert tenant("services update shop --share 50 --version 1 --wait")["share"] == 50
     deployed = tenant("deploy site --service shop --min-size 12")
     assert tenant("services rollback shop --wait")["schedule_set_id"] == set_id
+    assert tenant(f"schedule-sets check {set_id} --service shop --wait")["state"] == "succeeded"
     back = tenant("deploys create shop --rollback --wait")
     assert back["schedule_set_id"] == deployed["schedule_set_id"]
     listed(tenant, f"deploys list --service {service['id']}", back)

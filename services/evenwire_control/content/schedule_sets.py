@@ -45,7 +45,7 @@ def build(attempt: Attempt, spec: ScheduleSetSpec) -> Product:
         old_corpus, old_set = load(attempt, replaced)
         old = old_corpus, transition.shapes_of(old_corpus, old_set)
         corpus, clustering = transition.fitting_both(old, (corpus, clustering))
-        # This field is what marks a set as one of an unfinished deploy.
+        # Callers know the set of an unfinished deploy by its also_fits_clustering_id.
         spec.also_fits_clustering_id = spec.also_fits_clustering_id or replaced.clustering_id
     attempt.stage("scheduling")
     options = ScheduleSettings(**spec.model_dump(include={*ScheduleOptions.model_fields}))

@@ -82,7 +82,7 @@ class Choices:
         return self.current.corpus_id
 
     def _goal(self) -> dict[str, object]:
-        """Keep the service's own goal by default: a change clusters afresh, and that exposes."""
+        """Default to the service's goal, since fresh clusters can be intersected with the old."""
         return {
             name: getattr(self.spec, name) or getattr(self.current, name, first)
             for name, first in _FIRST_GOAL.items()

@@ -29,7 +29,7 @@ def submit(scope: Scope, spec: DeploySpec) -> Job:
             return _join(under_way, choices)
         if isinstance(clustering, Clustering) and (done := _done(scope, choices, clustering)):
             return done
-        # The job fails if anything else changes the service first, and so undoes nothing.
+        # With this version, the job fails rather than undo a change that is made meanwhile.
         spec = spec.model_copy(update={"version": choices.service.version})
     record = DeployRecord(spec=spec, crawl=CrawlSpec(service_id=spec.service_id))
     # Storage is checked only when a step stores something, so a full quota stops no rollback.

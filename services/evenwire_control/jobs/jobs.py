@@ -132,7 +132,7 @@ def cancel(scope: Scope, job_id: str) -> Job:
 
 
 def let_go(scope: Scope, job_id: str) -> None:
-    """A worker has stopped an attempt that was not its to finish."""
+    """Give a cancelled job's place to the tenant's next job, now that its worker has stopped."""
     if job := scope.db.scalar(locked(select(Job).filter_by(id=job_id, state="cancelled"))):
         job.due_at = clock.now()
         send_next(scope, job.tenant_id)
@@ -145,7 +145,7 @@ def withdraw_crawl(scope: Scope, job: Job) -> None:
 
 
 def lose_crawl(scope: Scope, job: Job, cause: str) -> None:
-    """A check goes on without its crawl, since a broken guest must not hold up a deploy."""
+    """Fail the job, unless it only checks a set: a broken guest must not hold up a deploy."""
     if job.kind in CHECKING:
         withdraw_crawl(scope, job)
         enqueue(scope, job)
@@ -161,7 +161,7 @@ def send_next(scope: Scope, tenant_id: str) -> None:
 
 
 def recover(scope: Scope) -> None:
-    """Step in wherever a message, a worker or a host has gone missing."""
+    """Handle overdue jobs: resend the queued, take back the running, and end waits for hosts."""
     overdue = select(Job).where(UNFINISHED, Job.due_at < clock.now()).order_by(Job.due_at)
     for job in scope.db.scalars(overdue.limit(100).with_for_update(skip_locked=True)).all():
         if job.state == "queued":

@@ -67,12 +67,12 @@ function failed(error) {
   return [heading("This page did not load"), failure(error, () => show())];
 }
 
-/** @type {(problem?: Error) => void} */
-function signOut(problem) {
+/** @type {(error?: Error) => void} */
+function signOut(error) {
   sessions.forget();
-  // The next token may have another role. One that only expired comes back to the same page.
-  if (!problem) history.replaceState(null, "", location.pathname);
-  show(problem);
+  // Signing out drops the address, as the next token may have another role. Expiry keeps it.
+  if (!error) history.replaceState(null, "", location.pathname);
+  show(error);
 }
 
 addEventListener("hashchange", () => show().then(() => scrollTo(0, 0)));

@@ -4,8 +4,8 @@ const ROOT = new URL("../v1/", location.href);
 const LARGEST_PAGE = 1000;
 
 /** A refusal by the API, a failed job or a broken connection. Its message is for people. */
-export class Problem extends Error {
-  /** @param {{ code?: string, detail: string }} problem */
+export class ExpectedError extends Error {
+  /** @param {{ code?: string, detail: string }} error */
   constructor({ code, detail }) {
     super(detail);
     this.code = code;
@@ -13,11 +13,11 @@ export class Problem extends Error {
 }
 
 /**
- * Tells whether something that was thrown is a `Problem` with this code.
- * @type {(error: unknown, code: string) => error is Problem}
+ * Tells whether something that was thrown is an `ExpectedError` with this code.
+ * @type {(error: unknown, code: string) => error is ExpectedError}
  */
 export function hasCode(error, code) {
-  return error instanceof Problem && error.code === code;
+  return error instanceof ExpectedError && error.code === code;
 }
 
 export class Api {
@@ -26,7 +26,7 @@ export class Api {
   /**
    * `signal` ends every request and pause. `onUnauthenticated` hears that the token is no good.
    * @param {{ token: string, tenantId?: string | null, signal: AbortSignal,
-   *   onUnauthenticated?: (problem: Problem) => void }} options
+   *   onUnauthenticated?: (error: ExpectedError) => void }} options
    */
   constructor({ token, tenantId, signal, onUnauthenticated }) {
     this.#options = { token, tenantId, signal, onUnauthenticated };
@@ -149,12 +149,12 @@ export class Api {
     return { Authorization: `Bearer ${token}`, ...(tenantId && { "Evenwire-Tenant": tenantId }) };
   }
 
-  /** @type {(status: number, body: Rest.Problem | null) => Problem} */
+  /** @type {(status: number, body: Rest.Problem | null) => ExpectedError} */
   #refusal(status, body) {
     const detail = `Something in front of the API answered with status ${status}.`;
-    const problem = new Problem(body?.detail ? body : { code: "unavailable", detail });
-    if (status === 401) this.#options.onUnauthenticated?.(problem);
-    return problem;
+    const error = new ExpectedError(body?.detail ? body : { code: "unavailable", detail });
+    if (status === 401) this.#options.onUnauthenticated?.(error);
+    return error;
   }
 }
 
@@ -175,5 +175,5 @@ function address(path, query) {
 }
 
 function unreachable() {
-  return new Problem({ code: "unreachable", detail: "The API did not answer." });
+  return new ExpectedError({ code: "unreachable", detail: "The API did not answer." });
 }

@@ -80,7 +80,7 @@ export async function billingPage({ api, query, role, tenantId }) {
       action({ label: "Download CSV", tone: "primary", run }),
     ),
     loading(async () => {
-      // The chart needs no services and the table no days, which makes both reports far shorter.
+      // One report by period and one by payer are far shorter than a single report by both.
       const [timed, rows, tenants] = await Promise.all([
         scoped.all("usage", { ...report, by: "tenant" }),
         scoped.all("usage", { ...report, period: "month" }),

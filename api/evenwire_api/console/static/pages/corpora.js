@@ -1,6 +1,6 @@
 // A tenant's corpora, and the place to drop in a new one.
 
-import { Problem } from "../lib/api.js";
+import { ExpectedError } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { bytes, count, moment } from "../lib/format.js";
 import { field } from "../parts/forms.js";
@@ -44,7 +44,8 @@ export async function corporaPage({ api, query }) {
  *   => Promise<void>}
  */
 async function upload(api, file, root, outcome, forService) {
-  if (file.size === 0) throw new Problem({ code: "bad_corpus", detail: `${file.name} is empty.` });
+  if (file.size === 0)
+    throw new ExpectedError({ code: "bad_corpus", detail: `${file.name} is empty.` });
   const bar = progressBar(`Uploading ${file.name}`);
   fill(outcome, bar);
   const name = [...file.name.replace(/\p{Cc}/gu, " ")].slice(0, LONGEST_LABEL).join("");

@@ -61,7 +61,7 @@ export async function corpusPage({ api, id, query }) {
  *   => Promise<Child>}
  */
 async function costs(api, corpus, query, reload) {
-  // The job is looked at first, so that one which ends meanwhile has left its plan.
+  // The job is read before the plans, so that a job that ends in between is not missed.
   const job = await plannedBy(api, query.get("job"));
   const [plans, services] = await Promise.all([api.all("plans"), exchangeServices(api)]);
   const plan = plans.findLast(({ spec }) => spec.corpus_id === corpus.id);

@@ -30,7 +30,7 @@ export function drainPanel({ api, refresh }, host, nameOf, onMoved) {
   const path = /** @type {const} */ (`hosts/${host.id}/drain`);
   const standing = h("div.stack", { "aria-live": "polite" });
   const preview = h("div.stack", { "aria-live": "polite" });
-  // A preview holds only for the setting that it was made with.
+  // Changing an option clears the preview, which was made with the old options.
   const force = h("input", { type: "checkbox", onchange: () => fill(preview) });
   const discard = h("input", { type: "checkbox", onchange: () => fill(preview) });
   async function run() {

@@ -1,7 +1,7 @@
 // One schedule set, with any of its schedules on a time line.
 
 import { lastCellUs, timeline } from "../charts/timeline.js";
-import { Problem } from "../lib/api.js";
+import { ExpectedError } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import {
   bytes,
@@ -78,7 +78,7 @@ function lookUp(api, path, show) {
     const object = await api.first(`${path}/assignments`, { name: name.value });
     if (object) return show(object.sid, object);
     const detail = `${name.value} is not in the corpus, so it gets the default schedule.`;
-    throw new Problem({ detail: `${detail} Check its spelling, or upload a new size list.` });
+    throw new ExpectedError({ detail: `${detail} Check its spelling, or upload a new size list.` });
   }
   return action({ label: "Show its schedule", run }, field("An object's name", name));
 }

@@ -1,6 +1,6 @@
 // One service: its rollout, its schedules, its instance, its ledger and its keys.
 
-import { Problem } from "../lib/api.js";
+import { ExpectedError } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { count, duration, exactBytes, percent } from "../lib/format.js";
 import { deploy, deployOrAsk, inForce } from "../parts/deploys.js";
@@ -129,7 +129,7 @@ function rollback(api, service, refresh) {
     const { notes, checked } = await deploy(api, service, trial, "Checking", outcome).then(
       ({ notes }) => ({ notes, checked: true }),
       (error) => {
-        if (!(error instanceof Problem) || error.code === "stale_version") throw error;
+        if (!(error instanceof ExpectedError) || error.code === "stale_version") throw error;
         const checked = error.code === "mismatch";
         return {
           notes: [checked ? error.message : `It was not checked: ${error.message}`],

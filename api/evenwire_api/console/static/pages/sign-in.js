@@ -1,6 +1,6 @@
 // Takes a token, and asks the API whose it is.
 
-import { Api, Problem } from "../lib/api.js";
+import { Api, ExpectedError } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { remember } from "../lib/session.js";
 import { action, field } from "../parts/forms.js";
@@ -10,7 +10,7 @@ import { sectionsFor } from "../routes.js";
 
 /** @type {(whySignedOut: Error | undefined, signal: AbortSignal, onSignedIn: Callback) => Child} */
 export function signInPage(whySignedOut, signal, onSignedIn) {
-  // It has no name, so that no way of submitting the form can put it in a URL.
+  // The field has no name, so that submitting the form can never put the token in a URL.
   const input = h("input", {
     type: "password",
     required: true,
@@ -20,12 +20,14 @@ export function signInPage(whySignedOut, signal, onSignedIn) {
   async function run() {
     const token = input.value.trim();
     if (!/^[!-~]+$/.test(token)) {
-      throw new Problem({ detail: "A token has no spaces or accents. Paste it again, by itself." });
+      throw new ExpectedError({
+        detail: "A token has no spaces or accents. Paste it again, by itself.",
+      });
     }
     const { role, tenant_id } = await new Api({ token, signal }).get("identity");
     if (sectionsFor(role).length === 0) {
       const detail = `A ${role} token has no pages here. Use a tenant, operator or billing token.`;
-      throw new Problem({ detail });
+      throw new ExpectedError({ detail });
     }
     remember({ token, role, tenantId: tenant_id });
     onSignedIn();

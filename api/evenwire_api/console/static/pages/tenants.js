@@ -20,7 +20,7 @@ export async function tenantChooser({ api, tenantId, refresh }) {
   );
   async function run() {
     remember({ tenantId: choice.value });
-    // The page that is open may be of something that only the last tenant has.
+    // The open page may show a resource of the previous tenant, so a switch goes to Services.
     if (chosen) history.replaceState(null, "", href("services"));
     refresh();
   }

@@ -28,7 +28,7 @@ export function action({ label, tone = "plain", confirm, run }, ...fields) {
   async function onsubmit(event) {
     event.preventDefault();
     if (button.ariaDisabled === "true" || (confirm && !(await ask(confirm, label)))) return;
-    // A button that was really disabled would lose the focus.
+    // `ariaDisabled` keeps the keyboard's focus on the button, which `disabled` would lose.
     button.ariaDisabled = "true";
     fill(outcome);
     try {

@@ -1,6 +1,6 @@
 // Watches jobs.
 
-import { Problem } from "../lib/api.js";
+import { ExpectedError } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { moment, NONE, words } from "../lib/format.js";
 import { badge, card, link } from "./layout.js";
@@ -48,7 +48,7 @@ export async function follow(api, job, label, element) {
   }
   fill(element);
   if (job.state === "succeeded") return job.resource_id;
-  throw new Problem(job.error ?? { code: "cancelled", detail: "The job was cancelled." });
+  throw new ExpectedError(job.error ?? { code: "cancelled", detail: "The job was cancelled." });
 }
 
 /**

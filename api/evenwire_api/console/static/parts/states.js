@@ -1,6 +1,6 @@
 // Loading, empty and failed: the states that anything fetched can be in.
 
-import { Problem } from "../lib/api.js";
+import { ExpectedError } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 
 // The API's own text says what happened. These add what to do about it in the console.
@@ -26,7 +26,7 @@ export function empty(headline, ...next) {
 export function failure(thrown, retry) {
   const error = thrown instanceof Error ? thrown : new Error(String(thrown));
   if (error.name === "AbortError") return null;
-  const expected = error instanceof Problem;
+  const expected = error instanceof ExpectedError;
   if (!expected) reportError(error);
   const advice = ADVICE[expected ? (error.code ?? "") : "internal"];
   return h(
