@@ -80,8 +80,9 @@ def test_a_crawl_tightens_the_timing_and_later_sets_can_reuse_it(tenant, host):
     profile = tenant.result(job)
 
     assert len(requests) == 42 * 5
-    assert {"name": "a b?.html", "target": "/a%20b%3F.html", "range": None} in requests
-    assert {"name": [*sizes][-1], "target": "/film.mp4", "range": "bytes=0-999"} in requests
+    asked = {(each["name"], each["target"], each["range"], each["sample"]) for each in requests}
+    assert ("a b?.html", "/a%20b%3F.html", None, False) in asked
+    assert ([*sizes][-1], "/film.mp4", "bytes=0-999", False) in asked
     assert profile["result"]["held_out"]["overruns"] == 0
     assert max(first_cells(tenant, profile["result"]["schedule_set_id"])) < 10_000
     assert max(first_cells(tenant, tenant.schedule_set(profile_id=profile["id"])["id"])) < 10_000

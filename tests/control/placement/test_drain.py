@@ -9,6 +9,7 @@ from evenwire_control.core import clock
 from evenwire_control.core.config import Config
 from evenwire_control.core.plane import ControlPlane
 from evenwire_control.fleet.models import Host
+from evenwire_control.placement.models import Replica
 from tests.support.control import Operator, ok, refusal, unique
 from tests.support.defences import await_sweeps
 from tests.support.servers import ControlServer, wait_until
@@ -83,7 +84,15 @@ class Scene:
         """Return the endpoint that the hook was given when it ran for this time."""
         noted = self.server.state.parent / f"{self.service['id']}.endpoint"
         wait_until(lambda: len(self.pointed()) == run, "the hook")
+        # A change that arrives before the run is recorded, and tells the hook nothing new, is
+        # rightly taken as done.
+        wait_until(self.settled, "the run to be recorded")
         return noted.read_text().strip()
+
+    def settled(self):
+        with self.plane.read() as scope:
+            replicas = scope.select(Replica, instance_id=self.instance["id"], awaits_name=True)
+            return not scope.exists(replicas)
 
     def lose(self, host):
         wait_until(lambda: not self.operator.get(f"/v1/hosts/{host.id}")["online"], "it to hang up")
