@@ -124,10 +124,12 @@ class Visitor:
         self._url, self._site, self._observer = url, site, observer
 
     def fetch(self, name: str = "page-03.html") -> None:
+        """Wait until the guest serves, as it must after a boot or a restart of its host."""
         wait_until(lambda: arrives(self._url, self._site, name), name, BOOT_S)
 
     def cells_for(self, name: str) -> int:
         """The cells that the host sent. A stall makes it resend, which only adds some."""
-        self._observer.take(quiet=0.5)
         self.fetch(name)
+        self._observer.take(quiet=0.5)
+        assert arrives(self._url, self._site, name)
         return cells(self._observer.take(quiet=0.5))[1]

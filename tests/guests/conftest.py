@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.guests.guest import FIRST_CELL_US, Guest
+from tests.guests.guest import Guest
 from tests.guests.hosts import BRIDGE, BRIDGE_ADDRESS, build_image, dhcp_server
 from tests.support.cloud import Cloud, make_site
 from tests.support.network import private_network
@@ -55,8 +55,8 @@ def host(request, cloud, images, tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def schedule_set(cloud, site):
-    return cloud.schedule_set(site, first_cell_us=FIRST_CELL_US, default_bytes=8192)
+def schedule_set(cloud, host, site):
+    return cloud.schedule_set(site, first_cell_us=host.first_cell_us, default_bytes=8192)
 
 
 @pytest.fixture(scope="module")
@@ -71,4 +71,6 @@ def guest(create):
 
 @pytest.fixture(scope="module")
 def url(guest):
-    return guest.connect()
+    url = guest.connect()
+    guest.serves(url)
+    return url

@@ -5,18 +5,13 @@ from tests.support.control import unique
 from tests.support.servers import wait_until
 from tests.support.traffic import arrives
 
-# An emulated guest is slow to answer.
-FIRST_CELL_US = 1_000_000
-
 
 class Guest:
     """An instance of a new service, and a client of it."""
 
     def __init__(self, cloud, host, site, schedule_set, image="site", **fields):
         self.cloud, self.site = cloud, site
-        # The tests' scripts take longer than any schedule.
-        settings = {"schedule_set_id": schedule_set.id, "overrun": "extend"}
-        self.service = cloud.tenant.services.create(unique("vm"), **settings)
+        self.service = cloud.tenant.services.create(unique("vm"), schedule_set_id=schedule_set.id)
         cloud.grant(image)
         if fields.get("network"):
             cloud.operator.tenants.update(cloud.tenant_id, networked_instances=2)
@@ -46,6 +41,7 @@ class Guest:
         return self.cloud.connect(None, endpoint or self._endpoint, self.config)
 
     def serves(self, url, name="page-03.html"):
+        """Wait until the guest has booted, or has come back."""
         wait_until(lambda: arrives(url, self.site, name, timeout=20), name, SLOW_S)
 
     def delete(self):

@@ -7,6 +7,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+import uuid
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
@@ -21,15 +22,17 @@ KERNEL = ROOT / "build/guest-kernel"
 TOOLS = ROOT / "build/guest-tools"
 BRIDGE, BRIDGE_ADDRESS = "br0", "192.0.2.1"
 SLOW_S = 400
+OVERRUNS = ("too-slow", "too-large", "head-too-large")
 
 _PATH = "PATH=/usr/lib/xen-4.17/bin:/usr/sbin:/usr/bin"
 
 
 def build_image(image, *folders, modules=()):
-    """Build an image whose web server also runs the scripts that `shell` sends it."""
+    """Build an image whose web server also runs the scripts that the tests send it."""
     extras = image.with_suffix(".files")
     (extras / "srv/cgi-bin").mkdir(parents=True)
-    shutil.copy(SCRIPTS / "shell", extras / "srv/cgi-bin")
+    for name in ("shell", "job"):
+        shutil.copy(SCRIPTS / name, extras / "srv/cgi-bin")
     (version,) = (KERNEL / "lib/modules").iterdir()
     command = [ROOT / "guest-agent/image/build.sh", "--gpace", ROOT / "build/static/bin/gpace"]
     command += ["--kernel", KERNEL / "vmlinux", "--modules", version]
@@ -54,23 +57,41 @@ def dhcp_server(folder, addresses):
         programs.stop(server)
 
 
-def shell(url, script, hasty=False):
-    """What a script printed. It is sent again if the tunnel or the server was not ready.
-
-    A request that a dying guest swallows is extended for a minute. `hasty` sends it again sooner.
-    """
-    patience = itertools.count(5, 5) if hasty else itertools.repeat(SLOW_S)
-    retried = httpx.TimeoutException if hasty else httpx.ConnectTimeout
+def shell(url, script):
+    """What a script printed, on a machine that is reached by its network, once its server is up."""
 
     def answer():
-        with suppress(httpx.ConnectError, retried):
-            timeout = httpx.Timeout(next(patience), connect=2)
+        with suppress(httpx.ConnectError, httpx.ConnectTimeout):
+            timeout = httpx.Timeout(SLOW_S, connect=2)
             response = httpx.post(
                 f"{url}/cgi-bin/shell", content=script, timeout=timeout, trust_env=False
             )
             return "X-Exit" in response.headers and response
 
-    response = wait_until(answer, f"a shell at {url}", SLOW_S)
+    return _output(script, wait_until(answer, f"a shell at {url}", SLOW_S))
+
+
+def shaped_shell(url, script, disturbed=False):
+    """What a script printed, in a guest that is reached through its tunnel.
+
+    The script runs once, and each exchange asks whether it has ended. An exchange that overruns its
+    schedule fails the test, unless the test has `disturbed` the guest or its host: a request that
+    a dying guest swallows also counts as too slow.
+    """
+    job = f"{url}/cgi-bin/job?{uuid.uuid4().hex}"
+    # A client takes long to give up on an exchange that a killed HyPace had begun.
+    patience = itertools.count(10, 5) if disturbed else itertools.repeat(SLOW_S)
+
+    def ended():
+        with suppress(*[httpx.TimeoutException] if disturbed else []):
+            response = httpx.post(job, content=script, timeout=next(patience), trust_env=False)
+            assert disturbed or response.headers.get("X-Evenwire-Error") not in OVERRUNS, script
+            return "X-Exit" in response.headers and response
+
+    return _output(script, wait_until(ended, f"a shell at {url}", SLOW_S))
+
+
+def _output(script, response):
     assert response.headers["X-Exit"] == "0", f"{script}\n{response.text}"
     return response.text.strip()
 
@@ -80,6 +101,8 @@ class Host(ExitStack):
 
     hypervisor: str
     address: str
+    first_cell_us: int
+    """The time that its guests get to answer, with room for a busy machine."""
     agent_options: tuple[object, ...] = ()
     defences: tuple[str, ...] = ()
     pause, unpause = "virsh suspend", "virsh resume"
@@ -152,6 +175,7 @@ class Sandbox(Host):
     """libvirt and QEMU's emulation, in namespaces that hold nothing else."""
 
     hypervisor, address = "qemu", BRIDGE_ADDRESS
+    first_cell_us = 2_000_000
 
     def boot(self):
         unshare = ["unshare", "--mount", "--pid", "--fork", "--mount-proc", "--kill-child"]
@@ -181,6 +205,7 @@ class Nested(Host):
     """A whole host that QEMU emulates, on the bridge."""
 
     address = "192.0.2.2"
+    first_cell_us = 4_000_000
 
     def sh(self, script):
         assert self._qemu.poll() is None, (self.folder / "console").read_text(errors="replace")

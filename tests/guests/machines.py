@@ -2,12 +2,12 @@
 
 from collections import defaultdict
 
+import httpx
 import pytest
 
 from evenwire.observer import Observer
 from evenwire_host.guests.network.bridge import port_of
-from tests.guests.guest import FIRST_CELL_US
-from tests.guests.hosts import SLOW_S, shell
+from tests.guests.hosts import SLOW_S, shaped_shell
 from tests.support.servers import wait_until
 from tests.support.traffic import arrives, cells, get
 
@@ -16,7 +16,7 @@ LOOKS = 6
 
 
 def boot_id(url):
-    return shell(url, "cat /proc/sys/kernel/random/boot_id", hasty=True)
+    return shaped_shell(url, "cat /proc/sys/kernel/random/boot_id", disturbed=True)
 
 
 def outlines(guest, host, names):
@@ -31,11 +31,10 @@ def outlines(guest, host, names):
             least = tuple(map(min, zip(*seen.values(), strict=True)))
             for name in [name for name in names if seen.get(name) != least]:
                 observer.take(quiet=0.3)
-                if arrives(url, guest.site, name):
-                    packets = observer.take(quiet=0.3)
-                    sizes |= {packet.size for packet in packets}
-                    seen[name] = tuple(map(min, cells(packets), seen.get(name, cells(packets))))
-    assert seen.keys() == set(names)
+                assert arrives(url, guest.site, name)
+                packets = observer.take(quiet=0.3)
+                sizes |= {packet.size for packet in packets}
+                seen[name] = tuple(map(min, cells(packets), seen.get(name, cells(packets))))
     return set(seen.values()), sizes
 
 
@@ -52,19 +51,24 @@ class ShapingTests:
         for each in cloud.tenant.schedule_sets.assignments(schedule_set.id):
             clusters[each.sid].append(each.name)
         names = sorted(next(iter(clusters.values())))[::3]
-        cloud.tenant.services.update(guest.service.id, overrun="fail")
         shaped, sizes = outlines(guest, host, names)
         assert (len(names), len(shaped), len(sizes), max(sizes)) == (3, 1, 2, 1232)
 
-        leaky = cloud.schedule_set(guest.site, min_size=1, first_cell_us=FIRST_CELL_US)
+        leaky = cloud.schedule_set(guest.site, min_size=1, first_cell_us=host.first_cell_us)
         cloud.tenant.services.update(guest.service.id, schedule_set_id=leaky.id)
         assert len(outlines(guest, host, names)[0]) == 3
-        usual = {"schedule_set_id": schedule_set.id, "overrun": "extend"}
-        cloud.tenant.services.update(guest.service.id, **usual)
+        cloud.tenant.services.update(guest.service.id, schedule_set_id=schedule_set.id)
         guest.settle()
 
+    def test_an_answer_that_misses_its_schedule_fails_and_is_not_waited_for(self, host, url):
+        """It is the control of the other tests, none of whose exchanges may end like this."""
+        script = f"sleep {3 * host.first_cell_us // 10**6}"
+        late = httpx.post(f"{url}/cgi-bin/shell", content=script, timeout=SLOW_S, trust_env=False)
+        assert (late.status_code, late.headers["X-Evenwire-Error"]) == (502, "too-slow")
+        assert shaped_shell(url, f"{script}; echo done") == "done"
+
     def test_a_shaped_guest_has_no_network(self, guest, url):
-        assert shell(url, "ls /sys/class/net") == "lo"
+        assert shaped_shell(url, "ls /sys/class/net") == "lo"
         assert guest.instance().protection == "shaped"
 
     def test_a_paused_guest_says_so(self, host, guest, url):
@@ -86,8 +90,9 @@ class MachineTests(ShapingTests):
     def test_a_guest_with_a_network_calls_another_through_its_tunnel(self, host, create, guest):
         caller = create(network=True)
         url = caller.connect()
+        caller.serves(url)
         assert caller.instance().protection == "unprotected"
-        shell(
+        shaped_shell(
             url,
             f"""[ -e /run/config ] && exit
             echo '{guest.config.read_text()}' >/run/config
@@ -110,10 +115,12 @@ class MachineTests(ShapingTests):
         assert caller.name not in host.sh(f"cat /proc/{host.hypace_pid()}/maps")
 
     def test_gpace_restarts_in_the_guest(self, url):
-        before = shell(url, "pidof gpace")
-        shell(url, f"(sleep 3; kill -KILL {before}) >/dev/null 2>&1 &")
+        before = shaped_shell(url, "pidof gpace")
+        shaped_shell(url, f"(sleep 3; kill -KILL {before}) >/dev/null 2>&1 &")
         look = "pidof gpace || true"
-        wait_until(lambda: shell(url, look, hasty=True) != before, "another gpace", SLOW_S)
+        wait_until(
+            lambda: shaped_shell(url, look, disturbed=True) != before, "another gpace", SLOW_S
+        )
 
     def test_the_agent_adopts_its_guest_after_sigterm(self, host, guest, url):
         before = boot_id(url), host.domains()
@@ -138,12 +145,12 @@ class MachineTests(ShapingTests):
     def test_a_reboot_and_a_stop_are_orderly_and_keep_the_disk(self, cloud, host, guest, url):
         instances, before = cloud.tenant.instances, boot_id(url)
         disk = f"head -c 5 {MACHINES}/{guest.name}/image/disk"
-        assert shell(url, "head -c 5 /dev/*vda") == "fresh"
+        assert shaped_shell(url, "head -c 5 /dev/*vda") == "fresh"
         self._write_at_shutdown(url, "first")
         instances.reboot(guest.id)
         guest.settle()
         assert boot_id(url) != before
-        assert shell(url, "head -c 5 /dev/*vda") == "first"
+        assert shaped_shell(url, "head -c 5 /dev/*vda") == "first"
 
         self._write_at_shutdown(url, "later")
         instances.set_power(guest.id, "stopped")
@@ -156,7 +163,7 @@ class MachineTests(ShapingTests):
         assert (host.images / "site/disk").read_bytes()[:5] == b"fresh"
 
     def _write_at_shutdown(self, url, word):
-        shell(
+        shaped_shell(
             url,
             f"""echo "::shutdown:sh -c 'printf {word} | dd of=$(echo /dev/*vda) conv=fsync'" \
                 >>/etc/inittab

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.guests.hosts import SCRIPTS, SLOW_S, Sandbox, shell
+from tests.guests.hosts import SCRIPTS, SLOW_S, Sandbox, shaped_shell
 from tests.guests.machines import MACHINES, MachineTests, boot_id
 from tests.support.servers import EVENWIRE, wait_until
 from tests.support.traffic import arrives
@@ -29,7 +29,7 @@ class TestLibvirt(MachineTests):
 
     def test_a_guest_that_crashes_is_started_again(self, url):
         before = boot_id(url)
-        shell(url, "(sleep 3; echo c >/proc/sysrq-trigger) >/dev/null 2>&1 &")
+        shaped_shell(url, "(sleep 3; echo c >/proc/sysrq-trigger) >/dev/null 2>&1 &")
         wait_until(lambda: boot_id(url) != before, "another boot", SLOW_S)
 
     def test_a_half_made_domain_may_end_by_itself_while_it_is_destroyed(self, host, guest, url):
@@ -45,7 +45,7 @@ class TestLibvirt(MachineTests):
         host.resume_agent()
 
     def test_a_guest_that_will_not_shut_down_delays_no_revocation(self, cloud, host, guest, url):
-        shell(url, "kill $(pidof acpid) || true")
+        shaped_shell(url, "kill $(pidof acpid) || true")
         key_id, config = cloud.key(guest.service)
         other_url, before = cloud.connect(None, host.endpoint, config), host.domains()
         guest.serves(other_url)

@@ -2,7 +2,6 @@
 
 import os
 import re
-import shlex
 import subprocess
 import time
 from contextlib import ExitStack, contextmanager, suppress
@@ -10,7 +9,15 @@ from itertools import groupby
 from pathlib import Path
 
 from tests.guests.guest import Guest
-from tests.guests.hosts import BRIDGE, BRIDGE_ADDRESS, ROOT, SLOW_S, Sandbox, build_image, shell
+from tests.guests.hosts import (
+    BRIDGE,
+    BRIDGE_ADDRESS,
+    ROOT,
+    SLOW_S,
+    Sandbox,
+    build_image,
+    shaped_shell,
+)
 from tests.support.cloud import Cloud, make_site
 from tests.support.network import private_network
 from tests.support.servers import EVENWIRE, ControlServer, wait_until
@@ -25,19 +32,11 @@ class Neighbour(Guest):
 
     def ready(self):
         self.url = self.url or self.connect()
-        self.sh("true")
+        shaped_shell(self.url, "true", disturbed=True)
         return self
 
     def sh(self, script):
-        """A script that outlasts its schedule is sent again, but runs only once."""
-        job = f"/run/job-{time.monotonic_ns()}"
-        once = f"sh -e -c {shlex.quote(script)} >{job}/out 2>&1; echo $? >{job}/status"
-        return shell(
-            self.url,
-            f"""set +e; if mkdir {job} 2>/dev/null; then {once}; fi
-            until [ -s {job}/status ]; do sleep 1; done
-            cat {job}/out; read status <{job}/status; exit $status""",
-        )
+        return shaped_shell(self.url, script)
 
     def numbers(self, *words):
         return [int(word) for word in self.sh(f"neighbour {' '.join(map(str, words))}").split()]
@@ -90,7 +89,7 @@ class Neighbourhood(ExitStack):
         self._site = make_site(self.folder / "files/srv", pages=8)
         self.tenants = [self.enter_context(Cloud(server, self.folder)) for _ in range(2)]
         self.operator = self.tenants[0].operator
-        settings = {"first_cell_us": 100_000, "default_bytes": 8192}
+        settings = {"first_cell_us": Sandbox.first_cell_us, "default_bytes": 8192}
         self._schedules = [each.schedule_set(self._site, **settings) for each in self.tenants]
         (self.folder / "host").mkdir()
         self.host = self.enter_context(Sandbox(self.folder / "host", self._build_images()))

@@ -16,13 +16,15 @@ from evenwire_host.defences.gate.hygate import QEMU
 from evenwire_host.guests.network.bridge import mac_of, port_of
 from evenwire_host.shaping.hypace import Control
 from tests.guests.guest import Guest
-from tests.guests.hosts import SLOW_S, dhcp_server, shell
+from tests.guests.hosts import SLOW_S, dhcp_server, shaped_shell, shell
 from tests.isolation.gate.guests import InDomain, Undefended, qemus
 from tests.support.control import unique
 from tests.support.servers import evenwire, wait_until
 from tests.support.traffic import arrives, names
 
 INTERVAL_US = 50_000
+# The guest runs 100 million instructions a second at best, and fewer on a busy machine.
+FIRST_CELL_US = 3_000_000
 
 
 def readings(console):
@@ -90,7 +92,7 @@ def gated(cloud, add_host, site):
     domain = cloud.operator.mitigation_domains.create(
         unique("domain"), interval_us=INTERVAL_US, instructions_per_second=10**8
     )
-    schedule_set = cloud.schedule_set(site, first_cell_us=1_000_000, default_bytes=8192)
+    schedule_set = cloud.schedule_set(site, first_cell_us=FIRST_CELL_US, default_bytes=8192)
     guest = Guest(cloud, host, site, schedule_set, mitigation_domain=domain.name, network=True)
     only_this_guest = (
         f"start 192.0.2.200\nend 192.0.2.200\nstatic_lease {mac_of(guest.id)} 192.0.2.200"
@@ -148,14 +150,14 @@ def test_a_gated_guests_port_is_filtered(gated):
 
 def test_a_gated_guest_has_fresh_entropy_and_starts_again_if_it_ends(gated):
     script = "cat /sys/class/misc/hw_random/rng_current /proc/sys/kernel/random/boot_id"
-    source, first = shell(gated.url, script).split()
+    source, first = shaped_shell(gated.url, script).split()
     (qemu,) = qemus(gated.host.process.pid)
     os.kill(qemu, signal.SIGKILL)
     gated.guest.reach("starting")
     gated.guest.reach("running")
 
     assert source == "virtio_rng.0"
-    assert shell(gated.url, script).split()[1] != first
+    assert shaped_shell(gated.url, script, disturbed=True).split()[1] != first
 
 
 def refusal(image, folder):

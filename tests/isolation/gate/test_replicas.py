@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from tests.guests.guest import Guest
-from tests.guests.hosts import SLOW_S, shell
+from tests.guests.hosts import SLOW_S, shaped_shell
 from tests.isolation.gate import guests
 from tests.isolation.gate.guests import Replicated, next_status
 from tests.support.agents import children
@@ -20,6 +20,8 @@ from tests.support.servers import wait_until
 from tests.support.traffic import arrives
 
 OFFSET = 4
+# Two sets of three emulated replicas may share the machine while one takes over from the other.
+FIRST_CELL_US = 5_000_000
 RAM_BYTES = 192 << 20
 
 
@@ -89,7 +91,7 @@ def ram_hash(qemu):
 class Fleet:
     def __init__(self, cloud, hosts, site):
         self.cloud, self.hosts = cloud, {host.host_id: host for host in hosts}
-        schedule_set = cloud.schedule_set(site, first_cell_us=1_000_000, default_bytes=8192)
+        schedule_set = cloud.schedule_set(site, first_cell_us=FIRST_CELL_US, default_bytes=8192)
         self.guest = Guest(cloud, hosts[0], site, schedule_set, replicas=3, median_timing=True)
         self.url = self.guest.connect(self.on_duty("serving")[0].endpoint)
 
@@ -107,7 +109,7 @@ class Fleet:
         return sum(getattr(hour, counter) for hour in hours)
 
     def boot_id(self):
-        return shell(self.url, "cat /proc/sys/kernel/random/boot_id")
+        return shaped_shell(self.url, "cat /proc/sys/kernel/random/boot_id", disturbed=True)
 
     def await_new_set(self, old_boot_id):
         def whole():
@@ -167,9 +169,8 @@ def test_replicas_serve_a_shaped_site_from_three_hosts(fleet, cloud):
 
 def test_replicas_stay_identical_while_one_is_slowed(fleet, site):
     def uptime():
-        return float(
-            shell(fleet.url, "timer 3 10000; od -N 32 /dev/hwrng; cat /proc/uptime").split()[-2]
-        )
+        script = "timer 3 10000; od -N 32 /dev/hwrng; cat /proc/uptime"
+        return float(shaped_shell(fleet.url, script).split()[-2])
 
     with slowed(*qemus(fleet.on_duty("following")[0])):
         began = uptime()
