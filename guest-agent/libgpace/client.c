@@ -1,8 +1,8 @@
 #include "connect/link.h"
+#include "http/name.h"
 #include "io/clock.h"
 #include "libgpace/error.h"
 #include "libgpace/gpace.h"
-#include "reader/name.h"
 
 /* Between calls nobody answers the host's resends, and after 30 s of that it drops the tunnel. */
 #define UNATTENDED_MAX (20 * SECOND)

@@ -1,7 +1,7 @@
 #include "reader/request.h"
 
 #include "http/compose.h"
-#include "reader/name.h"
+#include "http/name.h"
 
 #include <ctype.h>
 #include <inttypes.h>

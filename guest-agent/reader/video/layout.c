@@ -1,6 +1,6 @@
 #include "reader/video/layout.h"
 
-#include "reader/name.h"
+#include "http/name.h"
 
 enum {
     BOX_HEAD_SIZE = 8,

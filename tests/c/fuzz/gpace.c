@@ -2,7 +2,7 @@
  * of origins, a request and a response. A message comes in two pieces, as a socket may give it. */
 #include "check.h"
 #include "connect/config.h"
-#include "reader/name.h"
+#include "http/name.h"
 #include "serve/reply.h"
 
 static void try_config(const uint8_t *data, size_t size)
