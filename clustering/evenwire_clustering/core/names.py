@@ -2,14 +2,15 @@
 
 import hashlib
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from unicodedata import normalize
-from urllib.parse import unquote
+from urllib.parse import quote, unquote, unquote_to_bytes
 
 from evenwire_clustering.errors import quoted
 
 HASH_BYTES = 12
 INDEX_PAGES = ("index.html", "index.htm")
+QUERY_KEY = re.compile(r"[A-Za-z0-9._~:\[\]-]+")
 
 _SCHEME_AND_AUTHORITY = re.compile(r"^[A-Za-z][A-Za-z0-9+.-]*://[^/?#]*")
 _REDUCIBLE = re.compile(r"/\.{0,2}/")
@@ -31,10 +32,34 @@ def canonical_name(path: str) -> str:
     return "/".join(parts)
 
 
-def canonical_target(target: str) -> str:
+def canonical_target(target: str, query_keys: Collection[str] = ()) -> str:
     """Reduce a URL or a request target, as `gpace connect` does."""
-    path = _SCHEME_AND_AUTHORITY.sub("", target).partition("#")[0].partition("?")[0]
-    return canonical_name(unquote(path, errors="surrogateescape"))
+    path, _, query = _SCHEME_AND_AUTHORITY.sub("", target).partition("#")[0].partition("?")
+    name = canonical_name(unquote(path, errors="surrogateescape"))
+    if not query_keys:
+        return name
+    kept = [(key, value) for key, value in query_pairs(query) if value and key in query_keys]
+    kept.sort(key=lambda pair: pair[0])
+    text = "&".join(f"{quote(key, ':')}={quote(value, ':')}" for key, value in kept)
+    return f"{name}?{text}" if kept else name
+
+
+def query_pairs(query: str) -> list[tuple[str, bytes]]:
+    """Decode a query. Keys are read as Latin-1, so that they sort as their bytes do."""
+    pairs = (each.replace("+", " ").partition("=") for each in query.split("&") if each)
+    return [(_decoded(key).decode("latin-1"), _decoded(value)) for key, _, value in pairs]
+
+
+def _decoded(text: str) -> bytes:
+    return unquote_to_bytes(text.encode(errors="surrogateescape"))
+
+
+def target_of(name: str, *, has_keys: bool = False) -> str:
+    """Return a request target that reduces to a name. Only with query keys can it have a query."""
+    path, mark, query = name.partition("?") if has_keys else (name, "", "")
+    return (
+        "/" + quote(canonical_name(path), "/!$&'()*+,:;=@", errors="surrogateescape") + mark + query
+    )
 
 
 def has_query(path: str) -> bool:

@@ -17,6 +17,8 @@ from evenwire_clustering.core.progress import Progress, silent
 from evenwire_clustering.corpus.entry import Entry, Reading
 from evenwire_clustering.corpus.readers.folder import read_folder
 from evenwire_clustering.corpus.readers.stream import read_stream
+from evenwire_clustering.corpus.site import Site
+from evenwire_clustering.corpus.site_builder import SiteBuilder
 from evenwire_clustering.corpus.titles import Title, TitleBuilder
 from evenwire_clustering.errors import CorpusError, LimitError, quoted
 
@@ -36,6 +38,7 @@ class Corpus:
     titles: tuple[Title, ...] = ()
     notes: tuple[str, ...] = ()
     """What the user should know about how it was read."""
+    site: Site | None = None
 
     def __len__(self) -> int:
         return len(self.sizes)
@@ -159,6 +162,12 @@ def build_corpus(entries: Iterable[Entry]) -> Corpus:
         all_weights[order] if all_weights.size else None,
         titles.build(order),
     )
+
+
+def site_corpus(builder: SiteBuilder) -> Corpus:
+    """Make a corpus of the objects that a builder was given."""
+    corpus = build_corpus(builder.entries())
+    return replace(corpus, site=builder.build(corpus.names))
 
 
 def canonical_names(names: Names) -> Names:
