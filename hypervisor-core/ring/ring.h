@@ -21,16 +21,23 @@ enum {
 #define RING_SIZE_MAX (256 * MIB)
 
 enum record_kind {
-    RECORD_DATA = 1,   /* more of a request or a response */
-    RECORD_END = 2,    /* the last of it */
-    RECORD_FAIL = 3,   /* to the host: there will be no response; one byte of verdict */
-    RECORD_SID = 4,    /* to the host: the sid that the guest names; 8 bytes */
-    RECORD_CANCEL = 5, /* to the guest: this exchange or session is over */
-    RECORD_RESET = 6,  /* to the guest: all of them are */
-    RECORD_FRAME = 7,  /* one frame of a session */
-    RECORD_CREDIT = 8, /* to the guest: a session's room, as below */
-    RECORD_BEGIN = 9,  /* to the guest: a request follows. One that joined later ignores it */
-    RECORD_PROBE = 10, /* empty. A guest that is still at work sends one back */
+    RECORD_DATA = 1,    /* more of a request or a response */
+    RECORD_END = 2,     /* the last of it */
+    RECORD_FAIL = 3,    /* to the host: there will be no response; one byte of verdict */
+    RECORD_SID = 4,     /* to the host: the sid that the guest names; 8 bytes */
+    RECORD_CANCEL = 5,  /* to the guest: this exchange or session is over; one byte of verdict */
+    RECORD_RESET = 6,   /* to the guest: all of them are */
+    RECORD_FRAME = 7,   /* one frame of a session */
+    RECORD_CREDIT = 8,  /* to the guest: a session's room, as below */
+    RECORD_BEGIN = 9,   /* to the guest: a request follows. One that joined later ignores it */
+    RECORD_PROBE = 10,  /* empty. A guest that is still at work sends one back */
+    RECORD_RECIPE = 11, /* to the guest, between a request's beginning and its data */
+};
+
+/* A recipe may take several records. Joined, they hold the bytes that the response may have (u64),
+ * the site's recipe, and then the name's. */
+enum {
+    RECIPE_TEXT_AT = 8,
 };
 
 /* A credit is three u64: the stream's bytes that the host has, how many it will take in all, and

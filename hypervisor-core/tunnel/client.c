@@ -130,7 +130,11 @@ void client_call(struct client *client, struct call *call,
                  const uint8_t hashes[REQUEST_PREFIX_SIZE], const void *request, size_t size,
                  nanos now)
 {
-    *call = (struct call){.owner = call->owner, .request_size = REQUEST_PREFIX_SIZE + size};
+    *call = (struct call){
+        .owner = call->owner,
+        .has_body = call->has_body,
+        .request_size = REQUEST_PREFIX_SIZE + size,
+    };
     call->request = must(malloc(call->request_size));
     memcpy(call->request, hashes, REQUEST_PREFIX_SIZE);
     memcpy(call->request + REQUEST_PREFIX_SIZE, request, size);

@@ -14,10 +14,12 @@
 #define REQUEST_TICK (5 * MILLISECOND)
 #define KNOCK_TIMEOUT (10 * SECOND)
 
-/* One request and its response. The caller owns the struct and sets only `owner`. */
+/* One request and its response. The caller owns the struct and sets only `owner` and
+ * `has_body`. */
 struct call {
     TAILQ_ENTRY(call) link;
     void *owner;
+    bool has_body; /* it picks the request's size, so it is public */
     uint8_t *request;
     size_t request_size;
     uint32_t exchange;
@@ -80,6 +82,12 @@ void client_hang_up(struct client *client);
 void client_receive(struct client *client, const struct datagram *datagram);
 nanos client_deadline(const struct client *client);
 void client_fill(struct client *client, struct batch *batch);
+
+/* The most bytes that a request may have, under the last terms. */
+static inline uint32_t client_room(const struct client *client, bool has_body)
+{
+    return has_body ? client->terms.request_bytes : client->terms.view_bytes;
+}
 
 void client_call(struct client *client, struct call *call,
                  const uint8_t hashes[REQUEST_PREFIX_SIZE], const void *request, size_t size,

@@ -6,10 +6,13 @@ enum {
     KNOCK_PAYLOAD_AT = PROLOGUE_SIZE + KEY_SIZE,
     WELCOME_PAYLOAD_AT = HEADER_SIZE + KEY_SIZE,
     LABEL_AT = 32,
+    VIEW_BYTES_AT = 96,
+    DIGEST_AT = 100,
+    QUERY_KEYS_AT = 116,
 };
 
-_Static_assert(WELCOME_PAYLOAD_AT + LABEL_AT + LABEL_MAX + TAG_SIZE <= CELL_SIZE_MIN,
-               "a welcome fits the smallest cell");
+_Static_assert(WELCOME_PAYLOAD_AT + QUERY_KEYS_AT + TAG_SIZE == WELCOME_FIXED_SIZE,
+               "the query keys have the rest of a welcome");
 
 void knock_write(struct noise *noise, const struct client_key *key, const struct knock *knock,
                  uint8_t *datagram, size_t size)
@@ -42,6 +45,24 @@ bool knock_read(struct noise *noise, const struct client_key *key, struct knock 
     return true;
 }
 
+static void write_site(uint8_t *payload, const struct welcome *welcome, size_t size)
+{
+    payload[6] = true;
+    store_le(payload + VIEW_BYTES_AT, 4, welcome->view_bytes);
+    store_le(payload + DIGEST_AT, 4, welcome->digest);
+    memcpy(payload + QUERY_KEYS_AT, welcome->query_keys, query_keys_room(size));
+}
+
+static bool read_site(struct welcome *welcome, const uint8_t *payload, size_t size)
+{
+    welcome->has_pages = true;
+    welcome->view_bytes = load32(payload + VIEW_BYTES_AT);
+    welcome->digest = load32(payload + DIGEST_AT);
+    memcpy(welcome->query_keys, payload + QUERY_KEYS_AT, query_keys_room(size));
+    return welcome->view_bytes <= welcome->request_bytes &&
+           !welcome->query_keys[strspn(welcome->query_keys, QUERY_KEYS_LETTERS)];
+}
+
 bool welcome_write(struct noise *noise, const struct welcome *welcome, uint8_t *datagram,
                    size_t size)
 {
@@ -58,6 +79,8 @@ bool welcome_write(struct noise *noise, const struct welcome *welcome, uint8_t *
     store_le(payload + 20, 4, welcome->cells);
     store_le(payload + 24, 6, (uint64_t)(welcome->uptime / MICROSECOND));
     memcpy(payload + LABEL_AT, welcome->label, LABEL_MAX);
+    if (welcome->has_pages)
+        write_site(payload, welcome, size);
     return noise_write_second(noise, datagram + HEADER_SIZE, size - HEADER_SIZE);
 }
 
@@ -73,12 +96,15 @@ bool welcome_read(struct noise *noise, struct welcome *welcome, uint8_t *datagra
         .mode = payload[5],
         .window = load32(payload + 8),
         .request_bytes = load32(payload + 12),
+        .view_bytes = load32(payload + 12),
         .spacing_ns = load32(payload + 16),
         .cells = load32(payload + 20),
         .uptime = (nanos)load_le(payload + 24, 6) * MICROSECOND,
     };
     memcpy(welcome->label, payload + LABEL_AT, LABEL_MAX);
     if (welcome->label[strspn(welcome->label, LABEL_LETTERS)])
+        return false;
+    if (payload[6] && !read_site(welcome, payload, size))
         return false;
     if (welcome->mode == MODE_NO_SCHEDULES)
         return true;

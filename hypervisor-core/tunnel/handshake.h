@@ -23,11 +23,17 @@ struct welcome {
     bool resumed; /* the host still holds `previous`: carry on with it and its keys */
     enum mode mode;
     uint32_t window;
-    uint32_t request_bytes;
+    uint32_t request_bytes;    /* the room in a request that has a body */
+    uint32_t view_bytes;       /* and in one that has none; the same, without a site */
     uint32_t spacing_ns;       /* constant mode: between cells */
     uint32_t cells;            /* constant mode: in the session, each way */
     nanos uptime;              /* of the service on this host */
     char label[LABEL_MAX + 1]; /* the service's name, or empty */
+
+    /* Of a site. Without one they are false, 0 and empty. */
+    bool has_pages;
+    uint32_t digest; /* each response repeats the one in force, so that a change shows */
+    char query_keys[QUERY_KEYS_MAX + 1]; /* with commas between them */
 };
 
 void knock_write(struct noise *noise, const struct client_key *key, const struct knock *knock,

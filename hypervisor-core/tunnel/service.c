@@ -91,6 +91,7 @@ static struct welcome offer_terms(const struct service *service, const struct kn
         .mode = is_ready(service) ? settings->mode : MODE_NO_SCHEDULES,
         .window = socket_window(service->server->socket_bytes, settings->cell_size),
         .request_bytes = settings->request_bytes,
+        .view_bytes = settings->request_bytes,
         .spacing_ns = (uint32_t)(SECOND / settings->rate),
         .cells = (uint32_t)MIN((uint64_t)seconds * settings->rate, UINT32_MAX),
         .uptime = later(stamp - service->born, 0),

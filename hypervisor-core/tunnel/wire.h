@@ -25,8 +25,15 @@ enum {
     /* A request opens with two hashes: of its name with its byte range, and of its name. */
     REQUEST_PREFIX_SIZE = 2 * NAME_HASH_SIZE,
     REQUEST_BYTES_MAX = 1 << 20,
-    /* A response opens with the next video segment's sid (u64) and its own duration in µs (u32). */
+    /* A response opens with the next video segment's sid (u64), its own duration in µs (u32), and
+     * the digest of the site's terms that are in force (u32). */
+    RESPONSE_PERIOD_AT = 8,
+    RESPONSE_DIGEST_AT = 12,
     RESPONSE_PREFIX_SIZE = 16,
+
+    /* A site's query keys, with commas between them. A small cell has room for fewer. */
+    QUERY_KEYS_MAX = 512,
+    WELCOME_FIXED_SIZE = 176,
 
     /* A service's name in a welcome is one label of a host name. */
     LABEL_MAX = 63,
@@ -42,6 +49,7 @@ enum {
     HOST_EXCHANGES_MAX = 4 * CLIENT_EXCHANGES_MAX,
 };
 
+#define QUERY_KEYS_LETTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-._~:[],"
 #define CAPACITY_MAX (1280 * MIB)
 #define COUNTER_LIMIT ((uint64_t)1 << 48)
 
@@ -109,6 +117,12 @@ struct ack {
         uint32_t below, count;
     } ranges[ACK_RANGES];
 };
+
+/* What a welcome has room for, beside its other terms. */
+static inline size_t query_keys_room(size_t cell_size)
+{
+    return MIN(QUERY_KEYS_MAX, cell_size - WELCOME_FIXED_SIZE);
+}
 
 void header_write(uint8_t *datagram, const struct header *header);
 bool header_read(struct header *header, const uint8_t *datagram, size_t size);

@@ -1,10 +1,15 @@
 """Schedules and sets of them, within the limits that HyPace enforces."""
 
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
+import numpy as np
+
 from evenwire_clustering.core.arrays import Indices
-from evenwire_clustering.errors import ScheduleError
+from evenwire_clustering.core.names import HASH_BYTES
+from evenwire_clustering.errors import ScheduleError, quoted
 
 DEFAULT_CELL_SIZE = 1232
 MIN_CELL_SIZE = 256
@@ -14,6 +19,12 @@ MAX_RUNS = 4096
 MAX_CAPACITY = 5 << 28
 MAX_LAST_CELL_NS = 3600 * 10**9
 MAX_U32 = 0xFFFFFFFF
+MIN_VIEW_BYTES = 256
+MAX_REQUEST_BYTES = 1 << 20
+MAX_SITE_RECIPE_BYTES = 64 << 10
+MAX_RECIPE_BYTES = 256 << 10
+NO_RECIPE = -1
+QUERY_KEY = re.compile(r"[A-Za-z0-9\-._~:\[\]]+")
 
 # A segment's schedule may take this share of its duration. The rest is left for resends and
 # congestion.
@@ -27,6 +38,16 @@ def cell_payload(cell_size: int) -> int:
             f"The cell size is {cell_size}, but must be {MIN_CELL_SIZE} to {MAX_CELL_SIZE:,} bytes."
         )
     return cell_size - CELL_OVERHEAD
+
+
+def query_keys_room(cell_size: int) -> int:
+    """Return the bytes that a welcome has for the query keys, with commas between them."""
+    return min(512, cell_size - 176)
+
+
+def request_room(cells: int, cell_size: int) -> int:
+    """Return the bytes of a request that fit a number of cells, after its two name hashes."""
+    return cells * cell_payload(cell_size) - 2 * HASH_BYTES
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,6 +102,66 @@ class Schedule:
 
 
 @dataclass(frozen=True, eq=False)
+class Bundling:
+    """What a set adds for a site: how clients ask for pages, and how the guest bundles them."""
+
+    view_bytes: int
+    """The room in a request that has no body."""
+    form_bytes: int
+    """The least room in a request that has one. The service's `request_bytes` may give more."""
+    query_keys: tuple[str, ...]
+    site_recipe: str
+    recipes: tuple[str, ...]
+    """Each is distinct."""
+    recipe_of_object: Indices
+    """The position in `recipes` of each object's, or `NO_RECIPE` to relay it plainly."""
+    default_recipe: int
+    """The same, for unknown names and for the form schedule."""
+    shell: int
+    """The position of the shell's schedule among the set's."""
+    form: int | None
+    """The position of the schedule for requests with a body, if they have their own."""
+
+    def check(self, cell_size: int) -> None:
+        """Refuse what HyPace would refuse."""
+        check_terms(self.view_bytes, self.form_bytes, self.query_keys, cell_size)
+        check_recipes(self.site_recipe, self.recipes)
+        used = np.append(self.recipe_of_object, self.default_recipe)
+        if used.min() < NO_RECIPE or used.max() >= len(self.recipes):
+            raise ScheduleError("A name has a recipe that is not in the set.")
+
+
+def check_terms(view_bytes: int, form_bytes: int, keys: Sequence[str], cell_size: int) -> None:
+    """Refuse request sizes or query keys that a welcome cannot state."""
+    if not MIN_VIEW_BYTES <= view_bytes <= MAX_REQUEST_BYTES:
+        raise ScheduleError(
+            f"view_bytes is {view_bytes:,}, but must be {MIN_VIEW_BYTES} to {MAX_REQUEST_BYTES:,}."
+        )
+    if not 0 <= form_bytes <= MAX_REQUEST_BYTES:
+        raise ScheduleError(f"form_bytes is {form_bytes:,}, but must be 0 to {MAX_REQUEST_BYTES:,}.")
+    for key in keys:
+        if not QUERY_KEY.fullmatch(key):
+            raise ScheduleError(
+                f"The query key {quoted(key)} may have only letters, digits and -._~:[] in it."
+            )
+    if (size := len(",".join(keys))) > query_keys_room(cell_size):
+        raise ScheduleError(
+            f"The query keys take {size:,} bytes, and cells of {cell_size} bytes have room for "
+            f"{query_keys_room(cell_size)}. Select pages by fewer keys."
+        )
+
+
+def check_recipes(site_recipe: str, recipes: Sequence[str]) -> None:
+    """Refuse recipes that are too long to hand to a guest, or are not ASCII."""
+    if len(site_recipe) > MAX_SITE_RECIPE_BYTES:
+        raise ScheduleError("The site's recipe is over 64 KiB. Its shell has too many resources.")
+    if any(len(recipe) > MAX_RECIPE_BYTES for recipe in recipes):
+        raise ScheduleError("A page's recipe is over 256 KiB. The page loads too many resources.")
+    if not (site_recipe.isascii() and all(map(str.isascii, recipes))):
+        raise ScheduleError("A recipe is not ASCII. Its targets must be percent-encoded.")
+
+
+@dataclass(frozen=True, eq=False)
 class ScheduleSet:
     """Schedules, and which one each object of a corpus gets. The default schedule is the last."""
 
@@ -89,7 +170,12 @@ class ScheduleSet:
     of_object: Indices
     """The position in `schedules` of each object's, in the corpus's order."""
     clusters: Indices
-    """The cluster of each schedule but the default. For documents, schedule `i` is cluster `i`."""
+    """The cluster of each schedule but the default. For documents, schedule `i` is cluster `i`.
+    The shell's and the form schedule have -1."""
+    bundling: Bundling | None = None
+    """Present if the corpus has a site."""
+    concurrency: int = 0
+    """How many exchanges may wait for their first slot at once. 0 is no limit."""
 
     @property
     def default(self) -> Schedule:
