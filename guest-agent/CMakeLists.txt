@@ -1,4 +1,4 @@
-# Both parsers are linked in whole, so that an installed gpace needs only libcrypto.
+# The parsers and compressors are linked in whole, so that an installed gpace needs only libcrypto.
 find_path(LLHTTP_SOURCES llhttp.c PATHS /usr/share/llhttp)
 find_path(LLHTTP_HEADERS llhttp.h PATHS /usr/share/include/llhttp NO_DEFAULT_PATH)
 if(NOT LLHTTP_SOURCES OR NOT LLHTTP_HEADERS)
@@ -11,17 +11,27 @@ target_include_directories(llhttp SYSTEM PUBLIC ${LLHTTP_HEADERS})
 target_compile_definitions(llhttp PUBLIC LLHTTP_STRICT_MODE=1)
 target_compile_options(llhttp PRIVATE -w)
 
-find_library(EXPAT NAMES libexpat.a expat)
-if(NOT EXPAT)
-  message(FATAL_ERROR "The Expat library is missing. Install libexpat1-dev (Debian, Ubuntu) or "
-                      "expat-devel (Fedora), or run `make setup`.")
-endif()
+function(need_library name debian fedora)
+  find_library(${name}_LIBRARY NAMES lib${name}.a ${name})
+  if(NOT ${name}_LIBRARY)
+    message(FATAL_ERROR "The library lib${name} is missing. Install ${debian} (Debian, Ubuntu) or "
+                        "${fedora} (Fedora), or run `make setup`.")
+  endif()
+  target_link_libraries(agent PUBLIC ${${name}_LIBRARY})
+endfunction()
 
 file(GLOB_RECURSE agent_sources CONFIGURE_DEPENDS
      http/*.c reader/*.c sockets/*.c connect/*.c serve/*.c)
 add_library(agent STATIC ${agent_sources})
 target_include_directories(agent PUBLIC .)
-target_link_libraries(agent PUBLIC core llhttp ${EXPAT})
+target_link_libraries(agent PUBLIC core llhttp)
+need_library(expat libexpat1-dev expat-devel)
+need_library(gumbo libgumbo-dev gumbo-parser-devel)
+need_library(z zlib1g-dev zlib-devel)
+foreach(part enc dec common)
+  need_library(brotli${part} libbrotli-dev brotli-devel)
+endforeach()
+target_link_libraries(agent PUBLIC m)
 
 add_executable(gpace main.c)
 target_link_libraries(gpace PRIVATE agent)

@@ -9,8 +9,9 @@ work=build/deb/work
 rm -rf $work/package $work/*.deb build/deb/*.deb
 mkdir -p $work
 cp -r packaging $work/package
-cat /usr/share/doc/node-llhttp/copyright /usr/share/doc/libexpat1-dev/copyright \
-    >>$work/package/debian/copyright
+for library in node-llhttp libexpat1-dev libbrotli-dev libgumbo-dev zlib1g-dev; do
+    cat /usr/share/doc/$library/copyright
+done >>$work/package/debian/copyright
 cat >$work/package/debian/changelog <<END
 evenwire ($version) unstable; urgency=medium
 

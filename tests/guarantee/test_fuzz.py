@@ -14,6 +14,7 @@ SECONDS = int(os.environ.get("EVENWIRE_FUZZ_SECONDS", "10"))
 DATABASE = database([schedule(3), [(0, 2, 10), (5, 1, 0)]], {"a": 1, "b": 2})
 CELL = bytes([3, 0, 0, 0, 0, 0, 0, 0, 2, 0, 0, 0, 0, 0, 0, 0, 30, 0, 0, 0])
 SEEDS = {
+    "bundle": [b"\0\x11\0\0\1\0\1\0/\0\0\1\0\0\0\1\0\0\0x"],
     "schedule_db": [DATABASE[:-32]],
     "datagram": [bytes([mode, 0xE3, len(CELL)]) + CELL + b"\xe6\x00\xe2\x00" for mode in range(16)],
     "ring": [bytes([mode]) + b"\x00\x00" * 18 + b"\x04\x02hi\x08\x00" for mode in range(16)],

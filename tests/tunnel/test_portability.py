@@ -10,17 +10,18 @@ import pytest
 ROOT = Path(__file__).parents[2]
 FOLDERS = ["hypervisor-core/tunnel", "guest-agent/http", "guest-agent/reader"]
 # The only headers beyond wasi-libc's. BSD's list macros include nothing, and the rest are those of
-# two portable parsers.
+# two portable parsers and of Brotli.
 LENT_HEADERS = {
     "sys/queue.h": Path("/usr/include", sysconfig.get_config_var("MULTIARCH")),
     "expat.h": "/usr/include",
     "expat_external.h": "/usr/include",
     "llhttp.h": "/usr/share/include/llhttp",
+    "brotli": "/usr/include",
 }
 # What may be left for a home to link, beside tunnel/crypto.h: the parsers, and those functions of
 # the C library that only compute.
 MAY_NEED = re.compile(
-    r"llhttp_\w+|XML_\w+|(mem|str)[a-z]+|is[a-z]{5,6}|tolower|v?snprintf|qsort|bsearch|"
+    r"llhttp_\w+|XML_\w+|Brotli\w+|(mem|str)[a-z]+|is[a-z]{5,6}|tolower|v?snprintf|qsort|bsearch|"
     r"inet_(aton|ntop|pton)|[cm]alloc|realloc|free|abort|llabs"
 )
 CRYPTO = set(re.findall(r"(\w+)\(", (ROOT / "hypervisor-core/tunnel/crypto.h").read_text()))
