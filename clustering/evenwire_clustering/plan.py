@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from evenwire_clustering.cluster import cluster_corpus
+from evenwire_clustering.cluster import cluster_corpus, default_objective
 from evenwire_clustering.core.clustering import Objective
 from evenwire_clustering.core.progress import Progress, portion, silent
 from evenwire_clustering.corpus import Corpus
+from evenwire_clustering.corpus.site import Kind
 from evenwire_clustering.errors import ClusteringError
+from evenwire_clustering.schedules.cost import VisitCost, predict_visit
 from evenwire_clustering.videos.groups import by_rhythm
 
 PLAN_EFFORT = 0.1
@@ -22,12 +24,14 @@ class PlanRow:
     padding_bytes: int
     total_overhead: float
     """The padding bytes as a fraction of the corpus's."""
+    visit: VisitCost | None = None
+    """For a site, what a visit costs with the default settings."""
 
 
 def plan(
     corpus: Corpus,
     min_sizes: Sequence[int] | None = None,
-    objective: Objective | str = Objective.RELATIVE,
+    objective: Objective | str | None = None,
     *,
     seed: int = 0,
     effort: float = PLAN_EFFORT,
@@ -44,16 +48,15 @@ def plan(
             corpus, min_size, objective, seed=seed, effort=effort, progress=report
         )
         total = found.padding_bytes / max(corpus.total_bytes, 1)
-        rows.append(
-            PlanRow(min_size, len(found.counts), found.mean_overhead, found.padding_bytes, total)
-        )
+        padding = (found.mean_overhead, found.padding_bytes, total)
+        rows.append(PlanRow(min_size, len(found.counts), *padding, predict_visit(corpus, found)))
     return rows
 
 
 def most_private(
     corpus: Corpus,
     budget: float,
-    objective: Objective | str = Objective.RELATIVE,
+    objective: Objective | str | None = None,
     *,
     seed: int = 0,
     effort: float = PLAN_EFFORT,
@@ -66,6 +69,7 @@ def most_private(
     """
     if not budget >= 0:
         raise ClusteringError(f"The budget is {budget}, but must be 0 or more.")
+    objective = objective or default_objective(corpus)
     low, high = 1, largest_min_size(corpus)
     steps = high.bit_length()
     best = None
@@ -89,7 +93,8 @@ def most_private(
 def largest_min_size(corpus: Corpus) -> int:
     """Return the largest `min_size` that a corpus can meet."""
     if not corpus.titles:
-        return len(corpus)
+        pages = 0 if corpus.site is None else len(corpus.site.of_kind(Kind.PAGE))
+        return pages or len(corpus)
     largest = min(map(len, by_rhythm(corpus.titles, 1)))
-    sheltered = any(len(title.extras) for title in corpus.titles)
+    sheltered = corpus.site is not None or any(len(title.extras) for title in corpus.titles)
     return largest if sheltered else min(largest, len(corpus.documents) or largest)

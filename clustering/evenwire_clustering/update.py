@@ -2,14 +2,16 @@
 
 An observer who sees an object fetched before and after an update can intersect its old and new
 clusters. So what is left of an old cluster is never split: it only gains members, or merges.
+Clusters of equal cell counts look like one, which can only widen such an intersection.
 """
 
-from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
-from evenwire_clustering.core.arrays import Indices, Integers, Names, name_array
+from evenwire_clustering.changes import History, Update, report
+from evenwire_clustering.cluster import cluster_corpus, default_objective
+from evenwire_clustering.core.arrays import Indices
 from evenwire_clustering.core.clustering import (
     Clustering,
     Objective,
@@ -18,28 +20,16 @@ from evenwire_clustering.core.clustering import (
     measure,
 )
 from evenwire_clustering.core.progress import Progress, silent
-from evenwire_clustering.corpus import Corpus, canonical_names
+from evenwire_clustering.corpus import Corpus
 from evenwire_clustering.documents.update import NEW, staying_clusters, update_documents
 from evenwire_clustering.errors import ClusteringError
+from evenwire_clustering.pages.clusters import cluster_site
 from evenwire_clustering.videos.shapes import library_clustering
 from evenwire_clustering.videos.update import update_titles
 
+__all__ = ["Update", "update_clustering"]
+
 DEFAULT_SLACK = 0.25
-
-
-@dataclass(frozen=True, eq=False)
-class Update:
-    """The counts are of documents and titles."""
-
-    clustering: Clustering
-    added: int
-    removed: int
-    moved: int
-    """Those that had to leave the rest of their old cluster."""
-    smallest_intersection: int | None
-    """The fewest that share both an old and a new cluster. None if nothing survived."""
-    exposed: tuple[str, ...]
-    """Those whose intersection is under `min_size`, the smallest first."""
 
 
 def update_clustering(
@@ -47,78 +37,67 @@ def update_clustering(
     old_labels: Indices,
     new: Corpus,
     min_size: int,
-    objective: Objective | str = Objective.RELATIVE,
+    objective: Objective | str | None = None,
     *,
+    afresh: bool = False,
     slack: float = DEFAULT_SLACK,
     seed: int = 0,
     effort: float = 1.0,
     progress: Progress = silent,
 ) -> Update:
-    """Cluster `new`, keeping together what `old_labels` put together.
+    """Cluster `new`, keeping together what `old_labels` put together, unless it starts `afresh`.
 
-    A document leaves its cluster only if it outgrows the ceiling by more than `slack`, a fraction.
-    A title leaves only if its segment duration changes.
+    Nothing in a site leaves its cluster. Without a site, a document leaves only if it outgrows the
+    ceiling by more than `slack`, a fraction. A title leaves only if its segment duration changes.
+    A corpus that gains a site keeps only its titles' clusters, because the others mix pages with
+    files.
     """
     if not slack >= 0:
         raise ClusteringError(f"slack is {slack}, but must be 0 or more.")
-    objective = Objective(objective)
-    titles = len(new.titles)
-    check_min_size(min_size, titles or len(new), "titles" if titles else "objects")
-    before = _old_clusters(old, old_labels, new)
-    documents = None
-    if len(new.documents) >= min_size:
-        prices = byte_prices(new.member_sums(new.sizes), objective, new.member_weights)[titles:]
-        sizes = new.sizes[new.documents]
-        staying = staying_clusters(old, old_labels, before[titles:], sizes, slack)
-        documents = update_documents(sizes, prices, staying, min_size)
-    if titles or documents is None:
-        labels = update_titles(new, before[:titles], min_size, objective, effort, seed, progress)
-        clustering = library_clustering(new, labels, documents, min_size)
+    objective = Objective(objective or default_objective(new))
+    history = History(old, old_labels, new)
+    if afresh:
+        found = cluster_corpus(
+            new, min_size, objective, seed=seed, effort=effort, progress=progress
+        )
+        return report(history, found, min_size, afresh=True)
+    titles = None
+    if new.titles:
+        check_min_size(min_size, len(new.titles), "titles")
+        before = history.before[: len(new.titles)]
+        titles = update_titles(new, before, min_size, objective, effort, seed, progress)
+    if new.site is None:
+        found = _update_files(history, titles, min_size, objective, slack)
     else:
-        clustering = measure(new.sizes, documents, new.weights)
-    clustering = _keep_numbers(clustering, before, _member_labels(new, clustering.labels))
+        staying = history.staying_in_site()
+        found = cluster_site(new, min_size, objective, titles=titles, staying=staying, seed=seed)
     progress(1.0)
-    return _report(old, new, before, clustering, min_size)
+    if history.gains_site:
+        return report(history, found, min_size, afresh=True)
+    return report(history, _keep_numbers(found, history), min_size, afresh=False)
 
 
-def _member_labels(corpus: Corpus, labels: Indices) -> Indices:
-    firsts = np.array([title.renditions[0].segments[0] for title in corpus.titles], np.int64)
-    return np.concatenate([labels[firsts], labels[corpus.documents]])
+def _update_files(
+    history: History, titles: Indices | None, min_size: int, objective: Objective, slack: float
+) -> Clustering:
+    new, first = history.new, len(history.new.titles)
+    if titles is None:
+        check_min_size(min_size, len(new))
+    elif len(new.documents) < min_size:
+        return library_clustering(new, titles, None, min_size)
+    prices = byte_prices(new.member_sums(new.sizes), objective, new.member_weights)[first:]
+    sizes = new.sizes[new.documents]
+    before = history.before[first:]
+    staying = staying_clusters(history.old, history.old_labels, before, sizes, slack)
+    documents = update_documents(sizes, prices, staying, min_size)
+    if titles is None:
+        return measure(new.sizes, documents, new.weights)
+    return library_clustering(new, titles, documents, min_size)
 
 
-def _member_names(corpus: Corpus) -> Names:
-    titles = name_array([title.name for title in corpus.titles])
-    return np.concatenate([titles, corpus.names[corpus.documents]])
-
-
-def _member_keys(corpus: Corpus) -> Names:
-    """No canonical name starts with a slash, so a title's key never equals a document's."""
-    keys = canonical_names(_member_names(corpus))
-    keys[: len(corpus.titles)] = ["/" + title.name for title in corpus.titles]
-    return keys
-
-
-def _old_clusters(old: Corpus, old_labels: Indices, new: Corpus) -> Indices:
-    if len(old_labels) != len(old):
-        raise ClusteringError("The old clustering is not a clustering of the old corpus.")
-    _, olds, news = np.intersect1d(
-        _member_keys(old), _member_keys(new), assume_unique=True, return_indices=True
-    )
-    before = np.full(len(new.titles) + len(new.documents), NEW, np.int32)
-    before[news] = _member_labels(old, old_labels)[olds]
-    return before
-
-
-def _pairs(before: Indices, after: Indices) -> tuple[Integers, Integers, Integers]:
-    """Return each survivor's pair of clusters, the pairs, and how many survivors each has."""
-    keys = before[before != NEW].astype(np.int64) << 32 | after[before != NEW]
-    distinct, of_survivor, counts = np.unique(keys, return_inverse=True, return_counts=True)
-    return of_survivor, np.column_stack([distinct >> 32, distinct & 0xFFFFFFFF]), counts
-
-
-def _keep_numbers(clustering: Clustering, before: Indices, after: Indices) -> Clustering:
+def _keep_numbers(clustering: Clustering, history: History) -> Clustering:
     """Give each cluster its old number, where that is still in range and free."""
-    _, pairs, counts = _pairs(before, after)
+    _, pairs, counts = history.pairs(clustering)
     numbers = np.full(len(clustering.counts), NEW, np.int32)
     free = np.ones(len(numbers), np.bool)
     for old_number, cluster in pairs[np.argsort(-counts, kind="stable")].tolist():
@@ -132,25 +111,4 @@ def _keep_numbers(clustering: Clustering, before: Indices, after: Indices) -> Cl
         ceilings=clustering.ceilings[order],
         counts=clustering.counts[order],
         video_shapes=shapes and replace(shapes, clusters=numbers[shapes.clusters]),
-    )
-
-
-def _report(
-    old: Corpus, new: Corpus, before: Indices, clustering: Clustering, min_size: int
-) -> Update:
-    of_survivor, pairs, counts = _pairs(before, _member_labels(new, clustering.labels))
-    survivors = np.flatnonzero(before != NEW)
-    largest_part: Counter[int] = Counter()
-    for old_number, count in zip(pairs[:, 0].tolist(), counts.tolist(), strict=True):
-        largest_part[old_number] = max(largest_part[old_number], count)
-    intersections = counts[of_survivor]
-    order = np.argsort(intersections, kind="stable")
-    exposed = survivors[order[intersections[order] < min_size]]
-    return Update(
-        clustering,
-        added=len(before) - len(survivors),
-        removed=len(old.titles) + len(old.documents) - len(survivors),
-        moved=len(survivors) - largest_part.total(),
-        smallest_intersection=int(counts.min()) if len(counts) else None,
-        exposed=tuple(_member_names(new)[exposed].tolist()),
     )

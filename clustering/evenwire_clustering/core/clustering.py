@@ -1,6 +1,6 @@
 """A clustering, and what its padding costs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 import numpy as np
@@ -33,6 +33,8 @@ class Shapes:
     """The shape of the next video segment, or -1."""
     durations_us: Integers
     """The segment duration, or 0 for anything but a video segment."""
+    shell: tuple[str, ...] = ()
+    """The targets of a site's shell, which the ceilings of its pages leave out."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,9 +44,9 @@ class Clustering:
     labels: Indices
     """The cluster of each object, in the corpus's order."""
     ceilings: Integers
-    """The bytes that each cluster's members are padded to."""
+    """The bytes that each cluster's members are padded to. A page's are those of its bundle."""
     counts: Integers
-    """The documents or titles in each cluster."""
+    """The documents, pages or titles in each cluster."""
     mean_overhead: float
     """A fraction, weighted if there are weights."""
     max_overhead: float
@@ -53,12 +55,18 @@ class Clustering:
     exact: bool = False
     """Whether this is known to be the optimum."""
     video_shapes: Shapes | None = None
+    shell: tuple[str, ...] = ()
+    """The targets of a site's shell."""
+    notes: tuple[str, ...] = ()
+    """Where it falls short of `min_size`."""
+    changing: bool = False
+    """Whether it spans old and new content, so that a page may load what the corpus lacks."""
 
     @property
     def shapes(self) -> Shapes:
         """What each schedule must cover."""
         if self.video_shapes is not None:
-            return self.video_shapes
+            return replace(self.video_shapes, shell=self.shell)
         count = len(self.ceilings)
         return Shapes(
             of_object=self.labels,
@@ -66,6 +74,7 @@ class Clustering:
             clusters=np.arange(count, dtype=np.int32),
             following=np.full(count, -1, np.int32),
             durations_us=np.zeros(count, np.int64),
+            shell=self.shell,
         )
 
 

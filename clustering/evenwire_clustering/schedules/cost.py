@@ -1,0 +1,103 @@
+"""What a visit to a site costs on the wire, beside the same visit straight to a server.
+
+A visit starts with an empty cache, and views ten pages that are drawn by their weights. Both sides
+count what travels in either direction above UDP or TCP, on a connection that is already open.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from evenwire_clustering.core.arrays import Floats, Indices, Integers
+from evenwire_clustering.core.clustering import Clustering
+from evenwire_clustering.core.names import HASH_BYTES
+from evenwire_clustering.corpus import Corpus
+from evenwire_clustering.corpus.site import Kind, Site
+from evenwire_clustering.pages.bundles import site_of, view_shares
+from evenwire_clustering.pages.shell import VISIT_PAGES
+from evenwire_clustering.schedules.bundling import bundle_schedules, shell_schedule
+from evenwire_clustering.schedules.model import Schedule, ScheduleSet, cell_payload
+from evenwire_clustering.schedules.settings import DEFAULT_SETTINGS, ScheduleSettings
+
+_ACK_BYTES = 128
+_ACK_GRID_NS = 250_000
+_DIRECT_HEAD_BYTES = 400
+"""A direct request and its response's head, together."""
+
+
+@dataclass(frozen=True)
+class VisitCost:
+    """The expected bytes of one visit."""
+
+    pages: int
+    wire_bytes: int
+    """Requests, responses and acknowledgements, without loss."""
+    direct_bytes: int
+    """From a server that uses gzip, to a browser that fetches each resource once."""
+
+    @property
+    def ratio(self) -> float:
+        return self.wire_bytes / self.direct_bytes
+
+
+def visit_cost(corpus: Corpus, schedule_set: ScheduleSet) -> VisitCost | None:
+    """Price a visit under a set. A corpus with no pages has no visits."""
+    if corpus.site is None or (bundling := schedule_set.bundling) is None:
+        return None
+    schedules, shell = schedule_set.schedules, schedule_set.schedules[bundling.shell]
+    exchange = _Exchange(schedule_set.cell_size, bundling.view_bytes)
+    return _visit(corpus, schedule_set.of_object, schedules, shell, exchange)
+
+
+def predict_visit(
+    corpus: Corpus, clustering: Clustering, settings: ScheduleSettings = DEFAULT_SETTINGS
+) -> VisitCost | None:
+    """Price a visit under a clustering's first schedules, without making the whole set."""
+    if (site := corpus.site) is None:
+        return None
+    schedules = bundle_schedules(site, clustering, settings)
+    shell = shell_schedule(site, clustering, settings)
+    exchange = _Exchange(settings.cell_size, settings.request_sizes(site)[0])
+    return _visit(corpus, clustering.shapes.of_object, schedules, shell, exchange)
+
+
+@dataclass(frozen=True)
+class _Exchange:
+    cell_size: int
+    view_bytes: int
+
+    def wire_bytes(self, response: Schedule) -> float:
+        """A request draws one acknowledgement, and a response one per grid step that has a cell."""
+        request_cells = math.ceil((self.view_bytes + 2 * HASH_BYTES) / cell_payload(self.cell_size))
+        acks = 1 + sum(
+            1 + (run.count - 1) * min(1, run.spacing_ns / _ACK_GRID_NS) for run in response.runs
+        )
+        return (request_cells + response.cells) * self.cell_size + acks * _ACK_BYTES
+
+
+def _visit(
+    corpus: Corpus,
+    of_object: Indices,
+    schedules: Mapping[int, Schedule] | Sequence[Schedule],
+    shell: Schedule,
+    exchange: _Exchange,
+) -> VisitCost | None:
+    site = site_of(corpus)
+    if not len(pages := site.of_kind(Kind.PAGE)):
+        return None
+    shares = view_shares(corpus, pages)
+    used, of_page = np.unique(of_object[pages], return_inverse=True)
+    each = np.array([exchange.wire_bytes(schedules[at]) for at in used.tolist()])
+    wire = exchange.wire_bytes(shell) + VISIT_PAGES * (shares @ each[of_page])
+    return VisitCost(VISIT_PAGES, round(wire), round(_direct_bytes(site, pages, shares)))
+
+
+def _direct_bytes(site: Site, pages: Integers, shares: Floats) -> float:
+    of_object = np.zeros(len(site.kinds))
+    of_object[pages] = shares
+    per_view = np.bincount(site.loads.values, of_object[site.loads.owners], len(site.resources))
+    fetched = 1 - (1 - np.minimum(per_view, 1)) ** VISIT_PAGES
+    resources = fetched @ (site.resources.gzipped + _DIRECT_HEAD_BYTES)
+    return float(resources + VISIT_PAGES * (shares @ (site.gzipped[pages] + _DIRECT_HEAD_BYTES)))
