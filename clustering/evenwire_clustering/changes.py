@@ -49,7 +49,7 @@ class History:
             _member_keys(old), _member_keys(new), assume_unique=True, return_indices=True
         )
         self.before = np.full(len(self.kinds), NEW, np.int32)
-        """Each member's old cluster, or NEW. A view is no member, so it has NEW."""
+        """Each member's old cluster, or NEW. What is or was a view hid nobody, so it has NEW."""
         self.before[news] = _member_labels(old, old_labels)[olds]
         self.gone = self.old_kinds != Kind.VIEW
         """For each old member, whether it has no successor."""
@@ -57,14 +57,15 @@ class History:
         self._was = np.full(len(self.kinds), NEW, np.int8)
         self._was[news] = self.old_kinds[olds]
         self._follow_renames(olds, news)
-        self.before[self.kinds == Kind.VIEW] = NEW
+        self._clusters = self.before.copy()
+        self.before[(self.kinds == Kind.VIEW) | (self._was == Kind.VIEW)] = NEW
 
     def staying_in_site(self) -> Indices:
         """Give each object the cluster that it must keep, or NEW if it is new to its kind."""
         staying, first = np.full(len(self.new), NEW, np.int32), len(self.new.titles)
         if not self.gains_site:
             was = np.where(self._was == Kind.VIEW, Kind.PAGE, self._was)
-            staying[self.new.documents] = np.where(was == self.kinds, self.before, NEW)[first:]
+            staying[self.new.documents] = np.where(was == self.kinds, self._clusters, NEW)[first:]
         return staying
 
     def pairs(self, clustering: Clustering) -> tuple[Integers, Integers, Integers]:
@@ -81,7 +82,9 @@ class History:
         documents, first = self.new.documents, len(self.new.titles)
         renamed = self.gone[olds]
         for old, view in zip(olds[renamed].tolist(), news[renamed].tolist(), strict=True):
-            page = first + np.searchsorted(documents, self.new.site.page_of[documents[view - first]])
+            page = first + np.searchsorted(
+                documents, self.new.site.page_of[documents[view - first]]
+            )
             if self.before[page] == NEW:
                 self.before[page], self._was[page] = self.before[view], Kind.PAGE
                 self.gone[old] = False

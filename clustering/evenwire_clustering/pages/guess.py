@@ -43,7 +43,7 @@ def guess_site(old: Corpus, new: Corpus, shared: Pairs) -> tuple[Site, tuple[str
 
 
 def as_files(corpus: Corpus) -> tuple[Corpus, Integers]:
-    """Drop a corpus's site. Names that differ only by their queries become one, at the largest size.
+    """Drop a corpus's site. Names that differ only by query become one, at the largest size.
 
     Also returns the old position of each object that is left.
     """
@@ -58,7 +58,7 @@ def as_files(corpus: Corpus) -> tuple[Corpus, Integers]:
 
 
 def _resources(old: Corpus, new: Corpus, leaving: Names, sizes: Integers) -> Resources:
-    """List the new site's resources as the old content has them, and then those that are leaving."""
+    """List the new site's resources as the old content has them, and then the `leaving` ones."""
     site = site_of(new)
     olds, news = objects_of_resources(site, old), objects_of_resources(site, new)
     had = (olds >= 0) | (news < 0)

@@ -1,4 +1,4 @@
-"""Recipes: the text by which a guest builds each bundle. docs/reference/bundles.md has the words."""
+"""Recipes: the text by which a guest builds each bundle, as docs/reference/bundles.md gives it."""
 
 import re
 from collections.abc import Iterable, Sequence

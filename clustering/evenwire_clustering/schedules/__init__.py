@@ -20,7 +20,13 @@ from evenwire_clustering.schedules.settings import (
 )
 from evenwire_clustering.videos.shapes import with_cover
 
-__all__ = ["ScheduleSettings", "WireOverhead", "first_schedule", "first_schedule_set", "predict_overhead"]
+__all__ = [
+    "ScheduleSettings",
+    "WireOverhead",
+    "first_schedule",
+    "first_schedule_set",
+    "predict_overhead",
+]
 
 
 @dataclass(frozen=True)

@@ -138,7 +138,9 @@ def check_terms(view_bytes: int, form_bytes: int, keys: Sequence[str], cell_size
             f"view_bytes is {view_bytes:,}, but must be {MIN_VIEW_BYTES} to {MAX_REQUEST_BYTES:,}."
         )
     if not 0 <= form_bytes <= MAX_REQUEST_BYTES:
-        raise ScheduleError(f"form_bytes is {form_bytes:,}, but must be 0 to {MAX_REQUEST_BYTES:,}.")
+        raise ScheduleError(
+            f"form_bytes is {form_bytes:,}, but must be 0 to {MAX_REQUEST_BYTES:,}."
+        )
     for key in keys:
         if not QUERY_KEY.fullmatch(key):
             raise ScheduleError(

@@ -124,8 +124,10 @@ def _nearest(ceilings: Integers, after: Shapes, allowed: Indices) -> Indices:
 
 
 def _adopt_orphans(before: Shapes, after: Shapes, heirs: Indices, used: Indices) -> Shapes:
-    """Append the `used` old shapes that have no heir to the new ones, and make each its own heir."""
-    orphans = np.intersect1d(np.flatnonzero(heirs == _NONE), used)
+    """Append the `used` old shapes that have no heir to the new ones, each as its own heir."""
+    needed = before.durations_us > 0  # A chain of segments must stay whole.
+    needed[used] = True
+    orphans = np.flatnonzero(needed & (heirs == _NONE))
     heirs[orphans] = len(after.ceilings) + np.arange(len(orphans))
     following = before.following[orphans]
     own_clusters = np.unique(before.clusters[orphans], return_inverse=True)[1].astype(np.int32)
