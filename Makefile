@@ -5,7 +5,7 @@ C_FILES := $(shell find $(C_FOLDERS) -name '*.[ch]')
 BUILD_FILES := CMakeLists.txt $(shell find $(C_FOLDERS) -name CMakeLists.txt)
 PYTEST := $(BIN)/pytest -q --durations=5
 QUICK_SUITES := guarantee evidence console services install upgrade
-SLOW_SUITES := guests isolation openstack deploy
+SLOW_SUITES := pages guests isolation openstack deploy
 CACHED := scripts/cached.sh
 WORKERS :=
 
@@ -56,7 +56,7 @@ test-c: build/check ## Run the C tests under ASan and UBSan
 	cmake --build build/check
 	ctest --test-dir build/check --output-on-failure -j 2
 
-test-%: setup ## Run one system suite: guarantee, evidence, console, services, install, upgrade, guests, isolation, openstack or deploy
+test-%: setup ## Run one system suite: guarantee, evidence, console, services, install, upgrade, pages, guests, isolation, openstack or deploy
 	@scripts/packages.sh test $*
 	$(PYTEST) $(WORKERS) tests/$*
 
@@ -95,9 +95,9 @@ static: ## Build a static gpace, for guests and laptops, as build/static/bin/gpa
 	cmake -S . -B build/static -G Ninja -DCMAKE_BUILD_TYPE=Release -DEVENWIRE_STATIC=ON >/dev/null
 	cmake --build build/static --target gpace
 
-bench: bench-tunnel bench-wire bench-clustering bench-profpace bench-control bench-placement bench-console bench-isolation ## Run every benchmark
+bench: bench-tunnel bench-wire bench-pages bench-clustering bench-profpace bench-control bench-placement bench-console bench-isolation ## Run every benchmark
 
-bench-%: setup ## Run one: tunnel, wire, clustering, profpace, control, placement, console or isolation
+bench-%: setup ## Run one: tunnel, wire, pages, clustering, profpace, control, placement, console or isolation
 	@scripts/packages.sh test bench-$*
 	$(BIN)/python -m bench.$*
 
