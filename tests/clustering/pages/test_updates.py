@@ -105,7 +105,8 @@ def test_over_many_updates_an_observer_learns_no_more_than_is_reported(seed):
         went = {(was[name], now[name]) for name in survivors}
         assert len(went) == len(dict(went))
         assert min(Counter(now[name] for name in content.pages).values()) >= 3
-        alike = Counter((seen[name], sees[name]) for name in survivors)
-        assert {name for name in survivors if alike[seen[name], sees[name]] < 3} <= {
-            *update.exposed
-        }
+        renamed = earlier.pages.keys() - content.pages - {*update.deleted}
+        assert all(content.views[name][1] not in earlier.pages for name in renamed)
+        alike = Counter((seen[name], sees[name]) for name in survivors | renamed)
+        narrowed = {name for name in survivors if alike[seen[name], sees[name]] < 3}
+        assert narrowed <= {*update.exposed}
