@@ -186,6 +186,16 @@ bool http_span_is(struct span span, const uint8_t *message, const char *text)
            strncasecmp((const char *)message + span.at, text, span.size) == 0;
 }
 
+bool http_span_holds(struct span span, const uint8_t *message, const char *text)
+{
+    uint32_t size = (uint32_t)strlen(text);
+
+    for (uint32_t at = 0; at + size <= span.size; at++)
+        if (http_span_is((struct span){span.at + at, size}, message, text))
+            return true;
+    return false;
+}
+
 char *http_span_text(struct span span, const uint8_t *message)
 {
     return must(strndup((const char *)message + span.at, span.size));

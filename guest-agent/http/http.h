@@ -47,6 +47,7 @@ size_t http_feed(struct http *http, const uint8_t *data, size_t size);
 
 /* In all of these, `message` holds the message from its start. Letter case plays no part. */
 bool http_span_is(struct span span, const uint8_t *message, const char *text);
+bool http_span_holds(struct span span, const uint8_t *message, const char *text);
 /* The caller frees it. */
 char *http_span_text(struct span span, const uint8_t *message);
 const struct field *http_field(const struct http *http, const uint8_t *message, const char *name);

@@ -42,6 +42,11 @@ static size_t decode(char *to, const char *from, size_t size, char plus)
     return length;
 }
 
+size_t name_unescape(char *text, size_t size)
+{
+    return decode(text, text, size, '+');
+}
+
 size_t name_of_target(char *target, size_t size)
 {
     size_t end = span_without(target, size, "?#"), start = skip_authority(target, end);

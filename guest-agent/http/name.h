@@ -7,6 +7,7 @@
 /* Each rewrites the text in place, and returns its new size. A target loses its query. */
 size_t name_of_target(char *target, size_t size);
 size_t name_of_path(char *path, size_t size);
+size_t name_unescape(char *text, size_t size);
 /* Appends the name of a target, with the pairs of its query that select a page. `keys` are joined
  * by commas, and may be empty. */
 void name_write(struct buffer *name, const char *target, size_t size, const char *keys);

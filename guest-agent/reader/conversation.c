@@ -23,7 +23,8 @@ struct conversation {
     struct buffer refusal;
     const uint8_t *unwritten;
     size_t unwritten_size;
-    bool is_interim; /* the output is a 100 Continue, after which the request goes on */
+    bool is_interim;   /* the output is a 100 Continue, after which the request goes on */
+    bool body_follows; /* the output is only the head */
 };
 
 struct conversation *conversation_new(struct reader *reader, void *owner)
@@ -71,25 +72,39 @@ static void refuse(struct conversation *conversation, llhttp_status_t status, co
     respond(conversation, buffer_data(&conversation->refusal), conversation->refusal.size);
 }
 
+static const char *explain_size(const struct conversation *conversation)
+{
+    const struct http *request = &conversation->request;
+
+    if (!conversation->reader->driver->client.terms.has_pages)
+        return verdict_text(VERDICT_REQUEST_TOO_LARGE);
+    if (request->head_done && (request->stated_length || request->size > request->head_size))
+        return "This form or upload is larger than the site allows. Send less at once, or ask the "
+               "site's owner to deploy with a larger form_bytes.";
+    return "This request's address and cookies are larger than the site allows. Clear the site's "
+           "cookies, or ask its owner to deploy with a larger view_bytes.";
+}
+
 static void refuse_with(struct conversation *conversation, enum verdict verdict)
 {
-    refuse(conversation,
-           verdict == VERDICT_REQUEST_TOO_LARGE ? HTTP_STATUS_PAYLOAD_TOO_LARGE
-                                                : HTTP_STATUS_BAD_GATEWAY,
-           verdict_code(verdict), verdict_text(verdict));
+    if (verdict == VERDICT_REQUEST_TOO_LARGE)
+        refuse(conversation, HTTP_STATUS_PAYLOAD_TOO_LARGE, verdict_code(verdict),
+               explain_size(conversation));
+    else
+        refuse(conversation, HTTP_STATUS_BAD_GATEWAY, verdict_code(verdict), verdict_text(verdict));
 }
 
 /* Requests. */
 
 static void ask(struct conversation *conversation, nanos now)
 {
-    struct request request;
+    const struct http *request = &conversation->request;
 
-    request_init(&request, &conversation->request, buffer_data(&conversation->input));
-    conversation->keep_alive = conversation->request.keep_alive;
-    buffer_consume(&conversation->input, request.size);
+    conversation->keep_alive = request->keep_alive;
     conversation->phase = PHASE_WAITING;
-    video_ask(&conversation->reader->clock, &request, conversation, now);
+    pages_ask(&conversation->reader->pages, request, buffer_data(&conversation->input),
+              conversation, now);
+    buffer_consume(&conversation->input, request->size);
 }
 
 static bool too_large(const struct conversation *conversation)
@@ -222,7 +237,10 @@ void *conversation_answer(struct conversation *conversation, struct fetch *fetch
     conversation->fetch = fetch;
     fetch_read_head(fetch, &response, conversation->is_head);
     conversation->keep_alive &= response.keep_alive && !fetch->verbatim;
-    if (call->verdict == VERDICT_OK)
+    conversation->body_follows = fetch->head.size && call->body_size;
+    if (fetch->head.size)
+        respond(conversation, buffer_data(&fetch->head), fetch->head.size);
+    else if (call->verdict == VERDICT_OK)
         respond(conversation, call->body, call->body_size);
     else if (call->verdict == VERDICT_TOO_LARGE && head_overran(&response, call))
         refuse_head(conversation, &response);
@@ -262,11 +280,13 @@ void conversation_sent(struct conversation *conversation, size_t size, nanos now
         return;
     if (conversation->is_interim)
         conversation->phase = PHASE_READING;
+    else if (conversation->body_follows)
+        respond(conversation, conversation->fetch->call.body, conversation->fetch->call.body_size);
     else if (conversation->fetch && conversation->fetch->rest)
         await_next_piece(conversation, now);
     else
         end_response(conversation);
-    conversation->is_interim = false;
+    conversation->is_interim = conversation->body_follows = false;
     if (conversation->phase == PHASE_READING)
         parse_input(conversation, now);
 }

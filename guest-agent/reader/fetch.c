@@ -28,6 +28,7 @@ static void release(struct fetch *fetch)
     request_free(&fetch->request);
     call_free(&fetch->call);
     buffer_free(&fetch->composed);
+    buffer_free(&fetch->head);
     stitch_free(fetch->rest);
     free(fetch);
 }
@@ -46,7 +47,9 @@ void fetch_read_head(const struct fetch *fetch, struct http *response, bool answ
 {
     http_init(response, HTTP_RESPONSE);
     response->answers_head = answers_head;
-    if (fetch->call.body_size)
+    if (fetch->head.size)
+        http_feed(response, buffer_data(&fetch->head), fetch->head.size);
+    else if (fetch->call.body_size)
         http_feed(response, fetch->call.body, MIN(fetch->call.body_size, HTTP_HEAD_MAX));
 }
 

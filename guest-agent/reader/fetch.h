@@ -1,6 +1,7 @@
 /* One exchange of a reader, from before it leaves until its response has been read. */
 #pragma once
 
+#include "reader/token.h"
 #include "reader/video/layout.h"
 #include "tunnel/client.h"
 
@@ -20,6 +21,7 @@ struct fetch {
     TAILQ_ENTRY(fetch) link;
     void *asker;            /* the conversation that waits for it, if any */
     bool abandoned;         /* the asker has stopped waiting */
+    bool is_foreign;        /* the asker is a page of another site */
     struct request request; /* empty in a cover request */
     uint64_t sid;           /* the schedule to draw, or 0 for the name's own */
     nanos leaves;
@@ -27,6 +29,7 @@ struct fetch {
 
     /* Whoever makes the call fills these in. */
     struct call call;
+    struct token token;
     bool refused; /* the server answered with an error status */
 
     /* `call.body` may point into one of these, in place of the call's own response. */
@@ -34,6 +37,7 @@ struct fetch {
     struct fetch *lender;
     size_t borrowers;
 
+    struct buffer head;  /* if it is not empty, `call.body` is only what follows it */
     bool verbatim;       /* `call.body` is no whole response, and the conversation ends after it */
     struct stitch *rest; /* more of the asker's response follows this piece */
 };

@@ -1,33 +1,78 @@
 #include "reader/reader.h"
 
+#include "http/name.h"
 #include "reader/conversation.h"
+#include "reader/pages/answer.h"
 
 void reader_init(struct reader *reader, struct driver *driver, const struct reader_options *options)
 {
     *reader = (struct reader){.options = *options, .driver = driver};
     video_init(&reader->clock, options->no_video_clock);
     reader->clock.step_down = options->video_step_down;
+    pages_init(&reader->pages, &driver->client, &reader->clock);
 }
 
-static void send_fetch(struct client *client, struct fetch *fetch, nanos now)
+/* The name that picks the schedule has the site's query keys, which video's names never need. */
+static void hash_name(uint8_t hashes[REQUEST_PREFIX_SIZE], const struct request *request,
+                      const struct welcome *terms)
 {
-    const struct request *request = &fetch->request;
-    struct call *call = &fetch->call;
+    const char *text = (const char *)request->message;
+    struct buffer name = {0};
 
-    call->owner = fetch;
+    name_write(&name, text + request->target.at, request->target.size, terms->query_keys);
+    name_hashes(hashes, (const char *)name.memory, name.size, text + request->range.at,
+                request->range.size);
+    buffer_free(&name);
+    if (request->view == VIEW_SHELL) {
+        name_hash_reserved(hashes, "shell");
+        name_hash_reserved(hashes + NAME_HASH_SIZE, "shell");
+    } else if (request->has_body && terms->has_pages) {
+        name_hash_reserved(hashes, "form");
+    }
+}
+
+static void send_request(struct client *client, struct fetch *fetch, nanos now)
+{
+    size_t room =
+        client_room(client, fetch->call.has_body) - (fetch->sid ? REQUEST_PREFIX_SIZE : 0);
+    uint8_t hashes[REQUEST_PREFIX_SIZE];
+    struct request labelled;
+
+    hash_name(hashes, &fetch->request, &client->terms);
+    request_copy(&labelled, &fetch->request);
+    token_label(&labelled, fetch->token);
+    /* Without a site the field is optional, so a request may use all the room itself. */
+    const struct request *request =
+        labelled.size > room && !client->terms.has_pages ? &fetch->request : &labelled;
+
     if (!fetch->sid)
-        client_call(client, call, request->hashes, request->message, request->size, now);
-    else if (request->size && request->size + REQUEST_PREFIX_SIZE <= client->terms.request_bytes)
-        client_cover_with(client, call, fetch->sid, request->hashes, request->message,
-                          request->size, now);
+        client_call(client, &fetch->call, hashes, request->message, request->size, now);
+    else if (request->size <= room)
+        client_cover_with(client, &fetch->call, fetch->sid, hashes, request->message, request->size,
+                          now);
     else
-        client_cover(client, call, fetch->sid, now);
+        client_cover(client, &fetch->call, fetch->sid, now);
+    request_free(&labelled);
+}
+
+static void send_fetch(struct reader *reader, struct fetch *fetch, nanos now)
+{
+    fetch->call.owner = fetch;
+    fetch->call.has_body = fetch->request.has_body && !fetch->sid;
+    if (!fetch->request.size) {
+        client_cover(&reader->driver->client, &fetch->call, fetch->sid, now);
+        return;
+    }
+    if (fetch->sid)
+        fetch->request.view = VIEW_FILE;
+    fetch->token = tokens_take(&reader->tokens, &fetch->request, now);
+    send_request(&reader->driver->client, fetch, now);
 }
 
 void reader_send_due(struct reader *reader, nanos now)
 {
     for (struct fetch *fetch; (fetch = video_take_due(&reader->clock, now));)
-        send_fetch(&reader->driver->client, fetch, now);
+        send_fetch(reader, fetch, now);
 }
 
 static void take_done_calls(struct reader *reader, nanos now)
@@ -36,6 +81,10 @@ static void take_done_calls(struct reader *reader, nanos now)
         struct fetch *fetch = call->owner;
         struct http response;
 
+        if (fetch->request.size)
+            tokens_settle(&reader->tokens, &fetch->request, fetch->token, call->verdict, now);
+        if (fetch->request.view == VIEW_FILE)
+            answer_unwrap(fetch);
         if (fetch->sid && call->verdict == VERDICT_OK) {
             fetch_read_head(fetch, &response, false);
             fetch->refused = response.parser.status_code >= HTTP_STATUS_BAD_REQUEST;
@@ -47,7 +96,7 @@ static void take_done_calls(struct reader *reader, nanos now)
 void *reader_take_answered(struct reader *reader, nanos now)
 {
     take_done_calls(reader, now);
-    struct fetch *fetch = video_take_answer(&reader->clock);
+    struct fetch *fetch = pages_take_answer(&reader->pages, now);
 
     return fetch ? conversation_answer(fetch->asker, fetch) : NULL;
 }
@@ -61,4 +110,5 @@ void reader_free(struct reader *reader, nanos now)
 {
     take_done_calls(reader, now);
     video_free(&reader->clock);
+    pages_free(&reader->pages);
 }

@@ -1,5 +1,6 @@
-/* What a client does with HTTP messages: it names each request, decides when it leaves, follows
- * video tracks, and makes each call's outcome into a whole response.
+/* What a client does with HTTP messages: it names each request, decides whether and when it
+ * leaves, answers a page's requests from its bundle, follows video tracks, and makes each call's
+ * outcome into a whole response.
  *
  * Nothing in reader/, http/ or tunnel/ does I/O or reads a clock. The program that holds a reader,
  * its home, passes in the time and all bytes, and is told what to send and when to wake:
@@ -19,7 +20,7 @@
  */
 #pragma once
 
-#include "reader/video/video.h"
+#include "reader/pages/pages.h"
 #include "tunnel/driver.h"
 
 struct reader_options {
@@ -36,6 +37,8 @@ struct reader {
     struct reader_options options;
     struct driver *driver;
     struct video_clock clock;
+    struct pages pages;
+    struct tokens tokens;
 };
 
 void reader_init(struct reader *reader, struct driver *driver,

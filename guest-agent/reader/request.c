@@ -15,6 +15,28 @@ static bool has_suffix(const char *name, size_t size, const char *suffix)
     return size >= length && strncasecmp(name + size - length, suffix, length) == 0;
 }
 
+static bool is_media(const char *name, size_t size)
+{
+    static const char *const suffixes[] = {
+        ".aac", ".ac3", ".cmfa", ".cmfv", ".ec3", ".key",  ".m4a",    ".m4s",
+        ".m4v", ".mp3", ".mp4",  ".ts",   ".vtt", ".webm", ".webvtt",
+    };
+
+    for (size_t i = 0; i < COUNT_OF(suffixes); i++)
+        if (has_suffix(name, size, suffixes[i]))
+            return true;
+    return false;
+}
+
+/* Whether a browser asks for this name although no page names it. */
+static bool is_icon(const char *name, size_t size)
+{
+    static const char favicon[] = "favicon.ico", apple[] = "apple-touch-icon";
+
+    return (size == strlen(favicon) && memcmp(name, favicon, size) == 0) ||
+           (size > strlen(apple) && memcmp(name, apple, strlen(apple)) == 0);
+}
+
 static void read_name(struct request *request)
 {
     char *name = duplicate(request->message + request->target.at, request->target.size);
@@ -25,6 +47,8 @@ static void read_name(struct request *request)
     request->manifest = has_suffix(name, size, ".mpd")    ? MANIFEST_DASH
                         : has_suffix(name, size, ".m3u8") ? MANIFEST_HLS
                                                           : MANIFEST_NONE;
+    request->is_media = is_media(name, size);
+    request->is_icon = is_icon(name, size);
     free(name);
 }
 
@@ -38,6 +62,8 @@ void request_init(struct request *request, const struct http *parsed, const uint
         .target = parsed->target,
         .range = range ? range->value : (struct span){0},
         .is_get = parsed->parser.method == HTTP_GET,
+        .is_head = parsed->parser.method == HTTP_HEAD,
+        .has_body = parsed->size > parsed->head_size,
     };
     read_name(request);
 }
@@ -63,6 +89,27 @@ static void parse(struct http *parsed, const uint8_t *message, size_t size)
 {
     http_init(parsed, HTTP_REQUEST);
     http_feed(parsed, message, size);
+}
+
+void request_parse(struct http *parsed, const struct request *request)
+{
+    parse(parsed, request->message, request->size);
+}
+
+void request_init_bare(struct request *request, const struct request *model)
+{
+    struct buffer message = {0};
+    struct http parsed;
+
+    request_parse(&parsed, model);
+    const struct field *host = http_field(&parsed, model->message, "host");
+    struct span value = host ? host->value : (struct span){0};
+
+    buffer_print(&message, "GET / HTTP/1.1\r\nHost: %.*s\r\n\r\n", (int)value.size,
+                 (const char *)model->message + value.at);
+    parse(&parsed, buffer_data(&message), message.size);
+    request_init(request, &parsed, buffer_data(&message));
+    buffer_free(&message);
 }
 
 void request_rewrite(struct request *request, const char *const *omitted, const char *added)

@@ -19,16 +19,45 @@ enum manifest {
     MANIFEST_DASH,
 };
 
+/* Who asks. Every role but the first is a browser's. */
+enum role {
+    ROLE_TOOL, /* curl, ffmpeg and the like */
+    ROLE_NAVIGATION,
+    ROLE_FRAME,
+    ROLE_RESOURCE, /* an image, a stylesheet, a font or a script's file */
+    ROLE_SCRIPT,   /* fetch, XMLHttpRequest or a beacon */
+    ROLE_PLAYER,   /* a media element, or a script that plays a video */
+    ROLE_DOWNLOAD, /* a link that is being saved */
+    ROLE_UNASKED,  /* a prefetch, a report or a service worker */
+};
+
+/* What the guest is asked for. */
+enum view {
+    VIEW_FILE,
+    VIEW_PAGE,
+    VIEW_SHELL,
+};
+
 struct request {
     uint8_t *message;
     size_t size;
     struct span target, range;
-    bool is_get;
-    enum manifest manifest; /* by its name */
+    bool is_get, is_head, has_body;
+
+    /* By its path. */
+    enum manifest manifest;
+    bool is_media, is_icon;
     uint8_t hashes[REQUEST_PREFIX_SIZE];
+
+    /* request_init and request_rewrite make these a tool's request for a file. */
+    enum role role;
+    enum view view;
 };
 
 void request_init(struct request *request, const struct http *parsed, const uint8_t *message);
+/* A GET of "/" with no field but the Host of `model`. */
+void request_init_bare(struct request *request, const struct request *model);
+void request_parse(struct http *parsed, const struct request *request);
 void request_copy(struct request *copy, const struct request *request);
 void request_free(struct request *request);
 /* Byte for byte, so that a response never reaches an asker with other cookies or conditions. */

@@ -42,6 +42,17 @@ SEEDS = {
         b"\x09\0\0\0\x2csidx" + bytes(23) + b"\x01\0\0\0\x05" + bytes(8),
         b"\x0012-34",
     ],
+    "pages": [
+        b"\x00GET / HTTP/1.1\r\nSec-Fetch-Dest: document\r\n\r\n\f"
+        b"\x15HTTP/1.1 200 OK\r\nETag: 1\r\nSet-Cookie: a\r\nLink: preconnect\r\n\f"
+        b"\x05HTTP/1.1 200 OK\r\n\f\x00GET /a HTTP/1.1\r\nSec-Fetch-Dest: empty\r\n"
+        b"Range: bytes=2-\r\nIf-Range: 1\r\nIf-None-Match: 2\r\n\r\n\f\xf9\f"
+        b"\x00GET /v.m3u8 HTTP/1.1\r\nSec-Fetch-Dest: empty\r\n\r\n",
+        b"\x00POST /?id=1 HTTP/1.1\r\nUser-Agent: Mozilla/\r\nUpgrade-Insecure-Requests: 1\r\n"
+        b"Content-Length: 1\r\n\r\nx\f\x0c\f\x25HTTP/1.1 302 -\r\n\f"
+        b"\x00GET /a HTTP/1.1\r\nSec-Fetch-Dest: document\r\n\r\n\f"
+        b"\x00GET /b HTTP/1.1\r\nSec-Fetch-Dest: document\r\n\r\n\f\x03HTTP/1.0 200 OK\r\n\r\nx",
+    ],
     "gpace": [
         b"\x09version = 1\nendpoint = [::1]:1\ncell_size = 1232\nkey_id = %s\nkey = %s"
         % (b"0" * 32, b"0" * 64),

@@ -180,6 +180,11 @@ void video_ask(struct video_clock *clock, const struct request *request, void *a
     place(clock, fetch, now);
 }
 
+bool video_expects(const struct video_clock *clock, const struct request *request)
+{
+    return track_for(clock, request) || layouts_find(&clock->layouts, request);
+}
+
 void video_abandon(struct video_clock *clock, const void *asker)
 {
     struct track *track;

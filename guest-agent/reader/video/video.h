@@ -37,6 +37,8 @@ void video_free(struct video_clock *clock);
 
 /* Takes over `request`. One answer for `asker` follows. */
 void video_ask(struct video_clock *clock, const struct request *request, void *asker, nanos now);
+/* Whether a track or an indexed file accounts for this request. */
+bool video_expects(const struct video_clock *clock, const struct request *request);
 /* The asker has stopped waiting. That alone sends nothing, and it still gets its answer. */
 void video_abandon(struct video_clock *clock, const void *asker);
 /* Takes back an answer that has a `rest`, once it is written. Another answer follows. */

@@ -4,7 +4,9 @@
 #include "reader/conversation.h"
 #include "reader/reader.h"
 
-#define GET "GET /a HTTP/1.1\r\nHost: wiki.example\r\n\r\n"
+#define GET_HEAD "GET /a HTTP/1.1\r\nHost: wiki.example\r\n"
+#define GET GET_HEAD "\r\n"
+#define HEARD GET_HEAD "Evenwire: file ????????????????????????????????\r\n\r\n"
 #define OK "HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nhi"
 
 enum {
@@ -148,9 +150,14 @@ static bool is_in(const struct home *home, enum phase phase)
     return conversation_phase(home->conversation) == phase;
 }
 
+/* A question mark in `text` stands for any byte. */
 static bool holds(const struct buffer *buffer, const char *text)
 {
-    return buffer->size == strlen(text) && memcmp(buffer_data(buffer), text, buffer->size) == 0;
+    bool same = buffer->size == strlen(text);
+
+    for (size_t i = 0; same && i < buffer->size; i++)
+        same = text[i] == '?' || buffer_data(buffer)[i] == (uint8_t)text[i];
+    return same;
 }
 
 static void ask(struct home *home, const char *text)
@@ -182,7 +189,7 @@ static void test_requests_cut_anywhere_are_answered_in_order(void)
     for (int i = 0; i < 2; i++) {
         CHECK(is_in(&home, PHASE_WAITING));
         run(&home);
-        CHECK(holds(&home.heard, i ? GET GET : GET) && output_starts(&home, OK));
+        CHECK(holds(&home.heard, i ? HEARD HEARD : HEARD) && output_starts(&home, OK));
     }
     CHECK(is_in(&home, PHASE_READING));
     home_close(&home);

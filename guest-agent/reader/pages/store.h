@@ -1,0 +1,73 @@
+/* The shell and the bundles of recent pages, still packed, and how to find a target in them.
+ * Nothing tells a client that a page has been closed, so bundles go only when room is needed. */
+#pragma once
+
+#include "http/bundle.h"
+#include "reader/request.h"
+#include "tunnel/table.h"
+
+/* Past this, the bundle that was used longest ago loses its parts. Its targets are remembered, so
+ * that what its page still asks for is refused and not sent. */
+#define STORE_BYTES_MAX (128 * MIB)
+
+enum {
+    /* Past either of these, the bundle that was used longest ago is forgotten. */
+    STORE_BUNDLES_MAX = 1024,
+    STORE_TARGETS_MAX = 1 << 18,
+};
+
+/* Hashes of a target as it is written, apart from its escapes, and of its name. */
+struct lookup {
+    uint64_t exact, named;
+};
+
+/* A resource of a bundle. */
+struct item {
+    struct entry exact, named;
+    struct kept *kept;
+    const struct bundle_part *part; /* NULL if it was dropped. Not valid once `kept` has expired */
+    bool given;
+    uint64_t writes; /* how many the page's scripts had made when it was last given */
+};
+
+/* The request that a browser will make next, because it has been given a redirect of the chain. */
+struct sequel {
+    size_t part;
+    enum role role;
+    bool is_get;
+    nanos until;
+};
+
+struct kept {
+    TAILQ_ENTRY(kept) link;
+    struct bundle bundle;
+    uint8_t *bytes; /* NULL once it has expired */
+    size_t size;
+    uint64_t used;
+    struct sequel sequel;
+
+    struct item *items;
+    size_t item_count;
+    struct table exact, named;
+};
+
+struct store {
+    TAILQ_HEAD(kept_list, kept) bundles; /* newest first */
+    struct kept *shell;                  /* it never expires */
+    size_t bytes, count, targets;
+    uint64_t uses;
+};
+
+/* `keys` are the site's query keys. */
+struct lookup lookup_of(const char *target, size_t size, const char *keys);
+
+void store_init(struct store *store);
+void store_free(struct store *store);
+/* Keeps a copy, whatever its size, and may expire others. NULL if the bytes are no bundle. */
+struct kept *store_add(struct store *store, const uint8_t *data, size_t size, const char *keys);
+/* Of the items that match, the newest that has not expired, or else any. An exact match beats
+ * one by name. A page and its redirects are no items. */
+struct item *store_find(struct store *store, struct lookup lookup, bool by_name);
+/* The oldest bundle whose sequel this request is. */
+struct kept *store_find_sequel(const struct store *store, const struct request *request,
+                               const char *keys, nanos now);
