@@ -45,7 +45,8 @@ install $wanted 9<&- || true
 wanted=$(missing "$@")
 [ -n "$wanted" ] || exit 0
 if [ "$*" = demo ]; then
-    echo "Could not install $wanted. The demo will use Python's HTTP server." >&2
+    echo "Could not install $wanted. Without nginx, the demo uses Python's HTTP server." >&2
+    echo "Without Chromium, nothing can find what a site's scripts load." >&2
     exit 0
 fi
 echo "Could not install: $wanted" >&2

@@ -14,6 +14,7 @@ from evenwire_clustering.corpus import Corpus
 from evenwire_clustering.corpus.readers.lines import decode, line_error, split_lines
 from evenwire_clustering.corpus.readers.numbers import parse_whole
 from evenwire_clustering.corpus.readers.table import HEADER_LINES, find_header, table_rows
+from evenwire_clustering.corpus.site_export import site_listing
 from evenwire_clustering.corpus.spreadsheet import guard, unguard
 from evenwire_clustering.errors import CorpusError, quoted
 
@@ -22,7 +23,11 @@ if TYPE_CHECKING:
 
 
 def write_corpus(corpus: Corpus, file: "SupportsWrite[str]") -> None:
-    """Write a CSV that reads back as the same corpus: names, sizes and titles, never content."""
+    """Write what reads back as the same corpus, and holds no content: a site listing, or a CSV."""
+    if corpus.site:
+        for line in site_listing(corpus, corpus.site):
+            file.write(line)
+        return
     columns = ["name", "size"] if corpus.weights is None else ["name", "size", "weight"]
     if corpus.titles:
         columns += ["title", "track", "segment", "duration"]

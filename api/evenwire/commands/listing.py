@@ -1,4 +1,4 @@
-"""What leaves a tenant's machine of its content: names and sizes."""
+"""What leaves a tenant's machine of its content: names, sizes, and what pages load."""
 
 import gzip
 import hashlib
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 class Listing:
-    """A corpus as gzipped CSV, which is far smaller than the corpus in memory."""
+    """A corpus as gzipped text, which is far smaller than the corpus in memory."""
 
     def __init__(self, corpus: "Corpus") -> None:
         from evenwire_clustering.export import write_corpus

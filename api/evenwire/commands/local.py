@@ -1,7 +1,5 @@
 """The verbs that cluster with no server. They load NumPy only when they run."""
 
-import codecs
-import sys
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -27,6 +25,7 @@ from evenwire.commands.local_options import (
     print_json,
     print_rows,
 )
+from evenwire.commands.scan import scan
 
 if TYPE_CHECKING:
     from evenwire_clustering.core.clustering import Clustering
@@ -66,24 +65,6 @@ def cluster(
         print_json(summary | each)
     else:
         display.console().print(display.details(summary))
-
-
-def scan(
-    path: CorpusPath,
-    output: Annotated[Path | None, typer.Option(help="Write here, not to standard output.")] = None,
-    root: Root = None,
-    manifests: Manifests = True,
-) -> None:
-    """Write a corpus as CSV: its names, sizes and titles, and none of its content."""
-    from evenwire_clustering.export import write_corpus
-
-    check_output(output, path)
-    corpus = load_corpus(path, root, manifests)
-    if output is None:
-        write_corpus(corpus, codecs.getwriter("utf-8")(sys.stdout.buffer))
-        return
-    with output.open("w", encoding="utf-8", newline="") as file:
-        write_corpus(corpus, file)
 
 
 def plan(

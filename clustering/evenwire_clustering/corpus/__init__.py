@@ -1,7 +1,7 @@
 """A corpus: the names and sizes of what a tenant serves."""
 
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
@@ -13,16 +13,20 @@ import numpy as np
 from evenwire_clustering.core import limits
 from evenwire_clustering.core.arrays import Floats, Integers, Names, exact_sum, name_array
 from evenwire_clustering.core.names import aliases, canonical_name
-from evenwire_clustering.core.progress import Progress, silent
+from evenwire_clustering.core.progress import Progress, portion, silent
 from evenwire_clustering.corpus.entry import Entry, Reading
 from evenwire_clustering.corpus.readers.folder import read_folder
 from evenwire_clustering.corpus.readers.stream import read_stream
 from evenwire_clustering.corpus.site import Site
 from evenwire_clustering.corpus.site_builder import SiteBuilder
+from evenwire_clustering.corpus.sites.files import FileSite
+from evenwire_clustering.corpus.sites.scripts import Browse
 from evenwire_clustering.corpus.titles import Title, TitleBuilder
 from evenwire_clustering.errors import CorpusError, LimitError, quoted
 
 _BATCH = 1 << 12
+# The share of the progress that listing the objects takes. The rest is for reading pages.
+_LISTED = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,16 +99,26 @@ def read_corpus(
     *,
     root: str | None = None,
     manifests: bool = True,
+    pages: bool = False,
+    origins: Collection[str] = (),
+    browse: Browse | None = None,
     progress: Progress = silent,
 ) -> Corpus:
-    """Read a folder, or a file in any form that docs/reference/clustering.md lists."""
-    path = Path(path)
+    """Read a folder, or a file in any form that docs/reference/clustering.md lists.
+
+    With `pages`, HTML gives it a site. Absolute URLs with one of `origins` are the site's own, and
+    `browse` finds what scripts load.
+    """
+    path, reading = Path(path), Reading(root, manifests, pages)
     try:
-        if path.is_dir():
-            reading = Reading(root, manifests)
-            return _with_notes(build_corpus(read_folder(path, reading)), reading)
-        with path.open("rb") as stream:
-            return read_corpus_stream(stream, root=root, manifests=manifests, progress=progress)
+        with reading.held:
+            if path.is_dir():
+                entries = read_folder(path, reading)
+            else:
+                entries = _stream_entries(
+                    reading.held.enter_context(path.open("rb")), reading, progress
+                )
+            return _finish(build_corpus(entries), reading, origins, browse, progress)
     except OSError as error:
         where = quoted(str(error.filename or path), limit=400)
         raise CorpusError(f"Cannot read {where}: {error.strerror or error}.") from error
@@ -115,16 +129,16 @@ def read_corpus_stream(
     *,
     root: str | None = None,
     manifests: bool = True,
+    pages: bool = False,
+    origins: Collection[str] = (),
+    browse: Browse | None = None,
     progress: Progress = silent,
 ) -> Corpus:
     """Read an upload in one pass, and leave the stream open. It need not be seekable."""
-    reading = Reading(root, manifests)
-    entries = read_stream(stream, reading)
-    if stream.seekable():
-        entries = _reporting(entries, stream, progress)
-    corpus = _with_notes(build_corpus(entries), reading)
-    progress(1.0)
-    return corpus
+    reading = Reading(root, manifests, pages)
+    with reading.held:
+        corpus = build_corpus(_stream_entries(stream, reading, progress))
+        return _finish(corpus, reading, origins, browse, progress)
 
 
 def check_corpus_stream(stream: IO[bytes]) -> CorpusSummary:
@@ -133,9 +147,10 @@ def check_corpus_stream(stream: IO[bytes]) -> CorpusSummary:
     A table takes constant memory. A listing or an archive has its names held, within the limits.
     """
     objects = total_bytes = 0
-    for entry in _within_limits(read_stream(stream, Reading())):
-        objects += 1
-        total_bytes += entry.size
+    with (reading := Reading()).held:
+        for entry in _within_limits(read_stream(stream, reading)):
+            objects += 1
+            total_bytes += entry.size
     return CorpusSummary(objects, total_bytes)
 
 
@@ -214,6 +229,13 @@ def _check_characters(name: str) -> None:
         raise CorpusError(f"The name {quoted(name)} has a terminal's colour codes. Turn them off.")
 
 
+def _stream_entries(stream: IO[bytes], reading: Reading, progress: Progress) -> Iterator[Entry]:
+    entries = read_stream(stream, reading)
+    return (
+        _reporting(entries, stream, portion(progress, 0, _LISTED)) if stream.seekable() else entries
+    )
+
+
 def _reporting(entries: Iterator[Entry], stream: IO[bytes], progress: Progress) -> Iterator[Entry]:
     start = stream.tell()
     length = stream.seek(0, 2) - start
@@ -223,12 +245,34 @@ def _reporting(entries: Iterator[Entry], stream: IO[bytes], progress: Progress) 
         yield from batch
 
 
+def _finish(
+    corpus: Corpus,
+    reading: Reading,
+    origins: Collection[str],
+    browse: Browse | None,
+    progress: Progress,
+) -> Corpus:
+    """Add the site that was listed, or that the files' content shows."""
+    builder = reading.site
+    if reading.pages and reading.tree:
+        played = {corpus.names[at] for title in corpus.titles for at in title.objects.tolist()}
+        files = FileSite(reading.tree, played)
+        if files.page_names:
+            survey = files.survey(origins, browse, portion(progress, _LISTED, 1))
+            builder = files.builder(survey, zip(corpus.names, corpus.sizes.tolist(), strict=True))
+            reading.notes += survey.notes
+    if builder:
+        corpus = replace(corpus, site=builder.build(corpus.names))
+    progress(1.0)
+    return _with_notes(corpus, reading)
+
+
 def _with_notes(corpus: Corpus, reading: Reading) -> Corpus:
     """Warn of what would send every request to the default schedule, or treat videos as pages."""
     names, notes = corpus.names, reading.notes
     top, slash, _ = canonical_name(names[0]).partition("/")
     shared = slash and canonical_name(names[-1]).startswith(f"{top}/")
-    if shared and reading.root is None and not corpus.titles:
+    if shared and reading.root is None and not corpus.titles and not reading.site:
         notes.append(
             f"Every name starts with {quoted(top + slash)}. "
             "If your URLs do not, name the served folder with --root."
@@ -241,4 +285,11 @@ def _with_notes(corpus: Corpus, reading: Reading) -> Corpus:
             "Manifests are listed but gave no titles, so segments count as documents and a "
             "video's run of clusters can name it. Run evenwire scan on the folder."
         )
+    if reading.pages and not (reading.tree or corpus.site) and len(corpus.documents):
+        notes.append(
+            "A listing of names and sizes hides files and not pages: the files that a page loads "
+            "can name it. To hide pages, give the site's folder or its URL."
+        )
+    if reading.pages and reading.tree and np.strings.endswith(names, ".php").any():
+        notes.append("PHP files are not what their server sends. Give the running server's URL.")
     return replace(corpus, notes=tuple(notes))

@@ -1,11 +1,16 @@
 """What every reader is given, and what it yields."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from evenwire_clustering.core.names import canonical_name
+
+if TYPE_CHECKING:
+    from evenwire_clustering.corpus.readers.tree import Tree
+    from evenwire_clustering.corpus.site_builder import SiteBuilder
 
 
 class Track(StrEnum):
@@ -45,7 +50,15 @@ class Reading:
     """The folder that names are relative to. Objects outside it are left out."""
     manifests: bool = True
     """Whether to read DASH and HLS manifests, where their content is at hand."""
+    pages: bool = False
+    """Whether to read pages and what they load, where their content is at hand."""
     notes: list[str] = field(default_factory=list)
+    tree: "Tree | None" = None
+    """The files' content, if the reader had it."""
+    site: "SiteBuilder | None" = None
+    """The site, if the reader found it described."""
+    held: ExitStack = field(default_factory=ExitStack)
+    """What must stay open for as long as `tree` is read."""
 
 
 def under_root(entries: Iterable[Entry], root: str) -> Iterator[Entry]:

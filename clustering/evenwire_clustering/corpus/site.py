@@ -29,6 +29,12 @@ class Rows:
     """Where each object's list starts in `values`, and then where the last one ends."""
     values: Indices
 
+    @classmethod
+    def of_pairs(cls, pairs: Integers, count: int) -> "Rows":
+        """Lay out `count` lists from sorted pairs, each `object << 32 | value`."""
+        offsets = np.searchsorted(pairs, np.arange(count + 1, dtype=np.int64) << 32)
+        return cls(offsets.astype(np.int64), (pairs & 0xFFFFFFFF).astype(np.int32))
+
     def __len__(self) -> int:
         return len(self.offsets) - 1
 

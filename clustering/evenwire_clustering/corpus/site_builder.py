@@ -78,7 +78,7 @@ class SiteBuilder:
         """Add a page or a view. Its HTML names `loads`, and it also loads `unnamed`."""
         self._named.add(len(self._objects), loads)
         self._unnamed.add(len(self._objects), unnamed)
-        self._links.add(len(self._objects), links)
+        self.link(len(self._objects), links)
         kind, page = (Kind.PAGE, name) if view_of is None else (Kind.VIEW, view_of)
         self._objects.append(_Object(name, kind, _sizes(sizes), target or self._target(name), page))
 
@@ -87,6 +87,10 @@ class SiteBuilder:
     ) -> None:
         kind = Kind.DOWNLOAD if download else Kind.FILE
         self._objects.append(_Object(name, kind, _sizes(size), target or self._target(name)))
+
+    def link(self, owner: int, names: Iterable[str]) -> None:
+        """Add links from an object, given how many were added before it."""
+        self._links.add(owner, names)
 
     def resource(self, target: str, sizes: Sizes | int, *, shareable: bool = True) -> None:
         """Measure a resource. Without this it has the sizes of its object, or else of a 404."""
@@ -110,7 +114,7 @@ class SiteBuilder:
             packed=np.array([each.sizes.packed for each in objects], np.int64),
             gzipped=np.array([each.sizes.gzipped for each in objects], np.int64),
             loads=loads,
-            links=_rows(np.unique(self._links.pairs(owners, positions)), len(objects)),
+            links=Rows.of_pairs(np.unique(self._links.pairs(owners, positions)), len(objects)),
             named=named,
             resources=self._table(list(places)),
             favicon=None if self.favicon is None else places[self.favicon],
@@ -126,7 +130,7 @@ class SiteBuilder:
     def _loads(self, owners: Indices, places: dict[str, int]) -> tuple[Rows, Flags]:
         named = self._named.pairs(owners, places)
         pairs = np.union1d(named, self._unnamed.pairs(owners, places))
-        return _rows(pairs, len(owners)), np.isin(pairs, named)
+        return Rows.of_pairs(pairs, len(owners)), np.isin(pairs, named)
 
     def _table(self, targets: list[str]) -> Resources:
         own = {canonical_name(each.name): each.sizes for each in self._objects}
@@ -146,8 +150,3 @@ class SiteBuilder:
 
 def _sizes(sizes: Sizes | int) -> Sizes:
     return sizes if isinstance(sizes, Sizes) else Sizes(sizes, sizes, sizes)
-
-
-def _rows(pairs: Integers, count: int) -> Rows:
-    offsets = np.searchsorted(pairs, np.arange(count + 1, dtype=np.int64) << 32)
-    return Rows(offsets.astype(np.int64), (pairs & 0xFFFFFFFF).astype(np.int32))

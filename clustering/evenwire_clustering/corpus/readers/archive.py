@@ -1,4 +1,4 @@
-"""Tar and zip archives. They are measured from their headers, and only manifests are read."""
+"""Tar and zip archives. They are measured from their headers, and only their text is read."""
 
 import io
 import posixpath
@@ -9,7 +9,7 @@ import zipfile
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from typing import IO, NamedTuple, cast
 
 from evenwire_clustering.core import limits
@@ -17,16 +17,19 @@ from evenwire_clustering.core.names import canonical_name
 from evenwire_clustering.corpus.entry import Entry, Reading, sole_top_folder
 from evenwire_clustering.corpus.readers.manifests import tree_entries
 from evenwire_clustering.corpus.readers.tree import Tree, check_manifest_size, is_manifest
+from evenwire_clustering.corpus.sites.answers import is_packable, media_type
 from evenwire_clustering.errors import CorpusError, LimitError, quoted
 
 _CHUNK = 1 << 20
+_SPOOL_IN_MEMORY = 1 << 24
 _MAX_LINK_HOPS = 8
 _SPREADSHEET_MEMBERS = {"xl/workbook.xml", "META-INF/manifest.xml"}
 
 
 class _File(NamedTuple):
     size: int
-    manifest: bytes | None
+    offset: int | None
+    """Where its content is in the spool, if that was kept."""
 
 
 @dataclass
@@ -37,16 +40,30 @@ class _Members:
     packed_from_inside: bool = False
     manifest_bytes: int = 0
 
+    @cached_property
+    def spool(self) -> IO[bytes]:
+        """A tar can be read only once, so the content that is needed later is copied here."""
+        return self.reading.held.enter_context(tempfile.SpooledTemporaryFile(_SPOOL_IN_MEMORY))
+
     def add_file(self, path: str, size: int, open_file: Callable[[], IO[bytes] | None]) -> None:
         name = self._name(path)
-        content = None
+        wanted = (
+            self.reading.pages and is_packable(media_type(name)) and size <= limits.MAX_BODY_BYTES
+        )
         if self.reading.manifests and is_manifest(name):
             check_manifest_size(name, size)
             self.manifest_bytes += size
             if self.manifest_bytes > limits.MAX_TOTAL_MANIFEST_BYTES:
                 raise LimitError("The archive has over 512 MiB of manifests. Read its folder.")
-            content = cast("IO[bytes]", open_file()).read(size)
-        self.files[name] = _File(size, content)
+            wanted = True
+        self.files[name] = _File(size, self._keep(size, open_file) if wanted else None)
+
+    def _keep(self, size: int, open_file: Callable[[], IO[bytes] | None]) -> int:
+        offset = self.spool.tell()
+        if offset + size > limits.MAX_SPOOLED_BYTES:
+            raise LimitError("The archive has over 8 GiB of text. Read its folder.")
+        self.spool.write(cast("IO[bytes]", open_file()).read(size).ljust(size))
+        return offset
 
     def add_hard_link(self, path: str, target: str) -> None:
         self.links[self._name(path)] = canonical_name(target)
@@ -155,16 +172,17 @@ def _entries(members: _Members) -> Iterator[Entry]:
     files = {n.removeprefix(prefix): file for n, file in everything.items() if n.startswith(prefix)}
 
     def read(name: str, offset: int, length: int) -> bytes:
-        content = files[name].manifest
-        if content is None:
+        size, start = files[name]
+        if start is None:
             raise CorpusError(
                 f"it needs the content of {quoted(name)}, and an archive is never unpacked. "
                 "Read the folder instead"
             )
-        return content[offset : offset + length]
+        members.spool.seek(start + offset)
+        return members.spool.read(max(0, min(length, size - offset)))
 
     sizes = {name: file.size for name, file in files.items()}
-    return tree_entries(Tree(sizes, read), members.reading)
+    return tree_entries(Tree(sizes, read, whole=False), members.reading)
 
 
 def _root(members: _Members, files: dict[str, _File]) -> str:

@@ -28,6 +28,7 @@ def tree_entries(tree: Tree, reading: Reading) -> Iterator[Entry]:
 
     A file that is requested only by byte range is replaced by its ranges.
     """
+    reading.tree = tree
     names = sorted(filter(is_manifest, tree.sizes)) if reading.manifests else []
     titles = _titles(tree, _read_all(tree, names, reading))
     segments = _segments(titles)

@@ -19,6 +19,7 @@ from evenwire_clustering.corpus.readers.layouts import REMEDY, find_layout
 from evenwire_clustering.corpus.readers.lines import decode, split_lines
 from evenwire_clustering.corpus.readers.listing import read_listing
 from evenwire_clustering.corpus.readers.rclone import read_rclone
+from evenwire_clustering.corpus.readers.site_listing import read_site_listing
 from evenwire_clustering.corpus.readers.table import HEADER_LINES, find_header, read_table
 from evenwire_clustering.errors import ClusteringError, CorpusError, quoted
 
@@ -30,6 +31,7 @@ _DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], Any]] = {
 _ZIP_MAGIC = (b"PK\x03\x04", b"PK\x05\x06")
 _TAR_MAGIC = re.compile(rb".{257}ustar(\x0000|  \0)", re.DOTALL)
 _JSON_START = re.compile(r"\s*\[\s*[{\]]")
+_SITE_START = re.compile(r'\s*\{.*"evenwire_site"')
 _HEAD_CHARACTERS = 1 << 16
 _LAYOUT_LINES = 1000
 
@@ -65,7 +67,7 @@ class _Replay(io.RawIOBase):
 
 
 def read_stream(stream: IO[bytes], reading: Reading) -> Iterator[Entry]:
-    """Yield the entries of an archive, a table or a listing, plain or compressed."""
+    """Yield the entries of an archive, a table or any listing, plain or compressed."""
     try:
         yield from _read_bytes(stream, reading)
     except ClusteringError:
@@ -105,6 +107,8 @@ def _peek(stream: IO[bytes]) -> tuple[bytes, IO[bytes]]:
 
 def _read_text(text: IO[str], reading: Reading) -> Iterator[Entry]:
     head = text.read(_HEAD_CHARACTERS)
+    if _SITE_START.match(head):
+        return read_site_listing(head, text, reading)
     if _JSON_START.match(head):
         return under_root(read_rclone(head, text), reading.root or "")
     lines = split_lines(head, text)

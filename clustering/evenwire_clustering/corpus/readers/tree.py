@@ -56,8 +56,12 @@ class Tree:
     Small manifests can refer to the same large ones many times over, so their work is metered.
     """
 
-    def __init__(self, sizes: dict[str, int], read: Callable[[str, int, int], bytes]) -> None:
+    def __init__(
+        self, sizes: dict[str, int], read: Callable[[str, int, int], bytes], *, whole: bool = True
+    ) -> None:
         self.sizes = sizes
+        self.whole = whole
+        """Whether every file can be read, and not only text."""
         self.read = read
         manifest_bytes = sum(size for name, size in sizes.items() if is_manifest(name))
         self._bytes_left = _REREADS * manifest_bytes + limits.MAX_MANIFEST_BYTES
