@@ -80,10 +80,14 @@ int gpace_client_call(struct gpace_client *client, const char *name, const void 
     call_free(&client->call);
     if (clock_now() - client->link.driver.client.tunnel.heard > UNATTENDED_MAX)
         client_hang_up(&client->link.driver.client);
+    client->call.has_body = true;
     client_call(&client->link.driver.client, &client->call, hashes, size ? request : "", size,
                 clock_now());
     pump_until(&client->link, call_over);
     driver_take_done(&client->link.driver);
+    /* Nobody would finish a handshake for new terms before the next call, so that call makes it. */
+    if (!client_knows_terms(&client->link.driver.client))
+        client_hang_up(&client->link.driver.client);
     if (call->verdict != VERDICT_OK) {
         failed(last_error(), "%s: %s", verdict_code(call->verdict), verdict_text(call->verdict));
         return -1;

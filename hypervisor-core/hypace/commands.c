@@ -15,6 +15,7 @@ enum {
     WORDS_MAX = 32,
 };
 
+#define CRAWL_RECIPE_MAX (RECIPE_TEXT_AT + SITE_RECIPE_MAX + RECIPE_MAX)
 #define NAME_LETTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_-"
 
 /* A command's slow part runs before the lock is taken, and leaves its result here. Swapping it in
@@ -53,6 +54,18 @@ static uint8_t *read_attached(struct task *task, size_t limit, size_t *size)
     failed(&task->error, "the attached file cannot be read whole");
     secret_free(data, *size);
     return NULL;
+}
+
+/* For a command that may have one word, KEY=NUMBER, after the service's name. */
+static bool read_option(struct task *task, const char *key, uint64_t *number)
+{
+    const char *word = task->words[2];
+
+    if (word && (task->word_count > 3 || strncmp(word, key, strlen(key)) != 0 ||
+                 !parse_number(word + strlen(key), 0, SIZE_MAX, number)))
+        return failed(&task->error, "%s takes a service's name, and at most %sNUMBER",
+                      task->words[0], key);
+    return true;
 }
 
 static bool run_status(struct task *task)
@@ -98,14 +111,14 @@ static bool load_schedules(struct task *task)
     return true;
 }
 
+/* The old database is freed on the release thread, because its exchanges there may still hold it.
+ */
 static void swap_schedules(struct worker *worker, void *argument)
 {
     struct task *task = argument;
-    struct schedule_db old = task->hosted->service.db;
 
     (void)worker;
-    task->hosted->service.db = task->db;
-    task->db = old;
+    service_set_schedules(&task->hosted->service, &task->db, clock_now());
 }
 
 static bool run_schedules(struct task *task)
@@ -165,12 +178,10 @@ static bool seal(int fd, const struct stat *status)
 /* A device, such as Xen's for grant pages, has no size but the one that the command states. */
 static bool measure_ring(struct task *task, const struct stat *status)
 {
-    const char *word = task->words[2], key[] = "bytes=";
     uint64_t size = (uint64_t)status->st_size;
 
-    if (word && (task->word_count > 3 || strncmp(word, key, strlen(key)) != 0 ||
-                 !parse_number(word + strlen(key), 0, SIZE_MAX, &size)))
-        return failed(&task->error, "ring takes a service's name, and at most bytes=NUMBER");
+    if (!read_option(task, "bytes=", &size))
+        return false;
     task->ring_size = size;
     if (!ring_size_valid(size) || (!S_ISCHR(status->st_mode) && size != (uint64_t)status->st_size))
         return failed(&task->error, "a ring's size is a power of two from 256 KiB to 256 MiB, "
@@ -223,15 +234,34 @@ static bool run_usage(struct task *task)
     return true;
 }
 
+/* The recipe is as the ring carries it: the response's room, and then text. */
+static bool split_recipe(struct task *task, struct crawl *crawl, uint64_t size)
+{
+    if (size < RECIPE_TEXT_AT || size > CRAWL_RECIPE_MAX || size > crawl->request.size)
+        return failed(&task->error, "a recipe has %d to %zu bytes, at the start of the file",
+                      RECIPE_TEXT_AT, CRAWL_RECIPE_MAX);
+    crawl->has_recipe = true;
+    crawl->recipe = (struct recipe_parts){
+        .room = load_le(crawl->file, RECIPE_TEXT_AT),
+        .of_name = {crawl->file + RECIPE_TEXT_AT, size - RECIPE_TEXT_AT},
+    };
+    crawl->request = (struct slice){crawl->file + size, crawl->request.size - size};
+    return true;
+}
+
 static bool load_keeping(struct task *task, size_t head_size)
 {
     struct crawl *crawl = task->crawl = NEW(struct crawl);
+    uint64_t recipe_size = 0;
 
     sem_init(&crawl->done, 0, 0);
     crawl->head = must(malloc(head_size));
     crawl->head_size = head_size;
-    crawl->request = read_attached(task, REQUEST_BYTES_MAX, &crawl->request_size);
-    return crawl->request != NULL;
+    if (!read_option(task, "recipe=", &recipe_size))
+        return false;
+    crawl->request.data = crawl->file = read_attached(
+        task, REQUEST_BYTES_MAX + MIN(recipe_size, CRAWL_RECIPE_MAX), &crawl->request.size);
+    return crawl->file && (!task->words[2] || split_recipe(task, crawl, recipe_size));
 }
 
 static bool load_crawl(struct task *task)
@@ -292,8 +322,8 @@ static const struct command {
     {"ring", OPERAND_SERVICE_AND_MORE, load_ring, run_ring},
     {"detach", OPERAND_SERVICE, NULL, run_ring},
     {"usage", OPERAND_SERVICE, NULL, run_usage},
-    {"crawl", OPERAND_SERVICE, load_crawl, run_crawl},
-    {"sample", OPERAND_SERVICE, load_sample, run_crawl},
+    {"crawl", OPERAND_SERVICE_AND_MORE, load_crawl, run_crawl},
+    {"sample", OPERAND_SERVICE_AND_MORE, load_sample, run_crawl},
     {"remove", OPERAND_SERVICE, NULL, run_remove},
 };
 
@@ -355,7 +385,7 @@ static void task_free(struct task *task)
     if (task->ring)
         munmap(task->ring, task->ring_size);
     if (task->crawl) {
-        free(task->crawl->request);
+        free(task->crawl->file);
         free(task->crawl->head);
     }
     free(task->crawl);

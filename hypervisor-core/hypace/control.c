@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 enum {
-    CONNECTIONS_MAX = 128,
+    CONNECTIONS_MAX = 320,
 };
 
 struct connection {

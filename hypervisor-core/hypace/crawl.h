@@ -2,7 +2,7 @@
  * never from users' traffic. */
 #pragma once
 
-#include "tunnel/wire.h"
+#include "tunnel/exchange.h"
 
 #include <semaphore.h>
 #include <stdio.h>
@@ -18,8 +18,10 @@ enum {
 struct crawl {
     TAILQ_ENTRY(crawl) link;
     uint64_t id;
-    uint8_t *request;
-    size_t request_size;
+    uint8_t *file; /* holds the recipe and the request */
+    bool has_recipe;
+    struct recipe_parts recipe;
+    struct slice request;
     uint64_t handed;
     bool is_handed;
     nanos began;

@@ -1,5 +1,6 @@
 #include "hypace/guest.h"
 
+#include "hypace/delivery.h"
 #include "ring/bell.h"
 
 enum {
@@ -24,6 +25,8 @@ void guest_init(struct guest *guest, struct service *service)
 static void end_crawl(struct guest *guest, struct crawl *crawl, enum verdict verdict)
 {
     TAILQ_REMOVE(&guest->crawls, crawl, link);
+    if (crawl->handed)
+        service_note_ending(guest->service, crawl->id, verdict);
     crawl->verdict = verdict;
     sem_post(&crawl->done);
 }
@@ -195,38 +198,6 @@ static bool drain(struct guest *guest, size_t budget, nanos now)
 
 /* To the guest. Each stops when the ring is full, or its head has reached `stop`. */
 
-/* Each request carries the origins, so that no guest can have missed them or hold old ones. */
-static bool hand_beginning(struct guest *guest, uint64_t id, uint64_t client)
-{
-    const struct settings *settings = &guest->service->settings;
-    uint8_t beginning[BEGIN_ORIGINS_AT + ORIGINS_SIZE_MAX];
-    size_t size = strlen(settings->origins);
-
-    store_le(beginning, BEGIN_LABEL_AT, client);
-    memcpy(beginning + BEGIN_LABEL_AT, settings->label, sizeof settings->label);
-    memcpy(beginning + BEGIN_ORIGINS_AT, settings->origins, size);
-    return ring_put(&guest->ring, RECORD_BEGIN, id, beginning, BEGIN_ORIGINS_AT + size);
-}
-
-/* `*handed` counts the opening record, and then the bytes. */
-static bool hand_request(struct guest *guest, uint64_t id, uint64_t client, const uint8_t *request,
-                         size_t size, uint64_t *handed, uint64_t stop)
-{
-    if (!*handed && guest->ring.out.own < stop)
-        *handed = hand_beginning(guest, id, client);
-    while (*handed && guest->ring.out.own < stop) {
-        size_t at = *handed - 1, part = MIN(size - at, RECORD_MAX);
-        bool last = at + part == size;
-
-        if (!ring_put(&guest->ring, last ? RECORD_END : RECORD_DATA, id, request + at, part))
-            return false;
-        *handed += part;
-        if (last)
-            return true;
-    }
-    return false;
-}
-
 static bool hand_credit(struct guest *guest, struct exchange *session)
 {
     const struct outbound *stream = &session->response;
@@ -264,15 +235,19 @@ static bool hand_frames(struct guest *guest, struct exchange *session, uint64_t 
 
 static bool hand_exchange(struct guest *guest, struct exchange *exchange, uint64_t stop, nanos now)
 {
-    size_t size;
-
     if (exchange->request.is_stream)
         return hand_frames(guest, exchange, stop);
-    const uint8_t *request = exchange_request(exchange, &size);
+    struct delivery delivery = {
+        .id = exchange->entry.key,
+        .client = exchange->client,
+        .settings = &guest->service->settings,
+        .recipe = exchange->has_recipe ? &exchange->recipe : NULL,
+        .request = exchange->for_guest,
+        .handed = &exchange->handed,
+    };
 
     exchange->response.writer_absent = !guest->boots || now - guest->last_read > ABSENCE;
-    return hand_request(guest, exchange->entry.key, exchange->client, request, size,
-                        &exchange->handed, stop);
+    return delivery_continue(&delivery, &guest->ring, stop);
 }
 
 static void hand_exchanges(struct guest *guest, uint64_t stop, nanos now)
@@ -288,27 +263,48 @@ static void hand_exchanges(struct guest *guest, uint64_t stop, nanos now)
         exchange_handed(exchange);
 }
 
-static void hand_crawls(struct guest *guest, uint64_t stop, nanos now)
+static bool hand_crawl(struct guest *guest, struct crawl *crawl, uint64_t stop)
 {
-    for (struct crawl *crawl = TAILQ_FIRST(&guest->crawls), *next; crawl; crawl = next) {
-        next = TAILQ_NEXT(crawl, link);
-        if (now - crawl->began > CRAWL_TIMEOUT) {
-            ring_put(&guest->ring, RECORD_CANCEL, crawl->id, NULL, 0);
-            end_crawl(guest, crawl, VERDICT_TOO_SLOW);
-        } else if (!crawl->is_handed) {
-            crawl->is_handed = hand_request(guest, crawl->id, CRAWLER, crawl->request,
-                                            crawl->request_size, &crawl->handed, stop);
-        }
+    struct delivery delivery = {
+        .id = crawl->id,
+        .client = CRAWLER,
+        .settings = &guest->service->settings,
+        .recipe = crawl->has_recipe ? &crawl->recipe : NULL,
+        .request = crawl->request,
+        .handed = &crawl->handed,
+    };
+
+    return delivery_continue(&delivery, &guest->ring, stop);
+}
+
+/* Crawls go in their order, so that at most one is half handed. */
+static void hand_crawls(struct guest *guest, uint64_t stop)
+{
+    struct crawl *crawl;
+
+    TAILQ_FOREACH (crawl, &guest->crawls, link) {
+        crawl->is_handed = crawl->is_handed || hand_crawl(guest, crawl, stop);
+        if (!crawl->is_handed)
+            return;
     }
 }
 
-static void hand_cancellations(struct guest *guest)
+static void expire_crawls(struct guest *guest, nanos now)
 {
-    struct fifo *cancelled = &guest->service->cancelled;
+    for (struct crawl *oldest;
+         (oldest = TAILQ_FIRST(&guest->crawls)) && now - oldest->began > CRAWL_TIMEOUT;)
+        end_crawl(guest, oldest, VERDICT_TOO_SLOW);
+}
 
-    while (cancelled->count &&
-           ring_put(&guest->ring, RECORD_CANCEL, *(uint64_t *)fifo_at(cancelled, 0), NULL, 0))
-        fifo_pop(cancelled);
+static void hand_endings(struct guest *guest)
+{
+    for (struct fifo *endings = &guest->service->endings; endings->count; fifo_pop(endings)) {
+        const struct ending *ending = fifo_at(endings, 0);
+
+        if (!ring_put(&guest->ring, RECORD_CANCEL, ending->id, &(uint8_t){(uint8_t)ending->verdict},
+                      1))
+            return;
+    }
 }
 
 /* A guest that has restarted is sent each session's credit anew. The restart counts only once the
@@ -336,13 +332,14 @@ bool guest_exchange(struct guest *guest, size_t budget, nanos now)
     bool more = drain(guest, budget, now);
 
     watch_guest(guest, !more, now);
+    expire_crawls(guest, now);
     if (guest->reset_owed)
         guest->reset_owed = !ring_put(ring, RECORD_RESET, 0, NULL, 0);
     if (!guest->reset_owed) {
-        hand_cancellations(guest);
+        hand_endings(guest);
         hand_exchanges(guest, written + budget, now);
+        hand_crawls(guest, written + budget);
     }
-    hand_crawls(guest, guest->reset_owed ? 0 : written + budget, now);
     if (ring->out.own != written ||
         (ring->in.own != read && atomic_exchange(&ring->header->guest_wants_room, 0)))
         bell_ring(ring);

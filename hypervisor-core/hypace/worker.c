@@ -84,7 +84,7 @@ static nanos poll_guests(struct worker *worker, nanos now)
         size_t spare = MAX(GUEST_BUDGET / MAX(engaged, 1), GUEST_BUDGET_MIN);
 
         hosted->polled_bytes = bytes;
-        if (!guest_engaged(&hosted->guest) && !service->cancelled.count)
+        if (!guest_engaged(&hosted->guest) && !service->endings.count)
             continue;
         if (guest_exchange(&hosted->guest, moved + spare, now))
             interval = 0;

@@ -14,12 +14,12 @@ void caller_free(struct caller *caller)
     secret_free(caller, sizeof *caller);
 }
 
-static struct exchange *open_exchange(struct caller *caller, uint32_t number, nanos stamp)
+static struct exchange *open_exchange(struct caller *caller, const struct arrival *arrival)
 {
     if (caller->exchange_count == HOST_EXCHANGES_MAX)
         return NULL;
-    struct exchange *exchange = exchange_open(caller->service, &caller->tunnel, &caller->timer,
-                                              &caller->terms, number, stamp);
+    struct exchange *exchange =
+        exchange_open(caller->service, &caller->tunnel, &caller->timer, &caller->terms, arrival);
 
     if (!exchange)
         return NULL;
@@ -111,7 +111,7 @@ static enum intake take_cell(struct caller *caller, const struct arrival *arriva
             return exchange_accept(exchange, arrival);
     if (ranges_has(&caller->opened, number))
         return INTAKE_REPEAT;
-    exchange = open_exchange(caller, number, arrival->datagram->stamp);
+    exchange = open_exchange(caller, arrival);
     if (!exchange)
         return INTAKE_REFUSED;
     ranges_add(&caller->opened, number, 0);

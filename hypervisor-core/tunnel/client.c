@@ -12,6 +12,16 @@ static bool is_session(const struct client *client)
     return client->tunnels && client->terms.mode == MODE_CONSTANT;
 }
 
+static bool is_renewing(const struct client *client)
+{
+    return client->outdated && !client->running_count;
+}
+
+bool client_knows_terms(const struct client *client)
+{
+    return client->tunnels && !is_renewing(client);
+}
+
 /* Knocking. */
 
 static void stop_knocking(struct client *client)
@@ -25,7 +35,7 @@ static void start_knocking(struct client *client, nanos now)
 {
     const struct client_options *options = &client->options;
     struct knock knock = {
-        .previous = client->connected ? client->tunnel.index : 0,
+        .previous = client->connected && !is_renewing(client) ? client->tunnel.index : 0,
         .window = socket_window(options->socket_bytes, options->cell_size),
         .duration_s = is_session(client)
                           ? (uint32_t)later(howmany(client->session_end - now, SECOND), 1)
@@ -59,7 +69,7 @@ static void finish(struct client *client, struct call_list *from, struct call *c
     call->verdict = verdict;
 }
 
-static void read_response(struct call *call)
+static void read_response(struct client *client, struct call *call)
 {
     const struct inbound *response = &call->response;
     size_t size = (size_t)inbound_size(response);
@@ -67,7 +77,8 @@ static void read_response(struct call *call)
     if (response->verdict == VERDICT_NO_ROOM || size < RESPONSE_PREFIX_SIZE)
         return;
     call->next_sid = load_le(response->data, 8);
-    call->period_us = load32(response->data + 8);
+    call->period_us = load32(response->data + RESPONSE_PERIOD_AT);
+    client->outdated |= load32(response->data + RESPONSE_DIGEST_AT) != client->terms.digest;
     call->body = response->data + RESPONSE_PREFIX_SIZE;
     call->body_size = size - RESPONSE_PREFIX_SIZE;
 }
@@ -84,11 +95,10 @@ static bool is_busy(const struct client *client)
            (is_session(client) && !inbound_complete(&client->in));
 }
 
-static void send_message(struct client *client, uint32_t exchange, const uint8_t *data, size_t size,
-                         nanos anchor)
+static void send_message(struct client *client, uint32_t exchange, uint32_t cells,
+                         const uint8_t *data, size_t size, nanos anchor)
 {
-    uint32_t cells = request_cells(client->terms.request_bytes, client->options.cell_size);
-    struct run run = {.count = exchange == EXCHANGE_PING ? 1 : cells};
+    struct run run = {.count = cells};
     struct outbound *message = NEW(struct outbound);
 
     if (!is_busy(client))
@@ -103,23 +113,25 @@ static void send_message(struct client *client, uint32_t exchange, const uint8_t
 
 static void ping(struct client *client, nanos now)
 {
-    send_message(client, EXCHANGE_PING, (const uint8_t *)"", 0, now);
+    send_message(client, EXCHANGE_PING, 1, (const uint8_t *)"", 0, now);
 }
 
 static void start_calls(struct client *client, nanos now)
 {
     struct call *call;
 
-    while (client->connected && client->running_count < CLIENT_EXCHANGES_MAX &&
-           (call = TAILQ_FIRST(&client->waiting))) {
-        if (is_session(client) ||
-            call->request_size > client->terms.request_bytes + REQUEST_PREFIX_SIZE) {
+    while (client->connected && !is_renewing(client) &&
+           client->running_count < CLIENT_EXCHANGES_MAX && (call = TAILQ_FIRST(&client->waiting))) {
+        uint32_t room = client_room(client, call->has_body);
+
+        if (is_session(client) || call->request_size > room + REQUEST_PREFIX_SIZE) {
             finish(client, &client->waiting, call, VERDICT_REQUEST_TOO_LARGE);
             continue;
         }
         call->exchange = client->next_exchange++;
         call->anchor = on_grid(now, REQUEST_TICK);
-        send_message(client, call->exchange, call->request, call->request_size, call->anchor);
+        send_message(client, call->exchange, request_cells(room, client->options.cell_size),
+                     call->request, call->request_size, call->anchor);
         TAILQ_REMOVE(&client->waiting, call, link);
         TAILQ_INSERT_TAIL(&client->running, call, link);
         client->running_count++;
@@ -203,7 +215,7 @@ static void disconnect(struct client *client)
     tunnel_free(&client->tunnel);
     inbound_free(&client->in);
     outbound_free(&client->out);
-    client->connected = false;
+    client->connected = client->outdated = false;
 }
 
 /* A request is sent again only if it cannot have reached a guest: the service was started after
@@ -294,7 +306,7 @@ static enum intake take_cell(struct client *client, const struct cell *cell, nan
     enum intake intake = inbound_accept(&call->response, cell, room);
 
     if (inbound_complete(&call->response)) {
-        read_response(call);
+        read_response(client, call);
         finish(client, &client->running, call, call->response.verdict);
         start_calls(client, now);
     }
@@ -319,7 +331,7 @@ void client_receive(struct client *client, const struct datagram *datagram)
 
     if (opened == OPENED_CELL)
         tunnel_settle(&client->tunnel, &arrival, take_cell(client, &arrival.cell, now), now);
-    if (opened != OPENED_NOTHING && client->knock)
+    if (opened != OPENED_NOTHING && client->knock && !is_renewing(client))
         stop_knocking(client);
     free_finished(client);
 }
@@ -368,7 +380,7 @@ static nanos watchdog(const struct client *client)
 
         return wanted ? client->waiting_since : NEVER;
     }
-    if (tunnel_exhausted(tunnel) || client->next_exchange > UINT32_MAX / 2)
+    if (is_renewing(client) || tunnel_exhausted(tunnel) || client->next_exchange > UINT32_MAX / 2)
         return 0;
     if (!is_busy(client))
         return tunnel->heard + (is_session(client) ? LINGER : IDLE_TIMEOUT);
@@ -380,7 +392,7 @@ static void watchdog_expired(struct client *client, nanos now)
 {
     if (client->knock) {
         give_up(client, now);
-    } else if (!client->connected || (watchdog(client) && is_busy(client))) {
+    } else if (!client->connected || is_renewing(client) || (watchdog(client) && is_busy(client))) {
         start_knocking(client, now);
     } else {
         client->session_over = is_session(client) && !is_busy(client);

@@ -4,6 +4,7 @@
  *   tick      requests are anchored on it, so the moment of a call shows only coarsely
  *   patience  after this much silence with work outstanding, it knocks
  *   knock     repeats until it is welcomed, and then gives up
+ *   renewal   it knocks for new terms once they have changed and no call is running
  *   idle      an unused tunnel is dropped, well before the host drops it
  */
 #pragma once
@@ -57,6 +58,7 @@ struct client {
 
     uint32_t tunnels; /* made so far; the terms are known from the first */
     struct welcome terms;
+    bool outdated; /* a response has shown that the host now offers other terms */
     bool connected;
     struct tunnel tunnel;
     nanos connected_at, busy_since;
@@ -83,6 +85,9 @@ void client_receive(struct client *client, const struct datagram *datagram);
 nanos client_deadline(const struct client *client);
 void client_fill(struct client *client, struct batch *batch);
 
+/* False before the first tunnel, and while one with new terms is being made. A caller that names
+ * requests by the terms should wait for this. */
+bool client_knows_terms(const struct client *client);
 /* The most bytes that a request may have, under the last terms. */
 static inline uint32_t client_room(const struct client *client, bool has_body)
 {

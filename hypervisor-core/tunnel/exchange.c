@@ -1,9 +1,10 @@
 #include "tunnel/exchange.h"
 
+#include "tunnel/choice.h"
 #include "tunnel/server.h"
 
 enum {
-    CANCELLED_MAX = 4096,
+    ENDINGS_MAX = 4096,
 };
 
 static size_t memory_limit(const struct service *service)
@@ -43,23 +44,30 @@ static void run(struct exchange *exchange)
     timers_hasten(&exchange->service->timers, exchange->timer, tunnel_deadline(exchange->tunnel));
 }
 
-static bool may_open(const struct service *service, uint32_t number)
+/* A request has one of its tunnel's two sizes, and its cells say which. */
+static uint32_t cells_of_request(const struct welcome *terms, uint32_t cell_size, uint32_t claimed)
 {
-    const struct settings *settings = &service->settings;
+    return claimed == request_cells(terms->view_bytes, cell_size)
+               ? claimed
+               : request_cells(terms->request_bytes, cell_size);
+}
 
-    if (settings->mode == MODE_CONSTANT)
+static bool may_open(const struct service *service, uint32_t number, uint32_t cells)
+{
+    if (service->settings.mode == MODE_CONSTANT)
         return number == EXCHANGE_FIRST && fits(service, 0);
     /* Requests may take a further quarter of the memory that responses may. */
-    size_t request =
-        capacity_of(service, request_cells(settings->request_bytes, settings->cell_size));
-
-    return service->exchanges.count < MAX(HOST_EXCHANGES_MAX, memory_limit(service) / 4 / request);
+    return service->exchanges.count < HOST_EXCHANGES_MAX ||
+           service->requested + capacity_of(service, cells) <= memory_limit(service) / 4;
 }
 
 struct exchange *exchange_open(struct service *service, struct tunnel *tunnel, struct timer *timer,
-                               const struct welcome *terms, uint32_t number, nanos stamp)
+                               const struct welcome *terms, const struct arrival *arrival)
 {
-    if (!may_open(service, number))
+    uint32_t number = arrival->cell.exchange;
+    uint32_t cells = cells_of_request(terms, tunnel->cell_size, arrival->cell.total);
+
+    if (!may_open(service, number, cells))
         return NULL;
     struct exchange *exchange = NEW(struct exchange);
 
@@ -70,14 +78,34 @@ struct exchange *exchange_open(struct service *service, struct tunnel *tunnel, s
     exchange->number = number;
     table_add(&service->exchanges, &exchange->entry);
     if (service->settings.mode == MODE_EXCHANGE) {
-        exchange->request_cells = request_cells(terms->request_bytes, tunnel->cell_size);
+        exchange->request_cells = cells;
+        service->requested += capacity_of(service, cells);
         inbound_init(&exchange->request, heap_resize);
         return exchange;
     }
-    stream_init(&exchange->request, &exchange->response, terms, tunnel->cell_size, stamp);
+    stream_init(&exchange->request, &exchange->response, terms, tunnel->cell_size,
+                arrival->datagram->stamp);
     reserve(exchange, 2 * exchange->response.capacity);
     run(exchange);
     return exchange;
+}
+
+void service_note_ending(struct service *service, uint64_t id, enum verdict verdict)
+{
+    if (service->endings.count < ENDINGS_MAX)
+        *(struct ending *)fifo_push(&service->endings) = (struct ending){id, verdict};
+}
+
+/* The guest hears of every ending, because even a response that it has written whole can have come
+ * too late, and only then is it worth keeping. */
+static void tell_guest(const struct exchange *exchange)
+{
+    const struct outbound *response = &exchange->response;
+    bool ran_out = exchange->stage == STAGE_RUNNING && response->numbered == response->total;
+
+    if (exchange->handed || exchange->credited)
+        service_note_ending(exchange->service, exchange->entry.key,
+                            ran_out ? response->verdict : VERDICT_TUNNEL_LOST);
 }
 
 void exchange_close(struct exchange *exchange)
@@ -89,57 +117,15 @@ void exchange_close(struct exchange *exchange)
     if (exchange->stage == STAGE_UNNAMED)
         TAILQ_REMOVE(&service->unnamed, exchange, staged);
     exchange_handed(exchange);
-    if ((exchange->handed || exchange->credited) && service->cancelled.count < CANCELLED_MAX &&
-        (!exchange->response.ended || exchange->response.verdict != VERDICT_OK))
-        *(uint64_t *)fifo_push(&service->cancelled) = exchange->entry.key;
+    tell_guest(exchange);
+    timers_cancel(&service->turns, &exchange->turn);
+    lease_drop(exchange->lease);
+    service->requested -= capacity_of(service, exchange->request_cells);
     service->reserved -= exchange->reserved;
     table_remove(&service->exchanges, &exchange->entry);
     inbound_free(&exchange->request);
     outbound_free(&exchange->response);
     free(exchange);
-}
-
-/* A cover request has zeros for its first hash, and a sid in place of the second. An ordinary
- * request, with its own hashes, may follow. */
-static bool is_cover(const struct exchange *exchange)
-{
-    return inbound_size(&exchange->request) >= REQUEST_PREFIX_SIZE &&
-           memcmp(exchange->request.data, (uint8_t[NAME_HASH_SIZE]){0}, NAME_HASH_SIZE) == 0;
-}
-
-/* Both names are always looked up, so the work does not show which one was found. */
-static const struct schedule *by_names(const struct schedule_db *db, const uint8_t *hashes)
-{
-    const struct schedule *by_range = schedule_db_by_name(db, hashes);
-    const struct schedule *by_name = schedule_db_by_name(db, hashes + NAME_HASH_SIZE);
-
-    return by_range ? by_range : by_name;
-}
-
-static const struct schedule *look_up(const struct exchange *exchange)
-{
-    const struct schedule_db *db = &exchange->service->db;
-    const uint8_t *hashes = exchange->request.data;
-
-    if (inbound_size(&exchange->request) < REQUEST_PREFIX_SIZE)
-        return NULL;
-    if (is_cover(exchange))
-        return schedule_db_by_sid(db, load_le(hashes + NAME_HASH_SIZE, 8));
-    return by_names(db, hashes);
-}
-
-/* A request inside a cover is served only on its name's own schedule, if the name has one. */
-static bool is_for_guest(const struct exchange *exchange)
-{
-    if (!is_cover(exchange))
-        return true;
-    if (inbound_size(&exchange->request) < 2 * REQUEST_PREFIX_SIZE)
-        return false;
-    const struct schedule *drawn = look_up(exchange);
-    const struct schedule *own =
-        by_names(&exchange->service->db, exchange->request.data + REQUEST_PREFIX_SIZE);
-
-    return drawn && (!own || own == drawn);
 }
 
 static void start(struct exchange *exchange, const struct schedule *schedule, nanos not_before)
@@ -151,44 +137,91 @@ static void start(struct exchange *exchange, const struct schedule *schedule, na
         service->meter.default_schedules++;
     }
     store_le(exchange->response.data, 8, schedule->next_sid);
-    store_le(exchange->response.data + 8, 8, schedule->period_us);
+    store_le(exchange->response.data + RESPONSE_PERIOD_AT, 4, schedule->period_us);
+    store_le(exchange->response.data + RESPONSE_DIGEST_AT, 4, service->db.bundling.digest);
     outbound_schedule(&exchange->response, schedule,
                       later(exchange->anchor, not_before - schedule->runs[0].offset));
+    if (exchange->turn.slot)
+        timers_set(&service->turns, &exchange->turn, cursor_due(&exchange->response.cursor));
     exchange->response.extensions_left =
         service->settings.overrun == OVERRUN_EXTEND ? EXTENSIONS_MAX : 0;
     run(exchange);
 }
 
-/* False if the schedules that are running leave no room for it. */
+/* The guest works on an exchange in its turn, which lasts from admission to its first slot. The
+ * turn ends then whether the guest has finished long ago or not at all, because that is secret. */
+static bool has_free_turn(struct service *service, nanos now)
+{
+    for (struct timer *turn; (turn = timers_due(&service->turns, now));)
+        timers_cancel(&service->turns, turn);
+    return !service->db.concurrency || service->turns.count < service->db.concurrency;
+}
+
+static void keep_recipe(struct exchange *exchange, uint32_t recipe)
+{
+    const struct service *service = exchange->service;
+    uint64_t repeats = service->settings.overrun == OVERRUN_EXTEND ? 1 + EXTENSIONS_MAX : 1;
+
+    exchange->has_recipe = true;
+    exchange->recipe = (struct recipe_parts){
+        .room = MIN(repeats * exchange->reserved, CAPACITY_MAX) - RESPONSE_PREFIX_SIZE,
+        .of_site = bundling_site_recipe(&service->db.bundling),
+        .of_name = bundling_recipe(&service->db.bundling, recipe),
+    };
+}
+
+static void ask_guest(struct exchange *exchange, const struct choice *choice)
+{
+    exchange_name_sid(exchange, choice->cover_sid);
+    if (!choice->for_guest) {
+        outbound_end(&exchange->response, VERDICT_OK);
+    } else if (!exchange->service->has_guest) {
+        outbound_end(&exchange->response, VERDICT_NO_GUEST);
+    } else {
+        exchange->for_guest = choice->request;
+        if (choice->recipe != NO_RECIPE)
+            keep_recipe(exchange, choice->recipe);
+        offer_to_guest(exchange);
+    }
+}
+
+static void take_place(struct exchange *exchange, size_t capacity, nanos anchor)
+{
+    struct service *service = exchange->service;
+
+    TAILQ_REMOVE(&service->waiting, exchange, staged);
+    reserve(exchange, capacity);
+    if (service->db.concurrency)
+        timers_set(&service->turns, &exchange->turn, NEVER);
+    exchange->lease = lease_hold(service->db.lease);
+    outbound_init(&exchange->response, exchange->number, capacity);
+    outbound_append(&exchange->response, RESPONSE_PREFIX_SIZE);
+    exchange->anchor = anchor + service->settings.delay_us * MICROSECOND;
+}
+
+/* False if it must wait for a turn, or for room among the schedules that are running. */
 static bool admit(struct exchange *exchange, nanos anchor)
 {
     struct service *service = exchange->service;
-    bool guest_names = service->settings.sid_deadline_us != 0;
-    const struct schedule *schedule = guest_names ? NULL : look_up(exchange);
-    uint32_t cells =
-        guest_names ? service->db.most_cells : (schedule ? schedule : service->db.fallback)->cells;
+    const struct schedule_db *db = &service->db;
 
-    if (!fits(service, capacity_of(service, cells)))
+    if (!has_free_turn(service, anchor))
         return false;
-    TAILQ_REMOVE(&service->waiting, exchange, staged);
-    reserve(exchange, capacity_of(service, cells));
-    outbound_init(&exchange->response, exchange->number, exchange->reserved);
-    outbound_append(&exchange->response, RESPONSE_PREFIX_SIZE);
-    exchange->anchor = anchor + service->settings.delay_us * MICROSECOND;
-    if (is_cover(exchange))
-        exchange_name_sid(exchange, load_le(exchange->request.data + NAME_HASH_SIZE, 8));
-    if (!is_for_guest(exchange)) {
-        outbound_end(&exchange->response, VERDICT_OK);
-    } else if (service->has_guest) {
-        offer_to_guest(exchange);
-    } else {
-        outbound_end(&exchange->response, VERDICT_NO_GUEST);
-    }
+    struct slice message = {exchange->request.data, (size_t)inbound_size(&exchange->request)};
+    struct choice choice = choice_make(db, message);
+    bool guest_names = service->settings.sid_deadline_us != 0;
+    const struct schedule *schedule = choice.schedule ? choice.schedule : db->fallback;
+    size_t capacity = capacity_of(service, guest_names ? db->most_cells : schedule->cells);
+
+    if (!fits(service, capacity))
+        return false;
+    take_place(exchange, capacity, anchor);
+    ask_guest(exchange, &choice);
     if (guest_names) {
         exchange->stage = STAGE_UNNAMED;
         TAILQ_INSERT_TAIL(&service->unnamed, exchange, staged);
     } else {
-        start(exchange, schedule, anchor);
+        start(exchange, choice.schedule, anchor);
     }
     return true;
 }
@@ -197,6 +230,11 @@ void exchanges_admit(struct service *service, nanos anchor)
 {
     while (!TAILQ_EMPTY(&service->waiting) && admit(TAILQ_FIRST(&service->waiting), anchor))
         continue;
+}
+
+nanos exchanges_turn_deadline(const struct service *service)
+{
+    return TAILQ_EMPTY(&service->waiting) ? NEVER : timers_next(&service->turns);
 }
 
 static void request_completed(struct exchange *exchange, nanos stamp)
@@ -259,10 +297,8 @@ struct exchange *service_exchange(const struct service *service, uint64_t id)
 
 const uint8_t *exchange_request(const struct exchange *exchange, size_t *size)
 {
-    size_t prefixes = is_cover(exchange) ? 2 * REQUEST_PREFIX_SIZE : REQUEST_PREFIX_SIZE;
-
-    *size = (size_t)MAX(inbound_size(&exchange->request), prefixes) - prefixes;
-    return exchange->request.data + prefixes;
+    *size = exchange->for_guest.size;
+    return exchange->for_guest.data;
 }
 
 void exchange_handed(struct exchange *exchange)

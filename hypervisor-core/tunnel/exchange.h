@@ -2,6 +2,7 @@
  * tunnel that carries it, and nothing of the caller that owns both. */
 #pragma once
 
+#include "tunnel/schedule_db.h"
 #include "tunnel/stream.h"
 #include "tunnel/table.h"
 #include "tunnel/timers.h"
@@ -11,9 +12,21 @@ struct service;
 
 enum stage {
     STAGE_RECEIVING,
-    STAGE_WAITING, /* for capacity */
+    STAGE_WAITING, /* for capacity, or for its turn */
     STAGE_UNNAMED, /* for the deadline of a guest-named sid */
     STAGE_RUNNING,
+};
+
+/* What the guest needs to build a bundle. */
+struct recipe_parts {
+    uint64_t room; /* for the response, in bytes */
+    struct slice of_site, of_name;
+};
+
+/* What the guest is told when an exchange is over. */
+struct ending {
+    uint64_t id;
+    enum verdict verdict;
 };
 
 struct exchange {
@@ -27,10 +40,15 @@ struct exchange {
     enum stage stage;
     nanos anchor;
     size_t reserved;
+    struct timer turn;   /* among the service's turns, from admission to its first slot */
+    struct lease *lease; /* on the database that admitted it */
     struct inbound request;
     struct outbound response;
 
     /* Secret. */
+    struct slice for_guest; /* its part of the request */
+    bool has_recipe;
+    struct recipe_parts recipe;
     bool to_hand;            /* it is on the service's list for the guest */
     uint64_t handed;         /* how much the guest has; 0 if nothing */
     uint64_t named_sid;      /* 0 until the guest names one */
@@ -40,14 +58,16 @@ struct exchange {
 
 TAILQ_HEAD(exchange_list, exchange);
 
-/* NULL if the service has no room for another. `stamp` is its first cell's. */
+/* For the first of its cells to arrive. NULL if the service has no room for another. */
 struct exchange *exchange_open(struct service *service, struct tunnel *tunnel, struct timer *timer,
-                               const struct welcome *terms, uint32_t number, nanos stamp);
+                               const struct welcome *terms, const struct arrival *arrival);
 enum intake exchange_accept(struct exchange *exchange, const struct arrival *arrival);
 void exchange_close(struct exchange *exchange);
 
 /* Starts the waiting exchanges that now fit, in their order. */
 void exchanges_admit(struct service *service, nanos anchor);
+/* When the next turn ends, if an exchange is waiting. */
+nanos exchanges_turn_deadline(const struct service *service);
 /* When a guest must next have named a sid. Settling starts the schedules that are past that. */
 nanos exchanges_naming_deadline(const struct service *service);
 void exchanges_settle_names(struct service *service, nanos now);
@@ -55,6 +75,7 @@ void exchanges_settle_names(struct service *service, nanos now);
 /* The guest's side. */
 struct exchange *service_exchange(const struct service *service, uint64_t id);
 const uint8_t *exchange_request(const struct exchange *exchange, size_t *size);
+void service_note_ending(struct service *service, uint64_t id, enum verdict verdict);
 void exchange_handed(struct exchange *exchange);
 /* Where the next bytes of the response go. NULL if it has ended, or has now grown too large. */
 uint8_t *exchange_append(struct exchange *exchange, size_t size);

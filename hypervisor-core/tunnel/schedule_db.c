@@ -7,39 +7,57 @@ enum {
     SCHEDULE_SIZE = 24,
     RUN_SIZE = 16,
     NAME_SIZE = NAME_HASH_SIZE + 4,
+    CONCURRENCY_SIZE = 4,
     RUNS_MAX = 4096,
 };
 
 #define LENGTH_MAX_US ((uint64_t)3600 * 1000 * 1000)
 #define NO_SCHEDULE UINT32_MAX
 
-static const char *read_header(struct schedule_db *db, size_t size)
+static const char *check_envelope(struct schedule_db *db, size_t size)
 {
     uint8_t checksum[CHECKSUM_SIZE];
 
-    if (size < FILE_HEADER_SIZE + CHECKSUM_SIZE || memcmp(db->file, "EVWSCHED", 8) != 0)
+    if (size < FILE_HEADER_SIZE + CHECKSUM_SIZE || memcmp(db->file, "EVWSCHED", 8) != 0 ||
+        !load32(db->file + 8))
         return "it is not a schedule database";
-    if (load32(db->file + 8) != SCHEDULE_DB_VERSION)
-        return "its version is not one that this HyPace reads";
+    if (load32(db->file + 8) > SCHEDULE_DB_VERSION)
+        return "its version is newer than this HyPace, which must be upgraded";
     db->checksum = db->file + size - CHECKSUM_SIZE;
     sha256(checksum, db->file, size - CHECKSUM_SIZE, "", 0);
     if (memcmp(checksum, db->checksum, CHECKSUM_SIZE) != 0)
         return "it is corrupt: its checksum does not match";
+    return NULL;
+}
+
+/* After the names, version 2 has the concurrency and then the site. Version 1 has nothing. */
+static const char *read_header(struct schedule_db *db)
+{
+    uint64_t size = (uint64_t)(db->checksum - db->file);
+    bool is_first = load32(db->file + 8) == 1;
 
     db->cell_size = load32(db->file + 12);
     db->schedule_count = load32(db->file + 16);
     db->run_count = load32(db->file + 20);
     db->name_count = load32(db->file + 24);
-    if (size - FILE_HEADER_SIZE - CHECKSUM_SIZE != (uint64_t)db->schedule_count * SCHEDULE_SIZE +
-                                                       (uint64_t)db->run_count * RUN_SIZE +
-                                                       (uint64_t)db->name_count * NAME_SIZE)
+    uint64_t names_at = FILE_HEADER_SIZE + (uint64_t)db->schedule_count * SCHEDULE_SIZE +
+                        (uint64_t)db->run_count * RUN_SIZE;
+    uint64_t names_end = names_at + (uint64_t)db->name_count * NAME_SIZE;
+    uint64_t site_at = names_end + CONCURRENCY_SIZE;
+
+    if (is_first ? size != names_end : size < site_at)
         return "its length does not match its header";
     if (db->cell_size < CELL_SIZE_MIN || db->cell_size > CELL_SIZE_MAX)
         return "its cell size is out of range";
     if (load32(db->file + 28) >= db->schedule_count)
         return "it has no default schedule";
-    db->names = db->checksum - (size_t)db->name_count * NAME_SIZE;
-    return NULL;
+    db->names = db->file + names_at;
+    if (is_first)
+        return NULL;
+    db->concurrency = load32(db->file + names_end);
+    return bundling_read(&db->bundling,
+                         (struct slice){db->file + site_at, (size_t)(size - site_at)},
+                         db->name_count, db->cell_size);
 }
 
 static const char *read_runs(struct schedule_db *db, struct schedule *schedule, uint32_t first)
@@ -108,7 +126,9 @@ static int by_hash(const void *a, const void *b)
 
 static const char *check_names(const struct schedule_db *db)
 {
-    for (const uint8_t *name = db->names; name < db->checksum; name += NAME_SIZE) {
+    const uint8_t *end = db->names + (size_t)db->name_count * NAME_SIZE;
+
+    for (const uint8_t *name = db->names; name < end; name += NAME_SIZE) {
         if (name > db->names && by_hash(name - NAME_SIZE, name) >= 0)
             return "its name hashes do not rise";
         if (load32(name + NAME_HASH_SIZE) >= db->schedule_count)
@@ -119,10 +139,12 @@ static const char *check_names(const struct schedule_db *db)
 
 const char *schedule_db_init(struct schedule_db *db, uint8_t *file, size_t size)
 {
-    *db = (struct schedule_db){0};
-    db->file = file;
-    const char *error = read_header(db, size);
+    *db = (struct schedule_db){.lease = lease_hold(NEW(struct lease))};
+    db->file = db->lease->file = file;
+    const char *error = check_envelope(db, size);
 
+    if (!error)
+        error = read_header(db);
     if (!error)
         error = read_schedules(db);
     if (!error)
@@ -134,18 +156,23 @@ const char *schedule_db_init(struct schedule_db *db, uint8_t *file, size_t size)
 
 void schedule_db_free(struct schedule_db *db)
 {
-    free(db->file);
+    lease_drop(db->lease);
     free(db->schedules);
     free(db->runs);
     *db = (struct schedule_db){0};
 }
 
-const struct schedule *schedule_db_by_name(const struct schedule_db *db,
-                                           const uint8_t hash[NAME_HASH_SIZE])
+struct listing schedule_db_by_name(const struct schedule_db *db, const uint8_t hash[NAME_HASH_SIZE])
 {
     const uint8_t *name = bsearch(hash, db->names, db->name_count, NAME_SIZE, by_hash);
 
-    return name ? &db->schedules[load32(name + NAME_HASH_SIZE)] : NULL;
+    if (!name)
+        return (struct listing){NULL, bundling_exists(&db->bundling) ? db->bundling.default_recipe
+                                                                     : NO_RECIPE};
+    return (struct listing){
+        .schedule = &db->schedules[load32(name + NAME_HASH_SIZE)],
+        .recipe = bundling_recipe_of_name(&db->bundling, (size_t)(name - db->names) / NAME_SIZE),
+    };
 }
 
 static int by_sid(const void *key, const void *item)
@@ -158,4 +185,18 @@ static int by_sid(const void *key, const void *item)
 const struct schedule *schedule_db_by_sid(const struct schedule_db *db, uint64_t sid)
 {
     return bsearch(&sid, db->schedules, db->schedule_count, sizeof(struct schedule), by_sid);
+}
+
+struct lease *lease_hold(struct lease *lease)
+{
+    lease->holders++;
+    return lease;
+}
+
+void lease_drop(struct lease *lease)
+{
+    if (!lease || --lease->holders)
+        return;
+    free(lease->file);
+    free(lease);
 }

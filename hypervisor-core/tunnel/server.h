@@ -35,12 +35,13 @@ struct service {
 
     struct table exchanges;
     uint64_t next_id;
-    size_t reserved;
+    size_t reserved, requested; /* bytes, for responses and for requests */
+    struct timers turns;        /* of the exchanges that count towards the concurrency */
     struct exchange_list waiting, unnamed;
 
     bool has_guest;
     struct exchange_list to_hand; /* requests that the guest lacks, and streams with news */
-    struct fifo cancelled;        /* IDs of exchanges that ended before the guest did */
+    struct fifo endings;          /* that the guest has not been told of */
 };
 
 struct server {
@@ -83,6 +84,8 @@ void service_init(struct service *service, struct server *server, const struct s
                   nanos now);
 void service_free(struct service *service);
 void service_configure(struct service *service, const struct settings *settings, nanos now);
+/* Takes over `db`. Exchanges that have been admitted finish on the old one. */
+void service_set_schedules(struct service *service, struct schedule_db *db, nanos now);
 /* Ends the tunnels whose key is not in the keyring. */
 void service_revoke(struct service *service, const struct keyring *keyring, nanos now);
 nanos service_deadline(const struct service *service);

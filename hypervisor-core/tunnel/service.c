@@ -16,7 +16,7 @@ void service_init(struct service *service, struct server *server, const struct s
         .settings = *settings,
         .born = now,
         .greetings = FIFO_OF(struct greeting),
-        .cancelled = FIFO_OF(uint64_t),
+        .endings = FIFO_OF(struct ending),
     };
     TAILQ_INIT(&service->pending);
     TAILQ_INIT(&service->live);
@@ -51,7 +51,8 @@ void service_free(struct service *service)
     for (; service->greetings.count; fifo_pop(&service->greetings))
         free(((struct greeting *)fifo_at(&service->greetings, 0))->welcome);
     fifo_clear(&service->greetings);
-    fifo_clear(&service->cancelled);
+    fifo_clear(&service->endings);
+    timers_free(&service->turns);
     timers_free(&service->timers);
     table_free(&service->exchanges);
     TAILQ_REMOVE(&service->server->services, service, link);
@@ -71,10 +72,30 @@ void service_configure(struct service *service, const struct settings *settings,
     exchanges_admit(service, now);
 }
 
+void service_set_schedules(struct service *service, struct schedule_db *db, nanos now)
+{
+    schedule_db_free(&service->db);
+    service->db = *db;
+    *db = (struct schedule_db){0};
+    exchanges_admit(service, now);
+}
+
 static bool is_ready(const struct service *service)
 {
     return service->settings.mode == MODE_CONSTANT ||
            service->db.cell_size == service->settings.cell_size;
+}
+
+static void offer_site(struct welcome *terms, const struct bundling *bundling)
+{
+    struct slice keys = bundling_query_keys(bundling);
+
+    terms->has_pages = true;
+    terms->view_bytes = bundling->view_bytes;
+    terms->request_bytes =
+        MAX(terms->request_bytes, MAX(bundling->form_bytes, bundling->view_bytes));
+    terms->digest = bundling->digest;
+    memcpy(terms->query_keys, keys.data, keys.size);
 }
 
 static struct welcome offer_terms(const struct service *service, const struct knock *knock,
@@ -98,6 +119,8 @@ static struct welcome offer_terms(const struct service *service, const struct kn
     };
 
     memcpy(terms.label, settings->label, sizeof terms.label);
+    if (terms.mode == MODE_EXCHANGE && bundling_exists(&service->db.bundling))
+        offer_site(&terms, &service->db.bundling);
     return terms;
 }
 
@@ -200,8 +223,8 @@ static void send_welcome(struct service *service, struct batch *batch)
 
 nanos service_deadline(const struct service *service)
 {
-    return earlier(timers_next(&service->timers),
-                   earlier(welcome_deadline(service), exchanges_naming_deadline(service)));
+    return earlier(earlier(timers_next(&service->timers), welcome_deadline(service)),
+                   earlier(exchanges_naming_deadline(service), exchanges_turn_deadline(service)));
 }
 
 void service_fill(struct service *service, struct batch *batch)

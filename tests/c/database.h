@@ -15,7 +15,7 @@ static inline uint8_t *database_write(const struct schedule *schedules, uint32_t
         runs += schedules[i].run_count;
     *size = 32 + (24 + 16) * count + 16 * runs + CHECKSUM_SIZE;
     uint8_t *file = must(calloc(1, *size)), *run_at = file + 32 + 24 * count;
-    const uint32_t header[] = {SCHEDULE_DB_VERSION, cell_size, count, runs, count, 0};
+    const uint32_t header[] = {1, cell_size, count, runs, count, 0};
 
     store_le(file, 8, load_le((const uint8_t *)"EVWSCHED", 8));
     for (size_t i = 0; i < COUNT_OF(header); i++)

@@ -9,9 +9,10 @@ import socket
 import struct
 import subprocess
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from itertools import accumulate
 from pathlib import Path
 
 from evenwire.demo.site import find_nginx
@@ -24,6 +25,7 @@ from tests.support.traffic import cells
 CELL = 1232
 ROOM = CELL - 48
 REQUEST_CELLS = 7
+VIEW_CELLS = 2
 PATIENCE_S = 30
 
 
@@ -53,20 +55,69 @@ def schedule(cells, first_ms=300, spacing_ns=20_000):
     return [(int(first_ms * 1000), cells, spacing_ns)]
 
 
-def database(schedules, names=None, cell_size=CELL):
-    """Written from the docs alone. Sids count from 1, and the first is the default."""
+@dataclass
+class Site:
+    """The pages of a database, described by hand. For example:
+
+        site = Site({"a.html": "load /a.png\\n"}, shell=["/style.css"], keys=["id"], shell_sid=3)
+        rig.service(database(schedules, {"a.html": 2, "big.zip": 4}, site=site), rig.nginx(root))
+
+    A name of the database that is not in `recipes` is relayed plainly.
+    """
+
+    recipes: dict[str, str] = field(default_factory=dict)
+    shell: Sequence[str] = ()
+    keys: Sequence[str] = ()
+    allowed: Sequence[str] = ()
+    default_recipe: str | None = "scan\n"
+    shell_sid: int = 1
+    form_sid: int | None = None
+    view_bytes: int = VIEW_CELLS * ROOM - 24
+    form_bytes: int = 0
+
+    @property
+    def recipe(self):
+        lines = {"key": self.keys, "shell": self.shell, "allow": self.allowed}
+        return "".join(f"{word} {each}\n" for word, values in lines.items() for each in values)
+
+    @property
+    def names(self):
+        return {"\0shell": self.shell_sid} | ({"\0form": self.form_sid} if self.form_sid else {})
+
+    def pack(self, names):
+        recipes = {"\0shell": "", "\0form": self.default_recipe, **self.recipes}
+        distinct = sorted({self.default_recipe, *recipes.values()} - {None})
+        number = {None: -1} | {recipe: at for at, recipe in enumerate(distinct)}
+        texts = [text.encode() for text in (",".join(self.keys), self.recipe, *distinct)]
+        header = self.view_bytes, self.form_bytes, number[self.default_recipe], len(distinct)
+        of_names = [number[recipes.get(name)] for name in names]
+        numbers = [*header, *of_names, *accumulate(map(len, texts))]
+        return struct.pack(f"<{len(numbers)}i", *numbers) + b"".join(texts)
+
+
+def name_hash(name):
+    return hashlib.sha256(name.encode()).digest()[:12]
+
+
+def database(schedules, names=None, cell_size=CELL, site=None, concurrency=0):
+    """Written from the docs alone. Sids count from 1, and the first is the default.
+
+    A page of the `site` that is not in `names` gets the first sid.
+    """
     runs = [run for each in schedules for run in each]
-    table = sorted(
-        (hashlib.sha256(name.encode()).digest()[:12], sid - 1)
-        for name, sid in (names or {}).items()
-    )
-    body = struct.pack("<8s6I", b"EVWSCHED", 1, cell_size, len(schedules), len(runs), len(table), 0)
+    sids = (dict.fromkeys(site.recipes, 1) | site.names if site else {}) | (names or {})
+    table = sorted(sids, key=name_hash)
+    version = 2 if site or concurrency else 1
+    counts = len(schedules), len(runs), len(table)
+    body = struct.pack("<8s6I", b"EVWSCHED", version, cell_size, *counts, 0)
     first = 0
     for sid, each in enumerate(schedules, 1):
         body += struct.pack("<Q4I", sid, first, len(each), 0xFFFFFFFF, 0)
         first += len(each)
     body += b"".join(struct.pack("<QII", *run) for run in runs)
-    body += b"".join(struct.pack("<12sI", *entry) for entry in table)
+    body += b"".join(struct.pack("<12sI", name_hash(name), sids[name] - 1) for name in table)
+    if version == 2:
+        body += struct.pack("<I", concurrency) + (site.pack(table) if site else b"")
     return body + hashlib.sha256(body).digest()
 
 
@@ -173,6 +224,10 @@ class Rig(ExitStack):
             self.control.set_schedules(service.name, self.file(service.database))
         self.control.attach_ring(service.name, service.ring)
         self.control.set_keys(service.name, service.keys)
+
+    def swap(self, service, database):
+        service.database = database
+        self.control.set_schedules(service.name, self.file(database))
 
     def service(self, database=None, upstream=None, **settings):
         if not self.hypace:

@@ -125,10 +125,8 @@ class Bundling:
     def check(self, cell_size: int) -> None:
         """Refuse what HyPace would refuse."""
         check_terms(self.view_bytes, self.form_bytes, self.query_keys, cell_size)
-        check_recipes(self.site_recipe, self.recipes)
         used = np.append(self.recipe_of_object, self.default_recipe)
-        if used.min() < NO_RECIPE or used.max() >= len(self.recipes):
-            raise ScheduleError("A name has a recipe that is not in the set.")
+        check_recipes(self.site_recipe, self.recipes, used)
 
 
 def check_terms(view_bytes: int, form_bytes: int, keys: Sequence[str], cell_size: int) -> None:
@@ -153,8 +151,10 @@ def check_terms(view_bytes: int, form_bytes: int, keys: Sequence[str], cell_size
         )
 
 
-def check_recipes(site_recipe: str, recipes: Sequence[str]) -> None:
-    """Refuse recipes that are too long to hand to a guest, or are not ASCII."""
+def check_recipes(site_recipe: str, recipes: Sequence[str], used: Indices) -> None:
+    """Refuse recipes that are missing, too long to hand to a guest, or not ASCII."""
+    if used.min() < NO_RECIPE or used.max() >= len(recipes):
+        raise ScheduleError("A name has a recipe that is not in the set.")
     if len(site_recipe) > MAX_SITE_RECIPE_BYTES:
         raise ScheduleError("The site's recipe is over 64 KiB. Its shell has too many resources.")
     if any(len(recipe) > MAX_RECIPE_BYTES for recipe in recipes):

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Annotated, Literal
 
-from pydantic import ConfigDict, Field
+from pydantic import ConfigDict, Field, field_validator
 
 from evenwire_control.core.derived import repeats
 from evenwire_control.core.fields import (
@@ -31,6 +31,11 @@ LossCause = Literal["died", "diverged", "lagged"]
 FIRST_SETTINGS = {"mode", "cell_size", "request_bytes", "share", "memory_mb", "overrun"}
 FIRST_SETTINGS |= {"sid_deadline_us", "rate", "duration_s"}
 """The settings that every released HyPace knows. A new setting does not belong here."""
+_OLD_HYPACE_SAYS = "its version is not one that this HyPace reads"
+OLD_HYPACE = (
+    "The host's HyPace is too old for this schedule set, which hides pages or limits concurrency. "
+    "The last good set stays in force. The operator must upgrade Evenwire on the host."
+)
 Images = Annotated[list[Name], Field(max_length=1000)]
 
 
@@ -244,6 +249,11 @@ class ServiceStatus(Open):
     id: Id
     error: Message | None = None
 
+    @field_validator("error")
+    @classmethod
+    def _add_remedy(cls, error: str | None) -> str | None:
+        return OLD_HYPACE if error and _OLD_HYPACE_SAYS in error else error
+
 
 class LostReplica(Open):
     member: Count
@@ -363,6 +373,11 @@ class CrawlRequest(Open):
     """The value of a Range header, for a segment listed by byte range."""
     sample: bool = False
     """Send back the start of the response, in the trace's `text`."""
+    recipe: str | None = None
+    """The guest gets this after the order's `site_recipe`, with room for any bundle. If null, it
+    relays the request plainly, whatever the schedule set in force says."""
+    view: Literal["page", "shell", "file"] = "page"
+    """What a request with a recipe asks for."""
 
 
 class CrawlOrder(Open):
@@ -371,6 +386,16 @@ class CrawlOrder(Open):
     host_header: str
     concurrency: int
     requests: list[CrawlRequest]
+    site_recipe: str = ""
+    seconds: float | None = None
+    """Start no request after this long. The result then has traces for the first ones only."""
+
+
+class BundleTrace(Open):
+    dropped: Count
+    """The resources that the guest left out."""
+    index_bytes: Count
+    """The packed index, which holds the targets and the heads."""
 
 
 class Trace(Open):
@@ -381,8 +406,13 @@ class Trace(Open):
     """Pairs of [µs since the request, bytes so far]."""
     text: str = Field(default="", max_length=65_536)
     """If the request asked for a sample: the start of the response, head included."""
+    bundle: BundleTrace | None = None
+    """If the response was a bundle. `status` is then that of the page, after its redirects."""
 
 
 class CrawlResult(Open):
     traces: list[Trace] = Field(default=[], max_length=100_000)
     error: Message | None = None
+    most_at_once: Count = 0
+    """The highest `concurrency` that this host can crawl at. An agent that leaves it 0 is too old
+    for recipes and for `seconds`, and its HyPace reads only version 1 of the schedule database."""

@@ -1,8 +1,12 @@
 """Synthetic crawls of a guest, through its ring, for ProfPace and the audit."""
 
 import logging
+import math
 import re
+import secrets
+import struct
 import threading
+import time
 from collections import defaultdict
 from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
@@ -10,18 +14,28 @@ from pathlib import Path
 
 from evenwire_host.control_link.uplink import UnavailableError, Uplink, UplinkError
 from evenwire_host.core.errors import HostError
-from evenwire_host.core.protocol import Crawl, CrawlOrder, CrawlRequest, CrawlResult, CrawlTrace
+from evenwire_host.core.protocol import (
+    BundleTrace,
+    Crawl,
+    CrawlOrder,
+    CrawlRequest,
+    CrawlResult,
+    CrawlTrace,
+)
 from evenwire_host.core.waiting import Backoff
 from evenwire_host.shaping.hypace import Control, RefusedError, UnreachableError
 
 log = logging.getLogger(__name__)
 
-# HyPace takes 64 control connections, and the agent needs a few for its other work.
-_CONNECTIONS = 60
+# Each request in flight takes one of HyPace's 320 control connections.
+MOST_AT_ONCE = 128
 # Few run at once, because each holds its traces in memory, and its load skews the others.
 _CRAWLS_AT_ONCE = 2
 _ONE_WORD = re.compile(r"[!-~]+")
 _STATUS_LINE = re.compile(rb"HTTP/1\.[01] ([1-9][0-9][0-9])")
+_STATUSES = range(100, 1000)
+_BUNDLE_MAGIC = b"EVWBNDL1"
+_BUNDLE = struct.Struct("<8sHHI")
 
 
 class BadOrderError(HostError):
@@ -38,7 +52,6 @@ class Crawls:
     def __init__(self, uplink: Uplink, control_path: Path) -> None:
         self._uplink = uplink
         self._control_path = control_path
-        self._connections = threading.Semaphore(_CONNECTIONS)
         self._slots = threading.Semaphore(_CRAWLS_AT_ONCE)
         self._service_locks: dict[str, threading.Lock] = defaultdict(threading.Lock)
         self._cancellations: dict[str, threading.Event] = {}
@@ -81,36 +94,50 @@ class Crawls:
 
     def _crawl(self, order: CrawlOrder, cancelled: threading.Event) -> CrawlResult:
         requests, traces = enumerate(order["requests"]), {}
+        seconds = order.get("seconds")
+        deadline = math.inf if seconds is None else time.monotonic() + seconds
+        workers = min(order["concurrency"], MOST_AT_ONCE)
 
         def work(_: int) -> None:
-            for position, request in requests:
-                traces[position] = self._trace(order, cancelled, request)
+            with Control(self._control_path) as control:
+                for position, request in requests:
+                    if cancelled.is_set():
+                        raise _CancelledError
+                    traces[position] = _trace(control, order, request)
+                    if time.monotonic() >= deadline:
+                        return
 
         try:
-            with ThreadPoolExecutor(order["concurrency"]) as pool:
-                list(pool.map(work, range(order["concurrency"])))
+            with ThreadPoolExecutor(workers) as pool:
+                list(pool.map(work, range(workers)))
         except (RefusedError, BadOrderError) as error:
             return CrawlResult(traces=[], error=f"The crawl failed: {error}")
-        return CrawlResult(traces=[traces[i] for i in sorted(traces)], error=None)
+        in_order = [traces[position] for position in sorted(traces)]
+        return CrawlResult(traces=in_order, error=None, most_at_once=MOST_AT_ONCE)
 
-    def _trace(
-        self, order: CrawlOrder, cancelled: threading.Event, request: CrawlRequest
-    ) -> CrawlTrace:
-        if cancelled.is_set():
-            raise _CancelledError
-        sample = request.get("sample", False)
-        with self._connections, Control(self._control_path) as control:
-            message = http_request(order["host_header"], request)
-            trace = control.crawl(order["service_id"], message, sample=sample)
-        start = bytes.fromhex(trace["head"])
-        status_line = _STATUS_LINE.match(start)
-        return CrawlTrace(
-            name=request["name"],
-            outcome=trace["outcome"],
-            status=int(status_line[1]) if status_line else None,
-            ready=trace["ready"],
-            text=_head_and_page(start) if sample else "",
-        )
+
+def _trace(control: Control, order: CrawlOrder, request: CrawlRequest) -> CrawlTrace:
+    sample, recipe = request.get("sample", False), request.get("recipe")
+    trace = control.crawl(
+        order["service_id"],
+        http_request(order["host_header"], request),
+        sample=sample,
+        recipe=None if recipe is None else order.get("site_recipe", "") + recipe,
+    )
+    start = bytes.fromhex(trace["head"])
+    found = CrawlTrace(
+        name=request["name"], outcome=trace["outcome"], status=None, ready=trace["ready"], text=""
+    )
+    if recipe is not None and start.startswith(_BUNDLE_MAGIC) and len(start) >= _BUNDLE.size:
+        _, status, dropped, index_bytes = _BUNDLE.unpack_from(start)
+        # The guest may be hostile, and the control plane would refuse a whole crawl for one status.
+        found["status"] = status if status in _STATUSES else None
+        found["bundle"] = BundleTrace(dropped=dropped, index_bytes=index_bytes)
+        return found
+    status_line = _STATUS_LINE.match(start)
+    found["status"] = int(status_line[1]) if status_line else None
+    found["text"] = _head_and_page(start) if sample else ""
+    return found
 
 
 def _head_and_page(start: bytes) -> str:
@@ -125,5 +152,7 @@ def http_request(host: str, request: CrawlRequest) -> bytes:
         headers["Range"] = request["range"]
     if not all(map(_ONE_WORD.fullmatch, (request["target"], *headers.values()))):
         raise BadOrderError("A target or header holds a space or a control character.")
+    if request.get("recipe") is not None:
+        headers["Evenwire"] = f"{request.get('view', 'page')} {secrets.token_hex(16)}"
     lines = [f"GET {request['target']} HTTP/1.1", *(f"{k}: {v}" for k, v in headers.items())]
     return "\r\n".join([*lines, "", ""]).encode()

@@ -25,6 +25,7 @@ _MAX_ANSWER_BYTES = 192 * 1024
 _ANSWER_TIMEOUT_S = 60.0  # longer than the longest crawl
 _SLOWEST_CHECK_BYTES_PER_S = 10 << 20  # of a schedule database, read from a busy disk
 _START_TIMEOUT_S = 30.0
+_MOST_ROOM = 5 << 28  # the largest capacity that a schedule can have
 
 
 class HyPaceError(HostError):
@@ -167,10 +168,27 @@ class Control:
     def usage(self, name: str) -> Usage:
         return cast(Usage, self.command("usage", name))
 
-    def crawl(self, name: str, request: bytes, *, sample: bool = False) -> Trace:
-        """With `sample`, the trace's head has up to 64 KiB of the response."""
-        with memory_file(request) as fd:
-            return cast(Trace, self.command("sample" if sample else "crawl", name, fd=fd))
+    def crawl(
+        self,
+        name: str,
+        request: bytes,
+        *,
+        sample: bool = False,
+        recipe: str | None = None,
+        room: int = _MOST_ROOM,
+    ) -> Trace:
+        """With `sample`, the trace's head has up to 64 KiB of the response.
+
+        With `recipe`, the site's and the name's joined, the guest bundles at most `room` bytes.
+        """
+        ahead = b"" if recipe is None else room.to_bytes(8, "little") + recipe.encode()
+        words = [
+            "sample" if sample else "crawl",
+            name,
+            *([f"recipe={len(ahead)}"] if ahead else []),
+        ]
+        with memory_file(ahead + request) as fd:
+            return cast(Trace, self.command(*words, fd=fd))
 
     def remove(self, name: str) -> Usage:
         return cast(Usage, self.command("remove", name))

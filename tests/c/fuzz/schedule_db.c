@@ -32,7 +32,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     for (uint32_t i = 0; i < db.schedule_count; i++)
         walk(&db, &db.schedules[i]);
     for (uint32_t i = 0; i < db.name_count; i++)
-        CHECK(schedule_db_by_name(&db, db.names + 16 * i)->cells > 0);
+        CHECK(schedule_db_by_name(&db, db.names + 16 * i).schedule->cells > 0);
     schedule_db_free(&db);
     return 0;
 }

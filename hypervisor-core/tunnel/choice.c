@@ -1,0 +1,51 @@
+#include "tunnel/choice.h"
+
+/* Both names are always looked up, so the work does not show which one was found. */
+static struct listing by_names(const struct schedule_db *db, const uint8_t *hashes)
+{
+    struct listing first = schedule_db_by_name(db, hashes);
+    struct listing second = schedule_db_by_name(db, hashes + NAME_HASH_SIZE);
+
+    return first.schedule ? first : second;
+}
+
+static struct slice after_prefix(struct slice message)
+{
+    return (struct slice){message.data + REQUEST_PREFIX_SIZE, message.size - REQUEST_PREFIX_SIZE};
+}
+
+/* A cover request has zeros for its first hash, and a sid in place of the second. An ordinary
+ * request may follow, which is served only on its name's own schedule, if the name has one. */
+static struct choice choose_cover(const struct schedule_db *db, struct slice message)
+{
+    uint64_t sid = load_le(message.data + NAME_HASH_SIZE, 8);
+    struct choice choice = {.schedule = schedule_db_by_sid(db, sid), .cover_sid = sid};
+    struct slice inner = after_prefix(message);
+
+    if (inner.size < REQUEST_PREFIX_SIZE)
+        return choice;
+    struct listing own = by_names(db, inner.data);
+
+    choice.for_guest = choice.schedule && (!own.schedule || own.schedule == choice.schedule);
+    /* The default recipe is for the default schedule, which a cover does not draw. */
+    choice.recipe = own.schedule ? own.recipe : NO_RECIPE;
+    choice.request = after_prefix(inner);
+    return choice;
+}
+
+struct choice choice_make(const struct schedule_db *db, struct slice message)
+{
+    if (message.size < REQUEST_PREFIX_SIZE)
+        return (struct choice){
+            .for_guest = true, .recipe = NO_RECIPE, .request.data = message.data};
+    if (memcmp(message.data, (uint8_t[NAME_HASH_SIZE]){0}, NAME_HASH_SIZE) == 0)
+        return choose_cover(db, message);
+    struct listing listing = by_names(db, message.data);
+
+    return (struct choice){
+        .schedule = listing.schedule,
+        .for_guest = true,
+        .recipe = listing.recipe,
+        .request = after_prefix(message),
+    };
+}
