@@ -20,7 +20,7 @@ MAY_INCLUDE = {
     "guest-agent/sockets": {"tunnel", "io"},
     "guest-agent/connect": {"tunnel", "io", "http", "reader", "sockets"},
     "guest-agent/serve": CORE | {"http", "sockets"},
-    "guest-agent/libgpace": CORE | {"reader", "connect", "serve"},
+    "guest-agent/libgpace": CORE | {"http", "reader", "connect", "serve"},
     "guest-agent/main.c": {"io", "reader", "connect", "serve"},
 }
 INCLUDE = re.compile(r'^#include [<"]([^/\n]+)/', re.MULTILINE)

@@ -247,6 +247,11 @@ class CrawlRequest(TypedDict):
     """The value of a Range header, for a segment listed by byte range."""
     sample: NotRequired[bool]
     """Send back the start of the response, in the trace's `text`."""
+    recipe: NotRequired[str | None]
+    """The guest gets this after the order's `site_recipe`, with room for any bundle. If null,
+    it relays the request plainly, whatever the schedule set in force says."""
+    view: NotRequired[Literal["page", "shell", "file"]]
+    """What a request with a recipe asks for."""
 
 
 class CrawlOrder(TypedDict):
@@ -255,6 +260,16 @@ class CrawlOrder(TypedDict):
     host_header: str
     concurrency: int
     requests: list[CrawlRequest]
+    site_recipe: NotRequired[str]
+    seconds: NotRequired[float | None]
+    """Start no request after this long. The result then has traces for the first ones only."""
+
+
+class BundleTrace(TypedDict):
+    dropped: int
+    """The resources that the guest left out."""
+    index_bytes: int
+    """The packed index, which holds the targets and the heads."""
 
 
 class CrawlTrace(TypedDict):
@@ -265,8 +280,14 @@ class CrawlTrace(TypedDict):
     """Pairs of [µs since the request, bytes so far]."""
     text: NotRequired[str]
     """If the request asked for a sample: the start of the response, head included."""
+    bundle: NotRequired[BundleTrace | None]
+    """If the response was a bundle. `status` is then that of the page, after its redirects."""
 
 
 class CrawlResult(TypedDict):
     traces: NotRequired[list[CrawlTrace]]
     error: NotRequired[str | None]
+    most_at_once: NotRequired[int]
+    """The highest `concurrency` that this host can crawl at. An agent that leaves it 0 is too
+    old for recipes and for `seconds`, and its HyPace reads only version 1 of the schedule
+    database."""
