@@ -49,7 +49,7 @@ static bool put_recipe(const struct delivery *delivery, struct ring *ring, uint6
             return false;
         size_t size = gather_recipe(delivery->recipe, at, record);
 
-        if (!ring_put(ring, RECORD_RECIPE, delivery->id, record, size))
+        if (!ring_put(ring, RECORD_RECIPE, delivery->id | RECIPE_ID_BIT, record, size))
             return false;
         *delivery->handed += size;
     }

@@ -40,6 +40,10 @@ enum {
     RECIPE_TEXT_AT = 8,
 };
 
+/* A recipe's records have the request's ID with this bit set. A guest that does not know them then
+ * takes them for another exchange's, and relays the request plainly. */
+#define RECIPE_ID_BIT ((uint64_t)1 << 63)
+
 /* A credit is three u64: the stream's bytes that the host has, how many it will take in all, and
  * whether an earlier guest had frames of this session. */
 enum {

@@ -121,7 +121,8 @@ def test_the_writer_refuses_bad_sids_and_names_that_collapse():
     ("offset", "value", "message"),
     [
         (0, 0, "header"),
-        (8, 2, "version is 2"),
+        (8, 3, "version is 3"),
+        (8, 2, "length"),
         (12, 100, "cell size"),
         (16, 3, "length"),
         (28, 2, "default schedule"),
