@@ -83,11 +83,13 @@ static void navigate(struct pages *pages, struct fetch *fetch, nanos now)
 
 /* A page's own requests. */
 
-static struct item *find(struct pages *pages, const struct request *request, bool is_loading)
+static struct item *find(struct pages *pages, const struct fetch *fetch, bool is_loading)
 {
+    const struct request *request = &fetch->request;
     const char *target = (const char *)request->message + request->target.at;
 
-    if (!request->is_get && !request->is_head)
+    /* Another site must not learn what has been read, nor get what took the reader's cookies. */
+    if (fetch->is_foreign || (!request->is_get && !request->is_head))
         return NULL;
     /* Once the page has loaded, a script's other query is another question. */
     return store_find(&pages->store, lookup_of(target, request->target.size, keys_of(pages)),
@@ -136,7 +138,8 @@ static void settle_miss(struct pages *pages, struct fetch *fetch, bool is_loadin
 {
     struct request *request = &fetch->request;
 
-    if (request->role == ROLE_SCRIPT && request->is_get && now < pages->playing_until) {
+    if (request->role == ROLE_SCRIPT && request->is_get &&
+        (now < pages->playing_until || (pages->has_played && request->is_media))) {
         request->role = ROLE_PLAYER;
         send_as(pages, fetch, VIEW_FILE, now);
     } else if (request->is_icon) {
@@ -154,7 +157,7 @@ static void settle_miss(struct pages *pages, struct fetch *fetch, bool is_loadin
 static void settle(struct pages *pages, struct fetch *fetch, nanos now)
 {
     bool is_loading = now < pages->loading_until;
-    struct item *item = find(pages, &fetch->request, is_loading);
+    struct item *item = find(pages, fetch, is_loading);
 
     if (is_loading)
         pages->loading_until = earlier(now + PAGE_QUIET, pages->loading_limit);
@@ -280,23 +283,21 @@ struct fetch *pages_take_answer(struct pages *pages, nanos now)
 
 /* Askers. */
 
-static bool is_video(const struct pages *pages, const struct request *request)
-{
-    return request->is_get && (request->manifest || (pages->has_played && request->is_media) ||
-                               video_expects(pages->clock, request));
-}
-
 /* What the request's fields leave open is decided by what has been asked before. */
-static enum role role_of(struct pages *pages, const struct request *request, struct purpose purpose,
-                         nanos now)
+static void decide_role(struct pages *pages, struct fetch *fetch, bool may_be_frame, nanos now)
 {
-    if (purpose.role == ROLE_SCRIPT && is_video(pages, request))
-        return ROLE_PLAYER;
-    if (purpose.may_be_frame && now < pages->loading_until &&
-        !store_find_sequel(&pages->store, request, keys_of(pages), now) &&
-        find(pages, request, true))
-        return ROLE_FRAME;
-    return purpose.role;
+    struct request *request = &fetch->request;
+
+    if (request->role == ROLE_SCRIPT && !request->has_body &&
+        (request->manifest || video_expects(pages->clock, request)))
+        request->role = ROLE_PLAYER;
+    if (may_be_frame && now < pages->loading_until &&
+        !store_find_sequel(&pages->store, request, keys_of(pages), now) && find(pages, fetch, true))
+        request->role = ROLE_FRAME;
+    if (request->role == ROLE_PLAYER && request->manifest) {
+        pages->has_played = true;
+        pages->playing_until = now + VIDEO_OPENING;
+    }
 }
 
 static void route(struct pages *pages, struct fetch *fetch, nanos now)
@@ -332,11 +333,7 @@ void pages_ask(struct pages *pages, const struct http *parsed, const uint8_t *me
     fetch->asker = asker;
     fetch->is_foreign = purpose.is_foreign;
     request->role = purpose.role;
-    request->role = role_of(pages, request, purpose, now);
-    if (request->role == ROLE_PLAYER && request->manifest) {
-        pages->has_played = true;
-        pages->playing_until = now + VIDEO_OPENING;
-    }
+    decide_role(pages, fetch, purpose.may_be_frame, now);
     if (has_site(pages))
         route(pages, fetch, now);
     else

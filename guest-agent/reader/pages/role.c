@@ -1,5 +1,7 @@
 #include "reader/pages/role.h"
 
+#include "http/origin.h"
+
 static bool has(const struct http *parsed, const uint8_t *message, const char *name)
 {
     return http_field(parsed, message, name);
@@ -74,6 +76,28 @@ static bool seems_browser(const struct http *parsed, const uint8_t *message)
             has(parsed, message, "upgrade-insecure-requests"));
 }
 
+static bool is_own_url(struct span span, const struct http *parsed, const uint8_t *message)
+{
+    char *url = http_span_text(span, message);
+    struct origin named, asked;
+    bool is_own = origin_of_url(&named, url) && origin_of_request(&asked, parsed, message) &&
+                  origin_equal(&named, &asked);
+
+    free(url);
+    return is_own;
+}
+
+/* A page's sandboxed frame counts as another site, but its Referer may show that it is none. */
+static bool is_foreign(const struct http *parsed, const uint8_t *message, bool is_stated)
+{
+    const struct field *referer = http_field(parsed, message, "referer");
+
+    if (is_stated && !http_field_is(parsed, message, "sec-fetch-site", "cross-site") &&
+        !http_field_is(parsed, message, "sec-fetch-site", "same-site"))
+        return false;
+    return referer ? !is_own_url(referer->value, parsed, message) : is_stated;
+}
+
 struct purpose purpose_of(const struct http *parsed, const uint8_t *message)
 {
     bool is_stated = has(parsed, message, "sec-fetch-dest");
@@ -87,7 +111,6 @@ struct purpose purpose_of(const struct http *parsed, const uint8_t *message)
     return (struct purpose){
         .role = role,
         .may_be_frame = !is_stated && role == ROLE_NAVIGATION && has(parsed, message, "referer"),
-        .is_foreign = http_field_is(parsed, message, "sec-fetch-site", "cross-site") ||
-                      http_field_is(parsed, message, "sec-fetch-site", "same-site"),
+        .is_foreign = is_foreign(parsed, message, is_stated),
     };
 }

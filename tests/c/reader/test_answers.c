@@ -93,6 +93,25 @@ static void test_only_the_newest_page_sets_cookies_and_only_once(void)
     browsing_free(b);
 }
 
+static void test_another_site_is_given_nothing_that_is_held(void)
+{
+    static const char *const foreign[] = {
+        IMAGE "Sec-Fetch-Site: cross-site\r\n",
+        SCRIPT "Sec-Fetch-Site: same-site\r\nReferer: http://wiki.localhost:81/\r\n",
+        "User-Agent: Mozilla/5.0\r\nAccept-Language: en\r\nReferer: https://a.example/\r\n",
+    };
+    static const char sandboxed[] =
+        IMAGE "Sec-Fetch-Site: cross-site\r\nReferer: http://wiki.localhost/\r\n";
+    struct browsing *b = browsing_new(true);
+
+    visit(b, SAMPLES({PAGE}, {"/private", OK_HEAD, "secret"}));
+    pass(b, PAGE_QUIET);
+    for (size_t i = 0; i < COUNT_OF(foreign); i++)
+        CHECK(!get(b, "/private", foreign[i])->got.size && calls_open(b) == i + 1);
+    CHECK(got_whole(get(b, "/private", sandboxed), 200, "secret"));
+    browsing_free(b);
+}
+
 static void test_the_policy_is_added_to_the_server_s_own(void)
 {
     const char *origins[] = {"https://cdn.example:8443", "https://a.example; script-src *", "*"};
@@ -207,6 +226,7 @@ int main(void)
     test_an_exact_target_beats_a_name_and_the_newest_beats_the_rest();
     test_a_script_that_asks_again_is_not_left_with_a_stale_answer();
     test_only_the_newest_page_sets_cookies_and_only_once();
+    test_another_site_is_given_nothing_that_is_held();
     test_the_policy_is_added_to_the_server_s_own();
     test_a_bad_bundle_is_named();
     test_a_page_in_use_outlives_others_and_an_expired_one_sends_nothing();

@@ -9,6 +9,7 @@
             {"/huge.png"})
 #define BARE SAMPLES({"/bare", OK_HEAD, "bare"})
 #define OLD_BROWSER "User-Agent: Mozilla/5.0\r\nAccept-Language: en\r\n"
+#define REFERER "Referer: http://wiki.localhost/gallery\r\n"
 #define OLD_NAVIGATION OLD_BROWSER "Upgrade-Insecure-Requests: 1\r\n"
 
 static bool is_named(const struct call *call, size_t which, const char *name)
@@ -258,9 +259,9 @@ static void test_a_browser_without_fetch_metadata_is_recognised(void)
     end_bundle(b, 0, PAGE_OF(1), GALLERY);
     end_bundle(b, 0, SHELL_OF(1), SHELL);
     CHECK(got_whole(get(b, "/a.png", OLD_BROWSER "Accept: image/avif\r\n"), 200, "a"));
-    CHECK(got_whole(get(b, "/frame.html", OLD_NAVIGATION "Referer: /gallery\r\n"), 200, "frame"));
+    CHECK(got_whole(get(b, "/frame.html", OLD_NAVIGATION REFERER), 200, "frame"));
     CHECK(refused(get(b, "/b.js", OLD_BROWSER), "not-in-bundle") && b->exchanges == 2);
-    get(b, "/bare", OLD_NAVIGATION "Referer: /gallery\r\n");
+    get(b, "/bare", OLD_NAVIGATION REFERER);
     get(b, "/film.webm", OLD_BROWSER "Range: bytes=0-\r\n");
     CHECK(sent(call_at(b, 0), "Evenwire: page ") && sent(call_at(b, 1), "Evenwire: file "));
     browsing_free(b);
