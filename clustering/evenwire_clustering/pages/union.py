@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from evenwire_clustering.core.arrays import Indices, Integers, Names, name_array
 from evenwire_clustering.corpus.site import Kind, Resources, Rows, Site
-from evenwire_clustering.corpus.site_builder import MISSING_BYTES, _rows
+from evenwire_clustering.corpus.site_builder import MISSING_BYTES
 from evenwire_clustering.pages.shell import ShellLimit
 
 # This holds two whole shells, and leaves room in the site's recipe for its keys and origins.
@@ -46,8 +46,8 @@ def unite(old: Side, new: Side, count: int) -> Site:
         targets=targets,
         packed=_larger(count, [(side, side.site.packed) for side in (old, new)]),
         gzipped=_larger(count, [(side, side.site.gzipped) for side in (old, new)]),
-        loads=_rows(distinct, count),
-        links=_rows(np.unique(links), count),
+        loads=Rows.of_pairs(distinct, count),
+        links=Rows.of_pairs(np.unique(links), count),
         named=~np.isin(distinct, loads[unnamed]),
         resources=resources,
         favicon=None if new.site.favicon is None else int(places[1][new.site.favicon]),
