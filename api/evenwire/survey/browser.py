@@ -6,6 +6,7 @@ import shutil
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from playwright.async_api import Browser, Error, Page, Playwright, Request, Route, async_playwright
@@ -44,25 +45,38 @@ _TIMERS_MS = 3000
 _MOST_ROUNDS = 20
 
 
+def find_browser() -> str | None:
+    """Return the path of the Chromium that `EVENWIRE_BROWSER` names, or else of any."""
+    chosen = os.environ.get("EVENWIRE_BROWSER")
+    programs = _PROGRAMS if not chosen else () if chosen == "none" else (chosen,)
+    return next(filter(None, map(shutil.which, programs)), None)
+
+
+async def launch(playwright: Playwright, program: str, args: Sequence[str]) -> Browser:
+    """Start Chromium. Its sandbox is used unless it cannot start, as for root or in a container."""
+    start = partial(
+        playwright.chromium.launch, executable_path=program, args=["--disable-gpu", *args]
+    )
+    if os.geteuid():
+        with suppress(Error):
+            return await start(chromium_sandbox=True)
+    return await start()
+
+
 def browse(urls: Sequence[str], serve: Serve) -> list[Visit]:
     """It has a thread of its own, because the caller's may already run an event loop."""
-    browsing = _Browsing(_program(), serve)
+    if not (program := find_browser()):
+        raise EvenwireError(
+            "Pages of this site run scripts, and Chromium was not found to see what they load. "
+            "Install it (Debian's package is chromium-headless-shell), or name the program in "
+            "EVENWIRE_BROWSER. With EVENWIRE_BROWSER=none, readers are refused what scripts load."
+        )
+    browsing = _Browsing(program, serve)
     with ThreadPoolExecutor(1) as thread:
         try:
             return thread.submit(asyncio.run, browsing.run(urls)).result()
         finally:
             browsing.stopped = True
-
-
-def _program() -> str:
-    chosen = os.environ.get("EVENWIRE_BROWSER")
-    if found := next(filter(None, map(shutil.which, [chosen] if chosen else _PROGRAMS)), None):
-        return found
-    raise EvenwireError(
-        f"Pages of this site run scripts, and {chosen or 'Chromium'} is not installed to find what "
-        "they load. Install it (Debian's package is chromium-headless-shell), or name the program "
-        "in EVENWIRE_BROWSER. With EVENWIRE_BROWSER=none, readers are refused what scripts load."
-    )
 
 
 class _Browsing:
@@ -74,7 +88,7 @@ class _Browsing:
     async def run(self, urls: Sequence[str]) -> list[Visit]:
         async with async_playwright() as playwright:
             try:
-                browser = await self._launch(playwright)
+                browser = await launch(playwright, self._program, _NO_NETWORK)
                 return [await self._visit(browser, url) for url in urls if not self.stopped]
             except Error as error:
                 cause = error.message.partition("\n")[0]
@@ -83,21 +97,12 @@ class _Browsing:
                     "EVENWIRE_BROWSER."
                 ) from error
 
-    async def _launch(self, playwright: Playwright) -> Browser:
-        """Chromium's sandbox does not start for root, or in most containers."""
-        options: dict[str, Any] = {
-            "executable_path": self._program,
-            "args": ["--disable-gpu", *_NO_NETWORK],
-        }
-        if os.geteuid():
-            with suppress(Error):
-                return await playwright.chromium.launch(chromium_sandbox=True, **options)
-        return await playwright.chromium.launch(**options)
-
     async def _visit(self, browser: Browser, url: str) -> Visit:
         visit = Visit()
         tabs = [_Tab(self._serve, url, visit) for _ in _DEVICES]
-        await asyncio.gather(*map(_Tab.run, tabs, [browser] * len(tabs), _DEVICES))
+        await asyncio.gather(
+            *(tab.run(browser, each) for tab, each in zip(tabs, _DEVICES, strict=True))
+        )
         for failure in filter(None, (tab.failure for tab in tabs)):
             raise failure
         return visit

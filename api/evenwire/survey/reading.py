@@ -53,8 +53,9 @@ def crawl_server(
     if "@" in urlsplit(url).netloc:
         raise UsageError("Leave the user out of the URL, and give credentials with --headers-file.")
     headers = read_headers(headers_file) if headers_file else {}
-    named = [f"http://{headers['host']}"] if "host" in headers else []
-    order = CrawlOrder(url, max_pages, (*origins, *named), tuple(exclude or ()))
+    order = CrawlOrder(
+        url, max_pages, tuple(origins), tuple(exclude or ()), headers.get("host", "")
+    )
     with open_server(origin, headers, rate) as server:
         return crawl_corpus(order, server.fetch, server.fetch_as_stranger, _browser(), progress)
 

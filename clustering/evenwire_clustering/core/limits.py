@@ -30,6 +30,7 @@ MAX_LOADS = 10_000
 MAX_TOTAL_LOADS = 25_000_000
 # A larger body is neither parsed nor packed, so a larger HTML file is not a page.
 MAX_BODY_BYTES = 1 << 25
+MAX_OPEN_ELEMENTS = 10_000
 MAX_TARGET_CHARACTERS = 4096
 MAX_QUERY_KEY_BYTES = 512
 MAX_SITE_LINE_CHARACTERS = 1 << 24

@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import IO
 
@@ -16,6 +16,7 @@ from evenwire_clustering.core.names import aliases, canonical_name
 from evenwire_clustering.core.progress import Progress, portion, silent
 from evenwire_clustering.corpus.entry import Entry, Reading
 from evenwire_clustering.corpus.readers.folder import read_folder
+from evenwire_clustering.corpus.readers.manifests import tree_entries
 from evenwire_clustering.corpus.readers.stream import read_stream
 from evenwire_clustering.corpus.site import Site
 from evenwire_clustering.corpus.site_builder import SiteBuilder
@@ -253,16 +254,18 @@ def _finish(
     progress: Progress,
 ) -> Corpus:
     """Add the site that was listed, or that the files' content shows."""
-    builder = reading.site
-    if reading.pages and reading.tree:
+    if reading.site:
+        corpus = replace(corpus, site=reading.site.build(corpus.names))
+    elif reading.pages and reading.tree:
         played = {corpus.names[at] for title in corpus.titles for at in title.objects.tolist()}
-        files = FileSite(reading.tree, played)
-        if files.page_names:
+        if (files := FileSite(reading.tree, played)).page_names:
             survey = files.survey(origins, browse, portion(progress, _LISTED, 1))
             builder = files.builder(survey, zip(corpus.names, corpus.sizes.tolist(), strict=True))
+            if files.clean_names:
+                entries = tree_entries(reading.tree, Reading(manifests=reading.manifests))
+                corpus = build_corpus(chain(entries, files.clean_entries()))
+            corpus = replace(corpus, site=builder.build(corpus.names))
             reading.notes += survey.notes
-    if builder:
-        corpus = replace(corpus, site=builder.build(corpus.names))
     progress(1.0)
     return _with_notes(corpus, reading)
 

@@ -90,7 +90,7 @@ class Site:
     query_keys: tuple[str, ...] = ()
     crawled: bool = False
     origins: tuple[str, ...] = ()
-    """The origins that absolute URLs were taken to mean this site by."""
+    """The origins that absolute URLs were taken to mean this site by, the usual one first."""
     foreign: tuple[tuple[str, int], ...] = ()
     """Each other origin that pages load from, with how many pages do."""
 

@@ -120,7 +120,7 @@ class SiteBuilder:
             favicon=None if self.favicon is None else places[self.favicon],
             query_keys=self.query_keys,
             crawled=self.crawled,
-            origins=tuple(sorted(self.origins)),
+            origins=tuple(dict.fromkeys(self.origins)),
             foreign=tuple(sorted(self.foreign.items())),
         )
 

@@ -113,7 +113,7 @@ class _SiteReader:
         if len(",".join(head.query_keys)) > limits.MAX_QUERY_KEY_BYTES:
             raise lines.error(f"the query keys are over {limits.MAX_QUERY_KEY_BYTES} bytes.")
         self.builder = SiteBuilder(crawled=head.crawled, query_keys=set(head.query_keys))
-        self.builder.favicon, self.builder.origins = head.favicon, tuple(set(head.origins))
+        self.builder.favicon, self.builder.origins = head.favicon, tuple(head.origins)
         self.builder.foreign.update(head.foreign)
         self._targets: list[str] = []
         self._names: list[str] = []

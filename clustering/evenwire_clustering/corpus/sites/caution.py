@@ -18,7 +18,7 @@ _STARTS_WITH_VERB = re.compile(rf"(?:{_VERBS})(?![a-z])", re.IGNORECASE)
 _ACTION_KEY = re.compile(r"do|act|op|cmd|task|mode|method|\w*action", re.IGNORECASE)
 _TOKEN_KEY = re.compile(r"[cx]srf|nonce|token|sectok|sesskey", re.IGNORECASE)
 _SCRIPT_SUFFIX = re.compile(r"\.(?:php|aspx?|jsp|cgi|do)$")
-_LEAVES = re.compile(r"(?<![a-z])(?:log|sign)[-_]?(?:out|off)$", re.IGNORECASE)
+_LEAVES = re.compile(r"(?:log|sign)[-_]?(?:out|off)$", re.IGNORECASE)
 
 
 def changes_state(target: str) -> bool:

@@ -15,7 +15,7 @@ from evenwire_clustering.corpus.sites.keys import QueryKeys
 from evenwire_clustering.corpus.sites.loads import Loader
 from evenwire_clustering.corpus.sites.sitemaps import sitemap_targets
 from evenwire_clustering.corpus.sites.survey import Page, Survey
-from evenwire_clustering.corpus.sites.urls import Scope, is_own, split
+from evenwire_clustering.corpus.sites.urls import Scope, is_own, origin_of, split
 from evenwire_clustering.corpus.sites.views import Signs
 from evenwire_clustering.errors import CorpusError, LimitError, quoted
 
@@ -31,6 +31,8 @@ class CrawlOrder:
     """The most links to follow, whether they lead to pages, to views or to downloads."""
     origins: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
+    host: str = ""
+    """The `Host` that is sent, if it is not the URL's."""
 
 
 class _Link(NamedTuple):
@@ -45,7 +47,10 @@ class Crawl:
         self._order = order
         self._server = fetch
         self._excluded = Exclusions(order.exclude)
-        self.scope = Scope(order.url, order.origins)
+        shown = (
+            f"{origin_of(order.url).partition(':')[0]}://{order.host}" if order.host else order.url
+        )
+        self.scope = Scope(shown, [order.url, *order.origins])
         self.start = split(order.url, order.url)[1]
         self.keys = QueryKeys(self._fetch)
         self.survey = Survey(Loader(self.scope, self._fetch_resource, browsed=browsed))
@@ -126,7 +131,7 @@ class Crawl:
             self._enqueue(self._harmless([onward]), from_view)
 
     def _add_page(self, target: str, answer: Answer) -> None:
-        markup = html_references(answer.body)
+        markup = html_references(answer.body, target)
         page = self.survey.add(target, answer.measure(), markup)
         self.keys.add(markup.text_keys)
         canonical, refresh = (

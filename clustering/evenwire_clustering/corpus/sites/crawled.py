@@ -74,7 +74,8 @@ class _Naming:
     def _followed(self, name: str) -> Page | None:
         """A redirect's bundle also holds what it leads to."""
         page, onward = self._merged(name), self._signs(self._targets[name][0]).redirect
-        end = self._followed(onward) if page and onward is not None else None
+        leads_on = onward is not None and onward != name and onward in self._page_of
+        end = self._followed(onward or "") if leads_on else None
         if not (page and end):
             return page
         sizes = Sizes(*map(sum, zip(page.sizes, end.sizes, strict=True)))

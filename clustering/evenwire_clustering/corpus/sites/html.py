@@ -1,12 +1,15 @@
 """What a page's HTML says: what it loads, where it links, and what its elements are called."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
+from evenwire_clustering.core import limits
 from evenwire_clustering.corpus.sites.css import css_references, words_of
+from evenwire_clustering.errors import LimitError, quoted
 
 # With `srcset` and `link`, these are exactly what the guest takes when it scans a page.
 _LOADING = {
@@ -37,6 +40,11 @@ _FREE_TEXT = "textarea,input:not([type]),input[type=text i],input[type=search i]
 _SCRIPT_TYPE = re.compile(r"^\s*(module\s*)?$|script", re.IGNORECASE)
 _SRCSET_CANDIDATE = re.compile(r"([^\s,]\S*?)(?:,+(?:\s|$)|\s[^,]*,?|$)")
 _PROMPT_REFRESH = re.compile(r"\s*0*\d(?:\.\d*)?\s*[;,]\s*(?:url\s*=\s*)?(.+)", re.I | re.DOTALL)
+_NEEDS_NO_END = (
+    rb"area|br|col|d[dt]|embed|hr|img|input|li|link|meta|option|p|r[pt]|source|t[dhr]|wbr"
+)
+_OPENING = re.compile(rb"<(?!(?:%s)\b)([a-z]\w*+)[^<>]*+(?<!/)>" % _NEEDS_NO_END, re.IGNORECASE)
+_CLOSING = re.compile(rb"</(\w+)")
 
 
 @dataclass
@@ -91,7 +99,9 @@ class Markup:
         return words_of(" ".join(filter(None, names)))
 
 
-def html_references(html: str | bytes) -> Markup:
+def html_references(html: str | bytes, target: str = "/") -> Markup:
+    """Read a page. `target` names it in an error."""
+    _check_depth(html.encode(errors="replace") if isinstance(html, str) else html, target)
     markup = _parse(html)
     for fragment in markup.tree.template_fragments():
         _absorb(markup, _parse(fragment.html or ""))
@@ -112,6 +122,17 @@ def _parse(html: str | bytes) -> Markup:
         if style := values.get("style"):
             markup.styles.append(f"*{{{style}}}")
     return markup
+
+
+def _check_depth(html: bytes, target: str) -> None:
+    """Parsing HTML takes time in the square of its depth, so that is estimated first."""
+    if html.count(b"<") > limits.MAX_OPEN_ELEMENTS:
+        unclosed = Counter(_OPENING.findall(html)) - Counter(_CLOSING.findall(html))
+        if unclosed.total() > limits.MAX_OPEN_ELEMENTS:
+            raise LimitError(
+                f"The page {quoted(target)} leaves over {limits.MAX_OPEN_ELEMENTS:,} elements "
+                "open. Close them, or pass --no-pages."
+            )
 
 
 def _absorb(markup: Markup, inner: Markup) -> None:

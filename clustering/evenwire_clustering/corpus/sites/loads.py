@@ -107,7 +107,7 @@ class Loader:
         answer = self.fetch(target)
         if not answer.is_html and answer.media_type != "image/svg+xml":
             return None
-        return _Document(self, target, html_references(answer.body)).loads()
+        return _Document(self, target, html_references(answer.body, target)).loads()
 
 
 class _Document:

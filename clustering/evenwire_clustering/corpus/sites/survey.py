@@ -74,7 +74,7 @@ class Survey:
         scope = self.loader.scope
         origin, target = split(scope.url("/"), home.canonical)
         if origin and not scope.owns(origin) and is_home(target):
-            scope.origins.add(origin)
+            scope.origins.append(origin)
             self.notes.append(f"The home page says that {quoted(origin)} is this site's origin.")
 
     def write_page(

@@ -17,11 +17,11 @@ _TIMESTAMP = re.compile(r"(?:_=)?[12]\d{9}(?:\d{3})?")
 
 
 class Scope:
-    """The origins that mean this site. References are resolved against the first."""
+    """The origins that mean this site. References are resolved against `base`."""
 
     def __init__(self, base: str, others: Iterable[str] = ()) -> None:
         self.base = origin_of(base)
-        self.origins = {self.base, *map(origin_of, others)}
+        self.origins = [self.base, *map(origin_of, others)]
 
     def url(self, target: str) -> str:
         return self.base + target

@@ -21,6 +21,7 @@ class Signs:
     title: int = 0
     """A hash of its title."""
     digest: bytes = b""
+    """Of its HTML. A redirect has none, unless its HTML makes it."""
     hidden: bool = False
     """Whether the site keeps search engines from it."""
 
@@ -52,8 +53,10 @@ class _Judge:
     def leads_to(self, name: str) -> str | None:
         """Return a page's own name, the name that a view stands for, or None for neither."""
         own = self._signs[name]
-        if own.redirect is not None:
-            return own.redirect if own.redirect != name else None
+        if own.redirect != name and own.redirect in self._signs:
+            return own.redirect
+        if not own.digest:
+            return None
         if own.canonical is not None and self._believes(name, own.canonical):
             return own.canonical
         for wider in filter(self._signs.__contains__, _with_fewer_pairs(name)):
