@@ -21,7 +21,6 @@ _BUSY = (429, 502, 503, 504)
 _LARGEST_READ_DOWNLOAD = 1 << 20
 _MAX_HEADERS_BYTES = 1 << 16
 _FIELD = re.compile(r"([\w!#$%&'*+.^`|~-]+):[ \t]*([ -~]*)", re.ASCII)
-_PRIVATE = re.compile(r"private|no-store", re.IGNORECASE)
 _BY_READER = re.compile(r"cookie|authorization|\*", re.IGNORECASE)
 # Servers that tell robots from people must answer as they do for readers.
 _BROWSER_FIELDS = {"User-Agent": "Mozilla/5.0 (compatible; Evenwire)", "Accept": "text/html,*/*"}
@@ -100,10 +99,7 @@ class Server:
             size,
             lambda: body,
             location=fields.get("location", "") if response.has_redirect_location else "",
-            private=bool(
-                _PRIVATE.search(fields.get("cache-control", ""))
-                or _BY_READER.search(fields.get("vary", ""))
-            ),
+            private=_is_private(fields),
             robots=fields.get("x-robots-tag", ""),
         )
 
@@ -130,6 +126,13 @@ class Server:
                 "A crawl may read 64 GiB and take 12 hours, and this one has not ended. "
                 "Leave part of the site out with --exclude, or raise --rate."
             )
+
+
+def _is_private(fields: httpx.Headers) -> bool:
+    """Applications often put `Vary: Cookie` on everything, even what they call public."""
+    caching = fields.get("cache-control", "").lower()
+    varies = bool(_BY_READER.search(fields.get("vary", ""))) and "public" not in caching
+    return varies or "private" in caching or "no-store" in caching
 
 
 @contextmanager

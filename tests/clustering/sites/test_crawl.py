@@ -114,6 +114,17 @@ def test_a_query_that_many_paths_take_is_a_view():
     assert views(crawl(serve)[0]) == {"?print=1": "/", "a?print=1": "a", "b?print=1": "b"}
 
 
+def test_what_a_page_passes_its_query_on_to_is_its_view():
+    def serve(target):
+        if target.startswith("/figure"):
+            return target
+        return (
+            f"{target}<link rel=canonical href={target}><a href=/p?id=a><a href=/figure?id=a&n=2>"
+        )
+
+    assert views(crawl(serve)[0]) == {"figure?id=a&n=2": "p?id=a"}
+
+
 def test_sitemaps_downloads_and_exclusions():
     xml = '<{0} xmlns="http://www.sitemaps.org/schemas/sitemap/0.9"><{1}><loc>{2}</loc></{1}></{0}>'
     pages = gzip.compress(

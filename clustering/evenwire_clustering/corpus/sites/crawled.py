@@ -1,7 +1,7 @@
 """From a crawl, which knows targets, to a corpus, which knows names."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from functools import cache
 
@@ -52,7 +52,8 @@ class _Naming:
         for target in sorted(signs, key=lambda t: (signs[t].redirect is not None, len(t), t)):
             if (name := self._name(target)) is not None:
                 self._targets[name].append(target)
-        self._page_of = classify({n: self._signs(each[0]) for n, each in self._targets.items()})
+        by_name = {name: self._signs(each[0]) for name, each in self._targets.items()}
+        self._page_of = classify(by_name, self._links)
         if not self._page_of:
             raise CorpusError("The crawl found no page. Give the URL of the site's home page.")
 
@@ -105,6 +106,10 @@ class _Naming:
         for name, target in largest.items():
             if name is not None and name not in self._targets:
                 builder.file(_listed(name), sizes[target], download=name in linked, target=target)
+
+    def _links(self, name: str) -> Iterator[str | None]:
+        page = self._merged(name)
+        return map(self._name, page.links if page else ())
 
     def _signs(self, target: str) -> Signs:
         signs = self._crawl.signs[target]

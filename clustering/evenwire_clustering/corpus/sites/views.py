@@ -1,7 +1,7 @@
 """Which of a crawled server's answers are pages, and which page each of the others belongs to."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -26,13 +26,15 @@ class Signs:
     """Whether the site keeps search engines from it."""
 
 
-def classify(signs: Mapping[str, Signs]) -> dict[str, str]:
+def classify(
+    signs: Mapping[str, Signs], links: Callable[[str], Iterable[str | None]]
+) -> dict[str, str]:
     """Map each page to itself and each view to its page.
 
     What is neither, such as the stand-in for a page that does not exist yet, is left out. As an
     unknown name it then gets the default schedule, which holds whatever it may become.
     """
-    judge = _Judge(signs)
+    judge = _Judge(signs, links)
     originals: dict[bytes, str] = {}
     leads_to: dict[str, str | None] = {}
     for name in sorted(signs, key=lambda name: (signs[name].canonical != name, len(name), name)):
@@ -44,8 +46,11 @@ def classify(signs: Mapping[str, Signs]) -> dict[str, str]:
 
 
 class _Judge:
-    def __init__(self, signs: Mapping[str, Signs]) -> None:
+    def __init__(
+        self, signs: Mapping[str, Signs], links: Callable[[str], Iterable[str | None]]
+    ) -> None:
         self._signs = signs
+        self._offshoots = dict(_offshoots(signs, links))
         queries = [name.partition("?") for name in signs if "?" in name]
         self._paths_with = Counter(query for path, _, query in queries if path in signs)
         self._queries_of = Counter(path for path, _, _ in queries)
@@ -62,6 +67,8 @@ class _Judge:
         for wider in filter(self._signs.__contains__, _with_fewer_pairs(name)):
             if "?" in wider or self._shows_path(name):
                 return wider
+        if name in self._offshoots:
+            return self._offshoots[name]
         if not own.hidden:
             return name
         if "?" in name:
@@ -78,6 +85,20 @@ class _Judge:
         path, _, query = name.partition("?")
         common = self._paths_with[query] >= _COMMON_QUERY
         return common or (self._signs[name].hidden and self._queries_of[path] < _COMMON_QUERY)
+
+
+def _offshoots(
+    signs: Mapping[str, Signs], links: Callable[[str], Iterable[str | None]]
+) -> Iterator[tuple[str, str]]:
+    """Yield what a page with a canonical URL passes its own query on to, if that has none.
+
+    An example is `figure?id=a&n=2`, linked from `page?id=a`.
+    """
+    for page in sorted(name for name in signs if "?" in name and signs[name].canonical is not None):
+        for link in filter(None, links(page)):
+            unmarked = link in signs and signs[link].canonical is None
+            if unmarked and set(_pairs(page)) < set(_pairs(link)):
+                yield link, page
 
 
 def _end(name: str, leads_to: Mapping[str, str | None]) -> str | None:
