@@ -17,21 +17,28 @@ function(need_library name debian fedora)
     message(FATAL_ERROR "The library lib${name} is missing. Install ${debian} (Debian, Ubuntu) or "
                         "${fedora} (Fedora), or run `make setup`.")
   endif()
-  target_link_libraries(agent PUBLIC ${${name}_LIBRARY})
 endfunction()
 
-file(GLOB_RECURSE agent_sources CONFIGURE_DEPENDS
-     http/*.c reader/*.c sockets/*.c connect/*.c serve/*.c)
-add_library(agent STATIC ${agent_sources})
-target_include_directories(agent PUBLIC .)
-target_link_libraries(agent PUBLIC core llhttp)
 need_library(expat libexpat1-dev expat-devel)
 need_library(gumbo libgumbo-dev gumbo-parser-devel)
 need_library(z zlib1g-dev zlib-devel)
 foreach(part enc dec common)
   need_library(brotli${part} libbrotli-dev brotli-devel)
 endforeach()
-target_link_libraries(agent PUBLIC m)
+
+# Odd markup can fail one of Gumbo's assertions. That must end the parsing, and not the program.
+if(gumbo_LIBRARY MATCHES "\\.a$")
+  execute_process(COMMAND ${CMAKE_OBJCOPY} --redefine-sym __assert_fail=tree_abandon ${gumbo_LIBRARY}
+                          ${CMAKE_CURRENT_BINARY_DIR}/libgumbo.a)
+  set(gumbo_LIBRARY ${CMAKE_CURRENT_BINARY_DIR}/libgumbo.a)
+endif()
+
+file(GLOB_RECURSE agent_sources CONFIGURE_DEPENDS
+     http/*.c reader/*.c sockets/*.c connect/*.c serve/*.c)
+add_library(agent STATIC ${agent_sources})
+target_include_directories(agent PUBLIC .)
+target_link_libraries(agent PUBLIC core llhttp ${expat_LIBRARY} ${gumbo_LIBRARY} ${z_LIBRARY}
+                      ${brotlienc_LIBRARY} ${brotlidec_LIBRARY} ${brotlicommon_LIBRARY} m)
 
 add_executable(gpace main.c)
 target_link_libraries(gpace PRIVATE agent)

@@ -30,6 +30,8 @@ static const char *const withheld[] = {
     "front-end-https",
     /* CGI would pass this field on as HTTP_PROXY, which redirects a program's own requests. */
     "proxy",
+    /* This one is for the guest. */
+    "evenwire",
 };
 
 /* Any sign matches "-", because CGI and its like read X_Forwarded_For as X-Forwarded-For. */
@@ -45,13 +47,17 @@ static bool matches(const uint8_t *name, size_t size, const char *pattern)
     return true;
 }
 
-static bool is_withheld(const struct http *parsed, const uint8_t *message,
-                        const struct field *field)
+static bool is_withheld(const struct forward *forward, const struct field *field)
 {
+    const uint8_t *message = buffer_data(&forward->message), *name = message + field->name.at;
+    size_t size = field->name.size;
+
     for (size_t i = 0; i < COUNT_OF(withheld); i++)
-        if (matches(message + field->name.at, field->name.size, withheld[i]))
+        if (matches(name, size, withheld[i]))
             return true;
-    return http_hop_by_hop(parsed, message, field);
+    return (forward->wants_identity && matches(name, size, "accept-encoding")) ||
+           (forward->wants_whole && (matches(name, size, "if-") || matches(name, size, "range"))) ||
+           http_hop_by_hop(&forward->parsed, message, field);
 }
 
 /* Only the chunked coding is accepted, because Transfer-Encoding is not passed on to state another.
@@ -79,6 +85,26 @@ static char *path_of(char *target)
     return target;
 }
 
+/* "Evenwire: VIEW TOKEN" */
+static void read_view(struct forward *forward, const uint8_t *request)
+{
+    static const char *const words[] = {
+        [VIEW_FILE] = "file", [VIEW_PAGE] = "page", [VIEW_SHELL] = "shell"};
+    const struct field *field = http_field(&forward->parsed, request, "evenwire");
+
+    if (!field)
+        return;
+    char *token = http_span_text(field->value, request), *word = strsep(&token, " ");
+
+    if (token && strlen(token) == TOKEN_SIZE && !token[strspn(token, "0123456789abcdefABCDEF")]) {
+        memcpy(forward->token, token, sizeof forward->token);
+        for (enum view view = VIEW_FILE; view <= VIEW_SHELL; view++)
+            if (strcmp(word, words[view]) == 0)
+                forward->view = view;
+    }
+    free(word);
+}
+
 bool forward_read(struct forward *forward, const uint8_t *request, size_t size, const char *label)
 {
     struct http *parsed = &forward->parsed;
@@ -92,7 +118,9 @@ bool forward_read(struct forward *forward, const uint8_t *request, size_t size, 
     if (!whole || parsed->parser.method == HTTP_CONNECT || !coding_is_plain(parsed, request) ||
         !origin_of_request(&asked, parsed, request))
         return false;
-    site_enter(&forward->site, &asked, label);
+    if (label)
+        site_enter(&forward->site, &asked, label);
+    read_view(forward, request);
     buffer_append(&forward->message, request, parsed->head_size);
     forward->target = path_of(http_span_text(parsed->target, request));
     forward->is_safe =
@@ -142,7 +170,7 @@ void forward_write(const struct forward *forward, struct buffer *to)
     origin_write_authority(to, &forward->site.shown);
     buffer_print(to, forward->site.shown.secure ? "\r\nX-Forwarded-Proto: https\r\n" : "\r\n");
     for (size_t i = 0; i < parsed->field_count; i++)
-        if (!is_withheld(parsed, message, &parsed->fields[i]))
+        if (!is_withheld(forward, &parsed->fields[i]))
             write_field(to, &forward->site, &parsed->fields[i], message);
     if (parsed->parser.flags & (F_CONTENT_LENGTH | F_CHUNKED))
         buffer_print(to, "Content-Length: %zu\r\n", forward->body.size);

@@ -36,6 +36,14 @@ void pool_put(struct pool *pool, uint64_t client, int fd)
     pool->idle[pool->count++].client = client;
 }
 
+void pool_drop(struct pool *pool, uint64_t client)
+{
+    int fd = pool_take(pool, client);
+
+    if (fd >= 0)
+        close(fd);
+}
+
 void pool_shrink(struct pool *pool)
 {
     if (pool->count)

@@ -19,5 +19,7 @@ struct pool {
 /* Returns -1 if the client has none. */
 int pool_take(struct pool *pool, uint64_t client);
 void pool_put(struct pool *pool, uint64_t client, int fd);
+/* Closes one of the client's, if it has one. */
+void pool_drop(struct pool *pool, uint64_t client);
 /* Closes the oldest, if there is one. */
 void pool_shrink(struct pool *pool);

@@ -1,9 +1,12 @@
 #include "serve/port.h"
 
+#include "serve/bytes.h"
+#include "tunnel/wire.h"
+
 struct partial {
     LIST_ENTRY(partial) link;
     uint64_t id;
-    struct buffer beginning, bytes;
+    struct buffer beginning, recipe, bytes;
 };
 
 bool port_open(struct port *port, const char *path, struct error *error)
@@ -31,6 +34,7 @@ static void forget_partials(struct port *port, const uint64_t *id)
             continue;
         LIST_REMOVE(partial, link);
         buffer_free(&partial->beginning);
+        buffer_free(&partial->recipe);
         buffer_free(&partial->bytes);
         free(partial);
     }
@@ -41,6 +45,7 @@ void port_close(struct port *port)
     forget_partials(port, NULL);
     buffer_free(&port->payload);
     buffer_free(&port->beginning);
+    buffer_free(&port->recipe);
     region_close(&port->region);
 }
 
@@ -68,16 +73,18 @@ static bool take_part(struct port *port, const struct record *record)
     struct partial *partial;
 
     LIST_FOREACH (partial, &port->partials, link)
-        if (partial->id == record->id)
+        if (partial->id == (record->id & ~RECIPE_ID_BIT))
             break;
-    take_into(port, record, partial ? &partial->bytes : &port->payload);
-    if (!partial || record->kind != RECORD_END)
+    if (!partial) {
+        ring_take(&port->ring, record, NULL);
         return false;
-    buffer_free(&port->payload);
-    buffer_free(&port->beginning);
-    port->payload = partial->bytes;
-    port->beginning = partial->beginning;
-    partial->bytes = partial->beginning = (struct buffer){0};
+    }
+    take_into(port, record, record->kind == RECORD_RECIPE ? &partial->recipe : &partial->bytes);
+    if (record->kind != RECORD_END)
+        return false;
+    buffer_move(&port->payload, &partial->bytes);
+    buffer_move(&port->beginning, &partial->beginning);
+    buffer_move(&port->recipe, &partial->recipe);
     return true;
 }
 
@@ -85,7 +92,7 @@ static bool take_part(struct port *port, const struct record *record)
 static bool take_record(struct port *port, const struct record *record)
 {
     buffer_consume(&port->payload, port->payload.size);
-    if (record->kind == RECORD_DATA || record->kind == RECORD_END)
+    if (record->kind == RECORD_DATA || record->kind == RECORD_END || record->kind == RECORD_RECIPE)
         return take_part(port, record);
     take_into(port, record, &port->payload);
     if (record->kind == RECORD_BEGIN)
@@ -103,6 +110,14 @@ static void read_beginning(struct event *event, const uint8_t *beginning)
     event->origins = (const char *)beginning + BEGIN_ORIGINS_AT;
 }
 
+static void read_recipe(struct event *event, struct buffer *recipe)
+{
+    if (recipe->size < RECIPE_TEXT_AT)
+        return;
+    event->recipe = buffer_text(recipe) + RECIPE_TEXT_AT;
+    event->room = MIN(load_le(buffer_data(recipe), RECIPE_TEXT_AT), CAPACITY_MAX);
+}
+
 bool port_next(struct port *port, struct event *event)
 {
     struct record record;
@@ -113,8 +128,10 @@ bool port_next(struct port *port, struct event *event)
         forget_partials(port, record.kind == RECORD_RESET ? NULL : &record.id);
         *event =
             (struct event){record.kind, record.id, buffer_data(&port->payload), port->payload.size};
-        if (record.kind == RECORD_END)
+        if (record.kind == RECORD_END) {
             read_beginning(event, buffer_data(&port->beginning));
+            read_recipe(event, &port->recipe);
+        }
         return true;
     }
     return false;

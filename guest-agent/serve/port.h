@@ -10,7 +10,7 @@ struct port {
     bool joined;
     struct ring ring;
     LIST_HEAD(, partial) partials; /* requests that have not ended yet */
-    struct buffer payload, beginning;
+    struct buffer payload, beginning, recipe;
 };
 
 /* RECORD_END stands for a whole request. The data lasts until the next event. */
@@ -22,6 +22,8 @@ struct event {
     /* Of a request. A host that does not say leaves them 0 and empty. */
     uint64_t client;
     const char *label, *origins;
+    const char *recipe; /* NULL if the request has none */
+    size_t room;        /* for the response, if it has one */
 };
 
 /* With `path` NULL, finds the ring of this virtual machine. */

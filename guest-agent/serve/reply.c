@@ -1,15 +1,8 @@
 #include "serve/reply.h"
 
 #include "io/text.h"
-
-#include <strings.h>
-
-#define BLANKS " \t"
-
-static bool starts_with(const char *text, const char *prefix)
-{
-    return strncasecmp(text, prefix, strlen(prefix)) == 0;
-}
+#include "serve/bytes.h"
+#include "serve/url.h"
 
 static bool is_same_target(const char *rest, const char *target)
 {
@@ -79,18 +72,10 @@ static void write_location(struct buffer *to, const struct site *site, const cha
     write_url(to, site, value, strlen(value));
 }
 
-/* "5; url=URL", where "url=" may be missing and the URL may be in quotes. */
 static void write_refresh(struct buffer *to, const struct site *site, const char *value)
 {
-    const char *url = value + strspn(value, "0123456789.");
-
-    url += strspn(url, BLANKS ";,");
-    if (starts_with(url, "url"))
-        url += strlen("url") + strspn(url + strlen("url"), BLANKS "=");
-    const char *quote = *url == '"' ? "\"" : *url == '\'' ? "'" : "";
-
-    url += strlen(quote);
-    size_t size = strcspn(url, quote);
+    size_t size;
+    const char *url = url_in_refresh(value, &size);
 
     buffer_append(to, value, (size_t)(url - value));
     write_url(to, site, url, size);

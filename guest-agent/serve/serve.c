@@ -2,7 +2,7 @@
 
 #include "io/clock.h"
 #include "ring/bell.h"
-#include "serve/upstream.h"
+#include "serve/relay.h"
 #include "sockets/mux.h"
 #include "tunnel/stream.h"
 
@@ -24,6 +24,7 @@ struct guest {
     struct loop loop;
     struct port port;
     struct upstream upstream;
+    struct relays relays;
     LIST_HEAD(, session) sessions;
     struct watch bell;
     atomic_bool stopping;
@@ -84,7 +85,8 @@ static void end_session(struct session *session)
 
 static void reset(struct guest *guest)
 {
-    upstream_cancel_all(&guest->upstream);
+    relays_cancel_all(&guest->relays);
+    upstream_hang_up(&guest->upstream);
     for (struct session *session = LIST_FIRST(&guest->sessions), *next; session; session = next) {
         next = LIST_NEXT(session, link);
         end_session(session);
@@ -96,13 +98,13 @@ static void dispatch(struct guest *guest, const struct event *event)
     struct session *session = find_session(guest, event->id);
 
     if (event->kind == RECORD_END)
-        upstream_request(&guest->upstream, event);
+        relays_request(&guest->relays, event);
     else if (event->kind == RECORD_RESET)
         reset(guest);
     else if (event->kind == RECORD_CANCEL && session)
         end_session(session);
     else if (event->kind == RECORD_CANCEL)
-        upstream_cancel(&guest->upstream, event->id);
+        relays_cancel(&guest->relays, event);
     else if (event->kind == RECORD_CREDIT && event->size == CREDIT_SIZE)
         take_credit(guest, session, event);
     else if (event->kind == RECORD_FRAME && session)
@@ -137,10 +139,11 @@ static void run(struct guest *guest)
 
         while (port_next(&guest->port, &event))
             dispatch(guest, &event);
-        upstream_resume(&guest->upstream);
+        nanos deadline = relays_tend(&guest->relays);
+
         LIST_FOREACH (session, &guest->sessions, link)
             mux_pump(&session->mux);
-        loop_wait(&guest->loop, NEVER);
+        loop_wait(&guest->loop, deadline);
     }
 }
 
@@ -171,11 +174,13 @@ bool serve_run(const char *ring, const char *upstream, struct error *error)
     struct guest guest = {0};
 
     loop_init(&guest.loop);
-    if (!upstream_init(&guest.upstream, &guest.loop, &guest.port, upstream, error) ||
+    if (!upstream_init(&guest.upstream, &guest.loop, upstream, error) ||
         !port_open(&guest.port, ring, error))
         return false;
+    relays_init(&guest.relays, &guest.upstream, &guest.port);
     bool ran = join_and_run(&guest, error);
 
+    relays_close(&guest.relays);
     port_close(&guest.port);
     return ran;
 }

@@ -1,5 +1,6 @@
 """Runs each libFuzzer target briefly. For a long run, set EVENWIRE_FUZZ_SECONDS."""
 
+import gzip
 import os
 import subprocess
 from pathlib import Path
@@ -15,6 +16,14 @@ DATABASE = database([schedule(3), [(0, 2, 10), (5, 1, 0)]], {"a": 1, "b": 2})
 CELL = bytes([3, 0, 0, 0, 0, 0, 0, 0, 2, 0, 0, 0, 0, 0, 0, 0, 30, 0, 0, 0])
 SEEDS = {
     "bundle": [b"\0\x11\0\0\1\0\1\0/\0\0\1\0\0\0\1\0\0\0x"],
+    "bundling": [
+        b"\x06<base href=//a.b/c/><link rel='icon preconnect' href=../d><table><a href=//a.b><tr>"
+        b"<svg><use href=e /></svg><img srcset='//a.b/f 1x,g'><iframe src=//h></iframe><template>"
+        b"<meta http-equiv=refresh content='0;url=&#47;&#47;a.b'><style>@import '//a.b'</style>",
+        b"\x04a{b:url('https://a.b//c')}",
+        b"\x05" + gzip.compress(b"a" * 99, mtime=0),
+        b"\x04a=2; Path=/a; Expires=Thu, 01 Jan 1970 00:00:01 GMT\nkey k\nshell /?k=1\nload /a\n",
+    ],
     "schedule_db": [DATABASE[:-32]],
     "datagram": [bytes([mode, 0xE3, len(CELL)]) + CELL + b"\xe6\x00\xe2\x00" for mode in range(16)],
     "ring": [bytes([mode]) + b"\x00\x00" * 18 + b"\x04\x02hi\x08\x00" for mode in range(16)],

@@ -27,12 +27,12 @@ class Upstream:
     connections: int = 0
 
     def start(self, serve_tcp, cells=20, **settings):
-        self.address = serve_tcp(self._handle)
+        self.address = serve_tcp(self.handle)
         self.port = int(self.address.rpartition(":")[2])
         self.service = self.rig.service(database([schedule(cells)]), self.address, **settings)
         return self
 
-    def _handle(self, sock):
+    def handle(self, sock):
         self.connections += 1
         stream = sock.makefile("rb")
         while line := stream.readline():
