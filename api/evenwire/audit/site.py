@@ -1,31 +1,37 @@
-"""A site's files beside the schedules in force, and the visits that sample them."""
+"""A site beside the schedules in force, and the visits that sample them."""
 
+import io
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
 
+from evenwire.client import Client
 from evenwire_clustering.audit.findings import SiteFindings, site_findings
-from evenwire_clustering.core.names import canonical_name
+from evenwire_clustering.audit.loads import Crowds
+from evenwire_clustering.core.arrays import Integers
+from evenwire_clustering.core.names import canonical_name, canonical_target
 from evenwire_clustering.core.progress import Progress
 from evenwire_clustering.corpus import Corpus
 from evenwire_clustering.corpus.entry import Track
+from evenwire_clustering.corpus.site import Kind
 from evenwire_clustering.corpus.titles import Title
-from evenwire_clustering.schedule_db import read_schedule_db
-from evenwire_clustering.schedules.model import ScheduleSet
+from evenwire_clustering.pages.bundles import bundle_sizes
+from evenwire_clustering.pages.recipes import shell_in
+from evenwire_clustering.schedule_db import FORM_NAME, SHELL_NAME, read_schedule_db
+from evenwire_clustering.schedules.model import NO_RECIPE, Bundling, ScheduleSet
 from evenwire_clustering.videos.groups import ladder
 
 _UNLISTED = -1
 
-Item = TypeVar("Item")
-
 
 @dataclass(frozen=True)
 class Visit:
-    """The requests that fetch a page, or play a title."""
+    """The requests that fetch a document, or play a title."""
 
     name: str
     sid: int
@@ -34,20 +40,75 @@ class Visit:
     requests: tuple[str, ...]
     period_s: float = 0.0
     """The longest that a title's session is silent before it has ended."""
+    has_keys: bool = False
+    """Whether a `?` in a name starts a query."""
+
+
+@dataclass(frozen=True)
+class Page:
+    """A page for a browser to open."""
+
+    at: int
+    name: str
+    target: str
+    crowd: int
+    """Pages whose loads should look alike share it."""
+    size: int
+
+
+Item = TypeVar("Item", Visit, Page)
+Anything = TypeVar("Anything")
 
 
 class Site:
+    """`folder` is where the corpus was read, unless it was crawled."""
+
     def __init__(self, folder: Path, corpus: Corpus, database: bytes, min_size: int) -> None:
         self._folder = folder
         self._corpus = corpus
-        self._min_size = min_size
+        self.min_size = min_size
         self._database = read_schedule_db(database)
-        self._names = [canonical_name(name) for name in corpus.names]
+        self._names = self._names_in_force()
         found = map(self._database.find, self._names)
         self._schedule_of = np.array([_UNLISTED if at is None else at for at in found], np.int32)
 
-    def pages(self) -> list[Visit]:
-        return [self._visit([at]) for at in self._corpus.documents if self._is_listed(at)]
+    def __len__(self) -> int:
+        return len(self._corpus)
+
+    @property
+    def is_bundled(self) -> bool:
+        return self._database.site is not None
+
+    @property
+    def cell_size(self) -> int:
+        return self._database.cell_size
+
+    @cached_property
+    def sizes(self) -> Integers:
+        """What each object's schedule must carry: a page's bundle, if it has one."""
+        stored = self._database.site
+        if stored is None or self._corpus.site is None:
+            return self._corpus.sizes
+        return bundle_sizes(self._corpus, shell_in(stored.site_recipe))
+
+    @cached_property
+    def crowds(self) -> Crowds:
+        return Crowds(self._corpus, self._schedule_set, self.min_size)
+
+    def pages(self) -> list[Page]:
+        if (site := self._corpus.site) is None:
+            return []
+        crowds, names = self.crowds.of_object, self._corpus.names
+        return [
+            Page(at, str(names[at]), str(site.targets[at]), int(crowds[at]), int(self.sizes[at]))
+            for at in self.crowds.pages.tolist()
+        ]
+
+    def documents(self) -> list[Visit]:
+        """A view is left out, because it may be a redirect or a copy of its page."""
+        found, site = self._corpus.documents, self._corpus.site
+        found = found[site.kinds[found] != Kind.VIEW] if site else found
+        return [self._visit([at]) for at in found if self._is_listed(at)]
 
     def titles(self) -> list[Visit]:
         plays = map(self._play, self._corpus.titles)
@@ -57,22 +118,52 @@ class Site:
         return [self._names[at] for at in np.flatnonzero(self._schedule_of == _UNLISTED)]
 
     def outgrown(self) -> list[str]:
-        """The files that do not fit their schedule even without a head."""
-        database = self._database
-        capacities = [each.capacity(database.cell_size) for each in database.schedules]
-        room = np.array([*capacities, capacities[database.default]])[self._schedule_of]
-        return [self._names[at] for at in np.flatnonzero(self._corpus.sizes > room)]
+        """The files and bundles that do not fit their schedule even without a head."""
+        capacities = [each.capacity(self.cell_size) for each in self._schedule_set.schedules]
+        room = np.array(capacities)[self._schedule_of]
+        return [self._names[at] for at in np.flatnonzero(self.sizes > room)]
 
     def findings(self, hosts: Collection[str], progress: Progress) -> SiteFindings:
+        corpus, in_force = self._corpus, self._schedule_set
+        return site_findings(
+            corpus, in_force, self.min_size, self._read, hosts=hosts, progress=progress
+        )
+
+    def _names_in_force(self) -> list[str]:
+        """A new crawl may choose other query keys than those that HyPace goes by."""
+        site, stored = self._corpus.site, self._database.site
+        if site is None or not site.crawled:
+            return [canonical_name(name) for name in self._corpus.names]
+        keys = stored.query_keys if stored else ()
+        return [canonical_target(target, keys) for target in site.targets.tolist()]
+
+    @cached_property
+    def _schedule_set(self) -> ScheduleSet:
         database = self._database
-        schedule_set = ScheduleSet(
+        return ScheduleSet(
             database.cell_size,
             (*database.schedules, database.schedules[database.default]),
             self._schedule_of,
             np.arange(len(database.schedules), dtype=np.int32),
+            self._bundling(),
         )
-        return site_findings(
-            self._corpus, schedule_set, self._min_size, self._read, hosts=hosts, progress=progress
+
+    def _bundling(self) -> Bundling | None:
+        database = self._database
+        if (stored := database.site) is None:
+            return None
+        positions: dict[str | None, int] = {text: at for at, text in enumerate(stored.recipes)}
+        recipes = [positions.get(database.recipe_of(name), NO_RECIPE) for name in self._names]
+        return Bundling(
+            stored.view_bytes,
+            stored.form_bytes,
+            stored.query_keys,
+            stored.site_recipe,
+            stored.recipes,
+            np.array(recipes, np.int32),
+            stored.default_recipe,
+            shell=database.find(SHELL_NAME) or 0,
+            form=database.find(FORM_NAME),
         )
 
     def _read(self, name: str) -> bytes:
@@ -102,17 +193,30 @@ class Site:
             size=int(self._corpus.sizes[objects].sum()),
             requests=tuple(self._names[at] for at in objects),
             period_s=max(periods_us) / 1e6,
+            has_keys=bool(self._database.site and self._database.site.query_keys),
         )
 
 
-def sample(visits: Iterable[Visit], clusters: int, members: int) -> list[Visit]:
-    """Take clusters, and members of each, evenly from the smallest to the largest."""
-    by_sid = defaultdict(list)
-    for visit in sorted(visits, key=lambda visit: visit.size):
-        by_sid[visit.sid].append(visit)
-    shared = [own for own in by_sid.values() if len(own) > 1]
-    return [visit for own in _spread(shared, clusters) for visit in _spread(own, members)]
+def site_in_force(client: Client, service_id: str, folder: Path, corpus: Corpus) -> Site:
+    """Set a corpus beside the schedules that a service has now."""
+    set_id, database = client.services.get(service_id).schedule_set_id, io.BytesIO()
+    assert set_id is not None
+    client.schedule_sets.download_database(set_id, database)
+    clustering = client.clusterings.get(client.schedule_sets.get(set_id).clustering_id)
+    return Site(folder, corpus, database.getvalue(), clustering.min_size)
 
 
-def _spread(items: Sequence[Item], count: int) -> list[Item]:
+def sample(
+    members: Iterable[Item], group_of: Callable[[Item], int], groups: int, each: int
+) -> list[Item]:
+    """Take groups of two or more, and members of each, evenly from the smallest to the largest."""
+    grouped = defaultdict(list)
+    for member in sorted(members, key=lambda member: member.size):
+        grouped[group_of(member)].append(member)
+    shared = [own for own in grouped.values() if len(own) > 1]
+    return [member for own in spread(shared, groups) for member in spread(own, each)]
+
+
+def spread(items: Sequence[Anything], count: int) -> list[Anything]:
+    """Take the first, the last, and others evenly between them."""
     return [items[round(at)] for at in np.linspace(0, len(items) - 1, min(count, len(items)))]

@@ -1,19 +1,30 @@
 """The `audit` verb."""
 
-import io
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from evenwire.commands.local_options import Seed, check_output, load_corpus, print_json, print_rows
+from evenwire import display
+from evenwire.commands.local_evidence import print_findings
+from evenwire.commands.local_options import CrawlOptions, Exclude, HeadersFile, MaxPages, Rate, Seed, check_output, is_url, load_corpus, print_json, print_rows
 from evenwire.commands.session import Session
 from evenwire.commands.verbs import command
-from evenwire.errors import EvenwireError
+from evenwire.errors import EvenwireError, UsageError
 
 if TYPE_CHECKING:
+    import httpx
+
     from evenwire.audit.report import Report
+
+_LOAD_TABLES = {
+    "standing_out": "Captured loads that fewer than min_size pages share",
+    "unforeseen": "Resources that were refused, or that drew an exchange after the load",
+    "failures": "Loads that brought no page",
+    "blocked": "Resources on other sites that were blocked",
+    "bypassing": "Resources on other sites that bypassed the tunnel",
+}
 
 
 def register(app: typer.Typer) -> None:
@@ -22,16 +33,19 @@ def register(app: typer.Typer) -> None:
 
 def audit(
     session: Session,
-    folder: Annotated[Path, typer.Argument(help="The site's files.", show_default=False)],
+    folder: Annotated[
+        str, typer.Argument(help="The site's files, or a running server's URL.", show_default=False)
+    ],
     service: Annotated[str, typer.Option(help="The service's name or ID.")],
     config: Annotated[Path, typer.Option(help="A client config for the service.")],
-    direct: Annotated[str, typer.Option(help="The URL of the same files, unshaped.")],
+    direct: Annotated[str | None, typer.Option(help="The URL of a folder's files, unshaped.")] = None,
     endpoint: Annotated[str | None, typer.Option(help="In place of the config's.")] = None,
     clusters: Annotated[int, typer.Option(min=0, help="Clusters of pages to sample.")] = 8,
     objects: Annotated[int, typer.Option(min=2, max=256, help="Pages from each.")] = 8,
     video_clusters: Annotated[int, typer.Option(min=0, help="Clusters of titles to play.")] = 1,
     titles: Annotated[int, typer.Option(min=2, max=256, help="Titles from each.")] = 4,
     rounds: Annotated[int, typer.Option(min=4, help="The fewest fetches of each.")] = 8,
+    loads: Annotated[int, typer.Option(min=0, help="The fewest loads of each page in Chromium, cold and warm. 0 makes none.")] = 4,
     parallel: Annotated[int, typer.Option(min=1, max=64, help="Tunnels at a time.")] = 4,
     video_clock: Annotated[
         bool, typer.Option(help="Without it, titles leak: a control for the audit itself.")
@@ -41,44 +55,67 @@ def audit(
     ] = None,
     plot: Annotated[Path | None, typer.Option(help="Write an SVG here.")] = None,
     seed: Seed = 0,
+    headers_file: HeadersFile = None,
+    exclude: Exclude = None,
+    max_pages: MaxPages = CrawlOptions.max_pages,
+    rate: Rate = CrawlOptions.rate,
 ) -> None:
-    """Fetch a site directly and shaped, and attack the wire. Exits with 1 if the tunnel leaks."""
-    from evenwire.audit.lanes import Routes, config_endpoint, direct_url
+    """Load a site's pages and files, and attack the wire. Exits with 1 if they are not hidden."""
+    from evenwire.audit.lanes import Routes
+    from evenwire.audit.paths import config_endpoint
     from evenwire.audit.report import Effort, make_report
-    from evenwire.audit.site import Site
+    from evenwire.audit.site import site_in_force
+    from evenwire.survey.server import read_headers
+
+    check_output(plot, config, *filter(None, [headers_file]))
+    unshaped, headers = _direct(folder, direct), read_headers(headers_file) if headers_file else {}
+    routes = Routes(unshaped, config, endpoint or config_endpoint(config), video_clock, headers)
+    target = session.client.services.find(service)
+    if target.mode != "exchange" or target.schedule_set_id is None:
+        raise EvenwireError(f"{target.name} uses no schedule set, so it has no clusters to audit.")
+    crawl = CrawlOptions(headers_file, exclude, max_pages, rate)
+    corpus = load_corpus(folder, pages=True, origins=target.origins, crawl=crawl)
+    site = site_in_force(session.client, target.id, Path(folder), corpus)
+    effort = Effort(clusters, objects, video_clusters, titles, rounds, loads, parallel, seed)
+    _conclude(make_report(site, routes, effort, host or ()), plot, session.as_json)
+
+
+def _direct(folder: str, direct: str | None) -> "httpx.URL":
+    """A crawl's names start at its server's root, wherever the crawl began."""
+    from evenwire.audit.lanes import direct_url
+    from evenwire_clustering.corpus.sites.urls import origin_of
+
+    if is_url(folder):
+        return direct_url(direct or origin_of(folder))
+    if not Path(folder).is_dir():
+        raise EvenwireError(f"{folder} is not a folder. The audit reads the pages themselves.")
+    if direct is None:
+        raise UsageError("Give --direct, the URL at which the folder is served unshaped.")
+    return direct_url(direct)
+
+
+def _conclude(report: "Report", plot: Path | None, as_json: bool) -> None:
+    from evenwire.audit import verdict
     from evenwire_clustering.audit.plot import plot_attacks
 
-    if not folder.is_dir():
-        raise EvenwireError(f"{folder} is not a folder. The audit reads the pages themselves.")
-    check_output(plot, config)
-    routes = Routes(direct_url(direct), config, endpoint or config_endpoint(config), video_clock)
-    database, min_size = _in_force(session, service)
-    site = Site(folder, load_corpus(folder), database, min_size)
-    effort = Effort(clusters, objects, video_clusters, titles, rounds, parallel, seed)
-    report = make_report(site, routes, effort, host or ())
     if plot:
         plot.write_text(plot_attacks(report.labelled_attacks()), encoding="utf-8")
-    if session.as_json:
-        print_json(report.as_json())
+    headline, faults = verdict.headline(report), verdict.faults(report)
+    if as_json:
+        print_json({"headline": headline, "faults": faults, **report.as_json()})
     else:
-        _print(report)
-    if leaking := [kind for kind, both in report.attacks.items() if both["shaped"].leaks]:
-        raise EvenwireError(f"The shaped {' and '.join(leaking)} of a cluster can be told apart.")
+        display.console().print(headline, style="bold red" if faults else "bold green")
+        display.console().print(verdict.coverage(report), end="\n\n")
+        _print_attacks(report)
+        _print_tables(report)
+        if report.findings.pages:
+            display.console().print(verdict.clicks(report.findings, report.tested.min_size))
+        display.console().print(verdict.NEVER_HIDDEN)
+    if faults:
+        raise EvenwireError(" ".join(faults))
 
 
-def _in_force(session: Session, name: str) -> tuple[bytes, int]:
-    """The service's schedule database, and the `min_size` that it was made for."""
-    client = session.client
-    service = client.services.find(name)
-    if service.mode != "exchange" or service.schedule_set_id is None:
-        raise EvenwireError(f"{service.name} uses no schedule set, so it has no clusters to audit.")
-    database = io.BytesIO()
-    client.schedule_sets.download_database(service.schedule_set_id, database)
-    clustering_id = client.schedule_sets.get(service.schedule_set_id).clustering_id
-    return database.getvalue(), client.clusterings.get(clustering_id).min_size
-
-
-def _print(report: "Report") -> None:
+def _print_attacks(report: "Report") -> None:
     attacks = [
         {
             "traffic": label,
@@ -92,21 +129,17 @@ def _print(report: "Report") -> None:
         for label, each in report.labelled_attacks().items()
     ]
     print_rows("Naming an object within its cluster", attacks)
-    found = asdict(report.findings)
-    loads = f"Pages, of {found['pages']:,}, whose load fewer than min_size share"
+
+
+def _print_tables(report: "Report") -> None:
     files = {
         "has outgrown its schedule": report.outgrown,
         "is not in the schedule set": report.unlisted,
-        "is too large to read": found["unread"],
     }
-    tables = {
-        "Overruns": [asdict(each) for each in report.overruns],
-        "URLs that get the default schedule": found["default_schedule"],
-        loads: found["telling_loads"],
-        "Resources that bypass the tunnel": found["other_sites"],
-        "Files that need attention": [
-            {"name": name, "why": why} for why in files for name in files[why]
-        ],
-    }
-    for title, rows in tables.items():
-        print_rows(title, rows, whole=False)
+    attention = [{"name": name, "why": why} for why in files for name in files[why]]
+    if report.loads:
+        loads = asdict(report.loads)
+        for key, title in _LOAD_TABLES.items():
+            print_rows(title, loads[key], whole=False)
+    print_findings(asdict(report.findings) | {"overruns": list(map(asdict, report.overruns))})
+    print_rows("Files that need attention", attention, whole=False)
