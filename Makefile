@@ -35,11 +35,11 @@ setup: .venv/built ## Install what is missing, and build .venv with evenwire, hy
 	@$(BIN)/pip check >/dev/null || { $(BIN)/pip check; echo "Run: make lock" >&2; exit 1; }
 	@touch $@
 
-demo: setup ## Cluster a site, and fetch it both directly and shaped
+demo: setup ## Cluster a site, and load its pages both directly and shaped
 	$(BIN)/evenwire demo
 
 picture: setup ## Redraw the README's picture from a run of the demo
-	$(BIN)/evenwire demo --min-size 48 --plot docs/wire.svg
+	$(BIN)/evenwire demo --plot docs/wire.svg
 
 test: setup test-c ## Run the tests that take minutes, not the system suites
 	EVENWIRE_TEST_PROGRAMS=build/check/bin $(PYTEST) -n 3 --dist worksteal \

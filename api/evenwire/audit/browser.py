@@ -47,6 +47,10 @@ class Load:
     """The URLs on other sites, and whether the page's security policy blocked each."""
     packets: list[Packet] = field(default_factory=list)
 
+    @property
+    def failure(self) -> str | None:
+        return self.cause or (None if 200 <= self.status < 400 else f"status {self.status}")
+
     def cells(self, cell_size: int) -> tuple[int, int]:
         """The cells towards the host, and from it."""
         ways = [packet.direction for packet in self.packets if packet.size == cell_size]

@@ -86,7 +86,7 @@ class Capture:
 
     def findings(self) -> LoadFindings:
         loads = [(name, each) for role in ROLES for name, each in self._each_load(role)]
-        failures = Counter((name, cause) for name, each in loads if (cause := _failure(each)))
+        failures = Counter((name, each.failure) for name, each in loads if each.failure)
         outside = [(url, name, b) for name, each in loads for url, b in each.outside.items()]
         return LoadFindings(
             pages=len(self._pages),
@@ -150,10 +150,6 @@ def _in_pairs(names: Sequence[str]) -> list[tuple[str, str]]:
 
 def _least(outlines: Sequence[tuple[int, int]]) -> tuple[int, int]:
     return min(cells for cells, _ in outlines), min(cells for _, cells in outlines)
-
-
-def _failure(load: Load) -> str | None:
-    return load.cause or (None if 200 <= load.status < 400 else f"status {load.status}")
 
 
 def _unforeseen(load: Load) -> list[str]:

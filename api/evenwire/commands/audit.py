@@ -8,7 +8,19 @@ import typer
 
 from evenwire import display
 from evenwire.commands.local_evidence import print_findings
-from evenwire.commands.local_options import CrawlOptions, Exclude, HeadersFile, MaxPages, Rate, Seed, check_output, is_url, load_corpus, print_json, print_rows
+from evenwire.commands.local_options import (
+    CrawlOptions,
+    Exclude,
+    HeadersFile,
+    MaxPages,
+    Rate,
+    Seed,
+    check_output,
+    is_url,
+    load_corpus,
+    print_json,
+    print_rows,
+)
 from evenwire.commands.session import Session
 from evenwire.commands.verbs import command
 from evenwire.errors import EvenwireError, UsageError
@@ -38,20 +50,27 @@ def audit(
     ],
     service: Annotated[str, typer.Option(help="The service's name or ID.")],
     config: Annotated[Path, typer.Option(help="A client config for the service.")],
-    direct: Annotated[str | None, typer.Option(help="The URL of a folder's files, unshaped.")] = None,
+    direct: Annotated[
+        str | None, typer.Option(help="The URL of a folder's files, unshaped.")
+    ] = None,
     endpoint: Annotated[str | None, typer.Option(help="In place of the config's.")] = None,
     clusters: Annotated[int, typer.Option(min=0, help="Clusters of pages to sample.")] = 8,
     objects: Annotated[int, typer.Option(min=2, max=256, help="Pages from each.")] = 8,
     video_clusters: Annotated[int, typer.Option(min=0, help="Clusters of titles to play.")] = 1,
     titles: Annotated[int, typer.Option(min=2, max=256, help="Titles from each.")] = 4,
     rounds: Annotated[int, typer.Option(min=4, help="The fewest fetches of each.")] = 8,
-    loads: Annotated[int, typer.Option(min=0, help="The fewest loads of each page in Chromium, cold and warm. 0 makes none.")] = 4,
+    loads: Annotated[
+        int,
+        typer.Option(
+            min=0, help="The fewest loads of each page in Chromium, cold and warm. 0 makes none."
+        ),
+    ] = 4,
     parallel: Annotated[int, typer.Option(min=1, max=64, help="Tunnels at a time.")] = 4,
     video_clock: Annotated[
         bool, typer.Option(help="Without it, titles leak: a control for the audit itself.")
     ] = True,
     host: Annotated[
-        list[str] | None, typer.Option(help="A host name that leads clients into the tunnel.")
+        list[str] | None, typer.Option(help="A host name by which absolute URLs mean this site.")
     ] = None,
     plot: Annotated[Path | None, typer.Option(help="Write an SVG here.")] = None,
     seed: Seed = 0,

@@ -52,7 +52,7 @@ def profpace(
     settings = ProfileSettings(
         Rule.ENVELOPE, percentage(overrun_rate), client_mbit * 1e6 / 8, seed=seed
     )
-    corpus, crawl = load_corpus(path, root), _load_traces(traces)
+    corpus, crawl = load_corpus(path, root, pages=False), _load_traces(traces)
     first = _first_schedules(corpus, min_size, objective, seed)
     with display.progress("Profiling") as advance:
         paper = profile(corpus, first, crawl, replace(settings, rule=Rule.PAPER))
@@ -72,12 +72,18 @@ def audit_site(
     min_size: MinSize,
     traces: Annotated[Path | None, typer.Option(help=f"{_TRACES_HELP} Finds overruns.")] = None,
     host: Annotated[
-        list[str] | None, typer.Option(help="A host name that leads clients into the tunnel.")
+        list[str] | None, typer.Option(help="A host name by which absolute URLs mean this site.")
     ] = None,
-    objective: ObjectiveOption = Objective.RELATIVE,
+    objective: Annotated[
+        Objective | None, typer.Option(help="What to minimise; as a deploy would by default.")
+    ] = None,
+    pages: Annotated[
+        bool, typer.Option(help="Judge a deploy of whole pages, or else of single files.")
+    ] = True,
     as_json: AsJson = False,
 ) -> None:
-    """List the pages and URLs of a site that clustering does not hide."""
+    """List what a deploy of a site would not hide. Exits with 1 if a page stands out."""
+    from evenwire.audit import verdict
     from evenwire_clustering.audit.findings import overrun_findings, site_findings
 
     def read(name: str) -> bytes:
@@ -85,19 +91,25 @@ def audit_site(
 
     if not folder.is_dir():
         raise EvenwireError(f"{folder} is not a folder. The audit reads the pages themselves.")
-    corpus = load_corpus(folder)
-    first = _first_schedules(corpus, min_size, objective, seed=0)
+    corpus = load_corpus(folder, pages=True)
+    files = replace(corpus, site=None)
+    first = _first_schedules(corpus if pages else files, min_size, objective, seed=0)
     with display.progress("Reading pages") as advance:
         found = site_findings(corpus, first, min_size, read, hosts=host or (), progress=advance)
     report = asdict(found)
     if traces:
+        # A trace is of a single file, so it says nothing about the size of a bundle.
+        singly = _first_schedules(files, min_size, objective, seed=0)
         report["overruns"] = list(
-            map(asdict, overrun_findings(corpus, first, _load_traces(traces)))
+            map(asdict, overrun_findings(files, singly, _load_traces(traces)))
         )
     if as_json:
         print_json(report)
     else:
-        _print_findings(report)
+        print_findings(report)
+        display.console().print(verdict.clicks(found, min_size))
+    for fault in verdict.page_faults(len(found.telling_loads), found.pages, min_size):
+        raise EvenwireError(fault)
 
 
 def audit_wire(
@@ -117,7 +129,7 @@ def audit_wire(
 
     files = {label: file for label, file in (("direct", direct), ("shaped", shaped)) if file}
     check_output(plot, path, assignments, *files.values())
-    corpus = load_corpus(path)
+    corpus = load_corpus(path, pages=False)
     labels = read_assignments(assignments, corpus)
     attacks = {}
     for label, file in files.items():
@@ -146,13 +158,14 @@ def _load_traces(path: Path) -> list["Trace"]:
 
 
 def _first_schedules(
-    corpus: "Corpus", min_size: int, objective: Objective, seed: int
+    corpus: "Corpus", min_size: int, objective: Objective | None, seed: int
 ) -> "ScheduleSet":
     from evenwire_clustering.cluster import cluster_corpus
     from evenwire_clustering.schedules import first_schedule_set
 
     with display.progress("Clustering") as advance:
-        clustering = cluster_corpus(corpus, min_size, objective.value, seed=seed, progress=advance)
+        goal = objective.value if objective else None
+        clustering = cluster_corpus(corpus, min_size, goal, seed=seed, progress=advance)
     return first_schedule_set(corpus, clustering)
 
 
@@ -169,11 +182,12 @@ def _score_row(schedules: str, score: "Score") -> dict[str, object]:
     }
 
 
-def _print_findings(report: dict[str, Any]) -> None:
+def print_findings(report: dict[str, Any]) -> None:
     loads = f"Pages, of {report['pages']:,}, whose load fewer than min_size share"
     print_rows(loads, report["telling_loads"], whole=False)
-    print_rows("URLs that get the default schedule", report["default_schedule"], whole=False)
-    print_rows("Resources that bypass the tunnel", report["other_sites"], whole=False)
+    print_rows("Resources that no bundle foresaw", report["unforeseen"], whole=False)
+    print_rows("URLs that are not in the corpus", report["default_schedule"], whole=False)
+    print_rows("Resources on other sites", report["other_sites"], whole=False)
     if "overruns" in report:
         print_rows("Overruns", report["overruns"], whole=False)
     if report["unread"]:

@@ -1,9 +1,9 @@
-"""An SVG of what the observer captured: each response's packets, direct and shaped."""
+"""An SVG of what the observer captured: each load's packets, direct and shaped."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from xml.etree.ElementTree import Element, tostring
 
+from evenwire.demo.comparison import Comparison
 from evenwire.observer import Packet
 from evenwire_clustering.core.svg import add, canvas, write
 
@@ -25,17 +25,9 @@ text { font-size: 13px; fill: #1f2328 } .note { fill: #59636e }
 """
 
 
-@dataclass(frozen=True)
-class Capture:
-    """The packets of one object's two fetches."""
-
-    name: str
-    direct: list[Packet]
-    shaped: list[Packet]
-
-
-def draw(captures: Sequence[Capture], cell_size: int) -> str:
-    """One row for each object, in two panels of one scale. Acknowledgements are left out."""
+def draw(comparison: Comparison) -> str:
+    """One row for each page or file, in two panels of one scale. Acknowledgements are left out."""
+    captures, cell_size = comparison.captures, comparison.cell_size
     names = [each.name for each in captures]
     direct = [each.direct for each in captures]
     shaped = [[packet for packet in each.shaped if packet.size == cell_size] for each in captures]
@@ -48,7 +40,7 @@ def draw(captures: Sequence[Capture], cell_size: int) -> str:
     for place, (kind, fetches) in enumerate({"direct": direct, "shaped": shaped}.items()):
         top = 1.4 * _ROW + place * panel_height
         panel = add(svg, "g", id=kind)
-        write(panel, _heading(kind, fetches), _MARGIN, top, font_weight="bold")
+        write(panel, _heading(kind, fetches, comparison.unit), _MARGIN, top, font_weight="bold")
         for row, (name, packets) in enumerate(zip(names, fetches, strict=True), 1):
             _draw_fetch(add(panel, "g"), kind, name, packets, scale, top + (row + 0.1) * _ROW)
     note = (
@@ -59,10 +51,10 @@ def draw(captures: Sequence[Capture], cell_size: int) -> str:
     return tostring(svg, encoding="unicode") + "\n"
 
 
-def _heading(kind: str, fetches: Sequence[Sequence[Packet]]) -> str:
+def _heading(kind: str, fetches: Sequence[Sequence[Packet]], unit: str) -> str:
     sizes = len({sum(_replies(packets)) for packets in fetches})
     seen = "one size" if sizes == 1 else f"{sizes} different sizes"
-    return f"{kind.capitalize()}: {len(fetches)} objects, {seen}"
+    return f"{kind.capitalize()}: {len(fetches)} {unit}, {seen}"
 
 
 def _draw_fetch(

@@ -5,8 +5,9 @@ from collections.abc import Mapping, Sequence
 from rich.text import Text
 
 from evenwire import display
+from evenwire.audit.site import spread
 from evenwire.client.models import Cluster, Clustering, UsageRow
-from evenwire.demo.fetches import Observed
+from evenwire.demo.comparison import Comparison
 from evenwire.terminal import percent
 
 _CLUSTERS_SHOWN = 7
@@ -22,20 +23,36 @@ def clusters(
         f"{percent(clustering.mean_overhead)} for the mean object, and "
         f"{percent(clustering.byte_overhead)} of all bytes."
     )
-    last = len(found) - 1
-    places = sorted({round(n * last / (_CLUSTERS_SHOWN - 1)) for n in range(_CLUSTERS_SHOWN)})
-    _table([_cluster_row(found[place], sizes[found[place].cluster]) for place in places])
-    if len(places) < len(found):
-        _prose(f"and {len(found) - len(places):,} more", style="dim")
+    _clusters_table(found, sizes, "objects")
 
 
-def comparison(cluster: int, observed: Sequence[Observed], cell_size: int) -> None:
-    _heading(f"What an observer on the wire counted, for objects of cluster {cluster}")
+def page_clusters(found: Sequence[Cluster], sizes: Mapping[int, list[int]]) -> None:
+    _heading("The clusters")
+    counts = [len(each) for each in sizes.values()]
+    _prose(
+        f"{sum(counts):,} pages form {len(counts):,} clusters of at least {min(counts):,}. Each "
+        "page travels with all that it loads, as one compressed bundle, which is padded to its "
+        "cluster's ceiling. What many pages share is in the shell, which a reader fetches once."
+    )
+    _clusters_table([each for each in found if each.cluster in sizes], sizes, "pages")
+
+
+def _clusters_table(found: Sequence[Cluster], sizes: Mapping[int, list[int]], unit: str) -> None:
+    shown = spread(found, _CLUSTERS_SHOWN)
+    _table([_cluster_row(each, sizes[each.cluster], unit) for each in shown])
+    if len(shown) < len(found):
+        _prose(f"and {len(found) - len(shown):,} more", style="dim")
+
+
+def comparison(compared: Comparison) -> None:
+    observed, cell_size, unit = compared.observed(), compared.cell_size, compared.unit
+    _heading(f"What an observer on the wire counted, for {unit} of cluster {compared.cluster}")
     _table(
         [
             {
-                "object": each.name,
+                "name": each.name,
                 "size": each.size,
+                "requests": each.requests,
                 "direct: bytes": each.direct_bytes_out,
                 "shaped: cells": each.shaped_cells_out,
                 "shaped: bytes": each.shaped_bytes_out,
@@ -50,15 +67,21 @@ def comparison(cluster: int, observed: Sequence[Observed], cell_size: int) -> No
         f"Shaped: {_outlines(shaped)}, in cells of {cell_size:,} bytes."
     )
     if shaped > 1:
-        _prose("A cell was resent. That depends on the network, and never on the object.")
+        _prose("A cell was resent. That depends on the network, and never on the content.")
+    if compared.landing:
+        first = compared.count(compared.landing)
+        _prose(
+            f"Chromium loaded these after {first.name}, which took {first.direct_bytes_out:,} "
+            f"bytes directly. Shaped, it took {first.shaped_bytes_out:,} with the shell."
+        )
 
 
-def billing(rows: Sequence[UsageRow], observed: Sequence[Observed]) -> None:
+def billing(rows: Sequence[UsageRow], compared: Comparison) -> None:
     _heading("The bandwidth-overhead report, from the API")
     _table([_usage_row(row) for row in rows])
     if any(row.payload_held_back for row in rows):
         _prose("\nPayload is held back until it covers enough exchanges to name no object.")
-    direct, shaped = own_bytes(observed)
+    direct, shaped = compared.totals()
     _prose(
         f"The demo knows what it fetched: {shaped:,} bytes shaped against {direct:,} direct, both "
         f"ways and with acknowledgements, is an overhead of {percent(shaped / direct - 1)}."
@@ -68,21 +91,15 @@ def billing(rows: Sequence[UsageRow], observed: Sequence[Observed]) -> None:
 def invitation(addresses: Mapping[str, str], example: str) -> None:
     _heading("Still running, until Ctrl-C")
     display.console().print(display.details(addresses))
-    _prose(f"\nTry: curl {example}")
-    _prose(f"Or open {addresses['console_url']} and sign in with either token.")
+    _prose(f"\nRead the site in a browser, or with curl: {example}")
+    _prose(f"Open {addresses['console_url']} and sign in with either token.")
 
 
-def own_bytes(observed: Sequence[Observed]) -> tuple[int, int]:
-    """All that the observer counted, direct and shaped."""
-    direct = sum(each.direct_bytes_out + each.direct_bytes_in for each in observed)
-    return direct, sum(each.shaped_wire_bytes for each in observed)
-
-
-def _cluster_row(cluster: Cluster, sizes: list[int]) -> dict[str, object]:
+def _cluster_row(cluster: Cluster, sizes: list[int], unit: str) -> dict[str, object]:
     overheads = [(cluster.ceiling_bytes - size) / max(size, 1) for size in sizes]
     return {
         "cluster": cluster.cluster,
-        "objects": cluster.objects,
+        unit: len(sizes),
         "smallest": min(sizes),
         "ceiling": cluster.ceiling_bytes,
         "mean_overhead": sum(overheads) / len(overheads),

@@ -1,18 +1,15 @@
-"""The site that the demo serves, and the unmodified web server that serves it."""
+"""The unmodified web server that serves the demo's folder."""
 
 import mimetypes
-import os
 import shutil
 import socket
 import sys
-import sysconfig
 import time
 from pathlib import Path
 
 from evenwire.demo import file_server
 from evenwire.demo.processes import Child, Processes
 
-_NOT_THE_LIBRARY = {"site-packages", "dist-packages", "test", "__pycache__"}
 _START_TIMEOUT_S = 30.0
 
 # Without a master process there is no worker that becomes `nobody`, so even when root runs the
@@ -34,6 +31,10 @@ http {{
     types {{ {types} }}
     default_type application/octet-stream;
     sendfile on;
+    gzip {gzip};
+    gzip_comp_level 6;
+    gzip_types text/css text/plain text/javascript application/javascript application/json
+        image/svg+xml;
     absolute_redirect off;
     server {{
         listen 127.0.0.1:{port};
@@ -44,23 +45,11 @@ http {{
 """
 
 
-def standard_library(folder: Path) -> Path:
-    """Make a site of links to the running Python's sources: real sizes, and no download."""
-    library = Path(sysconfig.get_path("stdlib"))
-    for parent, folders, files in os.walk(library):
-        folders[:] = set(folders) - _NOT_THE_LIBRARY
-        for source in (Path(parent, name) for name in files if name.endswith(".py")):
-            link = folder / source.relative_to(library)
-            link.parent.mkdir(parents=True, exist_ok=True)
-            link.symlink_to(source)
-    return folder
-
-
 def find_nginx() -> str | None:
     return shutil.which("nginx") or shutil.which("nginx", path="/usr/sbin:/usr/local/sbin")
 
 
-def serve(processes: Processes, site: Path, nginx: str | None) -> str:
+def serve(processes: Processes, site: Path, nginx: str | None, *, gzip: bool = False) -> str:
     """Serve `site` on loopback, with `nginx` or else with Python, and return the address."""
     (processes.folder / "site").symlink_to(site.absolute())
     if nginx is None:
@@ -68,7 +57,8 @@ def serve(processes: Processes, site: Path, nginx: str | None) -> str:
         return processes.start("Python's HTTP server", command).ready_line()
     port = _free_port()
     types = " ".join(f"{kind} {suffix[1:]};" for suffix, kind in mimetypes.types_map.items())
-    (processes.folder / "nginx.conf").write_text(_NGINX_CONF.format(port=port, types=types))
+    settings = _NGINX_CONF.format(port=port, types=types, gzip="on" if gzip else "off")
+    (processes.folder / "nginx.conf").write_text(settings)
     _await_port(processes.start("nginx", [nginx, "-p", "./", "-c", "nginx.conf"]), port)
     return f"127.0.0.1:{port}"
 

@@ -12,6 +12,7 @@ from evenwire.commands.keys import new_private_file
 from evenwire.commands.listing import Listing
 from evenwire.commands.session import Session
 from evenwire.demo import site as sites
+from evenwire.demo.content import Content
 from evenwire.demo.processes import Child, Processes
 from evenwire_clustering.corpus import Corpus
 from evenwire_host.core.programs import find_program
@@ -28,7 +29,6 @@ class Stack:
     operator_token: str
     tenant_token: str
     tenant: Client
-    site: Path
     upstream: str
     endpoint: str
     client_config: Path
@@ -36,11 +36,9 @@ class Stack:
     service: Service
 
 
-def build(processes: Processes, site: Path, corpus: Corpus, min_size: int) -> Stack:
+def build(processes: Processes, content: Content, min_size: int) -> Stack:
     api_url, operator_token = _start_control_plane(processes)
-    nginx = sites.find_nginx()
-    upstream = sites.serve(processes, site, nginx)
-    display.step(f"{'nginx' if nginx else 'Python'} serves the site, unmodified, at {upstream}")
+    upstream = content.server or _start_web_server(processes, content)
     operator = processes.enter_context(Client(api_url, operator_token))
     agent = _start_agent(processes, api_url, operator.hosts.join_token().token, upstream)
     tenant_id = operator.tenants.create("demo", requests_per_minute=_REQUESTS_PER_MINUTE).id
@@ -49,7 +47,7 @@ def build(processes: Processes, site: Path, corpus: Corpus, min_size: int) -> St
     tenant = processes.enter_context(Client(api_url, tenant_token))
     session = Session(tenant, timeout=_TIMEOUT_S)
     service = tenant.services.create("demo")
-    clustering = _deploy(session, service, corpus, min_size)
+    clustering = _deploy(session, service, content.corpus, min_size)
     endpoint = _await_agent(agent)
     client_config = processes.folder / "client.conf"
     _run_service(session, service, client_config)
@@ -58,7 +56,6 @@ def build(processes: Processes, site: Path, corpus: Corpus, min_size: int) -> St
         operator_token,
         tenant_token,
         tenant,
-        site,
         upstream,
         endpoint,
         client_config,
@@ -82,6 +79,14 @@ def _start_control_plane(processes: Processes) -> tuple[str, str]:
         ready = json.loads(processes.start("The control plane", command).ready_line())
     display.step(f"The control plane is up at {ready['url']}")
     return ready["url"], Path(ready["operator_token_file"]).read_text().strip()
+
+
+def _start_web_server(processes: Processes, content: Content) -> str:
+    """Pages are compressed, as a real site's are, so that the direct figures are fair."""
+    nginx = sites.find_nginx()
+    address = sites.serve(processes, content.folder, nginx, gzip=content.corpus.site is not None)
+    display.step(f"{'nginx' if nginx else 'Python'} serves the site, unmodified, at {address}")
+    return address
 
 
 def _start_agent(processes: Processes, api_url: str, join_token: str, upstream: str) -> Child:
@@ -113,4 +118,4 @@ def _run_service(session: Session, service: Service, client_config: Path) -> Non
     with new_private_file(client_config) as file:
         file.write(client.keys.create(service.id, name="demo").config)
     session.roll_out(service.id)
-    display.step("The host has the schedules and a client key, and runs the guest")
+    display.step("The host runs the guest, has timed it, and has the schedules and a client key")

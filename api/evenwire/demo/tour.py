@@ -10,50 +10,92 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
-from urllib.parse import quote
 
 from evenwire import display
-from evenwire.client.models import Assignment, Cluster
-from evenwire.commands.local_options import load_corpus
-from evenwire.demo import fetches, report
+from evenwire.audit.site import site_in_force
+from evenwire.client.models import Assignment, UsageRow
+from evenwire.demo import fetches, page_loads, picture, report
+from evenwire.demo.comparison import Comparison
+from evenwire.demo.content import Content, Wanted, read_content
 from evenwire.demo.processes import Processes
-from evenwire.demo.site import standard_library
 from evenwire.demo.stack import Stack, build, connect
 from evenwire.errors import EvenwireError
+from evenwire.survey.browser import find_browser
 from evenwire_clustering.corpus import Corpus
 from evenwire_clustering.corpus.spreadsheet import guard
 
 _ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+_USAGE_TIMEOUT_S = 60.0
 
 
-def run(
-    site: Path | None,
-    min_size: int,
-    keep: bool,
-    as_json: bool,
-    plot: Path | None,
-    *,
-    manifests: bool,
-) -> None:
+def run(wanted: Wanted, min_size: int, keep: bool, as_json: bool, plot: Path | None) -> None:
     with _workplace() as processes:
-        site = site or standard_library(processes.folder / "standard-library")
-        corpus = _scan(site, min_size, manifests)
-        stack = build(processes, site, corpus, min_size)
-        clusters = list(stack.tenant.clusterings.clusters(stack.clustering.id))
-        assignments = list(stack.tenant.clusterings.assignments(stack.clustering.id))
-        objects = fetches.choose(corpus, clusters, assignments)
+        content = read_content(wanted, processes.folder, min_size)
+        stack = build(processes, content, min_size)
         shaped_url = connect(processes, stack.client_config, stack.endpoint)
-        fetches.fetch_shaped(shaped_url, site, objects[0].name)
         display.step(f"gpace connect serves the site through the tunnel at {shaped_url}")
+        assignments = list(stack.tenant.clusterings.assignments(stack.clustering.id))
+        example = "/"
         if plot or not (keep and as_json):
-            observed = fetches.compare(processes, stack, objects, plot)
+            tour = _Tour(stack, content, assignments)
+            compared = tour.compare(plot)
+            example = content.target(compared.captures[0].name)
         if not as_json:
-            _show(stack, clusters, _member_sizes(corpus, assignments), objects[0].cluster, observed)
+            tour.show(compared)
         elif not keep:
-            _show_json(stack, objects[0].cluster, observed)
+            tour.show_json(compared)
         if keep:
             addresses = _addresses(stack, shaped_url, _write(processes.folder, assignments))
-            _stay(processes, addresses, objects[0].name, as_json)
+            _stay(processes, addresses, shaped_url + example, as_json)
+
+
+class _Tour:
+    def __init__(self, stack: Stack, content: Content, assignments: Sequence[Assignment]) -> None:
+        self._stack, self._content, self._assignments = stack, content, assignments
+        self._clusters = list(stack.tenant.clusterings.clusters(stack.clustering.id))
+        self._cluster_of = {each.name: each.cluster for each in assignments}
+        self._site = site_in_force(stack.tenant, stack.service.id, content.folder, content.corpus)
+
+    def compare(self, plot: Path | None) -> Comparison:
+        stack, content, pages = self._stack, self._content, self._site.pages()
+        if pages and find_browser():
+            compared = page_loads.compare(stack, content, pages, self._cluster_of)
+        else:
+            if pages:
+                display.say(
+                    "There is no Chromium to load whole pages, so files are fetched singly."
+                )
+            objects = fetches.choose(content.corpus, self._clusters, self._assignments)
+            compared = fetches.compare(stack, content, objects)
+        if plot:
+            plot.write_text(picture.draw(compared), encoding="utf-8")
+            display.step(f"The captured packets are drawn in {plot}")
+        return compared
+
+    def show(self, compared: Comparison) -> None:
+        bundles = defaultdict(list)
+        for page in self._site.pages():
+            bundles[self._cluster_of[page.name]].append(page.size)
+        if bundles:
+            report.page_clusters(self._clusters, bundles)
+        else:
+            sizes = _member_sizes(self._content.corpus, self._cluster_of)
+            report.clusters(self._stack.clustering, self._clusters, sizes)
+        report.comparison(compared)
+        report.billing(_usage(self._stack, len(compared.captures)), compared)
+
+    def show_json(self, compared: Comparison) -> None:
+        direct, shaped = compared.totals()
+        usage = _usage(self._stack, len(compared.captures))
+        result = {
+            "clustering": self._stack.clustering.model_dump(mode="json"),
+            "cluster": compared.cluster,
+            "landing": compared.landing and asdict(compared.count(compared.landing)),
+            "fetches": [asdict(each) for each in compared.observed()],
+            "fetches_overhead": shaped / direct - 1,
+            "usage": [row.model_dump(mode="json") for row in usage],
+        }
+        print(json.dumps(result))
 
 
 @contextmanager
@@ -81,22 +123,8 @@ def _let_clean_up_finish() -> None:
         signal.signal(number, signal.SIG_IGN)
 
 
-def _scan(site: Path, min_size: int, manifests: bool) -> Corpus:
-    if not site.is_dir():
-        raise EvenwireError(f"There is no folder {site}. Give --site a folder of files to serve.")
-    corpus = load_corpus(site, manifests=manifests)
-    if len(corpus) < min_size:
-        raise EvenwireError(
-            f"The site has {len(corpus):,} objects, too few for a cluster of {min_size:,}. "
-            "Lower --min-size."
-        )
-    display.step(f"The site has {len(corpus):,} objects, {corpus.total_bytes:,} bytes in all")
-    return corpus
-
-
-def _member_sizes(corpus: Corpus, assignments: Sequence[Assignment]) -> dict[int, list[int]]:
+def _member_sizes(corpus: Corpus, cluster_of: dict[str, int]) -> dict[int, list[int]]:
     """The size of each document, and of each whole title, by cluster."""
-    cluster_of = {each.name: each.cluster for each in assignments}
     sizes = defaultdict(list)
     for at in corpus.documents:
         sizes[cluster_of[corpus.names[at]]].append(int(corpus.sizes[at]))
@@ -105,28 +133,17 @@ def _member_sizes(corpus: Corpus, assignments: Sequence[Assignment]) -> dict[int
     return sizes
 
 
-def _show(
-    stack: Stack,
-    clusters: Sequence[Cluster],
-    sizes: dict[int, list[int]],
-    cluster: int,
-    observed: Sequence[fetches.Observed],
-) -> None:
-    report.clusters(stack.clustering, clusters, sizes)
-    report.comparison(cluster, observed, stack.service.cell_size)
-    report.billing(fetches.usage(stack, observed), observed)
-
-
-def _show_json(stack: Stack, cluster: int, observed: Sequence[fetches.Observed]) -> None:
-    direct, shaped = report.own_bytes(observed)
-    result = {
-        "clustering": stack.clustering.model_dump(mode="json"),
-        "cluster": cluster,
-        "fetches": [asdict(each) for each in observed],
-        "fetches_overhead": shaped / direct - 1,
-        "usage": [row.model_dump(mode="json") for row in fetches.usage(stack, observed)],
-    }
-    print(json.dumps(result))
+def _usage(stack: Stack, exchanges: int) -> list[UsageRow]:
+    """The API's report, once it has stopped changing and covers that many exchanges."""
+    deadline, before = time.monotonic() + _USAGE_TIMEOUT_S, None
+    with display.progress("Waiting for the host's usage report"):
+        while time.monotonic() < deadline:
+            rows = list(stack.tenant.usage.list(period="hour", service_id=stack.service.id))
+            if sum(row.exchanges for row in rows) >= exchanges and rows == before:
+                return rows
+            before = rows
+            time.sleep(1.0)
+    raise EvenwireError("The host agent did not report its usage.")
 
 
 def _write(folder: Path, assignments: Sequence[Assignment]) -> Path:
@@ -158,7 +175,7 @@ def _stay(processes: Processes, addresses: dict[str, str], example: str, as_json
         if as_json:
             print(json.dumps(addresses), flush=True)
         else:
-            report.invitation(addresses, f"{addresses['shaped_url']}/{quote(example)}")
+            report.invitation(addresses, example)
         while True:
             time.sleep(1.0)
             processes.check()

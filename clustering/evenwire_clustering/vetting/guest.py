@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from urllib.parse import quote, urljoin, urlsplit
 
-from evenwire_clustering.audit.references import html_references
+from evenwire_clustering.corpus.sites.html import html_references
 from evenwire_clustering.core.names import INDEX_PAGES, canonical_target, spellings
 
 NO_SUCH_NAME = "evenwire-no-such-object.html"
