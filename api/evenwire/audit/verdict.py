@@ -49,7 +49,7 @@ def coverage(report: Report) -> str:
     tested, loads, pages = report.tested, report.loads, report.findings.pages
     parts = [
         f"fetched {tested.sampled_objects:,} documents and titles of the site's "
-        f"{tested.objects:,} objects without a browser, in {tested.shaped_fetches:,} shaped requests"
+        f"{tested.objects:,} objects singly, in {tested.shaped_fetches:,} shaped requests"
     ]
     if loads:
         parts.append(

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from urllib.parse import quote, urljoin, urlsplit
 
-from evenwire_clustering.corpus.sites.html import html_references
 from evenwire_clustering.core.names import INDEX_PAGES, canonical_target, spellings
+from evenwire_clustering.corpus.sites.html import html_references
 
 NO_SUCH_NAME = "evenwire-no-such-object.html"
 """Shows whether the server answers every name with one page, as single-page sites do."""
