@@ -16,7 +16,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from evenwire_clustering.audit.findings import site_findings
+from evenwire_clustering.audit.mentions import Folder
 from evenwire_clustering.audit.recordings import read_recordings
 from evenwire_clustering.cluster import cluster_corpus
 from evenwire_clustering.core.names import canonical_name, canonical_target
@@ -172,7 +172,9 @@ def test_assignments(tmp_path_factory, table):
 @fuzz
 @given(damaged(b'<base href="//h/"><img src=s.css srcset="a 1x,b"><style>@import url(c)</style>'))
 def test_pages(content):
-    assert site_findings(CORPUS, SCHEDULES, 1, lambda name: content, hosts=["h"]).pages == 1
+    missing, others = Folder(CORPUS, lambda name: content, ["h"]).strays(str(CORPUS.names[0]))
+    assert all(url.startswith("/") for url in missing)
+    assert all(url.startswith("http") for url in others)
 
 
 @fuzz

@@ -12,7 +12,7 @@ from playwright.async_api import Browser, Error, Page, Request, Response, async_
 from evenwire.audit.paths import QUIET_S, Watched
 from evenwire.errors import EvenwireError
 from evenwire.observer import Packet
-from evenwire.survey.browser import find_program, launch
+from evenwire.survey.browser import find_browser, launch
 
 _ONLY_LOOPBACK = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--no-proxy-server"]
 _PATIENCE_S = 120
@@ -95,7 +95,11 @@ class Readers:
 @contextmanager
 def open_readers(headers: Mapping[str, str] = {}, *, icons: bool = True) -> Iterator[Readers]:
     """A browser with no window asks for no favicon. With `icons`, each load asks in its place."""
-    program = find_program()
+    if not (program := find_browser()):
+        raise EvenwireError(
+            "Loading pages needs Chromium. Install it (Debian's package is "
+            "chromium-headless-shell), or name it in EVENWIRE_BROWSER. --loads 0 audits without it."
+        )
     with (
         start_blocking_portal() as portal,
         portal.wrap_async_context_manager(async_playwright()) as playwright,

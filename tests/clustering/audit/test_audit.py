@@ -5,13 +5,6 @@ import numpy as np
 import pytest
 
 from evenwire_clustering.audit.attack import attack
-from evenwire_clustering.audit.findings import (
-    Mention,
-    Overrun,
-    TellingLoad,
-    overrun_findings,
-    site_findings,
-)
 from evenwire_clustering.audit.plot import plot_attacks
 from evenwire_clustering.audit.recordings import (
     Recording,
@@ -19,12 +12,7 @@ from evenwire_clustering.audit.recordings import (
     read_recordings,
     write_recordings,
 )
-from evenwire_clustering.audit.references import html_references
-from evenwire_clustering.cluster import cluster_corpus
 from evenwire_clustering.errors import TraceError
-from evenwire_clustering.profpace.traces import Trace
-from evenwire_clustering.schedules import first_schedule_set
-from tests.clustering.makers import documents
 
 CLUSTERS = {f"{cluster}{at}": number for number, cluster in enumerate("ab") for at in range(4)}
 
@@ -104,51 +92,3 @@ def test_the_plot_keeps_labels_as_text(direct):
     svg = ElementTree.fromstring(plot_attacks({"<script>\x1b&": direct}))
     assert any(text.startswith("<script>&: leaks") for text in svg.itertext())
     assert "100.0%" in svg.itertext()
-
-
-def test_what_a_page_loads():
-    found = html_references(
-        """<base href=/x/><LINK REL="Shortcut Icon" href=i.ico><link rel=canonical href=no>
-        <style>/* url(no) */ @import "a.css"; p { background: URL( b.png ) }</style>
-        <img src="c.png?a&amp;b" srcset="d.png 2x,e,1.png 3x"><p style="x: url('f.png')">url(no)
-        <!-- <img src=no> --><![odd]><script src=g.js>"<img src=no>"</script><a href=h.html>"""
-    )
-    loads = ["i.ico", "a.css", "b.png", "c.png?a&b", "d.png", "e,1.png", "f.png", "g.js"]
-    assert (found.loads, found.links, found.base) == (loads, ["h.html"], "/x/")
-
-
-@pytest.fixture
-def site():
-    style = '<link rel=stylesheet href="/s.css"><a href="#top"></a><img src="data:,x">'
-    files = {
-        "index.html": style + '<a href="gone.html"></a><a href="https://elsewhere.example/">',
-        "a b/plain.html": style + '<a href="../">',
-        "a b/photo.html": style + '<img src="p%201.png"><img src="./p%201.png#again">',
-        "own.html": style.replace("/s.css", "http://localhost:8000/s.css"),
-        "s.css": '@import "s.css"; @font-face { src: url(//fonts.example/f.woff) }',
-        "a b/p 1.png": "",
-    }
-    corpus = documents({name: len(content) for name, content in files.items()})
-    return files, corpus, first_schedule_set(corpus, cluster_corpus(corpus, 6))
-
-
-def test_a_sites_findings(site):
-    files, corpus, schedules = site
-    found = site_findings(corpus, schedules, 2, lambda n: files[n].encode(), hosts=["localhost"])
-    assert found.pages == 4
-    assert found.telling_loads == (TellingLoad("a b/photo.html", 2, 1),)
-    assert found.default_schedule == (Mention("/gone.html", 1, "index.html"),)
-    assert found.other_sites == (Mention("//fonts.example/f.woff", 4, "a b/photo.html"),)
-
-
-def test_pages_that_cannot_be_had_are_listed(site):
-    _, corpus, schedules = site
-    assert len(site_findings(corpus, schedules, 2, lambda name: None).unread) == 4
-
-
-def test_overruns_are_listed_by_cause(site):
-    _, corpus, schedules = site
-    ready = [("", [9, 100]), ("s.css", [9, 9000]), ("s.css", [10**6, 1]), ("new", [9, 10**6])]
-    traces = [Trace.from_ready(name, [write]) for name, write in ready]
-    found = overrun_findings(corpus, schedules, traces)
-    assert found == [Overrun("new", 1, 0, 1), Overrun("s.css", 1, 1, 2)]
