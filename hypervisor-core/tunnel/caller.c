@@ -26,6 +26,7 @@ static struct exchange *open_exchange(struct caller *caller, const struct arriva
     if (!caller->first_id)
         caller->first_id = exchange->entry.key;
     exchange->client = caller->first_id;
+    exchange->lane = load_le(caller->key.id, 8) ^ load_le(caller->key.id + 8, 8);
     TAILQ_INSERT_HEAD(&caller->exchanges, exchange, sibling);
     caller->service->server->busy_callers += caller->exchange_count++ == 0;
     return exchange;

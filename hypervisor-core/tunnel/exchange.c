@@ -113,9 +113,9 @@ void exchange_close(struct exchange *exchange)
     struct service *service = exchange->service;
 
     if (exchange->stage == STAGE_WAITING)
-        TAILQ_REMOVE(&service->waiting, exchange, staged);
+        line_leave(&service->waiting, &exchange->place);
     if (exchange->stage == STAGE_UNNAMED)
-        TAILQ_REMOVE(&service->unnamed, exchange, staged);
+        TAILQ_REMOVE(&service->unnamed, exchange, naming);
     exchange_handed(exchange);
     tell_guest(exchange);
     timers_cancel(&service->turns, &exchange->turn);
@@ -189,7 +189,7 @@ static void take_place(struct exchange *exchange, size_t capacity, nanos anchor)
 {
     struct service *service = exchange->service;
 
-    TAILQ_REMOVE(&service->waiting, exchange, staged);
+    line_serve(&service->waiting);
     reserve(exchange, capacity);
     if (service->db.concurrency)
         timers_set(&service->turns, &exchange->turn, NEVER);
@@ -199,7 +199,8 @@ static void take_place(struct exchange *exchange, size_t capacity, nanos anchor)
     exchange->anchor = anchor + service->settings.delay_us * MICROSECOND;
 }
 
-/* False if it must wait for a turn, or for room among the schedules that are running. */
+/* For the first in line. False if it must wait for a turn, or for room among the schedules that are
+ * running. */
 static bool admit(struct exchange *exchange, nanos anchor)
 {
     struct service *service = exchange->service;
@@ -219,7 +220,7 @@ static bool admit(struct exchange *exchange, nanos anchor)
     ask_guest(exchange, &choice);
     if (guest_names) {
         exchange->stage = STAGE_UNNAMED;
-        TAILQ_INSERT_TAIL(&service->unnamed, exchange, staged);
+        TAILQ_INSERT_TAIL(&service->unnamed, exchange, naming);
     } else {
         start(exchange, choice.schedule, anchor);
     }
@@ -228,13 +229,14 @@ static bool admit(struct exchange *exchange, nanos anchor)
 
 void exchanges_admit(struct service *service, nanos anchor)
 {
-    while (!TAILQ_EMPTY(&service->waiting) && admit(TAILQ_FIRST(&service->waiting), anchor))
-        continue;
+    for (struct place *first; (first = line_first(&service->waiting));)
+        if (!admit(CONTAINER_OF(first, struct exchange, place), anchor))
+            return;
 }
 
 nanos exchanges_turn_deadline(const struct service *service)
 {
-    return TAILQ_EMPTY(&service->waiting) ? NEVER : timers_next(&service->turns);
+    return line_first(&service->waiting) ? timers_next(&service->turns) : NEVER;
 }
 
 static void request_completed(struct exchange *exchange, nanos stamp)
@@ -242,8 +244,8 @@ static void request_completed(struct exchange *exchange, nanos stamp)
     struct service *service = exchange->service;
 
     exchange->stage = STAGE_WAITING;
-    TAILQ_INSERT_TAIL(&service->waiting, exchange, staged);
-    if (exchange != TAILQ_FIRST(&service->waiting) || !admit(exchange, stamp))
+    line_join(&service->waiting, &exchange->place, exchange->lane);
+    if (line_first(&service->waiting) != &exchange->place || !admit(exchange, stamp))
         service->meter.admission_waits++;
 }
 
@@ -282,7 +284,7 @@ void exchanges_settle_names(struct service *service, nanos now)
             service->meter.late_sids++;
         else if (!schedule)
             service->meter.foreign_sids++;
-        TAILQ_REMOVE(&service->unnamed, exchange, staged);
+        TAILQ_REMOVE(&service->unnamed, exchange, naming);
         start(exchange, schedule, deadline);
     }
 }

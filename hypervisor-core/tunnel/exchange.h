@@ -2,6 +2,7 @@
  * tunnel that carries it, and nothing of the caller that owns both. */
 #pragma once
 
+#include "tunnel/line.h"
 #include "tunnel/schedule_db.h"
 #include "tunnel/stream.h"
 #include "tunnel/table.h"
@@ -31,11 +32,13 @@ struct ending {
 
 struct exchange {
     struct entry entry; /* keyed by the ID that the guest knows it by */
-    TAILQ_ENTRY(exchange) sibling, staged, handing;
+    TAILQ_ENTRY(exchange) sibling, naming, handing;
+    struct place place; /* in the service's line, while it waits */
     struct service *service;
     struct tunnel *tunnel;
     struct timer *timer; /* of that tunnel, among the service's timers */
     uint64_t client;     /* the same for all of one tunnel's, so the guest can tell clients apart */
+    uint64_t lane;       /* the same for all of one client key's */
     uint32_t number, request_cells;
     enum stage stage;
     nanos anchor;
@@ -64,7 +67,7 @@ struct exchange *exchange_open(struct service *service, struct tunnel *tunnel, s
 enum intake exchange_accept(struct exchange *exchange, const struct arrival *arrival);
 void exchange_close(struct exchange *exchange);
 
-/* Starts the waiting exchanges that now fit, in their order. */
+/* Starts the waiting exchanges that now fit, in the order of their line. */
 void exchanges_admit(struct service *service, nanos anchor);
 /* When the next turn ends, if an exchange is waiting. */
 nanos exchanges_turn_deadline(const struct service *service);

@@ -37,7 +37,8 @@ struct service {
     uint64_t next_id;
     size_t reserved, requested; /* bytes, for responses and for requests */
     struct timers turns;        /* of the exchanges that count towards the concurrency */
-    struct exchange_list waiting, unnamed;
+    struct line waiting;
+    struct exchange_list unnamed;
 
     bool has_guest;
     struct exchange_list to_hand; /* requests that the guest lacks, and streams with news */

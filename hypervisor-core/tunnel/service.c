@@ -20,7 +20,7 @@ void service_init(struct service *service, struct server *server, const struct s
     };
     TAILQ_INIT(&service->pending);
     TAILQ_INIT(&service->live);
-    TAILQ_INIT(&service->waiting);
+    line_init(&service->waiting);
     TAILQ_INIT(&service->unnamed);
     TAILQ_INIT(&service->to_hand);
     /* A guest that outlives its HyPace must not mistake an old exchange for a new one. */
@@ -55,6 +55,7 @@ void service_free(struct service *service)
     timers_free(&service->turns);
     timers_free(&service->timers);
     table_free(&service->exchanges);
+    line_free(&service->waiting);
     TAILQ_REMOVE(&service->server->services, service, link);
 }
 

@@ -98,11 +98,10 @@ static const struct {
     [VERDICT_OK] = {"ok", "The exchange succeeded."},
     [VERDICT_TOO_LARGE] = {"too-large",
                            "The response is too large for its schedule. The service's owner must "
-                           "deploy again, with this object at its present size."},
-    [VERDICT_TOO_SLOW] = {"too-slow",
-                          "The server was too slow: its response was not ready before the schedule "
-                          "ended. Try again. If this happens often, the service's owner should "
-                          "deploy again, which measures the server's timing."},
+                           "run `evenwire deploy` again, with this object at its present size."},
+    [VERDICT_TOO_SLOW] = {"too-slow", "The server was too slow: its response was not ready before "
+                                      "the schedule ended. Try again. If this happens often, the "
+                                      "service's owner should run `evenwire deploy --retime`."},
     [VERDICT_NO_GUEST] = {"no-guest", "No guest is running this service, or the guest is stuck."},
     [VERDICT_GUEST_FAILED] = {"guest-failed", "The guest could not answer this request."},
     [VERDICT_UPSTREAM_UNREACHABLE] = {"upstream-unreachable",
@@ -111,9 +110,9 @@ static const struct {
                                                   "response, or sent one that is not HTTP."},
     [VERDICT_REQUEST_TOO_LARGE] =
         {"request-too-large",
-         "The request is larger than the service allows. Its owner can raise the service's "
-         "request_bytes, or view_bytes in a site's deploy if the request has no body. Large "
-         "uploads need a service in constant mode."},
+         "The request is larger than the service allows. Its owner can raise its request_bytes, or "
+         "deploy a site with a larger --view-bytes for requests that have no body. Large uploads "
+         "need a service in constant mode."},
     [VERDICT_NO_ROOM] = {"no-room", "There is no room to spool the response. Free space in "
                                     "TMPDIR, or point it at a larger disk."},
     [VERDICT_UNREACHABLE] = {"unreachable",

@@ -31,6 +31,7 @@ from evenwire_clustering.profpace.traces import read_traces
 from evenwire_clustering.schedule_db import read_schedule_db, write_schedule_db
 from evenwire_clustering.schedules import first_schedule_set
 from tests.clustering.makers import documents, read
+from tests.clustering.schedules.test_site_databases import WRITTEN
 
 EXAMPLES = int(os.environ.get("EVENWIRE_FUZZ_EXAMPLES", "100"))
 fuzz = settings(derandomize=True, deadline=None, max_examples=EXAMPLES)
@@ -143,11 +144,17 @@ def test_segment_indexes(index):
 
 
 @fuzz
-@given(damaged(write_schedule_db(SCHEDULES, CORPUS.names, [1, 2, 3])[:-32]))
+@given(
+    damaged(write_schedule_db(SCHEDULES, CORPUS.names, [1, 2, 3])[:-32]) | damaged(WRITTEN[:-32])
+)
 def test_schedule_databases(body):
     with suppress(ClusteringError):
         database = read_schedule_db(body + hashlib.sha256(body).digest())
         assert database.sid_of("a.html") in database.sids
+        assert database.recipe_of("docs") in (
+            None,
+            *(database.site.recipes if database.site else ()),
+        )
 
 
 @fuzz

@@ -7,12 +7,14 @@ from pathlib import Path
 
 import pytest
 
-from tests.tunnel.rig import database, schedule
+from tests.tunnel.rig import Site, database, schedule
 
 ROOT = Path(__file__).parents[2]
 BUILD = ROOT / "build/fuzz"
 SECONDS = int(os.environ.get("EVENWIRE_FUZZ_SECONDS", "10"))
 DATABASE = database([schedule(3), [(0, 2, 10), (5, 1, 0)]], {"a": 1, "b": 2})
+SITE = Site({"a": "load /b\n"}, ["/c"], ["id"], form_sid=1, form_bytes=999)
+SITE_DATABASE = database([schedule(3)], {"b": 1}, site=SITE, concurrency=2)
 CELL = bytes([3, 0, 0, 0, 0, 0, 0, 0, 2, 0, 0, 0, 0, 0, 0, 0, 30, 0, 0, 0])
 SEEDS = {
     "bundle": [b"\0\x11\0\0\1\0\1\0/\0\0\1\0\0\0\1\0\0\0x"],
@@ -24,14 +26,16 @@ SEEDS = {
         b"\x05" + gzip.compress(b"a" * 99, mtime=0),
         b"\x04a=2; Path=/a; Expires=Thu, 01 Jan 1970 00:00:01 GMT\nkey k\nshell /?k=1\nload /a\n",
     ],
-    "schedule_db": [DATABASE[:-32]],
+    "schedule_db": [DATABASE[:-32], SITE_DATABASE[:-32]],
     "datagram": [bytes([mode, 0xE3, len(CELL)]) + CELL + b"\xe6\x00\xe2\x00" for mode in range(16)],
-    "ring": [bytes([mode]) + b"\x00\x00" * 18 + b"\x04\x02hi\x08\x00" for mode in range(16)],
+    "ring": [bytes([mode]) + b"\x00\x00" * 18 + b"\x04\x02hi\x08\x00" for mode in range(32)]
+    + [b"\x10\xff\x00"],
     "control": [
         b"service a mode=exchange overrun=extend cell_size=1232 share=5 sid_deadline_us=9\f"
         b"service a name=A.b origins=https://a.example,http://[::1]:81\f"
         b"schedules a\t" + DATABASE + b"\fkeys a\t" + bytes(48) + b"\fcrawl a\tGET\f"
-        b"ring a\t\fring a bytes=262144\t\fdetach a\fusage a\flist\fstatus\fremove a"
+        b"ring a\t\fring a bytes=262144\t\fdetach a\fusage a\flist\fstatus\fremove a",
+        b"service a\fschedules a\t" + SITE_DATABASE + b"\fsample a recipe=9\t12345678xGET",
     ],
     "gate": [
         b"\x01" + bytes(7) + b"\x20\0\0\0" + bytes(32),

@@ -1,5 +1,6 @@
 """The simulation must fail when a rule is broken. Each leak is planted in a copy of the core."""
 
+import re
 import subprocess
 from pathlib import Path
 
@@ -85,6 +86,21 @@ LEAKS = {
         "start(exchange, exchange->response.verdict ? NULL : schedule, deadline);",
         TRACES + "|a prompt guest",
     ),
+    "6-a-long-recipe-delays-its-schedule": (
+        "exchange.c",
+        "    exchange->has_recipe = true;",
+        """exchange->has_recipe = true;
+        exchange->anchor += (nanos)bundling_recipe(&service->db.bundling, recipe).size * 100;""",
+        TRACES,
+    ),
+    "6-a-form-gets-the-schedule-of-its-page": (
+        "choice.c",
+        "    return first.schedule ? first : second;",
+        """if (!first.schedule) return second;
+        if (second.schedule) first.schedule = second.schedule;
+        return first;""",
+        TRACES + "|a prompt guest|a bundle fits",
+    ),
     "7-a-dummy-takes-less-of-a-batch": (
         "tunnel.c",
         "    piece_write(piece, datagram, tunnel->cell_size);",
@@ -100,9 +116,36 @@ LEAKS = {
     ),
     "9-a-request-leaves-at-a-pace-that-follows-its-size": (
         "client.c",
-        "struct run run = {.count = exchange == EXCHANGE_PING ? 1 : cells};",
-        "struct run run = {.count = exchange == EXCHANGE_PING ? 1 : cells, "
-        ".spacing_ns = (uint32_t)size * 1000};",
+        "struct run run = {.count = cells};",
+        "struct run run = {.count = cells, .spacing_ns = (uint32_t)size * 1000};",
+        TRACES,
+    ),
+    "9-a-short-form-takes-the-size-of-a-view": (
+        "client.c",
+        "client_room(client, call->has_body);",
+        "client_room(client, call->request_size > client->terms.view_bytes);",
+        TRACES,
+    ),
+    "9-the-shorter-of-a-page-and-its-shell-leaves-first": (
+        "client.c",
+        "    tunnel_send(&client->tunnel, message);",
+        """struct outbound *other = TAILQ_FIRST(&client->tunnel.sending);
+        if (client->terms.has_pages && other && other->cursor.anchor == anchor &&
+            other->written > size)
+            other->cursor.anchor += REQUEST_TICK;
+        tunnel_send(&client->tunnel, message);""",
+        TRACES,
+    ),
+    "9-only-a-good-response-renews-the-terms": (
+        "client.c",
+        "    client->outdated |= ",
+        "client->outdated |= response->verdict == VERDICT_OK && ",
+        TRACES,
+    ),
+    "9-a-changed-recipe-renews-the-terms": (
+        "bundling.c",
+        "digest_terms(section.data, bundling_query_keys(bundling));",
+        "digest_terms(section.data, section);",
         TRACES,
     ),
     "9-a-response-is-handed-over-at-its-first-error": (
@@ -117,6 +160,27 @@ LEAKS = {
         """exchange->to_hand = false;
         exchange->service->reserved -= exchange->reserved;
         exchange->reserved = 0;""",
+        TRACES,
+    ),
+    "10-a-turn-ends-when-the-guest-answers": (
+        "exchange.c",
+        "    response->writer_absent = false;",
+        "if (exchange->turn.slot) timers_set(&exchange->service->turns, &exchange->turn, 0);",
+        TRACES,
+    ),
+    "10-a-turn-lasts-until-the-guest-has-the-request": (
+        "exchange.c",
+        "    for (struct timer *turn; (turn = timers_due(&service->turns, now));)\n",
+        """for (struct timer *turn; (turn = timers_due(&service->turns, now));)
+            if (CONTAINER_OF(turn, struct exchange, turn)->to_hand)
+                timers_set(&service->turns, turn, now + SECOND / 100);
+            else""",
+        TRACES,
+    ),
+    "10-the-line-is-ordered-by-the-request": (
+        "exchange.c",
+        "&exchange->place, exchange->lane);",
+        "&exchange->place, inbound_size(&exchange->request) / 256);",
         TRACES,
     ),
     "10-a-timer-counts-payload": (
@@ -166,7 +230,10 @@ def simulate(inputs, folder):
 
 
 def test_the_same_build_passes_with_no_leak(objects, tmp_path):
-    assert simulate(objects, tmp_path).stdout.startswith(f"{CASES} cases agree")
+    summary = simulate(objects, tmp_path).stdout
+    assert summary.startswith(f"{CASES} cases agree")
+    reached = {what: int(count) for count, what in re.findall(r"(\d+) (?:intact )?(\w+)", summary)}
+    assert min(reached[what] for what in ("responses", "recipes", "waits", "renewals")) > 100
 
 
 @pytest.mark.parametrize("leak", LEAKS)

@@ -3,12 +3,13 @@
 import hashlib
 import socket
 import struct
+from contextlib import contextmanager
 
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from noise.connection import NoiseConnection
 
 from evenwire.observer import split_endpoint
-from tests.tunnel.rig import CELL, PATIENCE_S, ROOM, database, schedule
+from tests.tunnel.rig import CELL, PATIENCE_S, ROOM, Site, database, schedule
 
 KNOCK, WELCOME, DATA, ACK = 1, 2, 3, 4
 FIELDS = struct.Struct("<IIIIHBx")
@@ -35,6 +36,11 @@ class SecondClient:
         terms = noise.read_message(welcome[12:])
         self.index, resumed, mode, _, self.request_bytes = struct.unpack_from("<IBBxxII", terms)
         assert (resumed, mode) == (0, 0)
+        self.has_pages, self.view_bytes, self.digest = (
+            terms[6],
+            *struct.unpack_from("<II", terms, 96),
+        )
+        self.query_keys = terms[116:][:512].rstrip(b"\0")
         self.sealing = AESGCM(noise.noise_protocol.cipher_state_encrypt.k)
         self.opening = AESGCM(noise.noise_protocol.cipher_state_decrypt.k)
 
@@ -47,9 +53,11 @@ class SecondClient:
         self.counter = 1 << 22
         self.sealing = AESGCM(self.sealing.encrypt(bytes(4) + b"\xff" * 8, bytes(32), None)[:32])
 
-    def call(self, exchange, name, request):
-        message = hashlib.sha256(name).digest()[:12] * 2 + request
-        total = -(-(self.request_bytes + 24) // ROOM)
+    def call(self, exchange, name, request, *, first=None, has_body=False):
+        hashes = (hashlib.sha256(each).digest()[:12] for each in (first or name, name))
+        message = b"".join(hashes) + request
+        room = self.view_bytes if self.has_pages and not has_body else self.request_bytes
+        total = -(-(room + 24) // ROOM)
         for number in range(total):
             offset = min(number * ROOM, len(message))
             part = message[offset : offset + ROOM]
@@ -70,17 +78,46 @@ class SecondClient:
             assert not any(body[FIELDS.size + length :])
             if its_exchange == exchange:
                 parts[number], total = body[FIELDS.size :][:length], its_total
-        return total, b"".join(parts[number] for number in range(total))[16:]
+        message = b"".join(parts[number] for number in range(total))
+        self.digest_in_force = int.from_bytes(message[12:16], "little")
+        return total, message[16:]
+
+
+@contextmanager
+def second_client(rig, service):
+    with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as sock:
+        sock.settimeout(PATIENCE_S)
+        sock.connect(split_endpoint(rig.endpoint))
+        yield SecondClient(sock, *service.keys[0])
 
 
 def test_a_second_client_fetches_before_and_after_a_rekey(rig, site):
     service = rig.service(database([schedule(3), schedule(55)], {"large": 2}), rig.nginx(site))
-    with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as sock:
-        sock.settimeout(PATIENCE_S)
-        sock.connect(split_endpoint(rig.endpoint))
-        client = SecondClient(sock, *service.keys[0])
+    with second_client(rig, service) as client:
+        assert (client.has_pages, client.digest, client.query_keys) == (0, 0, b"")
         for exchange in (1, 2):
             total, response = client.call(exchange, b"large", b"GET /large HTTP/1.0\r\n\r\n")
             assert total == 55
             assert response.endswith((site / "large").read_bytes())
             client.rekey()
+
+
+def test_a_second_client_reads_a_site_and_sees_its_terms_change(rig, site):
+    pages = Site({"docs": ""}, ["/small"], ["do", "id"], shell_sid=3, form_sid=4, form_bytes=20_000)
+    schedules = [schedule(cells, 500) for cells in (3, 4, 5, 6)]
+    service = rig.service(database(schedules, {"docs": 2}, site=pages), rig.nginx(site))
+
+    def ask(exchange, method, target, view, name, **options):
+        head = f"{method} {target} HTTP/1.1\r\nHost: a\r\nEvenwire: {view} {exchange:032}\r\n\r\n"
+        total, response = client.call(exchange, name, head.encode(), **options)
+        return total, response[:8], client.digest_in_force == client.digest
+
+    with second_client(rig, service) as client:
+        terms = client.view_bytes, client.request_bytes, client.query_keys
+        assert terms == (2344, 20_000, b"do,id")
+        assert ask(1, "GET", "/docs/", "page", b"docs") == (4, b"EVWBNDL1", True)
+        assert ask(2, "GET", "/", "shell", b"\0shell") == (5, b"EVWBNDL1", True)
+        pages.keys = ["id"]
+        rig.swap(service, database(schedules, {"docs": 2}, site=pages))
+        form = ask(3, "POST", "/docs/", "page", b"docs", first=b"\0form", has_body=True)
+        assert form == (6, b"EVWBNDL1", False)

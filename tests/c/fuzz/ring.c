@@ -1,12 +1,16 @@
 /* A hostile guest writes anything anywhere in its ring while schedules run. HyPace must stay sound,
  * and unless the service asked for `extend`, must send exactly what it sends for a silent guest.
+ * That holds for a site too, however long its recipes are, and across a deploy.
  *
  * After a byte of settings, each step is a byte of action, a length, and that many bytes. */
 #include "hypace/guest.h"
 #include "pair.h"
+#include "site.h"
 
 enum {
     STEPS = 40,
+    DEPLOY_STEP = 7,
+    HAS_SITE = 16, /* in the byte of settings */
 };
 
 static void misbehave(struct ring *ring, uint64_t first_id, uint8_t action, const uint8_t *data,
@@ -28,9 +32,28 @@ static void misbehave(struct ring *ring, uint64_t first_id, uint8_t action, cons
                        size);
 }
 
-/* Returns a digest of when datagrams left. */
-static uint64_t play(const struct settings *settings, const uint8_t *data, size_t size)
+/* Only unknown names have a recipe, and one exchange is admitted at a time. */
+static void deploy(struct pair *pair, size_t recipe_size)
 {
+    static const uint8_t text[RECIPE_MAX];
+    struct run run = {5 * MILLISECOND, PAIR_CELLS, MILLISECOND};
+    struct site_plan plan = {
+        .concurrency = 1,
+        .view_bytes = 256,
+        .query_keys = "",
+        .recipes = &(struct slice){text, recipe_size},
+        .recipe_count = 1,
+    };
+
+    service_set_plan(&pair->service, &(struct schedule){.runs = &run, .run_count = 1}, 1, &plan,
+                     pair->now);
+}
+
+/* Returns a digest of when datagrams left. */
+static uint64_t play(const struct settings *settings, bool has_site, const uint8_t *data,
+                     size_t size)
+{
+    size_t recipe_size = size ? (size_t)data[0] * data[0] * 4 : 0;
     static _Alignas(4096) uint8_t memory[RING_SIZE_MIN];
     struct call calls[2] = {0};
     struct guest guest;
@@ -45,11 +68,16 @@ static uint64_t play(const struct settings *settings, const uint8_t *data, size_
     CHECK(ring_open_guest(&ring, memory, sizeof memory) == RING_OPEN);
     uint64_t first_id = pair.service.next_id - pair.service.exchanges.count;
 
+    if (has_site)
+        deploy(&pair, recipe_size);
     for (size_t i = 0; i < COUNT_OF(calls); i++)
-        pair_call(&pair, &calls[i]);
+        client_call(&pair.client, &calls[i], (uint8_t[REQUEST_PREFIX_SIZE]){2}, "request", 7,
+                    pair.now);
     for (size_t step = 0, at = 0; step < STEPS; step++) {
         for (int burst = 0; burst < 3 && at + 2 <= size; burst++, at += 2 + (size_t)data[at + 1])
             misbehave(&ring, first_id, data[at], data + at + 2, MIN(data[at + 1], size - at - 2));
+        if (has_site && step == DEPLOY_STEP)
+            deploy(&pair, recipe_size / 2);
         guest_exchange(&guest, 64 * KIB, pair.now);
         pair_run(&pair, 1);
         digest = digest * 1000003 + pair.from_host * 1009 + pair.to_host;
@@ -63,7 +91,7 @@ static uint64_t play(const struct settings *settings, const uint8_t *data, size_
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    static uint64_t silent[16];
+    static uint64_t silent[2 * HAS_SITE];
 
     if (!size)
         return 0;
@@ -71,7 +99,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     uint64_t *expected = &silent[data[0] % COUNT_OF(silent)];
 
     if (!*expected)
-        *expected = play(&settings, data, 0);
-    CHECK(play(&settings, data + 1, size - 1) == *expected || settings.overrun == OVERRUN_EXTEND);
+        *expected = play(&settings, data[0] & HAS_SITE, data, 0);
+    CHECK(play(&settings, data[0] & HAS_SITE, data + 1, size - 1) == *expected ||
+          settings.overrun == OVERRUN_EXTEND);
     return 0;
 }

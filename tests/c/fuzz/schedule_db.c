@@ -20,6 +20,17 @@ static void walk(const struct schedule_db *db, const struct schedule *schedule)
     cursor_free(&cursor);
 }
 
+static void check_text(const struct schedule_db *db, struct slice text, size_t limit)
+{
+    CHECK(text.size <= limit && text.data >= db->names && text.data + text.size <= db->checksum);
+}
+
+static void check_recipe(const struct schedule_db *db, uint32_t recipe)
+{
+    if (recipe != NO_RECIPE)
+        check_text(db, bundling_recipe(&db->bundling, recipe), RECIPE_MAX);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     uint8_t *file = memcpy(must(malloc(size + CHECKSUM_SIZE)), data, size);
@@ -31,8 +42,17 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         return 0;
     for (uint32_t i = 0; i < db.schedule_count; i++)
         walk(&db, &db.schedules[i]);
-    for (uint32_t i = 0; i < db.name_count; i++)
-        CHECK(schedule_db_by_name(&db, db.names + 16 * i).schedule->cells > 0);
+    for (uint32_t i = 0; i < db.name_count; i++) {
+        struct listing listing = schedule_db_by_name(&db, db.names + 16 * i);
+
+        CHECK(listing.schedule->cells > 0);
+        check_recipe(&db, listing.recipe);
+    }
+    check_recipe(&db, schedule_db_by_name(&db, (uint8_t[NAME_HASH_SIZE]){0}).recipe);
+    if (bundling_exists(&db.bundling)) {
+        check_text(&db, bundling_query_keys(&db.bundling), query_keys_room(db.cell_size));
+        check_text(&db, bundling_site_recipe(&db.bundling), SITE_RECIPE_MAX);
+    }
     schedule_db_free(&db);
     return 0;
 }

@@ -22,7 +22,7 @@ static void compare(struct world *a, const struct world *b)
 int main(int argc, char **argv)
 {
     static struct world worlds[2];
-    size_t observations = 0, responses = 0, frames = 0;
+    size_t observations = 0, responses = 0, frames = 0, recipes = 0, waits = 0, renewals = 0;
     struct scenario scenario;
 
     CHECK(argc == 3);
@@ -36,13 +36,19 @@ int main(int argc, char **argv)
             world_play(&worlds[i], &scenario, draw(&secrets));
         compare(&worlds[0], &worlds[1]);
         for (size_t i = 0; i < 2; i++) {
+            expect(&worlds[i], !worlds[i].crowded,
+                   "a guest has no more at once than its concurrency");
             observations += worlds[i].trace.count;
             responses += worlds[i].intact_responses;
             frames += worlds[i].intact_frames;
+            recipes += worlds[i].intact_recipes;
+            waits += worlds[i].waits;
+            renewals += worlds[i].renewals;
             fifo_clear(&worlds[i].trace);
         }
     }
-    printf("%" PRIu64 " cases agree: %zu observations, %zu intact responses, %zu intact frames\n",
-           count, observations, responses, frames);
+    printf("%" PRIu64 " cases agree: %zu observations, %zu intact responses, %zu intact frames, "
+           "%zu intact recipes, %zu waits, %zu renewals\n",
+           count, observations, responses, frames, recipes, waits, renewals);
     return EXIT_SUCCESS;
 }

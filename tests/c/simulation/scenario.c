@@ -43,17 +43,54 @@ static struct settings draw_settings(uint64_t *state)
     return settings;
 }
 
-static void draw_party(struct party_scenario *party, size_t services, uint64_t *state)
+static struct edition draw_edition(bool has_pages, bool limited, uint64_t *state)
+{
+    return (struct edition){
+        .concurrency = limited ? between(state, 1, 3) : 0,
+        .view_bytes = has_pages ? between(state, 256, 600) : 0,
+        .form_bytes = one_in(state, 2) ? between(state, 0, 2000) : 0,
+        .query_keys = one_in(state, 2) ? "do,id" : "",
+    };
+}
+
+static void draw_site(struct site_scenario *site, const struct settings *settings, uint64_t *state)
+{
+    bool exchanges = settings->mode == MODE_EXCHANGE, limited = exchanges && one_in(state, 2);
+
+    site->has_pages = exchanges && one_in(state, 2);
+    site->has_form = site->has_pages && one_in(state, 2);
+    site->editions[0] = draw_edition(site->has_pages, limited, state);
+    site->editions[1] =
+        one_in(state, 2) ? site->editions[0] : draw_edition(site->has_pages, limited, state);
+    site->deploy_at = exchanges && one_in(state, 3) ? some_time(state, 150 * MILLISECOND) : NEVER;
+}
+
+/* A reader that holds no shell asks for it beside its first page, on the same tick. */
+static void draw_visit(struct party_scenario *party, const struct site_scenario *site,
+                       uint64_t *state)
+{
+    for (size_t i = 0; i < party->call_count; i++) {
+        party->calls[i].has_body = one_in(state, 4);
+        if (party->calls[i].has_body && site->has_form)
+            party->calls[i].name = FORM_SID;
+    }
+    if (site->has_pages && party->call_count > 1 && !one_in(state, 4))
+        party->calls[1] = (struct call_scenario){party->calls[0].at, SHELL_SID, .is_shell = true};
+}
+
+static void draw_party(struct party_scenario *party, const struct scenario *scenario,
+                       uint64_t *state)
 {
     nanos at = 0;
 
-    party->service = between(state, 0, services - 1);
+    party->service = between(state, 0, scenario->service_count - 1);
     party->call_count = between(state, 1, one_in(state, 3) ? CALLS_MAX : 2);
     for (size_t i = 0; i < party->call_count; i++) {
         at += some_time(state, one_in(state, 60) ? 150 * SECOND : 40 * MILLISECOND);
         party->calls[i].at = at;
         party->calls[i].name = (uint8_t)between(state, 0, SCHEDULES + 1);
     }
+    draw_visit(party, &scenario->sites[party->service], state);
     party->rebind_at = one_in(state, 10) ? some_time(state, 200 * MILLISECOND) : NEVER;
 }
 
@@ -85,11 +122,13 @@ void scenario_draw(struct scenario *scenario, uint64_t seed)
     scenario->socket_bytes = one_in(&state, 4) ? between(&state, 1000, 20000) : MIB;
     scenario->party_count = one_in(&state, 8) ? between(&state, 2, PARTIES_MAX) : 1;
     scenario->service_count = between(&state, 1, MIN(scenario->party_count, SERVICES_MAX));
-    for (size_t i = 0; i < scenario->service_count; i++)
+    for (size_t i = 0; i < scenario->service_count; i++) {
         scenario->settings[i] = draw_settings(&state);
+        draw_site(&scenario->sites[i], &scenario->settings[i], &state);
+    }
     for (size_t i = 0; i < SCHEDULES; i++)
         draw_schedule(&scenario->schedules[i], scenario->runs[i], &state);
     for (size_t i = 0; i < scenario->party_count; i++)
-        draw_party(&scenario->parties[i], scenario->service_count, &state);
+        draw_party(&scenario->parties[i], scenario, &state);
     draw_network(scenario, &state);
 }

@@ -31,6 +31,11 @@ static const struct settings *settings_of(const struct world *world, const struc
     return &world->scenario->settings[scenario_of(world, party)->service];
 }
 
+static const struct site_scenario *site_of(const struct world *world, const struct party *party)
+{
+    return &world->scenario->sites[scenario_of(world, party)->service];
+}
+
 static uint64_t key_of(const struct world *world, const void *owner)
 {
     return world->secret + 2 * (uint64_t)((const char *)owner - (const char *)world);
@@ -64,7 +69,9 @@ void secrets_draw(struct world *world)
             struct errand *errand = &party->errands[i];
 
             errand->request_size =
-                between(state, LABEL_SIZE, settings_of(world, party)->request_bytes);
+                between(state, LABEL_SIZE,
+                        site_room(site_of(world, party), settings_of(world, party),
+                                  scenario_of(world, party)->calls[i].has_body));
             errand->response_size = sizes[one_in(state, 2) ? 4 : between(state, 0, 3)];
             errand->conduct = one_in(state, 2) ? GUEST_PROMPT : between(state, 1, GUEST_FAILS);
         }
@@ -148,14 +155,20 @@ static void take_request(struct world *world, struct exchange *exchange)
     struct errand *errand = errand_of(world, exchange);
 
     /* The sid is public, and so is whether it comes in time. */
-    exchange_name_sid(exchange, exchange->request.data[NAME_HASH_SIZE]);
+    exchange_name_sid(exchange, errand->sid);
     if (world->now < world->guest_wakes)
         return;
     expect(world, !errand->reached_guest, "a request reaches the guest once");
-    errand->reached_guest = true;
+    site_check_recipe(world, exchange, errand);
+    errand->reached_guest = exchange->handed = true;
     errand->id = exchange->entry.key;
     errand->guest_due =
         errand->conduct == GUEST_PROMPT ? world->now : pause_of_up_to(world, 40 * MILLISECOND);
+    /* A bundle leaves out what would not fit. The guest that names a sid knows its own room. */
+    if (exchange->has_recipe && !exchange->service->settings.sid_deadline_us) {
+        errand->response_size = MIN(errand->response_size, exchange->recipe.room);
+        errand->is_bundle = true;
+    }
     exchange_handed(exchange);
 }
 
@@ -181,6 +194,26 @@ static nanos answer(struct world *world, struct service *service, struct errand 
         outbound_end(&exchange->response,
                      errand->conduct == GUEST_FAILS ? VERDICT_GUEST_FAILED : VERDICT_OK);
     return errand->guest_due = NEVER;
+}
+
+static void hear_ending(struct world *world, const struct ending *ending)
+{
+    for (struct party *party = world->parties; party < world->parties + PARTIES_MAX; party++) {
+        for (struct errand *errand = party->errands; errand < party->errands + CALLS_MAX;
+             errand++) {
+            if (errand->reached_guest && errand->id == ending->id) {
+                errand->ended = true;
+                errand->ending = ending->verdict;
+            }
+        }
+    }
+}
+
+void guests_hear_endings(struct world *world)
+{
+    for (size_t i = 0; i < world->scenario->service_count; i++)
+        for (struct fifo *endings = &world->services[i].endings; endings->count; fifo_pop(endings))
+            hear_ending(world, fifo_at(endings, 0));
 }
 
 nanos guests_act(struct world *world)
@@ -209,9 +242,14 @@ nanos guests_act(struct world *world)
 static void make_call(struct world *world, struct party *party, size_t number)
 {
     struct errand *errand = &party->errands[number];
+    const struct call_scenario *call = &scenario_of(world, party)->calls[number];
     uint8_t hashes[REQUEST_PREFIX_SIZE] = {0xff};
 
-    hashes[NAME_HASH_SIZE] = scenario_of(world, party)->calls[number].name;
+    hashes[NAME_HASH_SIZE] = errand->sid = call->name;
+    errand->recipe = NO_RECIPE;
+    errand->call.has_body = call->has_body;
+    if (site_of(world, party)->has_pages)
+        site_name_call(world, site_of(world, party), call, errand, hashes);
     scratch[0] = (uint8_t)(party - world->parties);
     scratch[1] = (uint8_t)number;
     fill(scratch + LABEL_SIZE, errand->request_size - LABEL_SIZE, key_of(world, &errand->call), 0);
@@ -227,6 +265,8 @@ static void judge(struct world *world, struct party *party, struct errand *erran
     bool lost = call->verdict == VERDICT_UNREACHABLE || call->verdict == VERDICT_TUNNEL_LOST;
 
     errand->done = true;
+    world->renewals += party->client.outdated && !party->client.running_count;
+    expect(world, fits || !errand->is_bundle, "a bundle fits the room that its recipe gives");
     world_observe(world, (struct observation){world->now, (uint32_t)(party - world->parties),
                                               HANDED_OVER, 2 * number + lost});
     expect(world, !lost || world->scenario->drop_odds, "a clean network loses no call");

@@ -27,6 +27,7 @@ void world_observe(struct world *world, struct observation observation)
 static void open_service(struct world *world, size_t i)
 {
     const struct settings *settings = &world->scenario->settings[i];
+    const struct site_scenario *site = &world->scenario->sites[i];
     struct service *service = &world->services[i];
     size_t size;
     uint8_t *file =
@@ -35,6 +36,9 @@ static void open_service(struct world *world, size_t i)
     service_init(service, &world->server, settings, 0);
     service->has_guest = true;
     CHECK(schedule_db_init(&service->db, file, size) == NULL);
+    site_draw_secrets(world, i);
+    if (site->has_pages || site->editions[0].concurrency)
+        site_deploy(world, i, 0);
 }
 
 static void open_party(struct world *world, size_t i)
@@ -89,14 +93,15 @@ static void land_flights(struct world *world)
 static nanos step_host(struct world *world)
 {
     nanos epoch = world->scenario->epoch;
-    nanos guests_due = guests_act(world);
+    nanos deploy_due = world->now % epoch == 0 ? sites_act(world) : world->now;
+    nanos others_due = earlier(deploy_due, guests_act(world));
 
     if (world->now % epoch == 0) {
         batch_reset(&world->host_batch, world->now);
         server_fill(&world->server, &world->host_batch);
         network_send(world, &world->host_batch, NULL);
     }
-    return on_grid(later(earlier(guests_due, server_deadline(&world->server)), world->now + 1),
+    return on_grid(later(earlier(others_due, server_deadline(&world->server)), world->now + 1),
                    epoch);
 }
 
@@ -117,19 +122,30 @@ static void close_world(struct world *world)
 {
     uint64_t billed = 0;
 
+    guests_hear_endings(world);
     for (size_t i = 0; i < world->scenario->party_count; i++) {
         client_stop(&world->parties[i].client);
         for (struct errand *errand = world->parties[i].errands;
              errand < world->parties[i].errands + CALLS_MAX; errand++) {
             expect(world, errand->made == errand->done, "every call ends");
+            expect(world, errand->ended == errand->reached_guest,
+                   "the guest hears of every ending");
+            expect(world,
+                   !errand->ended || errand->ending == errand->call.verdict ||
+                       errand->call.verdict > VERDICT_UPSTREAM_BROKE ||
+                       errand->ending == VERDICT_TUNNEL_LOST,
+                   "the guest hears what the client does");
             call_free(&errand->call);
         }
     }
     for (size_t i = 0; i < world->scenario->service_count; i++) {
         struct service *service = &world->services[i];
 
-        expect(world, !service->reserved && !service->live_count && !service->pending_count,
+        expect(world,
+               !service->reserved && !service->requested && !service->turns.count &&
+                   !service->live_count && !service->pending_count,
                "an idle host holds nothing");
+        world->waits += service->db.concurrency ? service->meter.admission_waits : 0;
         billed += traffic_wire(&service->meter.out);
         service_free(service);
         schedule_db_free(&service->db);

@@ -14,6 +14,9 @@ enum {
     SCHEDULES = 3,
     RUNS_MAX = 3,
     SERVICES_MAX = 2,
+    EDITIONS = 2,
+    SHELL_SID = 2,
+    FORM_SID = 3,
     /* Ports below this are the parties'. */
     PORT_REBOUND = 100,
     PORT_ATTACKER = 200,
@@ -26,14 +29,24 @@ struct scenario {
     size_t batch, socket_bytes;
     struct settings settings[SERVICES_MAX];
     size_t service_count;
+    /* A service with no pages and no concurrency has a database of version 1. */
+    struct site_scenario {
+        bool has_pages, has_form;
+        struct edition {
+            uint32_t concurrency, view_bytes, form_bytes;
+            const char *query_keys;
+        } editions[EDITIONS];
+        nanos deploy_at; /* when the second edition replaces the first */
+    } sites[SERVICES_MAX];
     struct run runs[SCHEDULES][RUNS_MAX];
     struct schedule schedules[SCHEDULES];
 
     struct party_scenario {
         size_t service, call_count;
-        struct {
+        struct call_scenario {
             nanos at;
             uint8_t name; /* a sid; 0 and SCHEDULES + 1 are none */
+            bool has_body, is_shell;
         } calls[CALLS_MAX];
         nanos rebind_at; /* its NAT changes its port */
     } parties[PARTIES_MAX];
@@ -69,13 +82,16 @@ struct flight {
 struct errand {
     struct call call;
     size_t request_size, response_size;
+    uint32_t recipe;
+    uint8_t sid;
     enum {
         GUEST_PROMPT,
         GUEST_SLOW,
         GUEST_DEAD,
         GUEST_FAILS
     } conduct;
-    bool made, reached_guest, done;
+    bool made, reached_guest, is_bundle, done, ended;
+    enum verdict ending; /* as the guest heard it */
     uint64_t id;
     size_t written;
     nanos guest_due;
@@ -101,6 +117,11 @@ struct world {
     nanos now;
     struct server server;
     struct service services[SERVICES_MAX];
+    struct site_state {
+        size_t edition;
+        uint64_t secrets[EDITIONS]; /* from which each edition's recipes follow */
+        uintptr_t leases[EDITIONS];
+    } sites[SERVICES_MAX];
     struct party parties[PARTIES_MAX];
     struct batch host_batch, client_batch;
     nanos guest_wakes; /* it may be deaf until then */
@@ -109,7 +130,9 @@ struct world {
     struct timers flights;
     size_t attacker_sent, attacker_got, host_sent;
     struct fifo trace;
-    size_t intact_responses, intact_frames;
+    size_t intact_responses, intact_frames, intact_recipes;
+    size_t waits, renewals;
+    bool crowded; /* a guest had more at once than its concurrency */
 };
 
 /* Leaves only `trace` and the counts. */
@@ -121,7 +144,20 @@ void network_send(struct world *world, const struct batch *batch, const struct p
 /* The party that a datagram from the host reaches, or NULL. */
 struct party *network_addressee(struct world *world, const struct datagram *datagram);
 
+void site_draw_secrets(struct world *world, size_t service);
+void site_deploy(struct world *world, size_t service, size_t edition);
+/* The bytes that a request may have under every edition. */
+uint32_t site_room(const struct site_scenario *site, const struct settings *settings,
+                   bool has_body);
+/* Picks a secret name that has the call's public schedule, and notes its recipe in the errand. */
+void site_name_call(struct world *world, const struct site_scenario *site,
+                    const struct call_scenario *call, struct errand *errand, uint8_t *hashes);
+void site_check_recipe(struct world *world, const struct exchange *exchange,
+                       const struct errand *errand);
+
 void secrets_draw(struct world *world);
+void guests_hear_endings(struct world *world);
 /* Each returns when it next has something to do. */
+nanos sites_act(struct world *world);
 nanos guests_act(struct world *world);
 nanos party_act(struct world *world, struct party *party);
