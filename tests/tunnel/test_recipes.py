@@ -41,7 +41,7 @@ def test_a_crawl_carries_its_own_recipe_whatever_is_in_force(rig, recipe):
         with ThreadPoolExecutor(1) as pool:
             trace = pool.submit(rig.control.crawl, service.name, b"ask", recipe=recipe, room=77)
             request = eventually(lambda: guest.receive(0.1), "the request")
-            guest.reply(request.id, request.data + b"ed")
+            guest.reply(request, request.data + b"ed")
         handed = b"".join(payload for kind, payload in records(ring) if kind == RECIPE)
     assert bytes.fromhex(trace.result()["head"]) == b"asked"
     assert handed == (b"" if recipe is None else struct.pack("<Q", 77) + recipe.encode())
@@ -76,6 +76,6 @@ def test_libgpace_follows_a_change_of_terms_between_calls(rig):
     with gpace.Client(rig.config(service)) as client:
         rig.swap(service, database([schedule(3, 0)], site=Site(form_bytes=20_000)))
         for size in (1, 20_000):
-            with pytest.raises(gpace.Error, match="no-guest"):
+            with pytest.raises(gpace.GpaceError, match="no-guest"):
                 client.call("a", bytes(size))
     assert rig.counters(service)["exchanges"] == 2

@@ -1,6 +1,5 @@
 """Schedules and sets of them, within the limits that HyPace enforces."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -8,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from evenwire_clustering.core.arrays import Indices
-from evenwire_clustering.core.names import HASH_BYTES
+from evenwire_clustering.core.names import HASH_BYTES, QUERY_KEY
 from evenwire_clustering.errors import ScheduleError, quoted
 
 DEFAULT_CELL_SIZE = 1232
@@ -24,7 +23,6 @@ MAX_REQUEST_BYTES = 1 << 20
 MAX_SITE_RECIPE_BYTES = 64 << 10
 MAX_RECIPE_BYTES = 256 << 10
 NO_RECIPE = -1
-QUERY_KEY = re.compile(r"[A-Za-z0-9\-._~:\[\]]+")
 
 # A segment's schedule may take this share of its duration. The rest is left for resends and
 # congestion.
