@@ -17,7 +17,8 @@ from tests.support.browser import chromium
 from tests.support.servers import PATIENCE_S
 
 SCRIPTED = {
-    "index.html": """<link rel=stylesheet href=s.css><script type=module src=main.js></script>
+    "index.html": """<meta name=viewport content="width=device-width">
+        <link rel=stylesheet href=s.css><script type=module src=main.js></script>
         <div style="height: 9000px"></div><p id=end>End""",
     "s.css": ".made { background: url(made.png) } .never { background: url(never.png) }",
     "main.js": """import "./part.js";

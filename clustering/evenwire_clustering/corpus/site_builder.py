@@ -48,7 +48,8 @@ class _Edges:
         """Return each pair of positions as one number, without the texts that have none."""
         table = np.array([positions.get(text, -1) for text in self.texts], np.int32)
         values = table[np.asarray(self._values)]
-        return (owners[np.asarray(self._owners)].astype(np.int64) << 32 | values)[values >= 0]
+        pairs: Integers = owners[np.asarray(self._owners)].astype(np.int64) << 32 | values
+        return pairs[values >= 0]
 
 
 class SiteBuilder:

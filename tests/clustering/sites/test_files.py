@@ -157,7 +157,7 @@ def test_sizes(site):
     assert corpus.site.packed[at] == len(brotli.compress(page, quality=5))
     assert corpus.site.gzipped[at] == len(gzip.compress(page, 6))
     assert table.targets.tolist() == ["/favicon.ico", "/gone.png", "/i.png", "/s.js?v=1"]
-    assert table.packed.tolist() == [1024, 1024, 3000, len(brotli.compress(bytes(3000), quality=5))]
+    assert table.packed.tolist() == [128, 128, 3000, len(brotli.compress(bytes(3000), quality=5))]
     assert corpus.site.favicon == 0
 
 

@@ -13,8 +13,10 @@ from typing import TypeAlias
 import brotli
 
 from evenwire_clustering.core import limits
-from evenwire_clustering.corpus.site_builder import MISSING_BYTES, Sizes
+from evenwire_clustering.corpus.site_builder import Sizes
 
+# The guest leaves out the body of a resource's 404. This is room for a server's plain 403 instead.
+_ERROR_BYTES = 128
 _HTML = ("text/html", "application/xhtml+xml")
 _PACKABLE = re.compile(r"^text/|(script|json|xml|wasm|ttf|otf|sfnt|fontobject|icon|bmp)$")
 _PLAYED = re.compile(r"^(audio|video)/|mpegurl$|dash\+xml$")
@@ -74,13 +76,14 @@ class Answer:
             return Sizes(self.size, self.size, self.size)
         packed = len(brotli.compress(self.body, quality=5, lgwin=22))
         gzipped = len(gzip.compress(self.body, 6))
-        return Sizes(self.size, min(packed, self.size), min(gzipped, self.size))
+        room = _ERROR_BYTES if self.status == 404 else self.size
+        return Sizes(self.size, min(packed, self.size, room), min(gzipped, self.size))
 
 
 Fetch: TypeAlias = Callable[[str], Answer]
 """Answers a GET for a target, without following redirects."""
 
-MISSING = Answer(404, size=MISSING_BYTES)
+MISSING = Answer(404, size=_ERROR_BYTES)
 
 
 def media_type(name: str) -> str:

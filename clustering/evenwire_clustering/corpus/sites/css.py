@@ -10,7 +10,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
-from itertools import groupby, pairwise
+from itertools import groupby
 from typing import Any, NamedTuple, TypeAlias
 
 import tinycss2
@@ -75,7 +75,8 @@ def applied(sheet: Sheet, words: frozenset[str]) -> tuple[tuple[str, ...], str]:
 def css_references(css: str) -> list[str]:
     """Return all that a stylesheet may load, whatever the page."""
     sheet = parse_sheet(css)
-    return sheet.imports + [url for each in (*sheet.rules, *sheet.faces) for url in each.urls]
+    images = [url for rule in sheet.rules for url in rule.urls]
+    return sheet.imports + images + [url for face in sheet.faces for url in face.urls]
 
 
 def parse_sheet(css: str | bytes) -> Sheet:
@@ -119,7 +120,7 @@ def _needs(prelude: Sequence[_Token]) -> _Needs:
 def _required(selector: list[_Token]) -> Iterator[str]:
     if any(token == "|" for token in selector):
         return
-    for before, token in pairwise([None, *selector]):
+    for before, token in zip([None, *selector], selector, strict=False):
         # The steps of an animation are written like tags.
         is_name = (
             token.type == "ident" and before != ":" and token.lower_value not in ("from", "to")

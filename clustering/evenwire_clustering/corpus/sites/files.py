@@ -20,7 +20,6 @@ from evenwire_clustering.errors import LimitError
 
 # Scripts behave as they do for readers, whose client is also under `localhost`.
 _ORIGIN = "http://site.localhost"
-_ERROR_PAGE = "404.html"
 
 
 class FileSite:
@@ -134,16 +133,15 @@ class FileSite:
     def _fetch(self, target: str) -> Answer:
         name, path = self._find(target), target.partition("?")[0]
         if name is None:
-            own = self._tree.sizes.get(_ERROR_PAGE, 0) > MISSING.size
-            return self._file(_ERROR_PAGE, 404) if own else MISSING
+            return MISSING
         if canonical_target(path) == name.rpartition("/")[0] and not path.endswith("/"):
             return Answer(301, size=MISSING.size, location=f"{path}/")
         return self._file(name)
 
-    def _file(self, name: str, status: int = 200) -> Answer:
+    def _file(self, name: str) -> Answer:
         size = self._tree.sizes[name]
         kind = "video/mp4" if name in self._played else media_type(name)
         at_hand = self._tree.whole or is_packable(kind)
         return Answer(
-            status, kind, size, partial(self._tree.read, name, 0, size) if at_hand else bytes
+            200, kind, size, partial(self._tree.read, name, 0, size) if at_hand else bytes
         )

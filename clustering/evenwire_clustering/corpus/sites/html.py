@@ -92,7 +92,7 @@ class Markup:
     def words(self) -> set[str]:
         """Return the words in its elements' tags, classes and IDs, which selectors go by."""
         names: set[str | None] = set()
-        for root in (self.tree, *self.tree.template_fragments()):
+        for root in filter(None, [self.tree.root, *self.tree.template_fragments()]):
             names.update(node.tag for node in root.css("*"))
             names.update(node.attrs.get("class") for node in root.css("[class]"))
             names.update(node.id for node in root.css("[id]"))
