@@ -15,6 +15,8 @@ from evenwire_clustering.core.progress import Progress, portion, silent
 from evenwire_clustering.core.rates import allowed_events, rate_bound
 from evenwire_clustering.corpus import Corpus
 from evenwire_clustering.errors import ScheduleError, TraceError
+from evenwire_clustering.pages.bundles import bundle_sizes
+from evenwire_clustering.pages.recipes import shell_in
 from evenwire_clustering.profpace.rules import envelope_runs, paper_runs
 from evenwire_clustering.profpace.traces import Trace, lateness_us
 from evenwire_clustering.schedules.model import (
@@ -153,7 +155,10 @@ def _by_paper(
     corpus: Corpus, schedule_set: ScheduleSet, split: _Split, settings: ProfileSettings
 ) -> _Runs:
     ceilings = np.zeros(len(schedule_set.schedules), np.int64)
-    np.maximum.at(ceilings, schedule_set.of_object, corpus.sizes)
+    sizes = corpus.sizes
+    if schedule_set.bundling:
+        sizes = bundle_sizes(corpus, shell_in(schedule_set.bundling.site_recipe))
+    np.maximum.at(ceilings, schedule_set.of_object, sizes)
     payload, spacing_ns = _payload_and_spacing(schedule_set, settings)
     runs = {}
     for at in sorted({*split.shaping, *split.calibrating}):

@@ -8,6 +8,7 @@ import numpy as np
 
 from evenwire_clustering.core.names import canonical_name, spellings
 from evenwire_clustering.corpus import Corpus
+from evenwire_clustering.corpus.site import Kind
 
 _DEEPEST_PREFIX = 12
 # Kilobytes are 1,024 times too small and sectors 512, less what rounding up to a block adds.
@@ -46,6 +47,8 @@ def sample(corpus: Corpus, count: int) -> dict[str, int]:
 
 def pages(corpus: Corpus, count: int) -> list[str]:
     found = np.strings.endswith(corpus.names, ".html") | np.strings.endswith(corpus.names, ".htm")
+    if corpus.site:
+        found = corpus.site.kinds == Kind.PAGE
     return [canonical_name(name) for name in spread(corpus.names[found].tolist(), count)]
 
 

@@ -36,6 +36,8 @@ class Vetting:
         self, new: Fit, listing: Corpus | None, old: Fit | None, before: Corpus | None
     ) -> None:
         self._new, self._listing, self._old, self._before = new, listing, old, before
+        # A crawl measured the live server, so its names and sizes cannot be in the wrong form.
+        self._crawled = bool(listing and listing.site and listing.site.crawled)
         self._sample = likeness.sample(listing, _ASKED) if listing else {}
         self._outgrown = outgrown(old, new) if old else []
         self._earlier = likeness.sample(before, _COMPARED) if before and listing else {}
@@ -49,7 +51,7 @@ class Vetting:
     @cached_property
     def pages(self) -> list[str]:
         """The pages to read. With no listing in force, only their links show what is missing."""
-        if self._before or not self._listing:
+        if self._before or not self._listing or self._crawled:
             return []
         return ["", *likeness.pages(self._listing, _PAGES_READ)]
 
@@ -65,7 +67,8 @@ class Vetting:
     def judge(self, guest: Guest) -> list[str]:
         """Raise `MismatchError`, or return what the tenant should know before going on."""
         if self._listing:
-            self._compare_with_guest(self._listing, guest)
+            if not self._crawled:
+                self._compare_with_guest(self._listing, guest)
             published = self._describes(guest) and not _most(self._served(self._dropped, guest))
             if self._before and not published:
                 self._compare_with_earlier(self._listing, self._before)
@@ -143,7 +146,7 @@ class Vetting:
             )
         if _most([guest.lacks(name) for name in self._sample]):
             notes.append("The running guest does not serve most of the listed names yet.")
-        for name in reversed(self._sample):
+        for name in () if self._crawled else reversed(self._sample):
             answer = guest.served(name)
             if answer and answer.head_bytes + answer.size > self._new.capacity(name):
                 notes.append(
