@@ -270,6 +270,10 @@ class CreateCorpus(TypedDict, total=False):
     manifests: Annotated[
         bool, About("Read an archive's DASH and HLS manifests, to find its titles.", default="True")
     ]
+    pages: Annotated[
+        bool,
+        About("Read an archive's HTML, to hide whole pages and not only files.", default="True"),
+    ]
 
 
 class ListCorpora(TypedDict, total=False):
@@ -286,12 +290,18 @@ class CreateClustering(TypedDict, total=False):
         About("Take the largest `min_size` whose overhead is within this fraction.", fraction=True),
     ]
     objective: Annotated[
-        Literal["relative", "bytes"],
-        About("What to minimise: the mean overhead, or the padding bytes.", default="relative"),
+        Literal["relative", "bytes"] | None,
+        About(
+            "What to minimise: the mean overhead, or the padding bytes. By default `bytes` for pages, and otherwise `relative`."
+        ),
     ]
     previous_id: Annotated[
         str | None,
         About("A clustering of an earlier corpus, whose clusters objects keep where they can."),
+    ]
+    afresh: Annotated[
+        bool,
+        About("With `previous_id`: keep none of its clusters, and only count what that exposes."),
     ]
     slack: Annotated[
         float,
@@ -319,7 +329,11 @@ class CreateScheduleSet(TypedDict, total=False):
         About("The bytes of each datagram, which must be the same in the service.", default="1232"),
     ]
     first_cell_us: Annotated[
-        int, About("The time from a request's anchor to its first cell.", default="150000")
+        int,
+        About(
+            "The time from a request's anchor to its first cell. A deploy may lengthen it.",
+            default="150000",
+        ),
     ]
     default_bytes: Annotated[
         int,
@@ -329,17 +343,15 @@ class CreateScheduleSet(TypedDict, total=False):
         ),
     ]
     header_bytes: Annotated[
-        int,
+        int | None,
         About(
-            "The room for a response's head. Chunk framing gets a further 1/128 of the body.",
-            default="2048",
+            "The room for a response's head. Chunk framing gets a further 1/128 of the body. By default 512 in a folder's bundles, and otherwise 2,048."
         ),
     ]
     growth: Annotated[
-        float,
+        float | None,
         About(
-            "The room for an object to grow, as a fraction of its ceiling.",
-            default="3%",
+            "The room for an object to grow, as a fraction of its ceiling. By default 0.25 for a crawled server's pages, and otherwise 0.03.",
             fraction=True,
         ),
     ]
@@ -348,6 +360,28 @@ class CreateScheduleSet(TypedDict, total=False):
         About(
             "The bytes a second that the guest can keep up. It sets the cells' spacing, so that a large object cannot outrun its guest.",
             default="50000000",
+        ),
+    ]
+    view_bytes: Annotated[
+        int | None,
+        About(
+            "With a site, the room in a request that has no body. By default two cells for a folder, and 8,192 for a crawled server."
+        ),
+    ]
+    form_bytes: Annotated[
+        int | None,
+        About(
+            "With a site, the least room in a request that has a body. By default the service's `request_bytes` for a folder, and 65,536 for a crawled server."
+        ),
+    ]
+    allowed_origins: Annotated[
+        list[str],
+        About("Other sites that pages may load from. Those requests do not go through the tunnel."),
+    ]
+    concurrency: Annotated[
+        int,
+        About(
+            "How many exchanges may await their first cell at once. Others wait their turn. 0 is no limit until a deploy measures one."
         ),
     ]
     also_fits_clustering_id: Annotated[
@@ -395,8 +429,37 @@ class CreateDeploy(TypedDict, total=False):
     ]
     objective: Annotated[
         Literal["relative", "bytes"] | None,
-        About("What to minimise. By default as before, or `relative`."),
+        About(
+            "What to minimise. By default as before, or `bytes` for pages and otherwise `relative`."
+        ),
     ]
+    afresh: Annotated[
+        bool,
+        About(
+            "Keep none of the service's clusters. An observer can then intersect the old and the new."
+        ),
+    ]
+    allowed_origins: Annotated[
+        list[str] | None,
+        About(
+            "Other sites that pages may load from, outside the tunnel. By default as before, or none."
+        ),
+    ]
+    view_bytes: Annotated[
+        int | None,
+        About("With a site, the room in a request that has no body. By default as before."),
+    ]
+    form_bytes: Annotated[
+        int | None,
+        About("With a site, the least room in a request that has a body. By default as before."),
+    ]
+    concurrency: Annotated[
+        int | None,
+        About(
+            "How many exchanges to admit at once, or 0 to have that measured. By default as before."
+        ),
+    ]
+    retime: Annotated[bool, About("Time the guest even if nothing else would change.")]
     max_overhead: Annotated[
         float | None,
         About("Fail as `over_budget` if the mean overhead would be higher.", fraction=True),
@@ -677,8 +740,10 @@ class CreatePlan(TypedDict, total=False):
         ),
     ]
     objective: Annotated[
-        Literal["relative", "bytes"],
-        About("What to minimise: the mean overhead, or the padding bytes.", default="relative"),
+        Literal["relative", "bytes"] | None,
+        About(
+            "What to minimise: the mean overhead, or the padding bytes. By default `bytes` for pages, and otherwise `relative`."
+        ),
     ]
     seed: Annotated[int, About("One seed gives one result.")]
     effort: Annotated[float, About("Scales the search, for videos.", default="0.1")]
@@ -686,8 +751,10 @@ class CreatePlan(TypedDict, total=False):
 
 class CreateComparison(TypedDict, total=False):
     objective: Annotated[
-        Literal["relative", "bytes"],
-        About("What to minimise: the mean overhead, or the padding bytes.", default="relative"),
+        Literal["relative", "bytes"] | None,
+        About(
+            "What to minimise: the mean overhead, or the padding bytes. By default `bytes` for pages, and otherwise `relative`."
+        ),
     ]
     seed: Annotated[int, About("One seed gives one result.")]
     effort: Annotated[float, About("Scales the search, for videos.", default="1")]

@@ -53,7 +53,7 @@ def test_a_new_setting_makes_exactly_its_copies_stale(tmp_path):
 
 
 def test_the_library_has_the_defaults_of_the_api():
-    assert asdict(ScheduleSettings()) == ScheduleOptions().model_dump()
+    assert json.loads(json.dumps(asdict(ScheduleSettings()))) == ScheduleOptions().model_dump()
     assert asdict(ProfileSettings()) == ProfileRule().model_dump()
 
 

@@ -51,15 +51,16 @@ class Service(Model):
     """Where the site believes that it lives, such as `https://example.org`. Redirects to these
     stay in the tunnel, and the server sees the first as its `Host`."""
     version: int
-    """It rises with each change."""
+    """It rises with each change, but not when the guest is timed again."""
     previous_schedule_set_id: str | None = None
     """The set that a rollback would put in force."""
 
 
 class Rollout(Model):
     state: str
-    """`complete` once the service's settings, schedules, keys and guest are all in force.
-    `unscheduled` if all else is, but the service has no schedules and so answers nobody."""
+    """`complete` once the service's settings, schedules, keys and guest are all in force, and a
+    deployed guest has had its first timing. `unscheduled` if all else is, but the service has
+    no schedules and so answers nobody."""
     schedule_set_id: str | None = None
     error: str | None = None
 
@@ -243,6 +244,8 @@ class Corpus(Model):
     """The served folder, if a listing or an archive holds more than that."""
     manifests: bool = True
     """Read an archive's DASH and HLS manifests, to find its titles."""
+    pages: bool = True
+    """Read an archive's HTML, to hide whole pages and not only files."""
     upload_sha256: str
     """The SHA-256 of the uploaded bytes."""
     kind: str
@@ -257,6 +260,18 @@ class Corpus(Model):
     """Equal for equal names, sizes and weights, whatever the upload's form or order."""
     notes: list[str]
     """What to know about how the upload was read."""
+    site: str | None = None
+    """Where its pages were read from. Null if it hides files and not pages."""
+    page_count: int = 0
+    """How many pages, without aliases and other views."""
+    download_count: int = 0
+    """How many other files the pages link to."""
+    query_keys: list[str] = []
+    """The keys of a URL's query that select a page."""
+    own_origins: list[str] = []
+    """The origins by which the pages name their own site."""
+    foreign_origins: list[str] = []
+    """Up to 100 other origins that pages load from, the most used first."""
 
 
 class Clustering(Model):
@@ -271,10 +286,12 @@ class Clustering(Model):
     """The fewest objects in a cluster, as given or as `overhead_budget` bought."""
     overhead_budget: float | None = None
     """Take the largest `min_size` whose overhead is within this fraction."""
-    objective: str = "relative"
+    objective: str
     """What to minimise: the mean overhead, or the padding bytes."""
     previous_id: str | None = None
     """A clustering of an earlier corpus, whose clusters objects keep where they can."""
+    afresh: bool = False
+    """With `previous_id`: keep none of its clusters, and only count what that exposes."""
     slack: float = 0.25
     """With `previous_id`, the fraction by which a document may outgrow its old ceiling and
     stay."""
@@ -308,6 +325,16 @@ class Clustering(Model):
     """With `previous_id`: how many have an intersection under `min_size`."""
     most_exposed: list[str]
     """Up to 100 of the `exposed` objects, the smallest intersection first."""
+    exposed_pages: int | None = None
+    """With `previous_id`: how many of the `exposed` objects are pages."""
+    site: str | None = None
+    """Where its pages were read from. Null if it hides files and not pages."""
+    shell_resources: int = 0
+    """How many resources are in the shell."""
+    shell_bytes: int = 0
+    """The shell's size, compressed."""
+    notes: list[str] = []
+    """What to know about the clusters, such as that there were too few pages."""
 
 
 class Cluster(Model):
@@ -343,16 +370,27 @@ class ScheduleSet(Model):
     cell_size: int = 1232
     """The bytes of each datagram, which must be the same in the service."""
     first_cell_us: int = 150000
-    """The time from a request's anchor to its first cell."""
+    """The time from a request's anchor to its first cell. A deploy may lengthen it."""
     default_bytes: int = 262144
     """The largest object with an unknown name that the default schedule can carry."""
-    header_bytes: int = 2048
-    """The room for a response's head. Chunk framing gets a further 1/128 of the body."""
-    growth: float = 0.03
-    """The room for an object to grow, as a fraction of its ceiling."""
+    header_bytes: int
+    """The room for a response's head, as given or by default."""
+    growth: float
+    """The room for an object to grow, as given or by default."""
     guest_rate: float = 50000000.0
     """The bytes a second that the guest can keep up. It sets the cells' spacing, so that a
     large object cannot outrun its guest."""
+    view_bytes: int | None = None
+    """With a site, the room in a request that has no body. By default two cells for a folder,
+    and 8,192 for a crawled server."""
+    form_bytes: int | None = None
+    """With a site, the least room in a request that has a body. By default the service's
+    `request_bytes` for a folder, and 65,536 for a crawled server."""
+    allowed_origins: list[str] = []
+    """Other sites that pages may load from. Those requests do not go through the tunnel."""
+    concurrency: int = 0
+    """How many exchanges may await their first cell at once. Others wait their turn. 0 is no
+    limit until a deploy measures one."""
     also_fits_clustering_id: str | None = None
     """The clustering of the content being replaced. Each name then fits its old and new
     size."""
@@ -370,6 +408,22 @@ class ScheduleSet(Model):
     """The clustering's mean overhead."""
     predicted_wire_overhead: float
     """The mean overhead on the wire, with whole cells, their headers and the room to grow."""
+    site: str | None = None
+    """Where its pages were read from. Null if it hides files and not pages."""
+    own_origins: list[str] = []
+    """The corpus's. While the set is in force, they count as the service's `origins` too."""
+    visit_bytes: int | None = None
+    """With a site: the wire bytes of a new reader's first 10 pages."""
+    visit_cost: float | None = None
+    """`visit_bytes` over what that visit takes directly, with gzip."""
+    wait_us: int | None = None
+    """The time to the first cell that the guest was timed to need, if it was."""
+    admits: int = 0
+    """How many exchanges may await their first cell at once. 0 is no limit."""
+    extra_header_bytes: int = 0
+    """The room that the guest's heads were found to need beyond `header_bytes`."""
+    retimed_from_id: str | None = None
+    """The deployed set of which this is a copy, made when the guest was timed again."""
 
 
 class Run(Model):
@@ -443,7 +497,7 @@ class Deploy(Model):
     removed_names: list[str]
     """The first 100 of them."""
     moved: int | None = None
-    """How many objects had to leave their old cluster. Null for clusters made afresh."""
+    """How many objects had to leave their old cluster. Null for a first clustering."""
     smallest_intersection: int | None = None
     """The fewest objects that share both an old and a new cluster."""
     exposed: int | None = None
@@ -451,7 +505,33 @@ class Deploy(Model):
     most_exposed: list[str]
     """The names of up to 100 `exposed` objects, the smallest intersection first."""
     notes: list[str]
-    """What the check before the rollout found."""
+    """What to know about the clusters, and what the check and the timing found."""
+    afresh: bool = False
+    """It kept none of the service's clusters."""
+    exposed_pages: int | None = None
+    """How many of the `exposed` objects are pages."""
+    site: str | None = None
+    """Where its pages were read from. Null if it hides files and not pages."""
+    page_count: int = 0
+    """How many pages, without aliases and other views."""
+    download_count: int = 0
+    """How many other files the pages link to."""
+    shell_resources: int = 0
+    """How many resources are in the shell."""
+    shell_bytes: int = 0
+    """The shell's size, compressed."""
+    visit_bytes: int | None = None
+    """With a site: the wire bytes of a new reader's first 10 pages."""
+    visit_cost: float | None = None
+    """`visit_bytes` over what that visit takes directly, with gzip."""
+    allowed_origins: list[str] = []
+    """Other sites that pages may load from."""
+    blocked_origins: list[str] = []
+    """Other sites that pages try to load from, and may not."""
+    wait_us: int | None = None
+    """The time to the first cell that the guest was timed to need, if it was."""
+    admits: int = 0
+    """How many exchanges may await their first cell at once. 0 is no limit."""
 
 
 class UsageRow(Model):
@@ -856,6 +936,10 @@ class PlanRow(Model):
     clusters: int
     mean_overhead: float
     byte_overhead: float
+    visit_bytes: int | None = None
+    """With a site: the wire bytes of a new reader's first 10 pages."""
+    visit_cost: float | None = None
+    """`visit_bytes` over what that visit takes directly, with gzip."""
 
 
 class PlanResult(Model):
@@ -964,6 +1048,8 @@ class AuditResult(Model):
     overruns: list[Overrun] = []
     unserved: list[str] = []
     """Crawled names that the guest did not answer with 200 or 206."""
+    failures: list[str] = []
+    """Why the audit fails even if it finds no leak: too much of its sample did not arrive."""
 
 
 class Audit(Model):

@@ -44,7 +44,8 @@ class Analyses(Resources):
 
 
 def _describe_plan(session: Session, plan: Plan) -> None:
-    session.show_all(plan.result.rows, "min_size clusters mean_overhead byte_overhead")
+    visits = " visit_bytes visit_cost" if any(row.visit_cost for row in plan.result.rows) else ""
+    session.show_all(plan.result.rows, f"min_size clusters mean_overhead byte_overhead{visits}")
     if best := plan.result.within_budget:
         print(f"The budget buys a min-size of {best.min_size:,}.")
 
@@ -67,6 +68,9 @@ def _describe_profile(session: Session, profile: Profile) -> None:
 def _describe_audit(session: Session, audit: Audit) -> None:
     result = audit.result
     attacks = {"direct": result.direct, "replayed": result.replayed, "recorded": result.recorded}
+    shaped = result.replayed or result.recorded
+    leak = ["The traffic leaks."] if shaped and shaped.leaks else []
+    print(" ".join([*leak, *result.failures]) or "No leak found.")
     rows = [_attack_row(name, attack) for name, attack in attacks.items() if attack]
     if rows:
         display.console().print(display.table(list(rows[0]), rows))

@@ -8,7 +8,18 @@ import typer
 
 from evenwire.commands.arguments import CorpusId, CsvFile, Id
 from evenwire.commands.listing import Listing
-from evenwire.commands.local_options import CorpusPath, Manifests, Root, load_corpus
+from evenwire.commands.local_options import (
+    CorpusPath,
+    CrawlOptions,
+    Exclude,
+    HeadersFile,
+    Manifests,
+    MaxPages,
+    Pages,
+    Rate,
+    Root,
+    load_corpus,
+)
 from evenwire.commands.resources import Resources
 from evenwire.commands.session import Session
 from evenwire.errors import UsageError
@@ -22,7 +33,7 @@ from evenwire.fields import (
 )
 
 corpora = Resources("corpora", "The names and sizes of what a tenant serves.")
-corpora.add_list("List corpora.", "id name kind objects total_bytes", ListCorpora)
+corpora.add_list("List corpora.", "id name kind objects page_count total_bytes", ListCorpora)
 corpora.add_show("Show a corpus.")
 corpora.add_delete("Delete a corpus that no clustering uses.")
 
@@ -55,9 +66,15 @@ def upload_corpus(
     name: Annotated[str, typer.Option(help="A label.")] = "",
     root: Root = None,
     manifests: Manifests = True,
+    pages: Pages = True,
+    headers_file: HeadersFile = None,
+    exclude: Exclude = None,
+    max_pages: MaxPages = CrawlOptions.max_pages,
+    rate: Rate = CrawlOptions.rate,
 ) -> None:
     """Scan a corpus here, and upload its names and sizes. No content leaves this machine."""
-    listing = Listing(load_corpus(path, root, manifests))
+    crawl = CrawlOptions(headers_file, exclude, max_pages, rate)
+    listing = Listing(load_corpus(path, root, manifests, pages=pages, crawl=crawl))
     corpora.show_job(session, listing.upload(session.client, name))
 
 

@@ -14,6 +14,7 @@ from evenwire_control.billing import metering
 from evenwire_control.content import crawls
 from evenwire_control.core.chunks import Part
 from evenwire_control.core.fields import Checksum, Count, Id
+from evenwire_control.deploys import retiming
 from evenwire_control.fleet import hosts, streams
 from evenwire_control.fleet.protocol import (
     CrawlOrder,
@@ -87,6 +88,7 @@ def report_keys(call: HostCall, service_id: Id, keys: KeysOnHost) -> None:
 @router.put("/status", status_code=204)
 def report_status(call: HostCall, report: HostStatus) -> None:
     call.report(status.report_status, report)
+    retiming.catch_up(call.plane, call.host_id)
 
 
 @router.post("/usage")

@@ -22,12 +22,12 @@ from evenwire_control.services.models import Service
 
 
 def submit_plan(scope: Scope, spec: PlanSpec) -> Job:
-    require(scope, Corpus, spec.corpus_id)
+    spec.objective = spec.objective or scope.get(Corpus, spec.corpus_id).default_objective
     return jobs.submit(scope, Kind.PLAN, spec)
 
 
 def submit_comparison(scope: Scope, spec: ComparisonSpec) -> Job:
-    require(scope, Corpus, spec.corpus_id)
+    spec.objective = spec.objective or scope.get(Corpus, spec.corpus_id).default_objective
     return jobs.submit(scope, Kind.COMPARISON, spec)
 
 

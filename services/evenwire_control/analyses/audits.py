@@ -11,11 +11,13 @@ import numpy as np
 
 from evenwire_clustering.audit import samples
 from evenwire_clustering.audit.attack import MIN_RECORDINGS, Attack, attack, clusters_by_name
-from evenwire_clustering.audit.findings import overrun_findings
+from evenwire_clustering.audit.findings import Overrun, overrun_findings
 from evenwire_clustering.audit.plot import plot_attacks
-from evenwire_clustering.audit.recordings import Recording, read_recordings
+from evenwire_clustering.audit.recordings import Recording, fetch_order, read_recordings
 from evenwire_clustering.core.arrays import Integers
 from evenwire_clustering.corpus import Corpus
+from evenwire_clustering.corpus.site import Kind
+from evenwire_clustering.profpace import sampling
 from evenwire_clustering.profpace.traces import Trace, lateness_us
 from evenwire_clustering.schedules.model import Schedule, ScheduleSet, cell_payload
 from evenwire_control.analyses import findings
@@ -30,6 +32,8 @@ from evenwire_control.fleet.protocol import CrawlOrder
 from evenwire_control.jobs.attempt import Attempt, Product
 
 _MOST_REPEATS = 16
+# An audit fails if more than this share of its sample does.
+_TOLERATED = 0.1
 
 
 class _Evidence(NamedTuple):
@@ -45,28 +49,51 @@ def make(attempt: Attempt) -> Product | CrawlOrder:
     corpus, schedule_set = schedule_sets.load(attempt, row)
     if spec.crawl is None:
         return _product(attempt, {"recorded": _attack_upload(attempt, spec, corpus, schedule_set)})
-    crawled = crawling.result(attempt)
+    crawled = crawling.result(attempt, schedule_set)
     if crawled is None:
         return _order(attempt, spec.crawl, spec.seed, corpus, schedule_set)
+    overruns = overrun_findings(corpus, schedule_set, crawled.traces)
     return _product(
         attempt,
         _attack_crawl(attempt, spec, corpus, schedule_set, crawled.traces),
-        overruns=overrun_findings(corpus, schedule_set, crawled.traces)[: findings.MOST_LISTED],
+        overruns=overruns[: findings.MOST_LISTED],
+        failures=[*_failures(crawled, overruns)],
         unserved=crawled.unserved[: findings.MOST_LISTED],
     )
+
+
+def _failures(crawled: crawling.Crawled, overruns: Sequence[Overrun]) -> Iterator[str]:
+    failed = sum(each.too_large + each.too_slow for each in overruns)
+    if failed > _TOLERATED * len(crawled.traces):
+        yield (
+            f"{failed:,} of {len(crawled.traces):,} fetches would have been 502s, as they were "
+            "too large or too slow. Deploy the present content, with --retime."
+        )
+    names = len({*crawled.unserved, *(each.name for each in crawled.traces)})
+    if len(crawled.unserved) > _TOLERATED * names:
+        yield (
+            f"The guest did not serve {len(crawled.unserved):,} of the {names:,} sampled names, so "
+            "the clusters hide less than they seem to. Deploy the present content."
+        )
 
 
 def _order(
     attempt: Attempt, crawl: AuditCrawl, seed: int, corpus: Corpus, schedule_set: ScheduleSet
 ) -> CrawlOrder:
     """Sample schedules evenly from the smallest to the largest, and some objects of each."""
-    shared = np.flatnonzero(np.bincount(schedule_set.of_object) > 1)
+    counted = sampling.fetched_alone(corpus)
+    if corpus.site:
+        counted &= corpus.site.kinds != Kind.VIEW
+    objects = np.flatnonzero(counted)
+    of_object = schedule_set.of_object[objects]
+    shared = np.flatnonzero(np.bincount(of_object) > 1)
     if not len(shared):
         raise ControlError(Code.INVALID, "No two objects share a schedule, so nothing is hidden.")
     picks = np.linspace(0, len(shared) - 1, min(crawl.clusters, len(shared))).astype(int)
-    sampled = np.isin(schedule_set.of_object, shared[picks])
-    sampled &= crawling.shuffled_ranks(schedule_set, seed) < crawl.objects_per_cluster
-    return crawling.order(attempt, crawl, corpus.names[sampled].tolist(), crawl.rounds, seed)
+    sampled = np.isin(of_object, shared[picks])
+    sampled &= sampling.shuffled_ranks(of_object, seed) < crawl.objects_per_cluster
+    fetches = fetch_order(objects[sampled].tolist(), crawl.rounds, seed)
+    return crawling.order(attempt, crawl, corpus, schedule_set, fetches)
 
 
 def _attack_upload(

@@ -2,6 +2,7 @@
 
 from pydantic import Field
 
+from evenwire_control.content.answers import VisitBytes, VisitCost
 from evenwire_control.core.fields import Open
 
 MOST_LISTED = 1000
@@ -12,6 +13,8 @@ class PlanRow(Open):
     clusters: int
     mean_overhead: float
     byte_overhead: float
+    visit_bytes: VisitBytes = None
+    visit_cost: VisitCost = None
 
 
 class PlanResult(Open):
@@ -90,3 +93,5 @@ class AuditResult(Open):
     overruns: list[Overrun] = Field(default=[])
     unserved: list[str] = Field(default=[])
     """Crawled names that the guest did not answer with 200 or 206."""
+    failures: list[str] = Field(default=[])
+    """Why the audit fails even if it finds no leak: too much of its sample did not arrive."""

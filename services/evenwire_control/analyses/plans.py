@@ -44,4 +44,7 @@ def make_comparison(attempt: Attempt) -> Product:
 
 
 def _plan_row(row: plan.PlanRow) -> findings.PlanRow:
-    return findings.PlanRow(**vars(row), byte_overhead=row.total_overhead)
+    visit = (
+        {"visit_bytes": row.visit.wire_bytes, "visit_cost": row.visit.ratio} if row.visit else {}
+    )
+    return findings.PlanRow(**vars(row), **visit, byte_overhead=row.total_overhead)

@@ -2,18 +2,22 @@
 
 import io
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
+from evenwire_clustering.audit.recordings import fetch_order
 from evenwire_clustering.corpus import Corpus
+from evenwire_clustering.profpace import sampling
 from evenwire_clustering.profpace.traces import Trace, read_traces, write_traces
 from evenwire_clustering.schedules.model import ScheduleSet
 from evenwire_control.analyses import findings
 from evenwire_control.analyses.models import Profile
 from evenwire_control.analyses.specs import ProfileCrawl, ProfileRecord
 from evenwire_control.content import crawling, schedule_sets
+from evenwire_control.content.content import spec_of
 from evenwire_control.content.models import ScheduleSet as ScheduleSetRow
-from evenwire_control.content.specs import ScheduleSetSpec
+from evenwire_control.content.models import Tuning
 from evenwire_control.core import chunks, clock
 from evenwire_control.core.chunks import Part
 from evenwire_control.fleet.protocol import CrawlOrder
@@ -27,18 +31,24 @@ def make(attempt: Attempt) -> Product | CrawlOrder:
     spec = ProfileRecord.model_validate(attempt.job.spec)
     base = attempt.get(ScheduleSetRow, spec.schedule_set_id)
     corpus, original = schedule_sets.load(attempt, base)
-    notes = []
+    wanted, notes = spec_of(base), []
+    wanted.profile_id = attempt.job.resource_id
     if spec.crawl is None:
         with attempt.streamed_upload("reading traces") as upload:
             traces = read_traces(upload)
-    elif crawled := crawling.result(attempt):
+    elif crawled := crawling.result(attempt, original):
         traces = crawled.traces
+        if crawled.can_admit:
+            # The timing holds only under the load that it was measured with.
+            wanted.concurrency = spec.crawl.concurrency
         if crawled.unserved:
             notes.append(f"The guest did not serve {len(crawled.unserved):,} of the names.")
     else:
         return _order(attempt, spec.crawl, spec.seed, corpus, original)
     found = schedule_sets.retime(attempt, corpus, original, traces, spec)
-    tighter = schedule_sets.package(attempt, _spec_of(base, attempt), corpus, found.schedule_set)
+    tuning = Tuning(None, wanted.concurrency or base.admits, base.extra_header_bytes)
+    admitting = replace(found.schedule_set, concurrency=tuning.admits)
+    tighter = schedule_sets.package(attempt, wanted, corpus, admitting, tuning)
     tighter.resource.id = clock.new_id("set")
     result = findings.ProfileResult.model_validate(
         vars(found) | {"schedule_set_id": tighter.resource.id, "notes": [*notes, *found.notes]}
@@ -50,15 +60,11 @@ def make(attempt: Attempt) -> Product | CrawlOrder:
 def _order(
     attempt: Attempt, crawl: ProfileCrawl, seed: int, corpus: Corpus, schedule_set: ScheduleSet
 ) -> CrawlOrder:
-    ranks = crawling.shuffled_ranks(schedule_set, seed)
-    chosen = np.argsort(ranks, kind="stable")[: crawl.requests // _FEWEST_ROUNDS]
-    names = corpus.names[chosen].tolist()
-    return crawling.order(attempt, crawl, names, crawl.requests // len(names), seed)
-
-
-def _spec_of(base: ScheduleSetRow, attempt: Attempt) -> ScheduleSetSpec:
-    spec = ScheduleSetSpec.model_validate(base, from_attributes=True)
-    return spec.model_copy(update={"profile_id": attempt.job.resource_id})
+    objects = np.flatnonzero(sampling.fetched_alone(corpus))
+    ranks = sampling.shuffled_ranks(schedule_set.of_object[objects], seed)
+    chosen = objects[np.argsort(ranks, kind="stable")[: crawl.requests // _FEWEST_ROUNDS]]
+    fetches = fetch_order(chosen.tolist(), crawl.requests // len(chosen), seed)
+    return crawling.order(attempt, crawl, corpus, schedule_set, fetches)
 
 
 def _encode(traces: Sequence[Trace]) -> bytes:

@@ -10,7 +10,7 @@ from evenwire_control.content.specs import (
     CrawlSpec,
     Effort,
     MinSize,
-    Objective,
+    ObjectiveOrDefault,
     Seed,
 )
 from evenwire_control.core.fields import FRACTION, Id, Strict
@@ -23,7 +23,7 @@ class PlanSpec(Strict):
     """The values of `min_size` to try. Without any, it tries the powers of two."""
     overhead_budget: Budget | None = None
     """Also find the largest `min_size` whose overhead is within this fraction."""
-    objective: Objective = "relative"
+    objective: ObjectiveOrDefault = None
     seed: Seed = 0
     effort: Effort = 0.1
 
@@ -31,7 +31,7 @@ class PlanSpec(Strict):
 class ComparisonSpec(Strict):
     corpus_id: Id
     min_size: MinSize
-    objective: Objective = "relative"
+    objective: ObjectiveOrDefault = None
     seed: Seed = 0
     effort: Effort = 1.0
 

@@ -1,11 +1,36 @@
 """What the API says about corpora, clusterings and schedule sets."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from evenwire_control.content.specs import ClusteringSpec, CorpusSpec, ScheduleSetSpec
+from pydantic import Field
+
+from evenwire_control.content.specs import ClusteringSpec, CorpusSpec, Objective, ScheduleSetSpec
 from evenwire_control.core.answers import Owned
 from evenwire_control.core.derived import repeats
 from evenwire_control.core.fields import Open
+
+SiteKind = Annotated[
+    Literal["folder", "crawled"] | None,
+    Field(description="Where its pages were read from. Null if it hides files and not pages."),
+]
+PageCount = Annotated[int, Field(description="How many pages, without aliases and other views.")]
+DownloadCount = Annotated[int, Field(description="How many other files the pages link to.")]
+ShellResources = Annotated[int, Field(description="How many resources are in the shell.")]
+ShellBytes = Annotated[int, Field(description="The shell's size, compressed.")]
+VisitBytes = Annotated[
+    int | None, Field(description="With a site: the wire bytes of a new reader's first 10 pages.")
+]
+VisitCost = Annotated[
+    float | None,
+    Field(description="`visit_bytes` over what that visit takes directly, with gzip."),
+]
+Wait = Annotated[
+    int | None,
+    Field(description="The time to the first cell that the guest was timed to need, if it was."),
+]
+Admits = Annotated[
+    int, Field(description="How many exchanges may await their first cell at once. 0 is no limit.")
+]
 
 
 @repeats(CorpusSpec)
@@ -24,6 +49,15 @@ class Corpus(Owned):
     """Equal for equal names, sizes and weights, whatever the upload's form or order."""
     notes: list[str]
     """What to know about how the upload was read."""
+    site: SiteKind = None
+    page_count: PageCount = 0
+    download_count: DownloadCount = 0
+    query_keys: list[str] = Field(default=[])
+    """The keys of a URL's query that select a page."""
+    own_origins: list[str] = Field(default=[])
+    """The origins by which the pages name their own site."""
+    foreign_origins: list[str] = Field(default=[])
+    """Up to 100 other origins that pages load from, the most used first."""
 
 
 @repeats(ClusteringSpec)
@@ -32,6 +66,7 @@ class Clustering(Owned):
     """The corpus's `digest`."""
     min_size: int
     """The fewest objects in a cluster, as given or as `overhead_budget` bought."""
+    objective: Objective
     objects: int
     """How many objects it has."""
     clusters: int
@@ -56,6 +91,13 @@ class Clustering(Owned):
     """With `previous_id`: how many have an intersection under `min_size`."""
     most_exposed: list[str]
     """Up to 100 of the `exposed` objects, the smallest intersection first."""
+    exposed_pages: int | None = None
+    """With `previous_id`: how many of the `exposed` objects are pages."""
+    site: SiteKind = None
+    shell_resources: ShellResources = 0
+    shell_bytes: ShellBytes = 0
+    notes: list[str] = Field(default=[])
+    """What to know about the clusters, such as that there were too few pages."""
 
 
 class Cluster(Open):
@@ -82,6 +124,10 @@ class Assignment(Open):
 
 @repeats(ScheduleSetSpec)
 class ScheduleSet(Owned):
+    header_bytes: int
+    """The room for a response's head, as given or by default."""
+    growth: float
+    """The room for an object to grow, as given or by default."""
     schedules: int
     """How many schedules it has."""
     default_sid: int
@@ -92,6 +138,17 @@ class ScheduleSet(Owned):
     """The clustering's mean overhead."""
     predicted_wire_overhead: float
     """The mean overhead on the wire, with whole cells, their headers and the room to grow."""
+    site: SiteKind = None
+    own_origins: list[str] = Field(default=[])
+    """The corpus's. While the set is in force, they count as the service's `origins` too."""
+    visit_bytes: VisitBytes = None
+    visit_cost: VisitCost = None
+    wait_us: Wait = None
+    admits: Admits = 0
+    extra_header_bytes: int = 0
+    """The room that the guest's heads were found to need beyond `header_bytes`."""
+    retimed_from_id: str | None = None
+    """The deployed set of which this is a copy, made when the guest was timed again."""
 
 
 class Run(Open):

@@ -3,14 +3,18 @@
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from evenwire_clustering import plan
 from evenwire_clustering.cluster import cluster_corpus
+from evenwire_clustering.core.arrays import Integers
 from evenwire_clustering.core.clustering import Clustering
 from evenwire_clustering.core.names import canonical_name
 from evenwire_clustering.corpus import Corpus
 from evenwire_clustering.corpus.histogram import histogram
+from evenwire_clustering.corpus.site import Kind
+from evenwire_clustering.pages.bundles import bundle_sizes, shell_size
 from evenwire_clustering.storage import dump_clustering, load_clustering
 from evenwire_clustering.update import update_clustering
 from evenwire_control.content import corpora
@@ -28,15 +32,18 @@ def make(attempt: Attempt) -> Product:
 
 def build(attempt: Attempt, spec: ClusteringSpec) -> Product:
     corpus = corpora.load(attempt, spec.corpus_id)
+    uploaded = attempt.get(CorpusRow, spec.corpus_id)
     row = ClusteringRow(
         **spec.model_dump(exclude={"min_size"}),
-        corpus_digest=attempt.get(CorpusRow, spec.corpus_id).digest,
+        corpus_digest=uploaded.digest,
+        site=uploaded.site,
+        notes=[],
         min_size=spec.min_size or _min_size_within_budget(attempt, corpus, spec),
     )
     clustering = _cluster(attempt, corpus, spec, row)
     _describe(row, corpus, clustering)
     counts, ceilings = clustering.counts.tolist(), clustering.ceilings.tolist()
-    bins = histogram(corpus.member_sums(corpus.sizes), clustering.ceilings)
+    bins = histogram(_member_sizes(corpus, clustering), clustering.ceilings)
     parts = {
         Part.ASSIGNMENTS: _assignments_as_uploaded(attempt, corpus, clustering),
         Part.CLUSTERS: tables.paginate(zip(range(len(counts)), counts, ceilings, strict=True)),
@@ -72,6 +79,7 @@ def _cluster(
         old_corpus,
         old.labels,
         *goal,
+        afresh=spec.afresh,
         slack=spec.slack,
         seed=spec.seed,
         effort=spec.effort,
@@ -80,6 +88,7 @@ def _cluster(
     row.added, row.removed, row.moved = update.added, update.removed, update.moved
     row.smallest_intersection, row.exposed = update.smallest_intersection, len(update.exposed)
     row.most_exposed = [*update.exposed[: ClusteringRow.MOST_NAMED]]
+    row.afresh, row.exposed_pages, row.notes = update.afresh, update.exposed_pages, [*update.notes]
     return update.clustering
 
 
@@ -114,4 +123,18 @@ def _describe(row: ClusteringRow, corpus: Corpus, clustering: Clustering) -> Non
     row.objects, row.clusters = len(corpus), len(clustering.counts)
     row.smallest_cluster = int(clustering.counts.min())
     row.mean_overhead, row.max_overhead = clustering.mean_overhead, clustering.max_overhead
-    row.byte_overhead = clustering.padding_bytes / max(corpus.total_bytes, 1)
+    row.byte_overhead = clustering.padding_bytes / max(
+        int(_member_sizes(corpus, clustering).sum()), 1
+    )
+    row.notes = [*dict.fromkeys([*clustering.notes, *row.notes])]
+    row.shell_resources = len(clustering.shell)
+    row.shell_bytes = shell_size(corpus.site, clustering.shell) if corpus.site else 0
+
+
+def _member_sizes(corpus: Corpus, clustering: Clustering) -> Integers:
+    """Return the bytes of each title and each other object. A page's are its bundle's."""
+    if corpus.site is None:
+        return corpus.member_sums(corpus.sizes)
+    sizes = corpus.member_sums(bundle_sizes(corpus, clustering.shell))
+    is_view = corpus.site.kinds[corpus.documents] == Kind.VIEW
+    return np.delete(sizes, len(corpus.titles) + np.flatnonzero(is_view))

@@ -1,6 +1,6 @@
 """Asking for corpora, clusterings and schedule sets, and deleting them."""
 
-from typing import IO
+from typing import IO, Any
 
 from evenwire_control.analyses.models import Profile
 from evenwire_control.content.models import Clustering, Corpus, ScheduleSet
@@ -33,7 +33,7 @@ def attach_upload(scope: Scope, job: Job, upload: IO[bytes], size: int) -> Job:
 
 
 def submit_clustering(scope: Scope, spec: ClusteringSpec) -> Job:
-    require(scope, Corpus, spec.corpus_id)
+    spec.objective = spec.objective or scope.get(Corpus, spec.corpus_id).default_objective
     require(scope, Clustering, spec.previous_id)
     return jobs.submit(scope, Kind.CLUSTERING, spec)
 
@@ -44,6 +44,19 @@ def submit_schedule_set(scope: Scope, spec: ScheduleSetSpec) -> Job:
     require(scope, ScheduleSet, spec.also_fits_schedule_set_id)
     require(scope, Profile, spec.profile_id)
     return jobs.submit(scope, Kind.SCHEDULE_SET, spec)
+
+
+def spec_of(row: ScheduleSet) -> ScheduleSetSpec:
+    """Return what was asked for, without the defaults that the kind of site filled in."""
+    fields = {name: getattr(row, name) for name in ScheduleSetSpec.model_fields}
+    chosen = {"header_bytes": row.chosen_header_bytes, "growth": row.chosen_growth}
+    return ScheduleSetSpec.model_validate(fields | chosen)
+
+
+def as_columns(options: dict[str, Any]) -> dict[str, Any]:
+    """Name a spec's fields as the row does."""
+    renamed = {"header_bytes": "chosen_header_bytes", "growth": "chosen_growth"}
+    return {renamed.get(name, name): value for name, value in options.items()}
 
 
 def delete(scope: Scope, model: type[Owned], identifier: str) -> Owned:

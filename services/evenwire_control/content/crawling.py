@@ -1,18 +1,16 @@
 """A job's side of a crawl: the order that it places, and the traces that come back."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import NamedTuple
-from urllib.parse import quote, unquote
+from urllib.parse import unquote
 
-import numpy as np
-
-from evenwire_clustering.audit.recordings import fetch_order
-from evenwire_clustering.core.arrays import Integers
-from evenwire_clustering.core.names import canonical_name, spellings
+from evenwire_clustering.core.names import spellings, target_of
+from evenwire_clustering.corpus import Corpus
+from evenwire_clustering.profpace.sampling import SHELL
 from evenwire_clustering.profpace.traces import Trace
-from evenwire_clustering.schedules.model import ScheduleSet
+from evenwire_clustering.schedules.model import NO_RECIPE, ScheduleSet
 from evenwire_control.content.specs import CrawlSpec
 from evenwire_control.core.chunks import Part
 from evenwire_control.core.errors import Code, ControlError
@@ -23,32 +21,52 @@ _RANGED = re.compile(r"(.*)#(bytes=[0-9]+-[0-9]+)", re.DOTALL)
 _SERVED = (200, 206)
 # A host may send back no more traces than this.
 _MOST_REQUESTS = 100_000
+_MOST_RECIPE_BYTES = 64 << 20
+_FILES_ONLY = "hide only files, with --no-pages."
+
+SHELL_REQUEST = CrawlRequest(name=SHELL, target="/", range=None, recipe="", view="shell")
 
 
 class Crawled(NamedTuple):
     traces: list[Trace]
     unserved: list[str]
+    can_admit: bool
+    """Whether the host can hold exchanges to a concurrency."""
 
 
 def order(
-    attempt: Attempt, spec: CrawlSpec, names: Sequence[str], rounds: int, seed: int
+    attempt: Attempt,
+    spec: CrawlSpec,
+    corpus: Corpus,
+    schedule_set: ScheduleSet,
+    objects: Iterable[int],
 ) -> CrawlOrder:
-    requests = (each for name in fetch_order(names, rounds, seed) for each in _requests(name))
+    """Ask for objects as readers would get them under a set, which need not be in force."""
+    requests = (each for at in objects for each in _requests(corpus, schedule_set, at))
     return CrawlOrder(
         id=attempt.job.id,
         service_id=spec.service_id,
         host_header=spec.host_header,
         concurrency=spec.concurrency,
-        requests=[*islice(requests, _MOST_REQUESTS)],
+        site_recipe=schedule_set.bundling.site_recipe if schedule_set.bundling else "",
+        requests=[*_within_limits(requests)],
     )
 
 
-def result(attempt: Attempt) -> Crawled | None:
-    """Return what the host sent back, or None if the crawl is yet to be ordered."""
+def delivered(attempt: Attempt) -> CrawlResult | None:
     if not attempt.size(attempt.job, Part.CRAWL_RESULT):
         return None
+    return CrawlResult.model_validate_json(attempt.load(attempt.job, Part.CRAWL_RESULT))
+
+
+def result(attempt: Attempt, schedule_set: ScheduleSet) -> Crawled | None:
+    """Return what the host sent back, or None if the crawl is yet to be ordered."""
+    if (sent := delivered(attempt)) is None:
+        return None
+    if schedule_set.bundling:
+        _refuse_old_host(sent)
     traces, unserved = [], set()
-    for one in CrawlResult.model_validate_json(attempt.load(attempt.job, Part.CRAWL_RESULT)).traces:
+    for one in sent.traces:
         if one.outcome == "ok" and one.status in _SERVED:
             traces.append(Trace.from_ready(one.name, one.ready))
         else:
@@ -60,28 +78,52 @@ def result(attempt: Attempt) -> Crawled | None:
         )
     # A guest need serve only one of a name's spellings.
     unserved -= {each.name for each in traces if len(spellings(each.name)) > 1}
-    return Crawled(traces, sorted(unserved))
+    return Crawled(traces, sorted(unserved), can_admit=sent.most_at_once > 0)
 
 
-def shuffled_ranks(schedule_set: ScheduleSet, seed: int) -> Integers:
-    """Number each schedule's objects from 0, at random, so low ranks cover every schedule."""
-    of_object = schedule_set.of_object
-    grouped = np.lexsort((np.random.default_rng(seed).random(len(of_object)), of_object))
-    starts = np.searchsorted(of_object[grouped], of_object[grouped])
-    ranks = np.empty(len(of_object), np.int64)
-    ranks[grouped] = np.arange(len(of_object)) - starts
-    return ranks
+def refuse_old_programs(sent: CrawlResult) -> None:
+    """Refuse a host or a guest that cannot bundle, by a crawl that asked for the shell."""
+    _refuse_old_host(sent)
+    plain_shell = any(each.name == SHELL and each.status for each in sent.traces)
+    if plain_shell and not any(each.bundle for each in sent.traces):
+        raise ControlError(
+            Code.OUTDATED,
+            "The guest's gpace is too old to bundle pages. Put the current gpace in its image and "
+            f"start a new instance, or {_FILES_ONLY}",
+        )
 
 
-def request(name: str) -> CrawlRequest:
+def _refuse_old_host(sent: CrawlResult) -> None:
+    if not sent.most_at_once:
+        raise ControlError(
+            Code.OUTDATED,
+            "The service's host is too old to hide pages. Ask the operator to upgrade it, or "
+            f"{_FILES_ONLY}",
+        )
+
+
+def request(name: str, *, has_keys: bool = False) -> CrawlRequest:
     ranged = _RANGED.fullmatch(name)
     path, byte_range = ranged.groups() if ranged else (name, None)
-    target = "/" + quote(canonical_name(path), errors="surrogateescape")
-    return CrawlRequest(name=name, target=target, range=byte_range)
+    return CrawlRequest(name=name, target=target_of(path, has_keys=has_keys), range=byte_range)
 
 
-def _requests(name: str) -> list[CrawlRequest]:
-    """Ask for each spelling, because a listing does not say which one the guest knows."""
-    own = request(name)
-    targets = (quote(each, errors="surrogateescape") for each in spellings(unquote(own.target[1:])))
-    return [own.model_copy(update={"target": f"/{target}"}) for target in targets]
+def _requests(corpus: Corpus, schedule_set: ScheduleSet, at: int) -> list[CrawlRequest]:
+    own, bundling = request(str(corpus.names[at])), schedule_set.bundling
+    if corpus.site is None or bundling is None or own.range:
+        # A listing does not say which of a name's spellings the guest knows.
+        names = spellings(unquote(own.target[1:]))
+        return [own.model_copy(update={"target": target_of(each)}) for each in names]
+    own.target = str(corpus.site.targets[at])
+    if (recipe := int(bundling.recipe_of_object[at])) != NO_RECIPE:
+        own.recipe = bundling.recipes[recipe]
+    return [own]
+
+
+def _within_limits(requests: Iterable[CrawlRequest]) -> Iterator[CrawlRequest]:
+    recipe_bytes = 0
+    for each in islice(requests, _MOST_REQUESTS):
+        recipe_bytes += len(each.recipe or "")
+        if recipe_bytes > _MOST_RECIPE_BYTES:
+            return
+        yield each

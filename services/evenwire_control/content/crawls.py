@@ -11,7 +11,8 @@ from evenwire_control.core.scope import Scope, locked
 from evenwire_control.fleet import generations
 from evenwire_control.fleet.protocol import CrawlOrder, CrawlResult
 from evenwire_control.jobs import jobs
-from evenwire_control.jobs.models import Job
+from evenwire_control.jobs.attempt import Round
+from evenwire_control.jobs.models import Job, crawl_id
 from evenwire_control.placement.models import Duty, Replica
 from evenwire_control.services.models import Service
 
@@ -44,25 +45,34 @@ def _serving(scope: Scope, service_id: str) -> Replica | None:
 
 def place_order(scope: Scope, job: Job, order: CrawlOrder) -> None:
     host_id = crawlable(scope, order.service_id).host_id
+    order.id = crawl_id(job.id, job.attempts)
     body = chunks.split(order.model_dump_json().encode())
     chunks.replace(scope.db, job.tenant_id, job.id, Part.CRAWL_ORDER, body)
     job.state, job.stage, job.progress = "waiting", "crawling", 0.0
     limit = CHECK_TIME_LIMIT if job.kind in jobs.CHECKING else TIME_LIMIT
+    limit += 2 * timedelta(seconds=order.seconds or 0)
     job.crawl_host_id, job.due_at = host_id, clock.now() + limit
     generations.advance(scope, host_id)
     jobs.send_next(scope, job.tenant_id)
 
 
-def waiting_job(scope: Scope, host_id: str, crawl_id: str, *, lock: bool = False) -> Job:
-    query = select(Job).filter_by(id=crawl_id, crawl_host_id=host_id)
+def place_round(scope: Scope, job: Job, crawl: Round) -> None:
+    memo = chunks.split(crawl.memo.model_dump_json().encode())
+    chunks.replace(scope.db, job.tenant_id, job.id, Part.MEMO, memo)
+    chunks.replace(scope.db, job.tenant_id, job.id, Part.CRAWL_RESULT, [])
+    place_order(scope, job, crawl.order)
+
+
+def waiting_job(scope: Scope, host_id: str, named: str, *, lock: bool = False) -> Job:
+    query = select(Job).filter_by(id=named.partition("-")[0], crawl_host_id=host_id)
     job = scope.db.scalar(locked(query) if lock else query)
-    if job is None:
-        raise not_found("crawl", crawl_id)
+    if job is None or named != crawl_id(job.id, job.attempts):
+        raise not_found("crawl", named)
     return job
 
 
-def deliver(scope: Scope, host_id: str, crawl_id: str, result: CrawlResult) -> None:
-    job = waiting_job(scope, host_id, crawl_id, lock=True)
+def deliver(scope: Scope, host_id: str, named: str, result: CrawlResult) -> None:
+    job = waiting_job(scope, host_id, named, lock=True)
     if result.error is not None:
         jobs.lose_crawl(scope, job, result.error)
         return

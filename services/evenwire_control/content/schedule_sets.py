@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 from evenwire_clustering.corpus import Corpus
@@ -10,7 +10,9 @@ from evenwire_clustering.profpace.profile import Profile, ProfileSettings, Rule,
 from evenwire_clustering.profpace.traces import Trace, read_traces
 from evenwire_clustering.schedule_db import write_schedule_db
 from evenwire_clustering.schedules import ScheduleSettings, first_schedule_set, predict_overhead
+from evenwire_clustering.schedules.cost import visit_cost
 from evenwire_clustering.schedules.model import ScheduleSet
+from evenwire_clustering.schedules.tuning import retimed, with_more_room
 from evenwire_clustering.storage import (
     dump_corpus,
     dump_schedule_set,
@@ -20,7 +22,9 @@ from evenwire_clustering.storage import (
 from evenwire_control.analyses.models import Profile as ProfileRow
 from evenwire_control.analyses.specs import ProfileRule
 from evenwire_control.content import clusterings, corpora, transition
-from evenwire_control.content.models import Clustering
+from evenwire_control.content.content import as_columns
+from evenwire_control.content.models import Clustering, Tuning
+from evenwire_control.content.models import Corpus as CorpusRow
 from evenwire_control.content.models import ScheduleSet as ScheduleSetRow
 from evenwire_control.content.specs import ScheduleOptions, ScheduleSetSpec
 from evenwire_control.core import chunks, settings, tables
@@ -34,7 +38,7 @@ def make(attempt: Attempt) -> Product:
     return build(attempt, ScheduleSetSpec.model_validate(attempt.job.spec))
 
 
-def build(attempt: Attempt, spec: ScheduleSetSpec) -> Product:
+def build(attempt: Attempt, spec: ScheduleSetSpec, tuning: Tuning | None = None) -> Product:
     corpus, clustering = clusterings.load(attempt, spec.clustering_id)
     if spec.also_fits_clustering_id is not None:
         old_corpus, old_clustering = clusterings.load(attempt, spec.also_fits_clustering_id)
@@ -48,14 +52,22 @@ def build(attempt: Attempt, spec: ScheduleSetSpec) -> Product:
         # Callers know the set of an unfinished deploy by its also_fits_clustering_id.
         spec.also_fits_clustering_id = spec.also_fits_clustering_id or replaced.clustering_id
     attempt.stage("scheduling")
-    options = ScheduleSettings(**spec.model_dump(include={*ScheduleOptions.model_fields}))
-    schedule_set = first_schedule_set(corpus, clustering, options)
+    tuning = tuning or Tuning(admits=spec.concurrency)
+    schedule_set = tuned(first_schedule_set(corpus, clustering, _settings(spec)), tuning)
     if spec.profile_id is not None:
         kept = attempt.get(ProfileRow, spec.profile_id)
         traces = read_traces(io.BytesIO(attempt.load(kept)))
         rule = ProfileRule.model_validate(kept.spec, extra="ignore")
         schedule_set = retime(attempt, corpus, schedule_set, traces, rule).schedule_set
-    return package(attempt, spec, corpus, schedule_set)
+    return package(attempt, spec, corpus, schedule_set, tuning)
+
+
+def tuned(schedule_set: ScheduleSet, tuning: Tuning, has_extra_bytes: int = 0) -> ScheduleSet:
+    if tuning.extra_header_bytes > has_extra_bytes:
+        schedule_set = with_more_room(schedule_set, tuning.extra_header_bytes - has_extra_bytes)
+    if tuning.wait_us is None:
+        return replace(schedule_set, concurrency=tuning.admits)
+    return retimed(schedule_set, tuning.wait_us, tuning.admits)
 
 
 def retime(
@@ -72,19 +84,23 @@ def retime(
 
 
 def package(
-    attempt: Attempt, spec: ScheduleSetSpec, corpus: Corpus, schedule_set: ScheduleSet
+    attempt: Attempt,
+    spec: ScheduleSetSpec,
+    corpus: Corpus,
+    schedule_set: ScheduleSet,
+    tuning: Tuning,
 ) -> Product:
     """Give a set its `sid`s, its database for HyPace and its tables for the API."""
     sids = _take_sids(attempt, len(schedule_set.schedules))
     database = write_schedule_db(schedule_set, corpus.names, sids)
     row = ScheduleSetRow(
-        **spec.model_dump(),
+        **as_columns(spec.model_dump()),
+        **tuning._asdict(),
         schedules=len(sids),
         default_sid=sids[-1],
         checksum=database[-_CHECKSUM_BYTES:].hex(),
-        predicted_overhead=attempt.get(Clustering, spec.clustering_id).mean_overhead,
-        predicted_wire_overhead=predict_overhead(corpus, schedule_set).mean_overhead,
     )
+    _describe(attempt, row, spec, corpus, schedule_set)
     of_object = schedule_set.of_object
     columns = (schedule_set.clusters[of_object], of_object.astype("int64") + sids.start)
     parts = {
@@ -104,6 +120,24 @@ def load(attempt: Attempt, row: ScheduleSetRow) -> tuple[Corpus, ScheduleSet]:
     else:
         corpus = load_corpus(attempt.load(row, Part.CORPUS))
     return corpus, load_schedule_set(attempt.load(row))
+
+
+def _settings(spec: ScheduleSetSpec) -> ScheduleSettings:
+    options = spec.model_dump(include={*ScheduleOptions.model_fields})
+    return ScheduleSettings(**options | {"allowed_origins": tuple(spec.allowed_origins)})
+
+
+def _describe(
+    attempt: Attempt, row: ScheduleSetRow, spec: ScheduleSetSpec, corpus: Corpus, made: ScheduleSet
+) -> None:
+    clustering = attempt.get(Clustering, spec.clustering_id)
+    row.site, row.predicted_overhead = clustering.site, clustering.mean_overhead
+    row.own_origins = attempt.get(CorpusRow, clustering.corpus_id).own_origins
+    room = _settings(spec).room(corpus.site)
+    row.header_bytes, row.growth = room.header_bytes, room.growth
+    row.predicted_wire_overhead = predict_overhead(corpus, made).mean_overhead
+    if visit := visit_cost(corpus, made):
+        row.visit_bytes, row.visit_cost = visit.wire_bytes, visit.ratio
 
 
 def _take_sids(attempt: Attempt, count: int) -> range:

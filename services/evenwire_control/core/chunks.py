@@ -22,6 +22,7 @@ class Part(StrEnum):
     UPLOAD = "upload"
     CRAWL_ORDER = "crawl-order"
     CRAWL_RESULT = "crawl-result"
+    MEMO = "memo"
     BODY = "body"
     CORPUS = "corpus"
     DATABASE = "database"

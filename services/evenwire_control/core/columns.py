@@ -12,6 +12,7 @@ class CorpusColumns:
     name: Mapped[str]
     root: Mapped[str | None]
     manifests: Mapped[bool]
+    pages: Mapped[bool]
     upload_sha256: Mapped[str]
     kind: Mapped[str]
     objects: Mapped[int]
@@ -19,6 +20,12 @@ class CorpusColumns:
     total_bytes: Mapped[int]
     digest: Mapped[str]
     notes: Mapped[list[str]]
+    site: Mapped[str | None]
+    page_count: Mapped[int]
+    download_count: Mapped[int]
+    query_keys: Mapped[list[str]]
+    own_origins: Mapped[list[str]]
+    foreign_origins: Mapped[list[str]]
 
 
 class ClusteringColumns:
@@ -27,6 +34,7 @@ class ClusteringColumns:
     overhead_budget: Mapped[float | None]
     objective: Mapped[str]
     previous_id: Mapped[str | None]
+    afresh: Mapped[bool]
     slack: Mapped[float]
     seed: Mapped[int]
     effort: Mapped[float]
@@ -43,6 +51,11 @@ class ClusteringColumns:
     smallest_intersection: Mapped[int | None]
     exposed: Mapped[int | None]
     most_exposed: Mapped[list[str]]
+    exposed_pages: Mapped[int | None]
+    site: Mapped[str | None]
+    shell_resources: Mapped[int]
+    shell_bytes: Mapped[int]
+    notes: Mapped[list[str]]
 
 
 class ScheduleSetColumns:
@@ -53,6 +66,10 @@ class ScheduleSetColumns:
     header_bytes: Mapped[int]
     growth: Mapped[float]
     guest_rate: Mapped[float]
+    view_bytes: Mapped[int | None]
+    form_bytes: Mapped[int | None]
+    allowed_origins: Mapped[list[str]]
+    concurrency: Mapped[int]
     also_fits_clustering_id: Mapped[str | None]
     also_fits_schedule_set_id: Mapped[str | None]
     profile_id: Mapped[str | None]
@@ -61,6 +78,14 @@ class ScheduleSetColumns:
     checksum: Mapped[str]
     predicted_overhead: Mapped[float]
     predicted_wire_overhead: Mapped[float]
+    site: Mapped[str | None]
+    own_origins: Mapped[list[str]]
+    visit_bytes: Mapped[int | None]
+    visit_cost: Mapped[float | None]
+    wait_us: Mapped[int | None]
+    admits: Mapped[int]
+    extra_header_bytes: Mapped[int]
+    retimed_from_id: Mapped[str | None]
 
 
 class DeployColumns:
@@ -93,6 +118,19 @@ class DeployColumns:
     exposed: Mapped[int | None]
     most_exposed: Mapped[list[str]]
     notes: Mapped[list[str]]
+    afresh: Mapped[bool]
+    exposed_pages: Mapped[int | None]
+    site: Mapped[str | None]
+    page_count: Mapped[int]
+    download_count: Mapped[int]
+    shell_resources: Mapped[int]
+    shell_bytes: Mapped[int]
+    visit_bytes: Mapped[int | None]
+    visit_cost: Mapped[float | None]
+    allowed_origins: Mapped[list[str]]
+    blocked_origins: Mapped[list[str]]
+    wait_us: Mapped[int | None]
+    admits: Mapped[int]
 
 
 class ServiceSettingsColumns:

@@ -38,6 +38,8 @@ class Config(BaseModel):
     """Gives each service a name in this domain, on this port, which follows the service."""
     job_lease_s: float = Field(default=120, ge=1, le=86_400)
     """For how long a silent worker keeps its job."""
+    retime_s: float = Field(default=86_400, ge=1, le=31_536_000)
+    """How often each deployed service's guest is timed again."""
     sweep_s: float = Field(default=5, ge=0.1, le=15)
     """How often to look for lost jobs, expired keys and names to repoint."""
 

@@ -33,6 +33,7 @@ class Code(StrEnum):
     BAD_TRACES = "bad_traces"
     CRAWL_FAILED = "crawl_failed"
     MISMATCH = "mismatch"
+    OUTDATED = "outdated"
     OVER_BUDGET = "over_budget"
     WORKER_LOST = "worker_lost"
 

@@ -1,5 +1,18 @@
 """What the API says about deploys."""
 
+from pydantic import Field
+
+from evenwire_control.content.answers import (
+    Admits,
+    DownloadCount,
+    PageCount,
+    ShellBytes,
+    ShellResources,
+    SiteKind,
+    VisitBytes,
+    VisitCost,
+    Wait,
+)
 from evenwire_control.content.specs import Objective
 from evenwire_control.core.answers import Owned
 
@@ -48,7 +61,7 @@ class Deploy(Owned):
     removed_names: list[str]
     """The first 100 of them."""
     moved: int | None
-    """How many objects had to leave their old cluster. Null for clusters made afresh."""
+    """How many objects had to leave their old cluster. Null for a first clustering."""
     smallest_intersection: int | None
     """The fewest objects that share both an old and a new cluster."""
     exposed: int | None
@@ -56,4 +69,21 @@ class Deploy(Owned):
     most_exposed: list[str]
     """The names of up to 100 `exposed` objects, the smallest intersection first."""
     notes: list[str]
-    """What the check before the rollout found."""
+    """What to know about the clusters, and what the check and the timing found."""
+    afresh: bool = False
+    """It kept none of the service's clusters."""
+    exposed_pages: int | None = None
+    """How many of the `exposed` objects are pages."""
+    site: SiteKind = None
+    page_count: PageCount = 0
+    download_count: DownloadCount = 0
+    shell_resources: ShellResources = 0
+    shell_bytes: ShellBytes = 0
+    visit_bytes: VisitBytes = None
+    visit_cost: VisitCost = None
+    allowed_origins: list[str] = Field(default=[])
+    """Other sites that pages may load from."""
+    blocked_origins: list[str] = Field(default=[])
+    """Other sites that pages try to load from, and may not."""
+    wait_us: Wait = None
+    admits: Admits = 0

@@ -14,7 +14,7 @@ from evenwire_clustering.vetting.verdict import Vetting
 from evenwire_control.content import corpora, crawling, crawls, models, schedule_sets
 from evenwire_control.core.chunks import Part
 from evenwire_control.deploys.checking import CheckRecord
-from evenwire_control.fleet.protocol import CrawlOrder, CrawlRequest, CrawlResult, Trace
+from evenwire_control.fleet.protocol import CrawlOrder, CrawlRequest, Trace
 from evenwire_control.jobs.attempt import Attempt, Passed
 
 # The first answers may show links that are worth a second crawl.
@@ -35,9 +35,10 @@ def compare(attempt: Attempt, spec: CheckRecord) -> Passed | CrawlOrder:
     old, before = _load(attempt, spec.in_force_id) if spec.in_force_id else (None, None)
     attempt.stage("comparing")
     vetting = Vetting(new, None if spec.going_back else listing, old, before)
-    traces = _traces(attempt)
+    traces = sent.traces if (sent := crawling.delivered(attempt)) else []
     guest = Guest({each.name: answer for each in traces if (answer := answer_in(each))})
-    requests = {each.name: each for each in _requests(vetting, guest)}
+    has_keys = bool(listing.site and listing.site.query_keys)
+    requests = {each.name: each for each in _requests(vetting, guest, has_keys)}
     with attempt.reading() as scope:
         running = crawls.guest_runs(scope, spec.crawl.service_id)
     unanswered = not traces and attempt.size(attempt.job, Part.CRAWL_ORDER)
@@ -62,24 +63,18 @@ def _load(attempt: Attempt, schedule_set_id: str) -> tuple[Fit, Corpus]:
     return fit, corpora.load(attempt, attempt.get(models.Clustering, row.clustering_id).corpus_id)
 
 
-def _requests(vetting: Vetting, guest: Guest) -> Iterator[CrawlRequest]:
+def _requests(vetting: Vetting, guest: Guest, has_keys: bool) -> Iterator[CrawlRequest]:
     """Yield the pages last, so that a page is read even if it is also to be measured."""
     for names, byte_range in ((vetting.names(guest), _FIRST_BYTE), (vetting.pages, None)):
         for name in chain.from_iterable(map(spellings, names)):
             if len(name) <= _LONGEST_NAME and _is_text(name):
-                plain = crawling.request(name)
+                plain = crawling.request(name, has_keys=has_keys)
                 yield plain.model_copy(update={"range": plain.range or byte_range, "sample": True})
 
 
 def _is_text(name: str) -> bool:
     """Tell whether JSON can carry a name. Escapes may decode to bytes that are not UTF-8."""
     return name.encode(errors="replace").decode() == name
-
-
-def _traces(attempt: Attempt) -> list[Trace]:
-    if not attempt.size(attempt.job, Part.CRAWL_RESULT):
-        return []
-    return CrawlResult.model_validate_json(attempt.load(attempt.job, Part.CRAWL_RESULT)).traces
 
 
 def answer_in(trace: Trace) -> Answer | None:

@@ -4,11 +4,13 @@ Each choice is a stored resource if one will do, and otherwise the spec of a new
 that is repeated, or a job that starts again, makes nothing twice.
 """
 
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from sqlalchemy import select
 
-from evenwire_control.content.models import Clustering, Corpus, ScheduleSet
+from evenwire_control.content import crawls
+from evenwire_control.content.content import as_columns, spec_of
+from evenwire_control.content.models import Clustering, Corpus, ScheduleSet, Tuning
 from evenwire_control.content.specs import ClusteringSpec, ScheduleOptions, ScheduleSetSpec
 from evenwire_control.core.errors import Code, ControlError
 from evenwire_control.core.scope import Scope
@@ -16,9 +18,11 @@ from evenwire_control.deploys.models import Draft
 from evenwire_control.deploys.specs import DeploySpec
 from evenwire_control.services import services
 from evenwire_control.services.models import Service
+from evenwire_control.services.specs import ServiceSettings
 
-_FIRST_GOAL = {"min_size": 8, "objective": "relative"}
-_INHERITED = (*ScheduleOptions.model_fields, "profile_id")
+_FIRST_MIN_SIZE = 8
+_USUAL_REQUEST_BYTES = ServiceSettings().request_bytes
+_INHERITED = {*ScheduleOptions.model_fields, "profile_id"}
 
 Stored = TypeVar("Stored", Clustering, ScheduleSet)
 
@@ -40,34 +44,48 @@ class Choices:
             return scope.get(Clustering, self._previous_set(scope).clustering_id)
         if self.spec.clustering_id:
             return scope.get(Clustering, self.spec.clustering_id)
-        corpus, goal = scope.get(Corpus, self._corpus_id()), self._goal()
+        corpus = scope.get(Corpus, self._corpus_id())
+        goal, current = self._goal(corpus), self.current
         wanted = {"corpus_digest": corpus.digest, **goal}
-        previous_id = None
-        if (current := self.current) and _has(current, goal):
-            if current.corpus_digest == corpus.digest:
-                return current
-            # Content that comes back gets its old clusters back, which shows nothing new.
-            if earlier := self._stored(scope, Clustering, wanted | {"id": current.previous_id}):
-                return earlier
-            previous_id = current.id
-        stored = self._stored(scope, Clustering, wanted | {"previous_id": previous_id})
-        new = {"corpus_id": corpus.id, "previous_id": previous_id, **goal}
-        return stored or ClusteringSpec.model_validate(new)
+        history: dict[str, Any] = {"previous_id": None}
+        if current:
+            if reused := self._reused(scope, current, wanted):
+                return reused
+            # Another goal regroups files, but only `afresh` may separate the pages of a cluster.
+            afresh = self.spec.afresh or not (current.site or _has(current, goal))
+            afresh = afresh or bool(corpus.site and not current.site and not corpus.titles)
+            history = {"previous_id": current.id, "afresh": afresh}
+        stored = self._stored(scope, Clustering, wanted | history)
+        return stored or ClusteringSpec.model_validate({"corpus_id": corpus.id} | goal | history)
 
     def schedule_set(self, scope: Scope, clustering: Clustering) -> ScheduleSet | ScheduleSetSpec:
         if self.spec.rollback:
             return self._previous_set(scope)
-        active, finish = self.active, self.spec.finish
-        wanted = {name: getattr(active, name) for name in _INHERITED} if active else {}
-        wanted = {"profile_id": None, **wanted, "cell_size": self.service.cell_size}
-        wanted["clustering_id"] = clustering.id
-        if active and _has(active, wanted) and not (finish and active.also_fits_clustering_id):
+        active, finish = self.active, self.spec.finish or clustering.site == "crawled"
+        wanted = self._options(clustering) | {"clustering_id": clustering.id}
+        loose = active and finish and active.also_fits_clustering_id
+        if active and _has(active, as_columns(wanted)) and not loose:
             return active
         if active and not finish and self._other_content_may_be_live(clustering):
             wanted["also_fits_schedule_set_id"] = active.id
         else:
             wanted["also_fits_clustering_id"] = None
-        return self._stored(scope, ScheduleSet, wanted) or ScheduleSetSpec.model_validate(wanted)
+        stored = self._stored(scope, ScheduleSet, as_columns(wanted) | {"retimed_from_id": None})
+        return stored or ScheduleSetSpec.model_validate(wanted)
+
+    def tuning(self, site: str | None) -> Tuning | None:
+        """Return what earlier timing found, which a new set keeps until the guest is timed."""
+        if (active := self.active) is None or (active.profile_id and active.site != site):
+            return None
+        found = active.tuning
+        if self.spec.concurrency not in (None, active.concurrency):
+            found = found._replace(admits=self.spec.concurrency or found.admits)
+        return found if active.site == site else found._replace(extra_header_bytes=0)
+
+    def needs_timing(self, scope: Scope) -> bool:
+        """Tell whether the set in force should be timed, even by a deploy that keeps it."""
+        untimed = self.active is not None and not self.active.timed
+        return (self.spec.retime or untimed) and bool(crawls.guest_runs(scope, self.service.id))
 
     def over_budget(self, clustering: Clustering) -> bool:
         limit = self.spec.max_overhead
@@ -77,16 +95,47 @@ class Choices:
         if self.spec.corpus_id:
             return self.spec.corpus_id
         if self.current is None:
-            detail = f"Service {self.service.name} has no deploy to finish. Name its content."
+            detail = (
+                f"Service {self.service.name} has no deploy to finish or change. Name its content."
+            )
             raise ControlError(Code.CONFLICT, detail)
         return self.current.corpus_id
 
-    def _goal(self) -> dict[str, object]:
+    def _goal(self, corpus: Corpus) -> dict[str, Any]:
         """Default to the service's goal, since fresh clusters can be intersected with the old."""
+        min_size, objective = _FIRST_MIN_SIZE, str(corpus.default_objective)
+        if current := self.current:
+            min_size = current.min_size
+            objective = objective if corpus.site and not current.site else current.objective
         return {
-            name: getattr(self.spec, name) or getattr(self.current, name, first)
-            for name, first in _FIRST_GOAL.items()
+            "min_size": self.spec.min_size or min_size,
+            "objective": self.spec.objective or objective,
         }
+
+    def _reused(
+        self, scope: Scope, current: Clustering, wanted: dict[str, Any]
+    ) -> Clustering | None:
+        fresh = current.afresh or current.previous_id is None
+        if _has(current, wanted):
+            return current if fresh or not self.spec.afresh else None
+        if current.site or self.spec.afresh:
+            return None
+        # Files that come back get their old clusters back, which shows nothing new.
+        return self._stored(scope, Clustering, wanted | {"id": current.previous_id})
+
+    def _options(self, clustering: Clustering) -> dict[str, Any]:
+        """Inherit what the tenant chose for the set in force."""
+        active, service = self.active, self.service
+        chosen = spec_of(active) if active else ScheduleSetSpec(clustering_id=clustering.id)
+        options = chosen.model_dump(include=_INHERITED) | {"cell_size": service.cell_size}
+        if active and active.site != clustering.site:
+            # Traces of files say nothing about bundles.
+            options["profile_id"] = None
+        options |= self.spec.schedule_options()
+        options["allowed_origins"] = sorted({*options["allowed_origins"]})
+        if clustering.site and service.request_bytes != _USUAL_REQUEST_BYTES:
+            options["view_bytes"] = max(options["view_bytes"] or 0, service.request_bytes)
+        return options
 
     def _previous_set(self, scope: Scope) -> ScheduleSet:
         return scope.get(ScheduleSet, services.previous_set_id(self.service))
@@ -100,8 +149,11 @@ class Choices:
     def _stored(self, scope: Scope, model: type[Stored], equal: dict[str, object]) -> Stored | None:
         """Find the oldest match. Another job's drafts do not count, as it may yet remove them."""
         others = select(Draft.resource_id).where(Draft.job_id != self._job_id)
-        query = scope.select(model).filter_by(**equal).where(model.id.not_in(others))
-        return scope.db.scalar(query.order_by(model.id).limit(1))
+        # PostgreSQL cannot compare JSON, so lists are compared here.
+        plain = {name: value for name, value in equal.items() if not isinstance(value, list)}
+        query = scope.select(model).filter_by(**plain).where(model.id.not_in(others))
+        found = scope.db.scalars(query.order_by(model.id)).all()
+        return next((row for row in found if _has(row, equal)), None)
 
 
 def _has(row: object, fields: dict[str, object]) -> bool:

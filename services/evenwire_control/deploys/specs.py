@@ -1,10 +1,18 @@
 """What callers can ask about deploys."""
 
-from typing import Self
+from typing import Any, Self
 
 from pydantic import model_validator
 
-from evenwire_control.content.specs import Budget, MinSize, Objective
+from evenwire_control.content.specs import (
+    AllowedOrigins,
+    Budget,
+    Concurrency,
+    FormBytes,
+    MinSize,
+    Objective,
+    ViewBytes,
+)
 from evenwire_control.core.fields import Count, Id, Strict
 
 
@@ -27,7 +35,19 @@ class DeploySpec(Strict):
     min_size: MinSize | None = None
     """The fewest objects in a cluster. By default as before, or 8."""
     objective: Objective | None = None
-    """What to minimise. By default as before, or `relative`."""
+    """What to minimise. By default as before, or `bytes` for pages and otherwise `relative`."""
+    afresh: bool = False
+    """Keep none of the service's clusters. An observer can then intersect the old and the new."""
+    allowed_origins: AllowedOrigins | None = None
+    """Other sites that pages may load from, outside the tunnel. By default as before, or none."""
+    view_bytes: ViewBytes | None = None
+    """With a site, the room in a request that has no body. By default as before."""
+    form_bytes: FormBytes | None = None
+    """With a site, the least room in a request that has a body. By default as before."""
+    concurrency: Concurrency | None = None
+    """How many exchanges to admit at once, or 0 to have that measured. By default as before."""
+    retime: bool = False
+    """Time the guest even if nothing else would change."""
     max_overhead: Budget | None = None
     """Fail as `over_budget` if the mean overhead would be higher."""
     finish: bool = False
@@ -43,16 +63,22 @@ class DeploySpec(Strict):
     version: Count | None = None
     """Refuse if the service has changed since this version."""
 
+    def schedule_options(self) -> dict[str, Any]:
+        """Return those that are given of the options that a schedule set has too."""
+        names = {"allowed_origins", "view_bytes", "form_bytes", "concurrency"}
+        return self.model_dump(include=names, exclude_none=True)
+
     @model_validator(mode="after")
     def _one_aim(self) -> Self:
         content = self.corpus_id or self.clustering_id
         goal = self.min_size or self.objective
-        if self.rollback and (content or goal or self.finish or self.max_overhead is not None):
+        change = self.finish or self.afresh or self.retime or self.schedule_options()
+        if self.rollback and (content or goal or change or self.max_overhead is not None):
             raise ValueError("rollback takes no content and no options for it")
-        if not (content or self.finish or self.rollback):
-            raise ValueError("give corpus_id, clustering_id, finish or rollback")
-        if self.clustering_id and (self.corpus_id or goal):
-            raise ValueError("clustering_id excludes corpus_id, min_size and objective")
+        if not (content or change or self.rollback):
+            raise ValueError("give corpus_id, clustering_id, finish, rollback or another change")
+        if self.clustering_id and (self.corpus_id or goal or self.afresh):
+            raise ValueError("clustering_id excludes corpus_id, min_size, objective and afresh")
         if self.keep_clustering and not self.dry_run:
             raise ValueError("keep_clustering needs dry_run")
         return self

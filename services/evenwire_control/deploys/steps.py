@@ -1,54 +1,62 @@
-"""A deploy's job: cluster, schedule, check, and switch the service over.
+"""A deploy's job: cluster, schedule, check, time, and switch the service over.
 
 Every attempt runs the steps from the top, and each step finds what an earlier attempt stored. A
 step that needs a host returns a crawl order, which frees the worker until the host has answered.
 """
 
 from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime, timedelta
 from functools import partial
 from typing import cast
 
-import numpy as np
-
-from evenwire_clustering.corpus import canonical_names
 from evenwire_clustering.errors import ClusteringError
-from evenwire_control.content import clusterings, corpora, schedule_sets
+from evenwire_control.content import clusterings, crawling, schedule_sets
 from evenwire_control.content.models import Clustering, ScheduleSet
 from evenwire_control.core import chunks, clock
+from evenwire_control.core.chunks import Part
 from evenwire_control.core.errors import Code, ControlError
 from evenwire_control.core.scope import Scope
-from evenwire_control.deploys import checking, checks, deploys, drafts
+from evenwire_control.deploys import checking, checks, deploys, drafts, record, timing
 from evenwire_control.deploys.choices import Choices
 from evenwire_control.deploys.models import Deploy, Draft
+from evenwire_control.deploys.timing import Timed, Timer
 from evenwire_control.fleet.protocol import CrawlOrder
-from evenwire_control.jobs.attempt import Attempt, Passed, Product
+from evenwire_control.jobs.attempt import Attempt, Passed, Product, Round
 from evenwire_control.services import services
-
-_FROM_SPEC = {"service_id", "finish", "rollback", "force", "dry_run"}
-_FROM_CLUSTERING = (
-    *("corpus_id", "corpus_digest", "min_size", "objective", "objects", "clusters"),
-    *("mean_overhead", "moved", "smallest_intersection", "exposed", "most_exposed"),
-)
+from evenwire_control.services.models import Service
 
 
-def run(attempt: Attempt) -> Product | CrawlOrder:
+def run(attempt: Attempt) -> Product | CrawlOrder | Round:
     try:
-        with attempt.reading() as scope:
-            choices = Choices(scope, deploys.spec_of(attempt.job), attempt.job.id)
-        clustering = _cluster(attempt, choices)
-        _check_budget(choices, clustering)
-        schedule_set = _schedule(attempt, choices, clustering)
-        checked = _check(attempt, choices, schedule_set)
+        return _steps(attempt)
     except (ControlError, ClusteringError):
         with attempt.writing() as scope:
             drafts.discard(scope, attempt.job.id)
         raise
-    if isinstance(checked, CrawlOrder):
-        return checked
-    deploy = _describe(choices, clustering, schedule_set)
-    deploy.job_id, deploy.notes = attempt.job.id, checked.notes
-    _compare_names(attempt, deploy, choices.current)
-    return Product(deploy, effect=partial(_switch, deploy))
+
+
+def _steps(attempt: Attempt) -> Product | CrawlOrder | Round:
+    with attempt.reading() as scope:
+        choices = Choices(scope, deploys.spec_of(attempt.job), attempt.job.id)
+    clustering = _cluster(attempt, choices)
+    _check_budget(choices, clustering)
+    if memo := timing.recall(attempt):
+        candidate = attempt.get(ScheduleSet, memo.schedule_set_id)
+    else:
+        candidate = _schedule(attempt, choices, clustering)
+    timed = (
+        _timer(attempt, choices, candidate).resume(memo)
+        if memo
+        else _try(attempt, choices, candidate)
+    )
+    if not isinstance(timed, Timed):
+        return timed
+    copy = timed.product
+    final = cast(ScheduleSet, _draft(attempt, "set", lambda: copy)) if copy else candidate
+    deploy = record.describe(attempt, choices, clustering, final, timed.notes)
+    switch = _Switch(deploy, choices, candidate, final, timed.measured)
+    return Product(deploy, effect=switch.make)
 
 
 def _cluster(attempt: Attempt, choices: Choices) -> Clustering:
@@ -73,20 +81,61 @@ def _schedule(attempt: Attempt, choices: Choices, clustering: Clustering) -> Sch
         chosen = choices.schedule_set(scope, clustering)
     if isinstance(chosen, ScheduleSet):
         return chosen
-    return cast(ScheduleSet, _draft(attempt, "set", partial(schedule_sets.build, attempt, chosen)))
+    build = partial(schedule_sets.build, attempt, chosen, choices.tuning(clustering.site))
+    return cast(ScheduleSet, _draft(attempt, "set", build))
 
 
-def _check(attempt: Attempt, choices: Choices, schedule_set: ScheduleSet) -> Passed | CrawlOrder:
-    if choices.spec.force or schedule_set.id == choices.service.schedule_set_id:
-        return Passed([])
-    return checks.compare(attempt, checking.record_for(choices.service, schedule_set.id))
+def _try(attempt: Attempt, choices: Choices, candidate: ScheduleSet) -> Timed | CrawlOrder | Round:
+    """Check a set against the live site, and then start to time it."""
+    spec, is_new = choices.spec, candidate.id != choices.service.schedule_set_id
+    checked: Passed | CrawlOrder = Passed([])
+    if is_new and not spec.force:
+        checked = checks.compare(attempt, checking.record_for(choices.service, candidate.id))
+    if isinstance(checked, CrawlOrder):
+        return checked
+    with attempt.reading() as scope:
+        wanted = is_new or choices.needs_timing(scope)
+    if spec.rollback or not wanted:
+        return Timed(checked.notes)
+    timer = _timer(attempt, choices, candidate)
+    unanswered = attempt.size(attempt.job, Part.CRAWL_ORDER) and not crawling.delivered(attempt)
+    return timer.skip(checked.notes) if spec.dry_run or unanswered else timer.start(checked.notes)
 
 
-def _switch(deploy: Deploy, scope: Scope) -> None:
-    """Change the service. This commits with the job's success, so it happens exactly once."""
-    if deploy.changed and deploy.schedule_set_id:
-        services.activate(scope, deploy.service_id, deploy.schedule_set_id, deploy.version)
-    drafts.discard(scope, deploy.job_id, but=(deploy.clustering_id, deploy.schedule_set_id))
+def _timer(attempt: Attempt, choices: Choices, candidate: ScheduleSet) -> Timer:
+    in_force = choices.tuning(candidate.site) or candidate.tuning
+    return Timer(attempt, choices.service.id, candidate, in_force)
+
+
+@dataclass(frozen=True)
+class _Switch:
+    deploy: Deploy
+    choices: Choices
+    candidate: ScheduleSet
+    final: ScheduleSet
+    measured: bool
+
+    def make(self, scope: Scope) -> None:
+        """Change the service. This commits with the job's success, so it happens exactly once."""
+        deploy = self.deploy
+        if not deploy.dry_run:
+            service = scope.get(Service, deploy.service_id, lock=True)
+            if deploy.changed and self.candidate.id == deploy.previous_schedule_set_id:
+                services.check_version(service, deploy.version)
+                services.exchange_set(scope, service, self.final.id)
+            elif deploy.changed:
+                services.activate(scope, service.id, self.final.id, deploy.version)
+            if deploy.changed or self.measured or service.retime_at is None:
+                service.retime_at, service.timing_job_id = self._next_timing(scope), None
+        drafts.discard(scope, deploy.job_id, but=(deploy.clustering_id, deploy.schedule_set_id))
+
+    def _next_timing(self, scope: Scope) -> datetime:
+        active, final = self.choices.active, self.final
+        # New origins change the Host that the server sees, and so perhaps what it answers.
+        sure = self.measured and final.own_origins == (active.own_origins if active else [])
+        if self.deploy.rollback and active:
+            sure = final.timed and final.tuning == active.tuning
+        return clock.now() + timedelta(seconds=scope.config.retime_s if sure else 0)
 
 
 def _draft(attempt: Attempt, prefix: str, build: Callable[[], Product]) -> object:
@@ -98,36 +147,6 @@ def _draft(attempt: Attempt, prefix: str, build: Callable[[], Product]) -> objec
         product.store(scope, attempt.job.tenant_id)
         scope.add(Draft(resource_id=product.resource.id, job_id=attempt.job.id))
     return product.resource
-
-
-def _describe(choices: Choices, clustering: Clustering, schedule_set: ScheduleSet) -> Deploy:
-    spec, service = choices.spec, choices.service
-    changed = schedule_set.id != service.schedule_set_id
-    kept = not (changed and spec.dry_run)
-    return Deploy(
-        **spec.model_dump(include=_FROM_SPEC),
-        **{name: getattr(clustering, name) for name in _FROM_CLUSTERING},
-        version=service.version,
-        changed=changed,
-        clustering_id=clustering.id if kept or spec.keep_clustering else None,
-        schedule_set_id=schedule_set.id if kept else None,
-        previous_schedule_set_id=service.schedule_set_id,
-        fits_old_sizes=schedule_set.also_fits_clustering_id is not None,
-        predicted_wire_overhead=schedule_set.predicted_wire_overhead,
-    )
-
-
-def _compare_names(attempt: Attempt, deploy: Deploy, before: Clustering | None) -> None:
-    if before and before.corpus_digest == deploy.corpus_digest:
-        return
-    added = corpora.load(attempt, deploy.corpus_id).names
-    removed = corpora.load(attempt, before.corpus_id).names if before else added[:0]
-    if before:
-        keys = canonical_names(added), canonical_names(removed)
-        _, in_new, in_old = np.intersect1d(*keys, assume_unique=True, return_indices=True)
-        added, removed = np.delete(added, in_new), np.delete(removed, in_old)
-    deploy.added, deploy.added_names = len(added), added[: Clustering.MOST_NAMED].tolist()
-    deploy.removed, deploy.removed_names = len(removed), removed[: Clustering.MOST_NAMED].tolist()
 
 
 def _percent(fraction: float) -> str:

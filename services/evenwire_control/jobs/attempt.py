@@ -9,12 +9,15 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from typing import IO, TYPE_CHECKING
 
+from pydantic import BaseModel
+
 from evenwire_clustering.core.progress import Progress
 from evenwire_control.core import chunks
 from evenwire_control.core.chunks import Part, Piece
 from evenwire_control.core.models import Owned
 from evenwire_control.core.plane import ControlPlane
 from evenwire_control.core.scope import Found, Scope
+from evenwire_control.fleet.protocol import CrawlOrder
 from evenwire_control.jobs import jobs
 from evenwire_control.jobs.models import Job
 
@@ -53,6 +56,16 @@ class Passed:
     """The success of a job that makes nothing."""
 
     notes: list[str]
+    effect: Callable[[Scope], None] | None = None
+    """A change that commits with the success."""
+
+
+@dataclass(frozen=True)
+class Round:
+    """One of a series of crawls, and what the job must remember when it has been made."""
+
+    order: CrawlOrder
+    memo: BaseModel
 
 
 class Attempt:

@@ -39,10 +39,11 @@ class Kind(StrEnum):
     AUDIT = "audit"
     CHECK = "check"
     DEPLOY = "deploy"
+    TIMING = "timing"
 
 
-CHECKING = (Kind.CHECK, Kind.DEPLOY)
-"""The kinds that crawl only to check a set, and so can do without the crawl."""
+CHECKING = (Kind.CHECK, Kind.DEPLOY, Kind.TIMING)
+"""The kinds that crawl only to check or time a set, and so can do without the crawl."""
 
 
 _PREFIX_AND_COLLECTION = {
@@ -55,6 +56,7 @@ _PREFIX_AND_COLLECTION = {
     Kind.AUDIT: ("aud", "audits"),
     Kind.CHECK: ("set", "schedule-sets"),
     Kind.DEPLOY: ("dep", "deploys"),
+    Kind.TIMING: ("svc", "services"),
 }
 
 
@@ -217,4 +219,6 @@ def _finish(scope: Scope, job: Job, state: str) -> None:
     withdraw_crawl(scope, job)
     chunks.remove(scope.db, job.id)
     scope.db.notify(topic(job.id))
+    if job.kind == Kind.TIMING:
+        scope.db.notify(generations.rollout_topic(job.resource_id))
     send_next(scope, job.tenant_id)

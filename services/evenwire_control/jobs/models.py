@@ -28,3 +28,8 @@ class Job(Owned):
     notes: Mapped[list[str]] = mapped_column(default=list)
     finished_at: Mapped[datetime | None]
     crawl_host_id: Mapped[str | None] = mapped_column(index=True)
+
+
+def crawl_id(job_id: str, attempts: int) -> str:
+    """Name each of a job's crawls anew, or a host could take the next for the one it has made."""
+    return job_id if attempts == 1 else f"{job_id}-{attempts}"

@@ -16,7 +16,7 @@ from evenwire_control.fleet.protocol import (
     DesiredService,
     DesiredState,
 )
-from evenwire_control.jobs.models import Job
+from evenwire_control.jobs.models import Job, crawl_id
 from evenwire_control.placement.models import (
     RUNNING,
     WITH_GUEST,
@@ -25,7 +25,7 @@ from evenwire_control.placement.models import (
     ReplicaSet,
 )
 from evenwire_control.services.models import Service
-from evenwire_control.services.specs import ServiceSettings
+from evenwire_control.services.specs import MOST_ORIGINS, ServiceSettings
 
 
 def desired_state(scope: Scope, host_id: str, stream_id: str) -> DesiredState | None:
@@ -44,7 +44,7 @@ def desired_state(scope: Scope, host_id: str, stream_id: str) -> DesiredState | 
         usage_complete_before=host.usage_complete_before,
     )
     guests = (
-        select(Replica, Instance, Service, ScheduleSet.checksum, MitigationDomain, ReplicaSet)
+        select(Replica, Instance, Service, ScheduleSet, MitigationDomain, ReplicaSet)
         .join(Replica.instance)
         .join(Service, Service.id == Instance.service_id)
         .outerjoin(ScheduleSet, ScheduleSet.id == Service.schedule_set_id)
@@ -53,9 +53,9 @@ def desired_state(scope: Scope, host_id: str, stream_id: str) -> DesiredState | 
         .where(generations.told_to(host_id))
         .order_by(Instance.id)
     )
-    for replica, instance, service, checksum, domain, newest in scope.db.execute(guests):
+    for replica, instance, service, schedule_set, domain, newest in scope.db.execute(guests):
         if replica.duty in RUNNING:
-            state.services.append(_desired_service(service, checksum))
+            state.services.append(_desired_service(service, schedule_set))
         if replica.duty in WITH_GUEST:
             replica_set = replica_sets.desired(scope, newest, replica) if newest else None
             state.instances.append(_desired_instance(replica, domain, replica_set))
@@ -82,20 +82,21 @@ def schedule_set_on_host(scope: Scope, host_id: str, checksum: str) -> ScheduleS
 
 
 def _crawls(scope: Scope, host_id: str) -> list[DesiredCrawl]:
-    waiting = select(Job.id, Job.spec).filter_by(crawl_host_id=host_id).order_by(Job.id)
+    waiting = select(Job.id, Job.attempts, Job.spec).filter_by(crawl_host_id=host_id)
     return [
-        DesiredCrawl(id=job_id, service_id=spec["crawl"]["service_id"])
-        for job_id, spec in scope.db.execute(waiting)
+        DesiredCrawl(id=crawl_id(job_id, attempts), service_id=spec["crawl"]["service_id"])
+        for job_id, attempts, spec in scope.db.execute(waiting.order_by(Job.id))
     ]
 
 
-def _desired_service(service: Service, checksum: str | None) -> DesiredService:
+def _desired_service(service: Service, schedule_set: ScheduleSet | None) -> DesiredService:
+    origins = [*service.origins, *(schedule_set.own_origins if schedule_set else [])]
     return DesiredService(
         id=service.id,
         name=service.name,
-        origins=service.origins,
+        origins=[*dict.fromkeys(origins)][:MOST_ORIGINS],
         settings=ServiceSettings.model_validate(service, from_attributes=True),
-        schedules=checksum,
+        schedules=schedule_set.checksum if schedule_set else None,
         keys_revision=service.keys_revision,
     )
 

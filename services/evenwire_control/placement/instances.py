@@ -48,6 +48,7 @@ def create(scope: Scope, spec: InstanceSpec, nova_hosts: Collection[str] | None 
         replica_sets.create(scope, instance)
     if instance.time_blurring:
         blur_budget.admit(scope, instance)
+    service.retime_soon()
     return instance
 
 
@@ -127,6 +128,7 @@ def _boot(scope: Scope, instance: Instance) -> None:
             Code.FORBIDDEN,
             f"The image {instance.image} is no longer granted to this tenant. Ask the operator.",
         )
+    instance.service.retime_soon()
     if instance.median_timing:
         generations.lock_placement(scope)
         replica_sets.renew(scope, instance)

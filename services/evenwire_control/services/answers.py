@@ -12,7 +12,7 @@ from evenwire_control.services.specs import ServiceSpec
 @repeats(ServiceSpec)
 class Service(Owned):
     version: int
-    """It rises with each change."""
+    """It rises with each change, but not when the guest is timed again."""
     previous_schedule_set_id: str | None
     """The set that a rollback would put in force."""
 
@@ -22,7 +22,8 @@ RolloutState = Literal["unplaced", "rolling", "unscheduled", "complete", "failed
 
 class Rollout(Open):
     state: RolloutState
-    """`complete` once the service's settings, schedules, keys and guest are all in force.
+    """`complete` once the service's settings, schedules, keys and guest are all in force, and a
+    deployed guest has had its first timing.
     `unscheduled` if all else is, but the service has no schedules and so answers nobody."""
     schedule_set_id: str | None
     error: str | None

@@ -5,6 +5,7 @@ from datetime import datetime
 from sqlalchemy import ColumnElement, ForeignKey, Index, UniqueConstraint, select
 from sqlalchemy.orm import Mapped, mapped_column
 
+from evenwire_control.core import clock
 from evenwire_control.core.columns import ServiceSettingsColumns
 from evenwire_control.core.models import Owned, Resource, Retained, Sealed, unique_until_deleted
 
@@ -27,6 +28,14 @@ class Service(ServiceSettingsColumns, Retained, Owned):
     """Revisions up to this one belong to the history that a restore discarded."""
     blur_unreviewed: Mapped[bool] = mapped_column(default=False, index=True)
     """It has spent blurred time, or given up its share, since the tenant's were last checked."""
+    retime_at: Mapped[datetime | None] = mapped_column(index=True)
+    """When to time its guest next. Null if its schedule set was put in force by hand."""
+    timing_job_id: Mapped[str | None]
+    """The latest job that timed its guest, since the last deploy or boot."""
+
+    def retime_soon(self) -> None:
+        if self.retime_at is not None:
+            self.retime_at, self.timing_job_id = clock.now(), None
 
     @property
     def unscheduled(self) -> bool:

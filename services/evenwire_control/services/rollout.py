@@ -1,11 +1,14 @@
 """Whether a service's host has its latest change in force."""
 
+from evenwire_control.content.models import ScheduleSet
+from evenwire_control.core.errors import Code
 from evenwire_control.core.scope import Scope
 from evenwire_control.fleet import generations
 from evenwire_control.fleet.models import Host
 from evenwire_control.fleet.protocol import (
     GUEST_FAULTS,
 )
+from evenwire_control.jobs.models import Job
 from evenwire_control.placement.models import (
     UNSCHEDULED,
     Duty,
@@ -39,4 +42,16 @@ def _progress(scope: Scope, service: Service) -> tuple[RolloutState, str | None]
         return "rolling", None
     if service.unscheduled:
         return "unscheduled", UNSCHEDULED
+    if service.retime_at is not None and instance.power == "running":
+        return _timing(scope, service)
     return "complete", None
+
+
+def _timing(scope: Scope, service: Service) -> tuple[RolloutState, str | None]:
+    """Until a guest is first timed, a slow server's answers are 502s."""
+    job = scope.get(Job, service.timing_job_id) if service.timing_job_id else None
+    if job and job.error and job.error["code"] == Code.OUTDATED:
+        return "failed", job.error["detail"]
+    if service.mode != "exchange" or service.schedule_set_id is None or (job and job.finished_at):
+        return "complete", None
+    return "complete" if scope.get(ScheduleSet, service.schedule_set_id).timed else "rolling", None

@@ -45,6 +45,7 @@ def update(scope: Scope, service_id: str, change: ServiceUpdate) -> Service:
     _check_growth(scope, tenant, service, changed)
     if "schedule_set_id" in changed:
         service.previous_schedule_set_id = service.schedule_set_id
+        service.retime_at = service.timing_job_id = None
     for field, value in changed.items():
         setattr(service, field, value)
     return _publish(scope, service, renamed="endpoint" in changed)
@@ -58,9 +59,17 @@ def activate(scope: Scope, service_id: str, schedule_set_id: str, version: int) 
     return _publish(scope, service)
 
 
+def exchange_set(scope: Scope, service: Service, schedule_set_id: str) -> None:
+    """Put a re-timed copy in force. A rollback, or a change of this version, still works."""
+    service.schedule_set_id = schedule_set_id
+    generations.roll_out(scope, service.id)
+
+
 def roll_back(scope: Scope, service_id: str, version: int) -> Service:
     previous = previous_set_id(scope.get(Service, service_id, lock=True))
-    return activate(scope, service_id, previous, version)
+    service = activate(scope, service_id, previous, version)
+    service.retime_soon()
+    return service
 
 
 def previous_set_id(service: Service) -> str:
@@ -87,7 +96,7 @@ def delete(scope: Scope, service_id: str) -> Service:
             f"Service {service.name} runs as instance {instance.id}. Delete that first.",
         )
     service.deleted_at = clock.now()
-    service.schedule_set_id = service.previous_schedule_set_id = None
+    service.schedule_set_id = service.previous_schedule_set_id = service.retime_at = None
     scope.db.execute(delete_rows(ClientKey).filter_by(service_id=service_id))
     return service
 

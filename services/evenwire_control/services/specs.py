@@ -17,6 +17,8 @@ from evenwire_control.core.fields import (
     Strict,
 )
 
+MOST_ORIGINS = 16
+
 Mode = Literal["exchange", "constant"]
 Overrun = Literal["fail", "extend"]
 CellRate = Annotated[int, Field(ge=1, le=10_000_000)]
@@ -59,7 +61,7 @@ class ServiceOptions(ServiceSettings):
     endpoint: Endpoint | None = None
     """What client configs name: a DNS name or address that follows the service. Without it, they
     name the service in the operator's domain, or else its instance's address."""
-    origins: list[Origin] = Field(default=[], max_length=16)
+    origins: list[Origin] = Field(default=[], max_length=MOST_ORIGINS)
     """Where the site believes that it lives, such as `https://example.org`. Redirects to these stay
     in the tunnel, and the server sees the first as its `Host`."""
 

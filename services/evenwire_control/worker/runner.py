@@ -14,14 +14,14 @@ from evenwire_control.content import clusterings, corpora, crawls, schedule_sets
 from evenwire_control.core import clock
 from evenwire_control.core.errors import Code, ControlError
 from evenwire_control.core.plane import ControlPlane
-from evenwire_control.deploys import checks, steps
+from evenwire_control.deploys import checks, retiming_job, steps
 from evenwire_control.fleet.protocol import CrawlOrder
 from evenwire_control.jobs import jobs
-from evenwire_control.jobs.attempt import Abandoned, Attempt, Passed, Product
+from evenwire_control.jobs.attempt import Abandoned, Attempt, Passed, Product, Round
 from evenwire_control.jobs.jobs import Kind
 from evenwire_control.jobs.models import Job
 
-Outcome = Product | Passed | CrawlOrder | ControlError
+Outcome = Product | Passed | CrawlOrder | Round | ControlError
 
 
 def _audit(attempt: Attempt) -> Product | CrawlOrder:
@@ -41,6 +41,7 @@ _BODIES: dict[Kind, Callable[[Attempt], Outcome]] = {
     Kind.AUDIT: _audit,
     Kind.CHECK: checks.run,
     Kind.DEPLOY: steps.run,
+    Kind.TIMING: retiming_job.run,
 }
 _CODES: dict[type[errors.ClusteringError], Code] = {
     errors.CorpusError: Code.BAD_CORPUS,
@@ -95,9 +96,13 @@ class Runner:
                 jobs.succeed(scope, job)
             elif isinstance(outcome, Passed):
                 job.notes = outcome.notes
+                if outcome.effect:
+                    outcome.effect(scope)
                 jobs.succeed(scope, job)
             elif isinstance(outcome, CrawlOrder):
                 crawls.place_order(scope, job, outcome)
+            elif isinstance(outcome, Round):
+                crawls.place_round(scope, job, outcome)
             else:
                 jobs.fail(scope, job, outcome)
         log.info("job", extra={"fields": {"job": job.id, "kind": job.kind, "state": job.state}})

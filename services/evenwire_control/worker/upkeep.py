@@ -16,7 +16,7 @@ from evenwire_control.access import idempotency
 from evenwire_control.core import clock, outages, settings
 from evenwire_control.core.plane import ControlPlane
 from evenwire_control.defences import blur_budget
-from evenwire_control.deploys import drafts
+from evenwire_control.deploys import drafts, retiming
 from evenwire_control.jobs import jobs
 from evenwire_control.placement import repair, repointing
 from evenwire_control.services import client_keys
@@ -38,7 +38,7 @@ def _tidy(plane: ControlPlane) -> None:
 
 
 # Each has its own thread, because a slow hook or a failed rack can keep one busy for minutes.
-_CHORES = (_tidy, repointing.catch_up, repair.catch_up, blur_budget.catch_up)
+_CHORES = (_tidy, repointing.catch_up, repair.catch_up, blur_budget.catch_up, retiming.catch_up)
 
 
 class Lease:

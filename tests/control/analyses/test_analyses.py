@@ -129,6 +129,7 @@ def test_an_audit_finds_a_leak_only_where_there_is_one(tenant, host, overrun):
     assert result["direct"]["leaks"]
     assert result["replayed"]["leaks"] == (overrun == "extend")
     assert [one["name"] for one in result["overruns"]] == ["page-00.html", "page-01.html"]
+    assert result["failures"][0].startswith("40 of 160 fetches would have been 502s")
     plot = tenant.http.get(f"/v1/audits/{audit['id']}/plot.svg")
     assert ElementTree.fromstring(plot.text).tag.endswith("svg")
 
