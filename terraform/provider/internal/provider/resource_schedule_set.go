@@ -16,6 +16,9 @@ var scheduleSet = scheduleSets.versioned(kind{
 	attributes: scheduleSets.attributes().with(map[string]traits{
 		"also_fits_clustering_id":   {isReadOnly: true},
 		"also_fits_schedule_set_id": {isReadOnly: true},
+		"header_bytes":              {defersToAPI: true},
+		"allowed_origins":           {spelling: anOrigin},
+		"growth":                    {defersToAPI: true},
 	}).and(attributes{
 		"fit_previous": optional(flag,
 			"When the corpus changes, fit each name's old size as well as its new one, so that either content can be served. "+

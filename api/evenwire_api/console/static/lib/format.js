@@ -20,6 +20,8 @@ export const duration = (us) => inUnits(us, ["µs", "ms", "s"]);
 export const hours = (ms) => `${rough.format(ms / 3_600_000)} h`;
 /** @type {(share: number | null) => string} */
 export const percent = (share) => (share === null ? NONE : `${rough.format(share * 100)}%`);
+/** @type {Format} */
+export const times = (ratio) => `${rough.format(ratio)} times`;
 /** @type {(iso: string) => string} */
 export const moment = (iso) => `${iso.slice(0, 10)} ${iso.slice(11, 16)} UTC`;
 

@@ -39,7 +39,7 @@ export async function auditPage({ api, id }) {
   const set = link("this schedule set", `schedule-sets/${result.schedule_set_id}`);
   return [
     heading("Audit", `${moment(created_at)}, of `, subject, " under ", set),
-    conclusion(shaped, result.direct),
+    conclusion(shaped, result),
     card(
       "What an observer sees",
       traces.length > 0
@@ -59,13 +59,15 @@ export async function auditPage({ api, id }) {
   ];
 }
 
-/** @type {(shaped: Rest.Attack, direct?: Rest.Attack | null) => Child} */
-function conclusion(shaped, direct) {
+/** @type {(shaped: Rest.Attack, result: Rest.AuditResult) => Child} */
+function conclusion(shaped, { direct, failures }) {
   const rates = [
     `The best classifier names ${percent(bestAccuracy(shaped))} of fetches`,
     direct && `, against ${percent(bestAccuracy(direct))} without shaping`,
     `. Chance is ${percent(shaped.chance)}.`,
   ];
+  if (!shaped.leaks && failures?.length)
+    return notice("bad", h("strong", "The sample failed. "), failures.join(" "));
   if (!shaped.leaks) return notice("good", h("strong", "No leak found. "), rates);
   const next = " Roll out a new size list, and check that overruns fail and do not extend.";
   return notice("bad", h("strong", "The traffic leaks. "), rates, next);

@@ -2,7 +2,7 @@
 
 import { sizesChart } from "../charts/sizes.js";
 import { save } from "../lib/dom.js";
-import { count, counted, exactBytes, percent } from "../lib/format.js";
+import { bytes, count, counted, exactBytes, percent } from "../lib/format.js";
 import { deployOrAsk, inForce } from "../parts/deploys.js";
 import { action, field, select } from "../parts/forms.js";
 import { card, disclosure, figures, go, heading, link, note, notice } from "../parts/layout.js";
@@ -26,7 +26,9 @@ export async function clusteringPage({ api, id, query, role }) {
       "Mean overhead": percent(clustering.mean_overhead),
       "Overhead of all bytes": percent(clustering.byte_overhead),
       "Largest overhead": percent(clustering.max_overhead),
+      Shell: clustering.site !== null && bytes(clustering.shell_bytes),
     }),
+    clustering.notes.map((text) => notice("warn", text)),
     card(
       "Sizes and clusters",
       loading(() => distribution(api, clustering, corpus)),
@@ -104,6 +106,7 @@ function consequences(clustering, current) {
     note(
       `It replaces clusters of at least ${from}. Exchanges in flight finish on the old schedules. `,
       current.corpus_digest !== clustering.corpus_digest &&
+        clustering.site !== "crawled" &&
         "The new ones fit both the old and the new content, until you finish the deploy.",
     ),
     current.previous_id !== clustering.id && exposure(clustering, current),
@@ -114,7 +117,7 @@ function consequences(clustering, current) {
 function exposure(clustering, current) {
   const observer =
     "An observer who sees an object fetched both before and after can narrow it down";
-  if (clustering.previous_id !== current.id) {
+  if (clustering.afresh || clustering.previous_id !== current.id) {
     return notice("warn", `These clusters are made afresh. ${observer} to what its two share.`);
   }
   const moved = `${counted(clustering.moved ?? 0, "object")} had to change cluster.`;

@@ -2,7 +2,7 @@
 
 import { curveChart } from "../charts/curve.js";
 import { fill, h } from "../lib/dom.js";
-import { bytes, count, moment, percent } from "../lib/format.js";
+import { bytes, count, moment, percent, times } from "../lib/format.js";
 import { deploy } from "../parts/deploys.js";
 import { action, field, select } from "../parts/forms.js";
 import { follow } from "../parts/jobs.js";
@@ -42,11 +42,15 @@ export async function corpusPage({ api, id, query }) {
     ),
     figures({
       Objects: count(corpus.objects),
+      Pages: corpus.site !== null && count(corpus.page_count),
+      Downloads: corpus.site !== null && count(corpus.download_count),
       Titles: corpus.titles > 0 && count(corpus.titles),
       "Total size": bytes(corpus.total_bytes),
       "Mean size": bytes(corpus.total_bytes / corpus.objects),
     }),
     corpus.notes.map((text) => notice("warn", text)),
+    corpus.foreign_origins.length > 0 &&
+      note("Pages load from other sites, which are blocked unless a deploy allows them: ", corpus.foreign_origins.join(", ")),
     card(
       "What hiding costs",
       loading((reload) => costs(api, corpus, query, reload)),
@@ -100,6 +104,7 @@ function picker(api, corpus, { spec, result }, services, likely) {
   function onPick(row) {
     picked = row;
     const cost = Object.entries(COSTS).map(([name, cell]) => [name, cell(row)]);
+    if (row.visit_cost) cost.push(["A visit, against direct gzip", times(row.visit_cost)]);
     fill(summary, figures({ "Hides among": count(row.min_size), ...Object.fromEntries(cost) }));
   }
   const choice = select(

@@ -11,6 +11,7 @@ import {
   exactBytes,
   exactDuration,
   percent,
+  times,
 } from "../lib/format.js";
 import { most } from "../lib/lists.js";
 import { action, field } from "../parts/forms.js";
@@ -59,6 +60,9 @@ export async function scheduleSetPage({ api, id }) {
       "Cell size": exactBytes(set.cell_size),
       "Mean overhead": percent(set.predicted_overhead),
       "Overhead on the wire": percent(set.predicted_wire_overhead),
+      "A visit, against direct gzip": set.visit_cost !== null && times(set.visit_cost),
+      "Timed wait": set.wait_us !== null && duration(set.wait_us),
+      "Exchanges at once": set.admits > 0 && count(set.admits),
     }),
     card("Time line", lookUp(api, path, show), picture),
     card(
