@@ -71,6 +71,9 @@ static void send_fetch(struct reader *reader, struct fetch *fetch, nanos now)
 
 void reader_send_due(struct reader *reader, nanos now)
 {
+    /* New terms may have other query keys, and so other names. */
+    if (!client_knows_terms(&reader->driver->client))
+        return;
     for (struct fetch *fetch; (fetch = video_take_due(&reader->clock, now));)
         send_fetch(reader, fetch, now);
 }
@@ -103,7 +106,7 @@ void *reader_take_answered(struct reader *reader, nanos now)
 
 nanos reader_deadline(const struct reader *reader)
 {
-    return video_deadline(&reader->clock);
+    return client_knows_terms(&reader->driver->client) ? video_deadline(&reader->clock) : NEVER;
 }
 
 void reader_free(struct reader *reader, nanos now)

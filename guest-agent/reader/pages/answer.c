@@ -25,9 +25,10 @@ static const struct {
                                "The page asked for this while it was loading, and its bundle does "
                                "not hold it. Fetching it would show which page this is. The "
                                "site's owner can deploy again, so that the bundle includes it."},
-    [REFUSAL_DROPPED] = {HTTP_STATUS_BAD_GATEWAY, "dropped",
-                         "The page has outgrown its schedule, so its bundle had no room for this. "
-                         "The site's owner must deploy again."},
+    [REFUSAL_DROPPED] =
+        {HTTP_STATUS_BAD_GATEWAY, "dropped",
+         "The page has outgrown its schedule, so its bundle had no room for this. "
+         "The site's owner must deploy again, with --retime if the content is the same."},
     [REFUSAL_NO_SHELL] = {HTTP_STATUS_BAD_GATEWAY, "no-shell",
                           "The files that the site's pages share have not arrived. Reload the "
                           "page."},

@@ -5,11 +5,6 @@
 #include "reader/pages/role.h"
 #include "reader/token.h"
 
-static const char *keys_of(const struct pages *pages)
-{
-    return pages->client->terms.query_keys;
-}
-
 /* A bundle can arrive before the terms that announce a site, and it then calls for the shell. */
 static bool has_site(const struct pages *pages)
 {
@@ -19,18 +14,6 @@ static bool has_site(const struct pages *pages)
 static void hand_over(struct pages *pages, struct fetch *fetch)
 {
     TAILQ_INSERT_TAIL(&pages->answered, fetch, link);
-}
-
-static void refuse(struct pages *pages, struct fetch *fetch, enum refusal refusal)
-{
-    answer_refuse(fetch, refusal);
-    hand_over(pages, fetch);
-}
-
-static void start_loading(struct pages *pages, nanos now)
-{
-    pages->loading_until = now + PAGE_QUIET;
-    pages->loading_limit = now + PAGE_LOADING_MAX;
 }
 
 /* Sending. */
@@ -73,98 +56,7 @@ static void navigate(struct pages *pages, struct fetch *fetch, nanos now)
         (pages->shell == SHELL_NONE || pages->shell == SHELL_FAILED))
         send_shell(pages, &beside, now);
     request_free(&beside);
-    /* The page that is being left may send something as it goes. */
-    start_loading(pages, now);
-    pages->playing_until = 0;
-    /* Each page view may read the shell anew, or what it sends would show earlier views. */
-    for (size_t i = 0; pages->store.shell && i < pages->store.shell->item_count; i++)
-        pages->store.shell->items[i].given = false;
-}
-
-/* A page's own requests. */
-
-static struct item *find(struct pages *pages, const struct fetch *fetch, bool is_loading)
-{
-    const struct request *request = &fetch->request;
-    const char *target = (const char *)request->message + request->target.at;
-
-    /* Another site must not learn what has been read, nor get what took the reader's cookies. */
-    if (fetch->is_foreign || (!request->is_get && !request->is_head))
-        return NULL;
-    /* Once the page has loaded, a script's other query is another question. */
-    return store_find(&pages->store, lookup_of(target, request->target.size, keys_of(pages)),
-                      is_loading || request->role != ROLE_SCRIPT);
-}
-
-/* Whether a script that has had this answer needs a newer one. */
-static bool is_spent(const struct pages *pages, const struct item *item)
-{
-    return item->given &&
-           (!item->kept->bytes || item->writes != pages->writes || part_forbids_reuse(item->part));
-}
-
-static void give_item(struct pages *pages, struct fetch *fetch, struct item *item)
-{
-    const struct kept *kept = item->kept;
-
-    if (!kept->bytes || !item->part) {
-        refuse(pages, fetch, kept->bytes ? REFUSAL_DROPPED : REFUSAL_EXPIRED);
-        return;
-    }
-    /* A cookie from the shell is nobody's, and one from an older page could undo a login. */
-    bool with_cookies =
-        !item->given && kept->bundle.chain_count && kept == TAILQ_FIRST(&pages->store.bundles);
-
-    answer_resource(fetch, item->part, &pages->policy, with_cookies);
-    item->given = true;
-    item->writes = pages->writes;
-    hand_over(pages, fetch);
-}
-
-/* A frame or a script may be getting a page. That has a bundle's schedule in any case, and asking
- * for the bundle saves the exchanges of its resources. */
-static void send_miss(struct pages *pages, struct fetch *fetch, nanos now)
-{
-    const struct request *request = &fetch->request;
-    bool is_script = request->role == ROLE_SCRIPT;
-    bool may_be_page =
-        request->role == ROLE_FRAME || (is_script && request->is_get && !request->range.size);
-
-    pages->writes += is_script && !request->is_get && !request->is_head;
-    send_as(pages, fetch, may_be_page ? VIEW_PAGE : VIEW_FILE, now);
-}
-
-static void settle_miss(struct pages *pages, struct fetch *fetch, bool is_loading, nanos now)
-{
-    struct request *request = &fetch->request;
-
-    if (request->role == ROLE_SCRIPT && request->is_get &&
-        (now < pages->playing_until || (pages->has_played && request->is_media))) {
-        request->role = ROLE_PLAYER;
-        send_as(pages, fetch, VIEW_FILE, now);
-    } else if (request->is_icon) {
-        /* A browser asks for an icon when its own cache says so, which may be at any time. */
-        refuse(pages, fetch, REFUSAL_NO_ICON);
-    } else if (pages->shell == SHELL_FAILED || (pages->shell == SHELL_NONE && !fetch->is_foreign)) {
-        refuse(pages, fetch, REFUSAL_NO_SHELL);
-    } else if (is_loading) {
-        refuse(pages, fetch, REFUSAL_NOT_IN_BUNDLE);
-    } else {
-        send_miss(pages, fetch, now);
-    }
-}
-
-static void settle(struct pages *pages, struct fetch *fetch, nanos now)
-{
-    bool is_loading = now < pages->loading_until;
-    struct item *item = find(pages, fetch, is_loading);
-
-    if (is_loading)
-        pages->loading_until = earlier(now + PAGE_QUIET, pages->loading_limit);
-    if (item && (is_loading || fetch->request.role != ROLE_SCRIPT || !is_spent(pages, item)))
-        give_item(pages, fetch, item);
-    else
-        settle_miss(pages, fetch, is_loading, now);
+    loading_navigate(&pages->loading, now);
 }
 
 /* Pages. */
@@ -190,7 +82,7 @@ static bool is_bundle(const struct call *call)
 
 static struct kept *keep(struct pages *pages, const struct call *call)
 {
-    struct kept *kept = store_add(&pages->store, call->body, call->body_size, keys_of(pages));
+    struct kept *kept = store_add(&pages->store, call->body, call->body_size);
 
     if (kept)
         policy_write(&pages->policy, &kept->bundle);
@@ -208,7 +100,7 @@ static void give_page(struct pages *pages, struct fetch *fetch, nanos now)
     else if (has_site(pages))
         answer_mark_plain(fetch, &pages->policy);
     if (fetch->request.role != ROLE_SCRIPT)
-        start_loading(pages, now);
+        loading_start(&pages->loading, now);
     hand_over(pages, fetch);
 }
 
@@ -228,11 +120,16 @@ static bool calls_for_shell(const struct pages *pages, const struct fetch *fetch
 
 /* A page that was given before its shell would fill the browser's connections with requests that
  * wait. The work on it would also delay the acknowledgements of the shell's cells. */
+static bool may_serve(const struct pages *pages)
+{
+    return pages->shell != SHELL_COMING && client_knows_terms(pages->client);
+}
+
 static void serve_waiting(struct pages *pages, nanos now)
 {
     struct fetch *fetch;
 
-    while (pages->shell != SHELL_COMING && (fetch = TAILQ_FIRST(&pages->arrived))) {
+    while (may_serve(pages) && (fetch = TAILQ_FIRST(&pages->arrived))) {
         if (calls_for_shell(pages, fetch)) {
             send_shell(pages, &fetch->request, now + SHELL_DELAY);
             pages->refreshed_for = fetch;
@@ -241,8 +138,11 @@ static void serve_waiting(struct pages *pages, nanos now)
             pages->refreshed_for = NULL;
         }
     }
-    while (pages->shell != SHELL_COMING && (fetch = fetches_take_first(&pages->asking)))
-        settle(pages, fetch, now);
+    while (may_serve(pages) && (fetch = fetches_take_first(&pages->asking)))
+        if (loading_answer(&pages->loading, fetch, pages->shell != SHELL_HELD, now))
+            hand_over(pages, fetch);
+        else
+            send_as(pages, fetch, fetch->request.view, now);
 }
 
 static void take_shell(struct pages *pages, struct fetch *fetch, nanos now)
@@ -252,7 +152,7 @@ static void take_shell(struct pages *pages, struct fetch *fetch, nanos now)
     if (kept)
         pages->store.shell = kept;
     pages->shell = kept ? SHELL_HELD : SHELL_FAILED;
-    start_loading(pages, now);
+    loading_start(&pages->loading, now);
     fetch_free(fetch);
 }
 
@@ -271,13 +171,13 @@ static void take_arrived(struct pages *pages, struct fetch *fetch, nanos now)
             answer_mark_plain(fetch, &pages->policy);
         hand_over(pages, fetch);
     }
-    serve_waiting(pages, now);
 }
 
 struct fetch *pages_take_answer(struct pages *pages, nanos now)
 {
     for (struct fetch *fetch; (fetch = video_take_answer(pages->clock));)
         take_arrived(pages, fetch, now);
+    serve_waiting(pages, now);
     return fetches_take_first(&pages->answered);
 }
 
@@ -291,29 +191,28 @@ static void decide_role(struct pages *pages, struct fetch *fetch, bool may_be_fr
     if (request->role == ROLE_SCRIPT && !request->has_body &&
         (request->manifest || video_expects(pages->clock, request)))
         request->role = ROLE_PLAYER;
-    if (may_be_frame && now < pages->loading_until &&
-        !store_find_sequel(&pages->store, request, keys_of(pages), now) && find(pages, fetch, true))
+    if (may_be_frame && !store_find_sequel(&pages->store, request, now) &&
+        loading_foresees(&pages->loading, fetch, now))
         request->role = ROLE_FRAME;
-    if (request->role == ROLE_PLAYER && request->manifest) {
-        pages->has_played = true;
-        pages->playing_until = now + VIDEO_OPENING;
-    }
+    if (request->role == ROLE_PLAYER && request->manifest)
+        loading_play(&pages->loading, now);
 }
 
 static void route(struct pages *pages, struct fetch *fetch, nanos now)
 {
     enum role role = fetch->request.role;
-    struct kept *kept = store_find_sequel(&pages->store, &fetch->request, keys_of(pages), now);
+    struct kept *kept = store_find_sequel(&pages->store, &fetch->request, now);
 
     if (kept) {
         give_chain(pages, fetch, kept, kept->sequel.part, now);
         if (role != ROLE_SCRIPT)
-            start_loading(pages, now);
+            loading_start(&pages->loading, now);
         hand_over(pages, fetch);
     } else if (role == ROLE_NAVIGATION) {
         navigate(pages, fetch, now);
     } else if (role == ROLE_UNASKED) {
-        refuse(pages, fetch, REFUSAL_UNASKED);
+        answer_refuse(fetch, REFUSAL_UNASKED);
+        hand_over(pages, fetch);
     } else if (role == ROLE_TOOL || role == ROLE_DOWNLOAD || role == ROLE_PLAYER) {
         send_as(pages, fetch, VIEW_FILE, now);
     } else {
@@ -343,7 +242,8 @@ void pages_ask(struct pages *pages, const struct http *parsed, const uint8_t *me
 void pages_init(struct pages *pages, const struct client *client, struct video_clock *clock)
 {
     *pages = (struct pages){.client = client, .clock = clock};
-    store_init(&pages->store);
+    pages->loading = (struct loading){.store = &pages->store, .policy = &pages->policy};
+    store_init(&pages->store, client->terms.query_keys);
     policy_write(&pages->policy, &(struct bundle){0});
     TAILQ_INIT(&pages->arrived);
     TAILQ_INIT(&pages->asking);

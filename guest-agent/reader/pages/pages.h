@@ -2,19 +2,14 @@
  * from the shell and from bundles. It does no I/O and reads no clock. What leaves goes through the
  * session clock. docs/reference/bundles.md gives the reasons.
  *
- * Its timers, none of which sends anything when it runs out:
- *   loading  from a navigation until the browser is quiet, what no bundle holds is refused
- *   sequel   after a redirect, the browser's next request is answered from the same bundle
- *   playing  after a manifest, a script may ask for anything, because it may be the player
+ * Its one timer, which sends nothing when it runs out (loading.h has two more):
+ *   sequel  after a redirect, the browser's next request is answered from the same bundle
  */
 #pragma once
 
-#include "reader/pages/store.h"
+#include "reader/pages/loading.h"
 #include "reader/video/video.h"
 
-#define PAGE_QUIET (2 * SECOND)
-/* A page that polls is never quiet, and must not be refused for ever. */
-#define PAGE_LOADING_MAX (30 * SECOND)
 #define PAGE_SEQUEL (10 * SECOND)
 /* A shell that a bundle calls for leaves this long after it, which hides the work of reading it. */
 #define SHELL_DELAY (50 * MILLISECOND)
@@ -31,16 +26,13 @@ struct pages {
     struct video_clock *clock;
     struct store store;
     struct buffer policy;
+    struct loading loading;
 
     enum shell_state shell;
     const struct fetch *refreshed_for; /* a page calls for the shell once at most */
     /* While the shell is coming, pages that have arrived wait for it, and so do their requests. */
     struct fetch_list arrived, asking;
     struct fetch_list answered;
-
-    nanos loading_until, loading_limit, playing_until;
-    bool has_played;
-    uint64_t writes; /* requests of scripts that may have changed what the server holds */
 };
 
 void pages_init(struct pages *pages, const struct client *client, struct video_clock *clock);

@@ -3,6 +3,11 @@
 #include "http/name.h"
 #include "tunnel/crypto.h"
 
+/* Hashes of a target as it is written, apart from its escapes, and of its name. */
+struct lookup {
+    uint64_t exact, named;
+};
+
 static uint64_t hash(const void *text, size_t size)
 {
     uint8_t digest[DIGEST_SIZE];
@@ -11,7 +16,7 @@ static uint64_t hash(const void *text, size_t size)
     return load_le(digest, 8);
 }
 
-struct lookup lookup_of(const char *target, size_t size, const char *keys)
+static struct lookup lookup_of(const char *target, size_t size, const char *keys)
 {
     char *text = duplicate(target, size);
     struct buffer name = {0};
@@ -22,6 +27,12 @@ struct lookup lookup_of(const char *target, size_t size, const char *keys)
     buffer_free(&name);
     free(text);
     return lookup;
+}
+
+static struct lookup lookup_asked(const struct store *store, const struct request *request)
+{
+    return lookup_of((const char *)request->message + request->target.at, request->target.size,
+                     store->keys);
 }
 
 /* Adding. */
@@ -107,7 +118,7 @@ static void make_room(struct store *store)
         expire(store, kept);
 }
 
-struct kept *store_add(struct store *store, const uint8_t *data, size_t size, const char *keys)
+struct kept *store_add(struct store *store, const uint8_t *data, size_t size)
 {
     struct kept *kept = NEW(struct kept);
 
@@ -117,7 +128,7 @@ struct kept *store_add(struct store *store, const uint8_t *data, size_t size, co
         free(kept);
         return NULL;
     }
-    add_items(kept, keys);
+    add_items(kept, store->keys);
     TAILQ_INSERT_HEAD(&store->bundles, kept, link);
     store->bytes += kept->size;
     store->targets += kept->item_count;
@@ -154,8 +165,9 @@ static struct item *newest_item(const struct store *store, struct lookup lookup,
     return expired;
 }
 
-struct item *store_find(struct store *store, struct lookup lookup, bool by_name)
+struct item *store_find(struct store *store, const struct request *request, bool by_name)
 {
+    struct lookup lookup = lookup_asked(store, request);
     struct item *item = newest_item(store, lookup, false);
 
     if (!item && by_name)
@@ -165,30 +177,29 @@ struct item *store_find(struct store *store, struct lookup lookup, bool by_name)
     return item;
 }
 
-static bool is_sequel(const struct kept *kept, const struct request *request, const char *keys)
+static bool is_sequel(const struct store *store, const struct kept *kept,
+                      const struct request *request)
 {
-    const char *asked = (const char *)request->message + request->target.at;
     const char *expected = kept->bundle.parts[kept->sequel.part].target;
 
     return kept->sequel.role == request->role && kept->sequel.is_get == request->is_get &&
-           lookup_of(asked, request->target.size, keys).named ==
-               lookup_of(expected, strlen(expected), keys).named;
+           lookup_asked(store, request).named ==
+               lookup_of(expected, strlen(expected), store->keys).named;
 }
 
-struct kept *store_find_sequel(const struct store *store, const struct request *request,
-                               const char *keys, nanos now)
+struct kept *store_find_sequel(const struct store *store, const struct request *request, nanos now)
 {
     struct kept *kept, *oldest = NULL;
 
     TAILQ_FOREACH (kept, &store->bundles, link)
-        if (now < kept->sequel.until && is_sequel(kept, request, keys))
+        if (now < kept->sequel.until && is_sequel(store, kept, request))
             oldest = kept;
     return oldest;
 }
 
-void store_init(struct store *store)
+void store_init(struct store *store, const char *keys)
 {
-    *store = (struct store){0};
+    *store = (struct store){.keys = keys};
     TAILQ_INIT(&store->bundles);
 }
 

@@ -16,11 +16,6 @@ enum {
     STORE_TARGETS_MAX = 1 << 18,
 };
 
-/* Hashes of a target as it is written, apart from its escapes, and of its name. */
-struct lookup {
-    uint64_t exact, named;
-};
-
 /* A resource of a bundle. */
 struct item {
     struct entry exact, named;
@@ -52,22 +47,20 @@ struct kept {
 };
 
 struct store {
+    const char *keys;
     TAILQ_HEAD(kept_list, kept) bundles; /* newest first */
     struct kept *shell;                  /* it never expires */
     size_t bytes, count, targets;
     uint64_t uses;
 };
 
-/* `keys` are the site's query keys. */
-struct lookup lookup_of(const char *target, size_t size, const char *keys);
-
-void store_init(struct store *store);
+/* `keys` are the site's query keys. They are not copied, and may change. */
+void store_init(struct store *store, const char *keys);
 void store_free(struct store *store);
 /* Keeps a copy, whatever its size, and may expire others. NULL if the bytes are no bundle. */
-struct kept *store_add(struct store *store, const uint8_t *data, size_t size, const char *keys);
+struct kept *store_add(struct store *store, const uint8_t *data, size_t size);
 /* Of the items that match, the newest that has not expired, or else any. An exact match beats
  * one by name. A page and its redirects are no items. */
-struct item *store_find(struct store *store, struct lookup lookup, bool by_name);
+struct item *store_find(struct store *store, const struct request *request, bool by_name);
 /* The oldest bundle whose sequel this request is. */
-struct kept *store_find_sequel(const struct store *store, const struct request *request,
-                               const char *keys, nanos now);
+struct kept *store_find_sequel(const struct store *store, const struct request *request, nanos now);

@@ -45,6 +45,7 @@ static inline struct browsing *browsing_new(bool has_pages)
     struct client *client = &browsing->driver.client;
 
     browsing->now = 1000 * SECOND;
+    client->tunnels = 1;
     client->options.spool = heap_resize;
     client->terms = (struct welcome){
         .has_pages = has_pages,

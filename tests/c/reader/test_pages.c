@@ -337,14 +337,26 @@ static void test_without_a_site_all_is_relayed_as_it_is(void)
     ask_with(b, "PUT", "/a", "", body);
     CHECK(call_at(b, 0)->request_size <= REQUEST_PREFIX_SIZE + FORM_ROOM);
     end_plain(b, 0, PLAIN);
+    browsing_free(b);
+}
 
-    /* A site is deployed, and its first bundle comes before its terms. */
+static void test_a_page_waits_for_the_terms_that_its_answer_announces(void)
+{
+    struct browsing *b = browsing_new(false);
+    struct client *client = &b->driver.client;
     struct tab *page = get(b, "/gallery", NAVIGATION);
 
+    client->outdated = true;
     end_bundle(b, 0, PAGE_OF(0), GALLERY);
+    get(b, "/w?id=1", "");
+    pass(b, SECOND);
+    CHECK(!page->got.size && !calls_open(b));
+    client->terms = (struct welcome){.has_pages = true, .view_bytes = 999, .query_keys = "id"};
+    client->outdated = false;
+    wake_reader(b);
     pass(b, SHELL_DELAY);
-    b->driver.client.terms.has_pages = true;
-    end_bundle(b, 0, SHELL_OF(1), SHELL);
+    CHECK(is_named(call_at(b, 0), 0, "w?id=1"));
+    end_bundle(b, 1, SHELL_OF(1), SHELL);
     CHECK(got_whole(page, 200, "gallery") && got_whole(get(b, "/s.css", IMAGE), 200, "style"));
     browsing_free(b);
 }
@@ -365,4 +377,5 @@ int main(void)
     test_video_is_never_refused_or_held();
     test_a_request_past_its_size_sends_nothing();
     test_without_a_site_all_is_relayed_as_it_is();
+    test_a_page_waits_for_the_terms_that_its_answer_announces();
 }
