@@ -29,16 +29,14 @@ FILES = {
     "rich/index.html": f"""{HEAD}<script>{SCRIPT}</script><link rel="prefetch" href="/bare.html">
         <img src="/a.svg"><img src="/missing.svg"><img src='data:image/svg+xml,{SVG}'>
         <iframe src="/frame.html"></iframe>
-        <img id="lazy" src="/lazy.svg" loading="lazy" style="display: block; margin-top: 9999px">""",
+        <img id="lazy" src="/lazy.svg" loading="lazy" style="display: block; margin-top: 999em">""",
     "frame.html": '<img src="/framed.svg">',
     "data.json": "[1]",
     "worker.js": "postMessage(3)",
     **dict.fromkeys(["a.svg", "framed.svg", "lazy.svg", "favicon.ico"], SVG),
 }
 RICH = "scan\nload /data.json\nload /worker.js\nload /framed.svg\n"
-SITE = Site(
-    {"bare.html": "", "rich": RICH}, shell=["/style.css", "/favicon.ico"], shell_sid=2
-)
+SITE = Site({"bare.html": "", "rich": RICH}, shell=["/style.css", "/favicon.ico"], shell_sid=2)
 SCHEDULES = [schedule(PAGE_CELLS, first_ms=700), schedule(SHELL_CELLS, first_ms=700)]
 
 
@@ -98,5 +96,6 @@ def test_a_page_view_is_one_exchange_whatever_it_loads(rig, browser):
 
 def test_the_control_without_bundles_shows_the_page_and_the_cache(rig, browser):
     with new_reader(rig, serve(rig, None), browser) as (tab, load):
-        assert len({load(target) for target in ("/bare.html", "/rich/", "/rich/")}) == 3
+        bare, cold, warm = (load(target) for target in ("/bare.html", "/rich/", "/rich/"))
+        assert bare < cold > warm
         assert tab.evaluate("results")[-1] != "blocked"

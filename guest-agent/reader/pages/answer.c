@@ -3,6 +3,11 @@
 #include "reader/pages/policy.h"
 
 #include <inttypes.h>
+#include <stdio.h>
+
+enum {
+    TAG_TEXT_SIZE = sizeof "\"0123456789abcdef\"",
+};
 
 /* A parsed head, of a request or of a response. */
 struct head {
@@ -15,6 +20,7 @@ enum omit {
     OMIT_FRAMING = 1,
     OMIT_COOKIES = 2,
     OMIT_RANGES = 4,
+    OMIT_TAG = 8,
 };
 
 static const struct {
@@ -118,7 +124,7 @@ static bool is_omitted(const struct head *head, const struct field *field, unsig
         {"cache-control", 0},           {"expires", 0},
         {"connection", OMIT_FRAMING},   {"content-length", OMIT_FRAMING},
         {"set-cookie", OMIT_COOKIES},   {"clear-site-data", OMIT_COOKIES},
-        {"accept-ranges", OMIT_RANGES},
+        {"accept-ranges", OMIT_RANGES}, {"etag", OMIT_TAG},
     };
 
     for (size_t i = 0; i < COUNT_OF(omitted); i++)
@@ -213,36 +219,25 @@ unsigned answer_page(struct fetch *fetch, const struct bundle_part *part,
     return finish(fetch, part, status, (struct bytes){0, part->size}) ? status : 0;
 }
 
-/* Whether the request's `condition` repeats the response's `validator`. */
-static bool repeats(const struct head *asked, const char *condition, const struct head *held,
-                    const char *validator)
+/* A bundle has no room for the server's validators, so a body is tagged by its own bytes. */
+static void write_tag(char tag[TAG_TEXT_SIZE], const struct bundle_part *part)
 {
-    const struct field *mine = http_field(&asked->parsed, asked->text, condition);
-    const struct field *its = http_field(&held->parsed, held->text, validator);
+    uint8_t digest[DIGEST_SIZE];
 
-    return mine && its && mine->value.size == its->value.size &&
-           !memcmp(asked->text + mine->value.at, held->text + its->value.at, its->value.size);
-}
-
-static bool is_unchanged(const struct head *asked, const struct head *held)
-{
-    if (http_field(&asked->parsed, asked->text, "if-none-match"))
-        return repeats(asked, "if-none-match", held, "etag");
-    return repeats(asked, "if-modified-since", held, "last-modified");
+    sha256(digest, part->packed, part->packed_size, "", 0);
+    snprintf(tag, TAG_TEXT_SIZE, "\"%016" PRIx64 "\"", load_le(digest, 8));
 }
 
 /* A server may answer any range with the whole, and this does so for all but one plain range. */
-static bool wants_range(const struct request *request, const struct head *asked,
-                        const struct head *held)
+static bool wants_range(const struct request *request, const struct head *asked, const char *tag)
 {
     return request->range.size && request_bytes(request).end &&
-           (!http_field(&asked->parsed, asked->text, "if-range") ||
-            repeats(asked, "if-range", held, "etag") ||
-            repeats(asked, "if-range", held, "last-modified"));
+           (!http_field(&asked->parsed, asked->text, "if-range") || says(asked, "if-range", tag));
 }
 
 /* Begins the head, narrows `bytes` from the whole body, and returns the status. */
-static unsigned begin_resource(struct fetch *fetch, const struct head *held, struct bytes *bytes)
+static unsigned begin_resource(struct fetch *fetch, const struct head *held, const char *tag,
+                               struct bytes *bytes)
 {
     const struct request *request = &fetch->request;
     struct bytes range = request_bytes(request);
@@ -251,11 +246,11 @@ static unsigned begin_resource(struct fetch *fetch, const struct head *held, str
     struct head asked;
 
     read_head(&asked, HTTP_REQUEST, request->message, request->size);
-    if (is_ok && is_unchanged(&asked, held)) {
+    if (is_ok && says(&asked, "if-none-match", tag)) {
         buffer_print(&fetch->head, "HTTP/1.1 304 Not Modified\r\n");
         return HTTP_STATUS_NOT_MODIFIED;
     }
-    if (!is_ok || !wants_range(request, &asked, held)) {
+    if (!is_ok || !wants_range(request, &asked, tag)) {
         write_status(&fetch->head, held, 1);
         return held->parsed.parser.status_code;
     }
@@ -278,15 +273,18 @@ void answer_resource(struct fetch *fetch, const struct bundle_part *part,
                      const struct buffer *policy, bool with_cookies)
 {
     struct bytes bytes = {0, part->size};
+    char tag[TAG_TEXT_SIZE];
     struct head head;
 
     if (!read_part_head(&head, part)) {
         answer_refuse(fetch, REFUSAL_BAD_BUNDLE);
         return;
     }
-    unsigned status = begin_resource(fetch, &head, &bytes);
+    write_tag(tag, part);
+    unsigned status = begin_resource(fetch, &head, tag, &bytes);
 
-    write_fields(&fetch->head, &head, OMIT_FRAMING | (with_cookies ? 0 : OMIT_COOKIES),
+    buffer_print(&fetch->head, "ETag: %s\r\n", tag);
+    write_fields(&fetch->head, &head, OMIT_FRAMING | OMIT_TAG | (with_cookies ? 0 : OMIT_COOKIES),
                  says(&head, "cache-control", "no-store") ? "no-store" : "no-cache", policy);
     finish(fetch, part, status, bytes);
 }

@@ -25,7 +25,7 @@ void answer_mark_plain(struct fetch *fetch, const struct buffer *policy);
 /* For a part of a chain. Returns its status, or 0 if it is malformed. */
 unsigned answer_page(struct fetch *fetch, const struct bundle_part *part,
                      const struct buffer *policy);
-/* It honours HEAD, a range and conditions. */
+/* It honours HEAD, a range, and conditions on the tag that it gives. */
 void answer_resource(struct fetch *fetch, const struct bundle_part *part,
                      const struct buffer *policy, bool with_cookies);
 

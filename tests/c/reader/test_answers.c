@@ -2,6 +2,7 @@
 #include "browsing.h"
 
 #define PAGE "/page", OK_HEAD, "page"
+#define TAG "\"1e04d4f07798d884\"" /* of "0123456789" */
 #define PLAIN "HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nhi"
 
 static void test_ranges_and_conditions_are_answered_here(void)
@@ -13,21 +14,18 @@ static void test_ranges_and_conditions_are_answered_here(void)
     } cases[] = {
         {IMAGE, 200, "0123456789", "Cache-Control: no-cache\r\n"},
         {IMAGE "Range: bytes=2-4\r\n", 206, "234", "Content-Range: bytes 2-4/10\r\n"},
-        {IMAGE "Range: bytes=8-99\r\nIf-Range: \"1\"\r\n", 206, "89", "bytes 8-9/10"},
+        {IMAGE "Range: bytes=8-99\r\nIf-Range: " TAG "\r\n", 206, "89", "bytes 8-9/10"},
         {IMAGE "Range: bytes=7-\r\n", 206, "789", "bytes 7-9/10"},
         {IMAGE "Range: bytes=10-\r\n", 416, "", "bytes */10"},
         {IMAGE "Range: bytes=2-4\r\nIf-Range: \"0\"\r\n", 200, "0123456789", ""},
         {IMAGE "Range: bytes=0-1,4-5\r\n", 200, "0123456789", ""},
-        {IMAGE "If-None-Match: \"1\"\r\n", 304, "", "ETag: \"1\""},
-        {IMAGE "If-Modified-Since: then\r\n", 304, "", ""},
-        {IMAGE "If-None-Match: \"0\"\r\nIf-Modified-Since: then\r\n", 200, "0123456789", ""},
+        {IMAGE "If-None-Match: \"0\", " TAG "\r\n", 304, "", "ETag: " TAG},
+        {IMAGE "If-None-Match: \"1\"\r\n", 200, "0123456789", ""},
     };
     struct browsing *b = browsing_new(true);
 
     visit(b, SAMPLES({PAGE},
-                     {"/a",
-                      OK_HEAD "ETag: \"1\"\r\nLast-Modified: then\r\nCache-Control: max-age=9\r\n",
-                      "0123456789"},
+                     {"/a", OK_HEAD "ETag: \"1\"\r\nCache-Control: max-age=9\r\n", "0123456789"},
                      {"/gone", "HTTP/1.1 404 Not Found\r\n", "no"}));
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct tab *tab = get(b, "/a", cases[i].fields);

@@ -351,7 +351,8 @@ static void test_a_page_waits_for_the_terms_that_its_answer_announces(void)
     get(b, "/w?id=1", "");
     pass(b, SECOND);
     CHECK(!page->got.size && !calls_open(b));
-    client->terms = (struct welcome){.has_pages = true, .view_bytes = 999, .query_keys = "id"};
+    client->terms.has_pages = true;
+    memcpy(client->terms.query_keys, "id", 3);
     client->outdated = false;
     wake_reader(b);
     pass(b, SHELL_DELAY);
