@@ -4,7 +4,7 @@ import re
 import ssl
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from http.cookiejar import CookieJar, DefaultCookiePolicy
 from pathlib import Path
 
@@ -16,7 +16,7 @@ from evenwire_clustering.corpus.sites.answers import Answer, is_packable
 from evenwire_clustering.errors import quoted
 
 _PATIENCE_S = 60
-_ATTEMPTS = 4
+_PAUSES_S = (0.5, 4.0)
 _BUSY = (429, 502, 503, 504)
 _LARGEST_READ_DOWNLOAD = 1 << 20
 _MAX_HEADERS_BYTES = 1 << 16
@@ -69,25 +69,25 @@ class Server:
         return self._fetch(target, {k: v for k, v in self._headers.items() if k == "host"})
 
     def _fetch(self, target: str, headers: Mapping[str, str]) -> Answer:
-        """A server that says it is busy is asked again, after longer and longer pauses."""
-        for attempt in range(1, _ATTEMPTS + 1):
-            answer = self._get(target, headers)
-            if answer.status not in _BUSY or attempt == _ATTEMPTS:
-                break
-            self._next_at = time.monotonic() + self._spacing_s * 8**attempt / 2
-        return answer
+        """A server that is busy, or drops the connection, is asked again after a pause."""
+        try:
+            for pause_s in _PAUSES_S:
+                with suppress(httpx.ReadError, httpx.RemoteProtocolError):
+                    if (answer := self._get(target, headers)).status not in _BUSY:
+                        return answer
+                self._next_at += pause_s
+            return self._get(target, headers)
+        except (httpx.HTTPError, httpx.InvalidURL) as error:
+            raise EvenwireError(
+                f"Cannot fetch {quoted(self._origin + target, 200)}: {str(error) or 'no answer'}. "
+                "Check that the server runs, or leave the target out with --exclude."
+            ) from error
 
     def _get(self, target: str, headers: Mapping[str, str]) -> Answer:
         time.sleep(max(0, self._next_at - time.monotonic()))
         self._next_at = time.monotonic() + self._spacing_s
-        try:
-            with self._client.stream("GET", self._origin + target, headers=headers) as response:
-                return self._answer(response)
-        except (httpx.HTTPError, httpx.InvalidURL) as error:
-            raise EvenwireError(
-                f"Cannot fetch {quoted(self._origin + target, 200)}: {error or 'no answer'}. "
-                "Check that the server runs, or leave the target out with --exclude."
-            ) from error
+        with self._client.stream("GET", self._origin + target, headers=headers) as response:
+            return self._answer(response)
 
     def _answer(self, response: httpx.Response) -> Answer:
         fields = response.headers

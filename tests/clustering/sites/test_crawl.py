@@ -67,7 +67,7 @@ def test_a_wiki():
     assert corpus.site.query_keys == ("do", "file", "id", "q", "rev")
     assert of_kind(corpus, Kind.PAGE) == {f"w?id=p{n}" for n in range(20)}
     assert views(corpus)["w?id=p3&rev=1"] == "w?id=p3"
-    assert len(views(corpus)) == 1 + 20 + 16
+    assert len(views(corpus)) == 1 + 20
     assert corpus.find("w?id=missing") is None
     assert links(corpus, "w?id=p3") == {"w?id=p4", "w?id=p3&rev=1"}
     assert loads(corpus, "w?id=p3") == {"/media?file=p3&v=3"}
@@ -123,6 +123,22 @@ def test_what_a_page_passes_its_query_on_to_is_its_view():
         )
 
     assert views(crawl(serve)[0]) == {"figure?id=a&n=2": "p?id=a"}
+
+
+def test_filters_do_not_multiply_but_an_archive_is_read_to_its_end():
+    def serve(target):
+        keys = dict(parse_qsl(target.partition("?")[2]))
+        if at := int(keys.get("older", 0)):
+            more = f"<a href=/post{at}><a href=/?older={at % 40 + 1}>"
+            return f"<meta name=robots content=noindex>{target}{more}"
+        filters = "".join(f"<a href='/?c=1&a={n}{keys.get('a', '')}'>" for n in (1, 2))
+        return f"<title>Shop</title>{target}" + (
+            filters if keys else "<a href=/?older=1><a href=/?c=1>"
+        )
+
+    corpus, _ = crawl(serve)
+    assert {f"post{n}" for n in range(1, 41)} <= of_kind(corpus, Kind.PAGE)
+    assert len(views(corpus)) == 16
 
 
 def test_sitemaps_downloads_and_exclusions():

@@ -108,7 +108,7 @@ class _SiteReader:
         if head.resources > limits.MAX_RESOURCES or head.objects > limits.MAX_SITE_OBJECTS:
             raise LimitError(
                 f"A site may have {limits.MAX_RESOURCES:,} resources and "
-                f"{limits.MAX_SITE_OBJECTS:,} objects. Split it."
+                f"{limits.MAX_SITE_OBJECTS:,} objects. Split it, or pass --no-pages."
             )
         if len(",".join(head.query_keys)) > limits.MAX_QUERY_KEY_BYTES:
             raise lines.error(f"the query keys are over {limits.MAX_QUERY_KEY_BYTES} bytes.")

@@ -19,8 +19,7 @@ from evenwire_clustering.corpus.sites.urls import Scope, is_own, origin_of, spli
 from evenwire_clustering.corpus.sites.views import Signs
 from evenwire_clustering.errors import CorpusError, LimitError, quoted
 
-# Views link to more views without end: each revision to every other, each sort order to the next.
-_VIEWS_OF_VIEWS = 16
+_BARREN_VIEWS = 16
 _QUEUED_PER_PAGE = 20
 
 
@@ -38,6 +37,35 @@ class CrawlOrder:
 class _Link(NamedTuple):
     target: str
     from_view: bool
+
+
+class _Sorts:
+    """Targets with the same query keys are taken to be of one sort.
+
+    Views link to more views without end: each revision to every other, each filter to the next. So
+    only a few of each sort are read, not counting those that lead to new pages, as an archive does.
+    """
+
+    def __init__(self) -> None:
+        self._of_pages: set[frozenset[str]] = set()
+        self._barren: Counter[frozenset[str]] = Counter()
+        self._titles: set[int] = set()
+
+    def admits(self, target: str) -> bool:
+        """Tell whether to follow a view's link."""
+        return (sort := _sort(target)) in self._of_pages or self._barren[sort] < _BARREN_VIEWS
+
+    def repeats(self, target: str, title: int) -> bool:
+        """Tell whether a target only adds keys to a sort of page, and shows a known title."""
+        known, sort = title in self._titles, _sort(target)
+        self._titles.add(title)
+        return known and any(each and each < sort for each in self._of_pages)
+
+    def record(self, target: str, fresh_links: Iterable[str], *, is_view: bool) -> None:
+        if not is_view:
+            self._of_pages.add(_sort(target))
+        elif self._of_pages.isdisjoint(map(_sort, fresh_links)):
+            self._barren[_sort(target)] += 1
 
 
 class Crawl:
@@ -66,8 +94,7 @@ class Crawl:
         self._asked: set[str] = set()
         self._endorsed: set[str] = set()
         """What a sitemap lists, or a link names without `nofollow`."""
-        self._page_shapes: set[tuple[str, ...]] = set()
-        self._view_shapes: Counter[tuple[str, ...]] = Counter()
+        self._sorts = _Sorts()
         self._noindex_tells = True
 
     def run(self, progress: Progress) -> None:
@@ -105,7 +132,7 @@ class Crawl:
         target = self.keys.reduce(link.target)
         if link.target in self._endorsed:
             self._endorsed.add(target)
-        if target in self._asked or (link.from_view and self._enough_like(target)):
+        if target in self._asked or (link.from_view and not self._sorts.admits(target)):
             return
         self._asked.add(target)
         self._check_count(len(self._asked), self._order.max_pages)
@@ -140,18 +167,13 @@ class Crawl:
         )
         hidden = self._noindex_tells and _noindex(answer, markup)
         self.signs[target] = Signs(refresh, canonical, hash(markup.title), answer.digest, hidden)
-        is_view = canonical != target and (hidden or target not in self._endorsed)
-        if not is_view:
-            self._page_shapes.add(_shape(target))
+        repeats = self._sorts.repeats(target, hash(markup.title))
+        is_view = canonical != target and (hidden or repeats or target not in self._endorsed)
         followable = self.survey.own(target, markup, markup.followable)
         onward = self._endorse([*filter(None, (canonical, refresh)), *followable])
-        self._enqueue(self._harmless(onward if is_view else [*onward, *page.links]), is_view)
-
-    def _enough_like(self, target: str) -> bool:
-        if (shape := _shape(target)) in self._page_shapes:
-            return False
-        self._view_shapes[shape] += 1
-        return self._view_shapes[shape] > _VIEWS_OF_VIEWS
+        fresh = list(self._harmless(onward if is_view else [*onward, *page.links]))
+        self._sorts.record(target, fresh, is_view=is_view)
+        self._enqueue(fresh, is_view)
 
     def _endorse(self, targets: Iterable[str]) -> list[str]:
         kept = []
@@ -203,6 +225,5 @@ def _noindex(answer: Answer, markup: Markup) -> bool:
     return markup.noindex or "noindex" in answer.robots.lower()
 
 
-def _shape(target: str) -> tuple[str, ...]:
-    """Targets with the same query keys are taken to be of one sort."""
-    return tuple(sorted({key for key, _ in query_pairs(target.partition("?")[2])}))
+def _sort(target: str) -> frozenset[str]:
+    return frozenset(key for key, _ in query_pairs(target.partition("?")[2]))
