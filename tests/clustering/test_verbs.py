@@ -102,6 +102,12 @@ def test_profpace_and_the_sites_audit(run, tmp_path):
     assert "https://cdn.example/x" in run("audit-site site --min-size 2 --traces t.jsonl")
 
 
+def test_the_sites_audit_fails_for_a_page_that_stands_out(run, tmp_path):
+    write_tree(tmp_path / "site", {"b.html": "<img src=c.png>"})
+    assert run("audit-site site --min-size 2 --json")["telling_loads"] == []
+    assert "Pages stand out" in run("audit-site site --min-size 2 --no-pages", status=1)
+
+
 def test_the_wire_audit_fails_on_a_leak(run, tmp_path):
     for file, step in (("same.jsonl", 0), ("sized.jsonl", 1)):
         records = [{"name": n, "packets": [[0, 9 + at * step]]} for at, n in enumerate(FILES)]

@@ -1,6 +1,10 @@
-"""`evenwire audit` against a real service: sound ones pass, and leaky controls are caught."""
+"""`evenwire audit` against a real service: sound ones pass, and leaky controls are caught.
+
+These use no browser. tests/pages/test_audit.py has the page loads.
+"""
 
 import json
+import random
 import subprocess
 from xml.etree import ElementTree
 
@@ -17,24 +21,30 @@ SURELY_A_LEAK = 0.001
 
 
 class Audited:
-    def __init__(self, cloud, evenwire, site, min_size):
+    def __init__(self, cloud, evenwire, site, min_size, pages=False):
         self.evenwire, image = evenwire, unique("image")
         self.upstream = cloud.web_server(site)
-        self.shop = cloud.shop_on(cloud.host({image: self.upstream}), image, site, min_size)
+        self.shop = cloud.shop_on(cloud.host({image: self.upstream}), image, site, min_size, pages)
 
     def line(self, options=""):
         shop = self.shop
         return (
             f"audit {shop.site} --service {shop.service.name} --config {shop.config} "
-            f"--direct http://{self.upstream} {options}"
+            f"--direct http://{self.upstream} --loads 0 {options}"
         )
 
     def report(self, options):
         result = self.evenwire.run(self.line(f"{options} --json"))
         assert result.out, result.err
         report = json.loads(result.out)
-        assert result.code == any(both["shaped"]["leaks"] for both in report["attacks"].values())
+        assert result.code == bool(report["faults"]) == report["headline"].startswith("FAILED")
+        leaks = any(both["shaped"]["leaks"] for both in report["attacks"].values())
+        assert leaks == ("can be told apart" in report["headline"])
         return report
+
+
+def certain_faults(report):
+    return [fault for fault in report["faults"] if "can be told apart" not in fault]
 
 
 def assert_named_directly_and_hidden_shaped(attacks):
@@ -44,15 +54,21 @@ def assert_named_directly_and_hidden_shaped(attacks):
 
 
 @pytest.fixture
-def pages(cloud, evenwire, tmp_path):
+def site(tmp_path):
     site = make_site(tmp_path / "site", pages=16)
     (site / "gallery.html").write_text(
         '<img src="page-01.html"><img src="missing.png"><script src="https://cdn.example/a.js">'
     )
+    return site
+
+
+@pytest.fixture
+def pages(cloud, evenwire, site):
+    """Deployed as single files."""
     return Audited(cloud, evenwire, site, min_size=8)
 
 
-def test_pages_are_hidden_and_findings_listed(pages, tmp_path):
+def test_files_are_hidden_but_a_page_stands_out(pages, tmp_path):
     (pages.shop.site / "new.txt").write_text("not deployed")
     report = pages.report(f"--objects 4 --plot {tmp_path / 'audit.svg'}")
     assert list(report["attacks"]) == ["pages"]
@@ -62,10 +78,37 @@ def test_pages_are_hidden_and_findings_listed(pages, tmp_path):
     assert [each["url"] for each in findings["default_schedule"]] == ["/missing.png"]
     assert [each["url"] for each in findings["other_sites"]] == ["https://cdn.example/a.js"]
     assert findings["telling_loads"][0] == {"page": "gallery.html", "resources": 2, "shared_by": 1}
+    assert [fault[:16] for fault in certain_faults(report)] == ["Pages stand out:"]
     assert (report["unlisted"], report["outgrown"]) == (["new.txt"], [])
     assert "pages, shaped" in "".join(
         ElementTree.parse(tmp_path / "audit.svg").getroot().itertext()
     )
+
+
+def test_bundles_hide_that_page_and_a_changed_site_fails(cloud, evenwire, site):
+    audited = Audited(cloud, evenwire, site, min_size=8, pages=True)
+    small = "--clusters 1 --objects 4 --parallel 16"
+    sound = audited.report(small)
+    assert certain_faults(sound) == []
+    assert sound["tested"] == {
+        "objects": 17,
+        "min_size": 8,
+        "sampled_objects": 4,
+        "shaped_fetches": 32,
+    }
+
+    for page in sorted(site.glob("page-*")):
+        page.write_bytes(random.Random(page.name).randbytes(100_000))
+    (site / "gallery.html").write_text('<img src="new.png">')
+    overran, unforeseen = certain_faults(audited.report(small))
+    assert overran.startswith("The sample mostly failed")
+    assert "no bundle foresaw, 1 in all" in unforeseen
+
+    for page in sorted(site.glob("page-*")):
+        page.rename(site / f"moved-{page.name}")
+    result = evenwire.run(audited.line(small))
+    assert result.code == 1
+    assert result.out.startswith("FAILED. Most names are wrong: the schedule set lacks 16 of 17.")
 
 
 def test_a_grown_page_overruns_unseen_and_leaks_under_extend(pages, cloud):
@@ -101,6 +144,7 @@ def test_bad_input_is_named(pages, tmp_path):
     assert "http://" in fails(pages.line("--direct localhost"), code=2)
     assert "is not a folder" in fails(pages.line().replace(str(site), str(config), 1))
     assert "got 404" in fails(pages.line(f"--direct http://{pages.upstream}/elsewhere"))
+    assert "Give --direct" in fails(pages.line().partition("--direct")[0], code=2)
     assert "nothing to attack" in fails(pages.line("--clusters 0"))
     (tmp_path / "broken.conf").write_text("a secret on a line of its own")
     message = fails(pages.line(f"--config {tmp_path / 'broken.conf'}"))

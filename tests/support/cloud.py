@@ -85,9 +85,11 @@ class Cloud(ExitStack):
         wait_until(lambda: self.operator.hosts.get(agent.host_id).online, "the host to connect")
         return agent
 
-    def schedule_set(self, site: Path, min_size: int = 8, **fields: int) -> ScheduleSet:
+    def schedule_set(
+        self, site: Path, min_size: int = 8, pages: bool = False, **fields: int
+    ) -> ScheduleSet:
         client, session = self.tenant, Session(self.tenant, timeout=PATIENCE_S)
-        job = session.finish(Listing(read_corpus(site)).upload(client))
+        job = session.finish(Listing(read_corpus(site, pages=pages)).upload(client))
         job = session.finish(client.clusterings.create(job.resource_id, min_size=min_size))
         job = session.finish(client.schedule_sets.create(job.resource_id, **fields))
         return client.schedule_sets.get(job.resource_id)
@@ -98,8 +100,10 @@ class Cloud(ExitStack):
         agent = self.host({image: self.web_server(site)}, **host)
         return self.shop_on(agent, image, site, min_size)
 
-    def shop_on(self, agent: Agent, image: str, site: Path, min_size: int = 8) -> Shop:
-        schedule_set = self.schedule_set(site, min_size)
+    def shop_on(
+        self, agent: Agent, image: str, site: Path, min_size: int = 8, pages: bool = False
+    ) -> Shop:
+        schedule_set = self.schedule_set(site, min_size, pages)
         service = self.tenant.services.create(unique("shop"), schedule_set_id=schedule_set.id)
         instance = self.tenant.instances.create(service.id, image)
         key_id, config = self.key(service)

@@ -15,6 +15,7 @@ from evenwire.client import Client
 from evenwire.demo import site as sites
 from evenwire.demo.processes import Processes
 from evenwire_host.core import programs
+from tests.clustering.makers import write_tree
 from tests.support.agents import alive, descendants
 from tests.support.cloud import make_site
 from tests.support.servers import EVENWIRE, PATIENCE_S, environment, evenwire, wait_until
@@ -64,6 +65,8 @@ def test_the_default_demo_shows_clusters_the_wire_and_the_bill(start, scratch):
     order = ["The clusters", "What an observer on the wire counted", "The bandwidth-overhead"]
     assert sorted(order, key=out.index) == order
     assert "held back" in out
+    assert "for page loads of cluster" in out
+    assert "was refused" not in err
     assert "Shaped: all look the same" in out or "was resent" in out
     assert list(scratch.iterdir()) == []
 
@@ -74,10 +77,12 @@ def drawn(picture, kind):
     return [[text.text for text in row.findall("{*}text")][:2] for row in rows]
 
 
-def test_its_figures_agree_with_the_files_the_picture_and_the_api(start, site, tmp_path):
-    demo = start("--site", site, "--min-size", 6, "--json", "--plot", tmp_path / "wire.svg")
+@pytest.mark.parametrize("unit", ["--pages", "--no-pages"])
+def test_its_figures_agree_with_the_files_the_picture_and_the_api(start, site, tmp_path, unit):
+    demo = start("--site", site, unit, "--min-size", 6, "--json", "--plot", tmp_path / "wire.svg")
     result = json.loads(demo.communicate(timeout=PATIENCE_S)[0])
     fetches = result["fetches"]
+    assert bool(result["landing"]) == (unit == "--pages")
     assert (result["clustering"]["objects"], result["clustering"]["min_size"]) == (28, 6)
     assert len({each["direct_bytes_out"] for each in fetches}) == len(fetches) == 6
     for each in fetches:
@@ -99,7 +104,8 @@ def test_with_keep_it_serves_until_sigterm_and_then_leaves_nothing(start, site, 
     with Path(ready["assignments"]).open(newline="", encoding="utf-8") as file:
         clusters = {row["name"]: row["cluster"] for row in csv.DictReader(file)}
     assert sorted(clusters) == names(site)
-    assert min(Counter(clusters.values()).values()) >= 8
+    pages = Counter(cluster for name, cluster in clusters.items() if name.startswith("page-"))
+    assert min(pages.values()) >= 8
     for role in ("operator", "tenant"):
         with Client(ready["api_url"], ready[f"{role}_token"]) as client:
             assert client.identity().role == role
@@ -110,6 +116,30 @@ def test_with_keep_it_serves_until_sigterm_and_then_leaves_nothing(start, site, 
     demo.terminate()
     assert (demo.communicate(timeout=PATIENCE_S)[0], demo.returncode) == (b"", 0)
     assert (list(filter(alive, started)), list(scratch.iterdir())) == ([], [])
+
+
+def test_a_running_server_is_crawled_and_shaped(start, tmp_path):
+    pages = {f"{n}.html": f'<a href="{n + 1}.html">{"word " * 50 * n}</a>' for n in range(8)}
+    write_tree(tmp_path / "pages", pages | {"8.html": "End", "unlinked.html": "Not found"})
+    with Processes(tmp_path) as processes:
+        url = f"http://{sites.serve(processes, tmp_path / 'pages', sites.find_nginx())}"
+        demo = start("--upstream", f"{url}/0.html", "--keep", "--json")
+        ready = json.loads(programs.first_line(demo, PATIENCE_S))
+        assert ready["direct_url"] == url
+        assert arrives(ready["shaped_url"], tmp_path / "pages", "5.html")
+    assignments = Path(ready["assignments"]).read_text()
+    assert "8.html" in assignments
+    assert "unlinked.html" not in assignments
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [("--upstream https://127.0.0.1:1", "without TLS"), ("--upstream x --site y", "not both")],
+)
+def test_a_server_that_cannot_be_shaped_is_refused(options, cause):
+    result = evenwire("demo", *options.split())
+    assert result.returncode == 2
+    assert cause in result.stderr
 
 
 def test_ctrl_c_during_start_up_leaves_nothing(start, site, scratch):
@@ -134,7 +164,7 @@ def test_without_nginx_python_serves_the_site(site, tmp_path):
 )
 def test_a_site_that_cannot_be_served_gets_one_message(tmp_path, folder, cause):
     (tmp_path / "empty").mkdir()
-    make_site(tmp_path / "small", pages=3)
+    write_tree(tmp_path / "small", {"a.bin": 5, "b.bin": 6})
     result = evenwire("demo", "--site", tmp_path / folder)
     (message,) = result.stderr.splitlines()
     assert (result.returncode, result.stdout) == (1, "")

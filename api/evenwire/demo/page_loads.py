@@ -45,7 +45,7 @@ def _choose(pages: Sequence[Page], cluster_of: Mapping[str, int]) -> list[Page]:
     members = defaultdict(list)
     for page in sorted(pages, key=lambda page: page.size):
         members[cluster_of[page.name]].append(page)
-    return spread(list(members.values())[len(members) * 3 // 4], SHOWN)
+    return spread(list(members.values())[len(members) * 7 // 8], SHOWN)
 
 
 def _visit_shaped(stack: Stack, readers: Readers, targets: Sequence[str]) -> list[Load]:

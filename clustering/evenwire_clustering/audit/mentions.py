@@ -51,7 +51,9 @@ class Folder:
         """Return the paths that a page loads or links to in vain, and what it loads elsewhere."""
         markup = html_references(self._content(page))
         base = rebase(_OWN + target_of(page), markup.base)
-        loads, others, pending = set(), set(), [(base, markup.loads)]
+        loads: set[str] = set()
+        others: set[str] = set()
+        pending = [(base, markup.loads)]
         while pending:
             own, foreign = self._resolve(*pending.pop())
             sheets = (name for name in own - loads if name.lower().endswith(".css"))
