@@ -18,3 +18,4 @@ sites: ## Fetch the real sites that test-pages and bench-pages serve, into build
 		"$$OUT/venv/bin/python" -B -m tests.pages.fixtures.mkdocs_site "$$OUT" && rm -r "$$OUT/venv"'
 
 test-pages bench-pages: sites
+test-pages: hls-js

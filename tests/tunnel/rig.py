@@ -166,9 +166,9 @@ class Client:
     def socket(self):
         return socket.create_connection(self.address, timeout=PATIENCE_S)
 
-    def cells(self):
+    def cells(self, quiet=0.1):
         """What the observer saw since the last call, less the resends that a stall drew."""
-        seen = cells(self.observer.take(quiet=0.1))
+        seen = cells(self.observer.take(quiet=quiet))
         before, counters = self.resent, self.counters()
         self.resent = counters["resent_bytes_in"] // CELL, counters["resent_bytes_out"] // CELL
         return tuple(n - now + then for n, now, then in zip(seen, self.resent, before, strict=True))

@@ -151,7 +151,7 @@ static inline void end_call(struct browsing *browsing, struct call *call, enum v
     TAILQ_REMOVE(&browsing->driver.client.waiting, call, link);
     TAILQ_INSERT_TAIL(&browsing->driver.done, call, link);
     call->verdict = verdict;
-    call->body = call->response.data = size ? duplicate(body, size) : NULL;
+    call->body = call->response.data = duplicate(body, size);
     call->body_size = size;
     wake_reader(browsing);
 }
