@@ -100,7 +100,7 @@ def measure(cloud: Cloud, site: Path, requests: int, turns: int) -> dict[str, ob
     load_before = os.getloadavg()[0]
     shop = cloud.shop(site)
     candidates = make_candidates(cloud, shop, requests)
-    url, pages = cloud.connect(shop), read_corpus(site).names.tolist()
+    url, pages = cloud.connect(shop), read_corpus(site, pages=False).names.tolist()
     for turn in range(turns):
         names = fetch_order(pages, rounds=1, seed=turn)
         for candidate in candidates:

@@ -48,11 +48,9 @@ def test_what_scripts_load_is_found(tmp_path, monkeypatch):
     write_tree(tmp_path, SCRIPTED)
     names = """s.css main.js part.js worker.js inner.js from-worker.json late.json dark.json
         phone.json end.json made.png hidden.png"""
-    assert loads(load_corpus(tmp_path, pages=True), "index.html") == {
-        f"/{n}" for n in names.split()
-    }
+    assert loads(load_corpus(tmp_path), "index.html") == {f"/{n}" for n in names.split()}
     monkeypatch.setenv("EVENWIRE_BROWSER", "none")
-    assert "/worker.js" not in loads(load_corpus(tmp_path, pages=True), "index.html")
+    assert "/worker.js" not in loads(load_corpus(tmp_path), "index.html")
 
 
 def test_the_browser_reaches_no_other_host(tmp_path):
@@ -63,7 +61,7 @@ def test_the_browser_reaches_no_other_host(tmp_path):
         datagrams.bind(address := stream.getsockname())
         url = f"http://127.0.0.1:{address[1]}"
         write_tree(tmp_path, {"a.html": ESCAPES.format(url=url, port=address[1])})
-        corpus = load_corpus(tmp_path, pages=True)
+        corpus = load_corpus(tmp_path)
         assert select.select([stream, datagrams], [], [], 0)[0] == []
         assert corpus.site.foreign == ((url, 1),)
         assert any("a request with a body" in note for note in corpus.notes)
@@ -74,7 +72,7 @@ def test_the_browser_reaches_no_other_host(tmp_path):
 
 @pytest.mark.parametrize("site", ["gimp", "python", "postgresql", "mkdocs"])
 def test_chromium_fetches_nothing_that_was_not_foreseen(site):
-    corpus = load_corpus(folder(site), pages=True)
+    corpus = load_corpus(folder(site))
     sample = random.Random(0).sample(sorted(of_kind(corpus, Kind.PAGE)), 8)
     with recording_server(folder(site)) as server, chromium() as browser:
         for width, name in zip(range(320, 2000, 210), sample, strict=True):

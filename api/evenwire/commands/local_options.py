@@ -81,15 +81,15 @@ def load_corpus(
     root: str | None = None,
     manifests: bool = True,
     *,
-    pages: bool = False,
+    pages: bool = True,
     origins: Sequence[str] = (),
     crawl: CrawlOptions | None = None,
 ) -> "Corpus":
     """Read a folder, a file, standard input or a running server, and pass on what was noted."""
     from evenwire.survey.reading import crawl_server, read_files
 
-    if is_url(path) and root is not None:
-        raise UsageError("A crawl takes its names from the server's URLs. Leave out --root.")
+    if is_url(path) and (root is not None or not pages):
+        raise UsageError("A crawl reads a server's pages by URL. Leave out --root and --no-pages.")
     with display.progress("Crawling" if is_url(path) else "Reading") as advance:
         if is_url(path):
             corpus = crawl_server(str(path), origins, advance, **vars(crawl or CrawlOptions()))

@@ -22,6 +22,7 @@ from evenwire_clustering.corpus.site import Site
 from evenwire_clustering.corpus.site_builder import SiteBuilder
 from evenwire_clustering.corpus.sites.files import FileSite
 from evenwire_clustering.corpus.sites.scripts import Browse
+from evenwire_clustering.corpus.sites.survey import Survey
 from evenwire_clustering.corpus.titles import Title, TitleBuilder
 from evenwire_clustering.errors import CorpusError, LimitError, quoted
 
@@ -100,7 +101,7 @@ def read_corpus(
     *,
     root: str | None = None,
     manifests: bool = True,
-    pages: bool = False,
+    pages: bool = True,
     origins: Collection[str] = (),
     browse: Browse | None = None,
     progress: Progress = silent,
@@ -130,7 +131,7 @@ def read_corpus_stream(
     *,
     root: str | None = None,
     manifests: bool = True,
-    pages: bool = False,
+    pages: bool = True,
     origins: Collection[str] = (),
     browse: Browse | None = None,
     progress: Progress = silent,
@@ -254,20 +255,26 @@ def _finish(
     progress: Progress,
 ) -> Corpus:
     """Add the site that was listed, or that the files' content shows."""
-    if reading.site:
+    if reading.site and reading.site.crawled and not reading.pages:
+        raise CorpusError("A crawled site cannot be read as files alone. Leave out --no-pages.")
+    if reading.pages and reading.site:
         corpus = replace(corpus, site=reading.site.build(corpus.names))
     elif reading.pages and reading.tree:
         played = {corpus.names[at] for title in corpus.titles for at in title.objects.tolist()}
         if (files := FileSite(reading.tree, played)).page_names:
             survey = files.survey(origins, browse, portion(progress, _LISTED, 1))
-            builder = files.builder(survey, zip(corpus.names, corpus.sizes.tolist(), strict=True))
-            if files.clean_names:
-                entries = tree_entries(reading.tree, Reading(manifests=reading.manifests))
-                corpus = build_corpus(chain(entries, files.clean_entries()))
-            corpus = replace(corpus, site=builder.build(corpus.names))
-            reading.notes += survey.notes
+            corpus = _with_site(corpus, files, survey, reading)
     progress(1.0)
     return _with_notes(corpus, reading)
+
+
+def _with_site(corpus: Corpus, files: FileSite, survey: Survey, reading: Reading) -> Corpus:
+    builder = files.builder(survey, zip(corpus.names, corpus.sizes.tolist(), strict=True))
+    if files.clean_names:
+        entries = tree_entries(files.tree, Reading(manifests=reading.manifests))
+        corpus = build_corpus(chain(entries, files.clean_entries()))
+    reading.notes += survey.notes
+    return replace(corpus, site=builder.build(corpus.names))
 
 
 def _with_notes(corpus: Corpus, reading: Reading) -> Corpus:

@@ -82,7 +82,7 @@ def test_weights_follow_their_objects(saved):
 
 
 def test_what_is_left_out_is_noted():
-    [note] = read("name,size,wieght\na,1,2\n").notes
+    [note] = read("name,size,wieght\na,1,2\n", pages=False).notes
     assert "'wieght'" in note
 
 

@@ -17,7 +17,7 @@ from tests.clustering.sites.makers import links, listing, loads, named, of_kind,
 @pytest.fixture
 def site(tmp_path):
     def site(files, **options):
-        return read_corpus(write_tree(tmp_path / "site", files), pages=True, **options)
+        return read_corpus(write_tree(tmp_path / "site", files), **options)
 
     return site
 
@@ -175,9 +175,11 @@ def test_an_archive_and_a_site_listing_give_what_their_folder_does(site, tmp_pat
     folder = site(MIXED)
     assert (len(folder.titles), of_kind(folder, Kind.DOWNLOAD)) == (1, set())
     archive = shutil.make_archive(tmp_path / "packed", form, tmp_path, "site")
-    assert listing(read_corpus(archive, pages=True)) == listing(folder)
-    listed = read(listing(folder), pages=True)
+    assert listing(read_corpus(archive)) == listing(folder)
+    listed = read(listing(folder))
     assert listing(listed) == listing(folder)
+    files = read_corpus(tmp_path / "site", pages=False)
+    assert listing(read(listing(folder), pages=False)) == listing(files)
     assert listed.titles[0].renditions[0].durations_us.tolist() == [2_000_000, 1_500_000]
 
 
@@ -185,7 +187,7 @@ def test_what_has_no_site(site, tmp_path):
     assert (site({"a.txt": 1, "b.png": 2}).site, site({}).notes) == (None, ())
     assert site({"a.html": 1}).site
     assert read_corpus(tmp_path / "site", pages=False).site is None
-    assert "hides files and not pages" in read("name,size\na.html,1", pages=True).notes[0]
+    assert "hides files and not pages" in read("name,size\na.html,1").notes[0]
 
 
 def test_limits(site, monkeypatch):

@@ -42,7 +42,7 @@ def test_equal_sites_have_equal_listings():
 def test_a_listing_survives_editors_and_tools():
     rows = [json.dumps(json.loads(line), sort_keys=True) for line in SAMPLE.splitlines()]
     for text in ("\ufeff" + "\r\n\r\n".join(rows), gzip.compress(SAMPLE.encode())):
-        assert listing(read(text, pages=True)) == SAMPLE
+        assert listing(read(text)) == SAMPLE
 
 
 @pytest.mark.parametrize(
@@ -63,15 +63,15 @@ def test_a_listing_survives_editors_and_tools():
 )
 def test_a_bad_listing_is_refused(old, new, message):
     with pytest.raises(ClusteringError, match=message):
-        read(SAMPLE.replace(old, new), pages=True)
+        read(SAMPLE.replace(old, new))
 
 
 @fuzz
 @given(damaged(SAMPLE.encode()))
 def test_a_damaged_listing_is_refused_or_read_whole(data):
     with suppress(ClusteringError):
-        corpus = read(data, pages=True)
-        assert listing(read(listing(corpus), pages=True)) == listing(corpus)
+        corpus = read(data)
+        assert listing(read(listing(corpus))) == listing(corpus)
 
 
 SERVED = {
@@ -99,4 +99,4 @@ def test_any_server_gives_a_listing_that_reads_back(served):
         corpus = crawl_corpus(CrawlOrder("http://a.example", 99), fetch, fetch, None)
     except ClusteringError:
         return
-    assert listing(read(listing(corpus), pages=True)) == listing(corpus)
+    assert listing(read(listing(corpus))) == listing(corpus)

@@ -44,7 +44,7 @@ def test_errors_name_their_cause_and_no_secret(tmp_path, monkeypatch):
         load_corpus(url)
     monkeypatch.setenv("EVENWIRE_BROWSER", str(tmp_path / "missing"))
     with pytest.raises(EvenwireError, match="Chromium was not found"):
-        load_corpus(tmp_path, pages=True)
+        load_corpus(tmp_path)
 
 
 @fuzz

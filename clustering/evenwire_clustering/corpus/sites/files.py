@@ -26,7 +26,7 @@ class FileSite:
     """`played` names the files that belong to titles."""
 
     def __init__(self, tree: Tree, played: Collection[str]) -> None:
-        self._tree = tree
+        self.tree = tree
         self._played = played
         self._names = sorted(tree.sizes)
         self._aliases = aliases(self._names)
@@ -99,7 +99,7 @@ class FileSite:
             survey.notes.append("Pages are linked to without .html, so each has both names.")
 
     def clean_entries(self) -> Iterator[Entry]:
-        return (Entry(stem, self._tree.sizes[name]) for stem, name in self.clean_names.items())
+        return (Entry(stem, self.tree.sizes[name]) for stem, name in self.clean_names.items())
 
     def _tie_frames(self, survey: Survey) -> None:
         """HTML that pages frame, and that none links to, is a part of the first that frames it."""
@@ -122,7 +122,7 @@ class FileSite:
 
     def _name_of(self, target: str) -> str | None:
         name = canonical_target(target)
-        if name in self._tree.sizes:
+        if name in self.tree.sizes:
             return name
         return (
             self._names[self._aliases[name]]
@@ -139,9 +139,7 @@ class FileSite:
         return self._file(name)
 
     def _file(self, name: str) -> Answer:
-        size = self._tree.sizes[name]
+        size = self.tree.sizes[name]
         kind = "video/mp4" if name in self._played else media_type(name)
-        at_hand = self._tree.whole or is_packable(kind)
-        return Answer(
-            200, kind, size, partial(self._tree.read, name, 0, size) if at_hand else bytes
-        )
+        at_hand = self.tree.whole or is_packable(kind)
+        return Answer(200, kind, size, partial(self.tree.read, name, 0, size) if at_hand else bytes)
