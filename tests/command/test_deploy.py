@@ -1,5 +1,7 @@
 """`evenwire deploy` against a real control plane. tests/services/ has it under load."""
 
+import random
+
 import pytest
 
 from evenwire.errors import ExitCode
@@ -42,7 +44,7 @@ def test_a_first_deploy_activates_schedules_and_a_rerun_changes_nothing(deploy, 
 def test_old_and_new_sizes_fit_until_the_deploy_is_finished(deploy, tenant, site):
     deploy(f"{DEPLOY} --min-size 1")
     (site / "page-23.html").write_bytes(b"shrunk")
-    (site / "page-00.html").write_bytes(bytes(90_000))
+    (site / "page-00.html").write_bytes(random.Random(0).randbytes(90_000))
     both = deploy(DEPLOY)
     assert both["fits_old_sizes"]
     assert capacity(tenant, "page-23.html") > 35_500
@@ -98,12 +100,25 @@ def test_rollback_returns_to_the_previous_set(deploy, tenant, site):
     assert deploy("deploy --service shop --rollback")["schedule_set_id"] == active(tenant) == first
 
 
-def test_content_that_comes_back_gets_its_old_schedules_back(deploy, site):
-    first = deploy(DEPLOY)
+def test_files_that_come_back_get_their_old_schedules_back(deploy, site):
+    files = f"{DEPLOY} --no-pages --finish"
+    first = deploy(files)
+    assert (first["site"], "files and not pages" in first["notes"][0]) == (None, True)
     (site / "new.html").write_bytes(bytes(50_000))
-    assert deploy(f"{DEPLOY} --finish")["clustering_id"] != first["clustering_id"]
+    assert deploy(files)["clustering_id"] != first["clustering_id"]
     (site / "new.html").unlink()
-    assert deploy(f"{DEPLOY} --finish") == first
+    assert deploy(files) == first
+
+
+def test_a_deploy_says_what_a_site_costs_blocks_and_cannot_hide(deploy, site):
+    fonts, shop = "https://fonts.example", "deploy --service shop"
+    (site / "new.html").write_text(f'<script src="{fonts}/a.js"></script>')
+    said = deploy.run(f"{DEPLOY} --min-size 30").err
+    assert all(each in said for each in ("25 pages", "directly with gzip", f"blocked: {fonts}"))
+    assert deploy(f"{shop} --allow-origin {fonts}")["blocked_origins"] == []
+    assert deploy(f"{shop} --allow-origin https://b.example")["allowed_origins"][1] == fonts
+    assert deploy(f"{shop} --block-origin {fonts}")["blocked_origins"] == [fonts]
+    assert "not among" in deploy.fails(f"{shop} --block-origin {fonts}", ExitCode.USAGE)
 
 
 def test_a_deploy_keeps_the_timing_that_the_tenant_chose(deploy, tenant, cloud, site):
@@ -124,7 +139,7 @@ def test_a_deploy_keeps_the_timing_that_the_tenant_chose(deploy, tenant, cloud, 
         ("deploy --service shop", ExitCode.USAGE, "Name the content"),
         ("deploy --service shop --finish", ExitCode.FAILED, "no deploy to finish"),
         (f"{DEPLOY} --rollback", ExitCode.USAGE, "takes no content"),
-        (f"{DEPLOY} --min-size 25", ExitCode.WORK_FAILED, "24"),
+        (f"{DEPLOY} --no-pages --min-size 25", ExitCode.WORK_FAILED, "24"),
     ],
 )
 def test_bad_input_gets_one_message_and_changes_no_service(deploy, cloud, line, code, cause):

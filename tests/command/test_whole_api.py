@@ -215,7 +215,7 @@ def use_content(tenant):
         assert len(rows(f"{kind}.csv")) == len(tenant(assignments)) == 24
         assert "2,500" in tenant.text(f"{assignments} --name page-01.html")
     assert len(tenant.text(f"clusterings clusters {clustering['id']}").splitlines()) == 2 + 3
-    assert len(tenant.text(f"schedule-sets schedules {schedule_set['id']}").splitlines()) == 2 + 4
+    assert len(tenant.text(f"schedule-sets schedules {schedule_set['id']}").splitlines()) == 2 + 5
     bins = tenant(f"clusterings histogram {clustering['id']}")
     assert sum(each["objects"] for each in bins) == 24
     tenant(f"schedule-sets download {schedule_set['id']} schedules.db")

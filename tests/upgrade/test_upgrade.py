@@ -143,6 +143,12 @@ def assert_the_host_works_before_and_after_its_upgrade(shop, old):
     shop.fetch(NEW, "bob.conf")
     assert programs_of_the_host(shop) == {old / "hypace", old / "gpace"}
 
+    deploy = f"deploy {shop.site} --service shop"
+    files = cloud.call(NEW, shop.tenant.token, f"{deploy} --no-pages --min-size 6")
+    assert (files["rollout"], files["admits"]) == ("complete", 0)
+    with pytest.raises(AssertionError, match="host is too old to hide pages"):
+        cloud.call(NEW, shop.tenant.token, deploy)
+
     host_id = cloud.host_id
     cloud.stop_host()
     cloud.start_host(NEW)
@@ -150,6 +156,8 @@ def assert_the_host_works_before_and_after_its_upgrade(shop, old):
     shop.fetch(old)
     assert programs_of_the_host(shop) == {NEW.resolve() / "hypace", NEW.resolve() / "gpace"}
     assert [host["id"] for host in shop.operator.all("/v1/hosts")] == [host_id] == [cloud.host_id]
+    assert cloud.call(NEW, shop.tenant.token, deploy)["site"] == "folder"
+    shop.fetch(NEW)
     cloud.stop_host()
     cloud.stop_server()
 

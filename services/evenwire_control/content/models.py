@@ -44,6 +44,8 @@ class ScheduleSet(ScheduleSetColumns, Owned):
     chosen_header_bytes: Mapped[int | None]
     chosen_growth: Mapped[float | None]
     """As the tenant gave them. Null is the default, which changes with the kind of site."""
+    deployed: Mapped[bool] = mapped_column(default=False)
+    """A deploy has put it in force, so a rollback to it resumes the timing of the guest."""
 
     @property
     def tuning(self) -> Tuning:

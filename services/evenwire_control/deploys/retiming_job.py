@@ -1,7 +1,6 @@
 """The job that times a deployed service again, and puts a re-timed copy of its set in force."""
 
 from contextlib import suppress
-from datetime import timedelta
 from functools import partial
 
 from evenwire_control.content import content
@@ -31,12 +30,13 @@ def _apply(service_id: str, old: ScheduleSet, timed: timing.Timed, scope: Scope)
     service = scope.get(Service, service_id, lock=True)
     if service.schedule_set_id != old.id or service.retime_at is None or not timed.measured:
         return
-    service.retime_at = clock.now() + timedelta(seconds=scope.config.retime_s)
+    services.time_again(scope, service, soon=False)
     if timed.product is None:
         return
     copy = timed.product.resource
     assert isinstance(copy, ScheduleSet)
     copy.id, copy.retimed_from_id = clock.new_id("set"), old.retimed_from_id or old.id
+    copy.deployed = True
     timed.product.store(scope, service.tenant_id)
     services.exchange_set(scope, service, copy.id)
     if old.retimed_from_id and not scope.exists(

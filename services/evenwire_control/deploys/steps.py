@@ -5,8 +5,6 @@ step that needs a host returns a crawl order, which frees the worker until the h
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from datetime import datetime, timedelta
 from functools import partial
 from typing import cast
 
@@ -55,8 +53,12 @@ def _steps(attempt: Attempt) -> Product | CrawlOrder | Round:
     copy = timed.product
     final = cast(ScheduleSet, _draft(attempt, "set", lambda: copy)) if copy else candidate
     deploy = record.describe(attempt, choices, clustering, final, timed.notes)
-    switch = _Switch(deploy, choices, candidate, final, timed.measured)
-    return Product(deploy, effect=switch.make)
+    # New origins change the Host that the server sees, and so perhaps what it answers.
+    same_origins = final.own_origins == (choices.active.own_origins if choices.active else [])
+    same_set = candidate.id == choices.service.schedule_set_id
+    return Product(
+        deploy, effect=partial(_switch, deploy, same_set, timed.measured and same_origins)
+    )
 
 
 def _cluster(attempt: Attempt, choices: Choices) -> Clustering:
@@ -107,35 +109,23 @@ def _timer(attempt: Attempt, choices: Choices, candidate: ScheduleSet) -> Timer:
     return Timer(attempt, choices.service.id, candidate, in_force)
 
 
-@dataclass(frozen=True)
-class _Switch:
-    deploy: Deploy
-    choices: Choices
-    candidate: ScheduleSet
-    final: ScheduleSet
-    measured: bool
-
-    def make(self, scope: Scope) -> None:
-        """Change the service. This commits with the job's success, so it happens exactly once."""
-        deploy = self.deploy
-        if not deploy.dry_run:
-            service = scope.get(Service, deploy.service_id, lock=True)
-            if deploy.changed and self.candidate.id == deploy.previous_schedule_set_id:
-                services.check_version(service, deploy.version)
-                services.exchange_set(scope, service, self.final.id)
-            elif deploy.changed:
-                services.activate(scope, service.id, self.final.id, deploy.version)
-            if deploy.changed or self.measured or service.retime_at is None:
-                service.retime_at, service.timing_job_id = self._next_timing(scope), None
-        drafts.discard(scope, deploy.job_id, but=(deploy.clustering_id, deploy.schedule_set_id))
-
-    def _next_timing(self, scope: Scope) -> datetime:
-        active, final = self.choices.active, self.final
-        # New origins change the Host that the server sees, and so perhaps what it answers.
-        sure = self.measured and final.own_origins == (active.own_origins if active else [])
-        if self.deploy.rollback and active:
-            sure = final.timed and final.tuning == active.tuning
-        return clock.now() + timedelta(seconds=scope.config.retime_s if sure else 0)
+def _switch(deploy: Deploy, same_set: bool, settled: bool, scope: Scope) -> None:
+    """Change the service. This commits with the job's success, so it happens exactly once."""
+    drafts.discard(scope, deploy.job_id, but=(deploy.clustering_id, deploy.schedule_set_id))
+    if deploy.dry_run or deploy.schedule_set_id is None:
+        return
+    if deploy.rollback:
+        services.roll_back(scope, deploy.service_id, deploy.version)
+        return
+    service = scope.get(Service, deploy.service_id, lock=True)
+    if deploy.changed and same_set:
+        services.check_version(service, deploy.version)
+        services.exchange_set(scope, service, deploy.schedule_set_id)
+    elif deploy.changed:
+        services.activate(scope, service.id, deploy.schedule_set_id, deploy.version)
+    if deploy.changed or settled or service.retime_at is None:
+        scope.get(ScheduleSet, deploy.schedule_set_id).deployed = True
+        services.time_again(scope, service, soon=not settled)
 
 
 def _draft(attempt: Attempt, prefix: str, build: Callable[[], Product]) -> object:

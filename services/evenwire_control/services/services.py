@@ -1,5 +1,6 @@
 """Services: shaped endpoints, and which schedule set each has active."""
 
+from datetime import timedelta
 from typing import Any
 
 from sqlalchemy import delete as delete_rows
@@ -65,10 +66,21 @@ def exchange_set(scope: Scope, service: Service, schedule_set_id: str) -> None:
     generations.roll_out(scope, service.id)
 
 
+def time_again(scope: Scope, service: Service, *, soon: bool) -> None:
+    pause = timedelta(seconds=0 if soon else scope.config.retime_s)
+    service.retime_at, service.timing_job_id = clock.now() + pause, None
+
+
 def roll_back(scope: Scope, service_id: str, version: int) -> Service:
-    previous = previous_set_id(scope.get(Service, service_id, lock=True))
-    service = activate(scope, service_id, previous, version)
-    service.retime_soon()
+    service = scope.get(Service, service_id, lock=True)
+    back = scope.get(ScheduleSet, previous_set_id(service))
+    left = scope.get(ScheduleSet, service.schedule_set_id) if service.schedule_set_id else back
+    activate(scope, service_id, back.id, version)
+    if back.deployed:
+        outdated = left.wait_us is not None and left.tuning != back.tuning
+        time_again(scope, service, soon=outdated or not back.timed)
+    else:
+        service.retime_at = service.timing_job_id = None
     return service
 
 

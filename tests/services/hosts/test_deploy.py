@@ -9,12 +9,18 @@ from tests.support.servers import evenwire
 from tests.support.traffic import Load, arrives, names
 
 
+def noise(size):
+    return random.Random(size).randbytes(size)
+
+
 def change(site, chosen):
     """Grow some pages and shrink others, far past the room in their schedules, and add one."""
     for number, name in enumerate(chosen):
         page = (site / name).read_bytes()
-        (site / name).write_bytes(page * 3 + bytes(9000) if number % 2 else page[: len(page) // 9])
-    (site / "new.html").write_bytes(bytes(400_000))
+        (site / name).write_bytes(
+            page + noise(2 * len(page) + 9000) if number % 2 else page[: len(page) // 9]
+        )
+    (site / "new.html").write_bytes(noise(400_000))
 
 
 def publish(build, live, chosen):

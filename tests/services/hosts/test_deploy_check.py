@@ -29,6 +29,11 @@ def deploy(tmp_path):
     return line
 
 
+def findings(outcome):
+    """Leave out what is said of every plain listing."""
+    return [note for note in outcome["notes"] if "files and not pages" not in note]
+
+
 def sizes_of(site):
     return {name: (site / name).stat().st_size for name in sorted(names(site))}
 
@@ -51,7 +56,7 @@ def test_a_wrong_listing_stops_the_first_deploy_and_later_ones(cloud, tenant, de
         for cause, sizes in wrong:
             assert cause in tenant.fails(deploy(service, sizes), ExitCode.WORK_FAILED)
         assert cloud.tenant.services.get(service.id).version == version
-        assert tenant(deploy(service, right))["notes"] == []
+        assert findings(tenant(deploy(service, right))) == []
 
 
 def test_live_content_arrives_through_deploys_finishes_and_rollbacks(cloud, tenant, deploy):
@@ -66,7 +71,7 @@ def test_live_content_arrives_through_deploys_finishes_and_rollbacks(cloud, tena
     (site / "new.bin").write_bytes(bytes(2_000_000))
     assert "'new.bin'" in tenant.fails(rollback, ExitCode.WORK_FAILED)
     for number in range(2):
-        assert tenant(deploy(service, pages | {"draft.html": number}))["notes"] == []
+        assert findings(tenant(deploy(service, pages | {"draft.html": number}))) == []
         assert arrives(url, site, "old.bin")
         assert arrives(url, site, "new.bin")
     assert "'new.bin'" in tenant.fails(finish, ExitCode.WORK_FAILED)
@@ -84,7 +89,7 @@ def test_names_match_however_they_are_spelled(cloud, tenant, deploy):
     targets = ["annual%20report.pdf", "caf%C3%A9.pdf", "100%2525.txt", "what%3F.html"]
     for name in files:
         (site / name).write_bytes(bytes(400_000))
-    assert tenant(deploy(shop.service, pages | dict.fromkeys(listed, 400_000)))["notes"] == []
+    assert findings(tenant(deploy(shop.service, pages | dict.fromkeys(listed, 400_000)))) == []
     url = cloud.connect(shop).rstrip("/")
     answers = [httpx.get(f"{url}/{target}", timeout=60) for target in targets]
     assert [(each.status_code, len(each.content)) for each in answers] == [(200, 400_000)] * 4
@@ -94,7 +99,7 @@ def test_a_stopped_guest_or_a_hung_host_holds_up_no_deploy(cloud, tenant, deploy
     shop = cloud.shop()
     pages = sizes_of(shop.site)
     tenant(f"instances stop {shop.instance.id} --wait")
-    [note] = tenant(deploy(shop.service, pages | {"a.html": 5}))["notes"]
+    [note] = findings(tenant(deploy(shop.service, pages | {"a.html": 5})))
     assert "is not running" in note
     tenant(f"instances start {shop.instance.id} --wait")
     os.kill(shop.agent.process.pid, signal.SIGSTOP)
@@ -103,4 +108,4 @@ def test_a_stopped_guest_or_a_hung_host_holds_up_no_deploy(cloud, tenant, deploy
     finally:
         os.kill(shop.agent.process.pid, signal.SIGCONT)
     assert outcome["changed"]
-    assert "not compared" in outcome["notes"][0]
+    assert "not compared" in findings(outcome)[0]

@@ -21,6 +21,7 @@ _COLUMNS = (
     ("clusterings", _COUNT, "shell_resources shell_bytes"),
     ("clusterings", _NUMBER, "exposed_pages"),
     ("clusterings", _LIST, "notes"),
+    ("schedule_sets", _NO, "deployed"),
     ("schedule_sets", _TEXT, "site retimed_from_id"),
     ("schedule_sets", _NUMBER, "view_bytes form_bytes wait_us visit_bytes chosen_header_bytes"),
     ("schedule_sets", _COUNT, "concurrency admits extra_header_bytes"),
