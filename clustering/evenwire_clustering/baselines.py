@@ -3,7 +3,7 @@
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -50,7 +50,11 @@ def compare(
     effort: float = 1.0,
     progress: Progress = silent,
 ) -> list[Outcome]:
-    """Pad a corpus by our method, the Pacer paper's greedy, powers of two and Padmé."""
+    """Pad a corpus by our method, the Pacer paper's greedy, powers of two and Padmé.
+
+    The others know nothing of bundles, so all of them pad single files, even those of a site.
+    """
+    corpus = replace(corpus, site=None)
     ours = cluster_corpus(
         corpus, min_size, objective, seed=seed, effort=effort, progress=portion(progress, 0, 0.8)
     )

@@ -15,6 +15,7 @@ FILES = {"a.html": "<img src=https://cdn.example/x>", "b.html": 30, "c.png": 900
 def run(tmp_path, monkeypatch, capsys):
     write_tree(tmp_path / "site", FILES)
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("EVENWIRE_BROWSER", "none")
 
     def run(command, status=0):
         with pytest.raises(SystemExit) as stopped:
@@ -38,11 +39,28 @@ def json_lines(records):
 
 
 def test_cluster_a_folder(run, tmp_path):
-    summary = run("cluster site --min-size 2 --assignments out.csv --json")
+    summary = run("cluster site --no-pages --min-size 2 --assignments out.csv --json")
     assert (summary["ceilings"], summary["padding_bytes"]) == ([31, 990], 91)
     expected = {"a.html": "0", "b.html": "0", "c.png": "1", "[red]d.png": "1"}
     assert assignments(tmp_path / "out.csv") == expected
     assert "exact optimum" in run("cluster site --min-size 2 --objective bytes")
+
+
+def test_a_site_is_clustered_by_pages_and_priced_by_visits(run, tmp_path):
+    pages = {f"p{at}.html": f"<title>{at}</title><img src=c.png>" for at in range(4)}
+    write_tree(tmp_path / "site", pages)
+    summary = run("cluster site --min-size 3 --assignments out.csv --json")
+    assert (summary["objective"], summary["pages"], summary["clusters"]) == ("bytes", 6, 3)
+    assert summary["visit_wire_bytes"] > summary["visit_direct_bytes"]
+    clusters = assignments(tmp_path / "out.csv")
+    assert clusters["c.png"] not in {clusters[name] for name in pages}
+    [row] = run("plan site --min-size 3 --json")["plan"]
+    assert row["times_direct"] == summary["times_direct"]
+
+    run("scan site --output old.jsonl")
+    (tmp_path / "site/p0.html").unlink()
+    update = "recluster site --min-size 3 --old old.jsonl --old-assignments out.csv --json"
+    assert run(update)["deleted"] == run(f"{update} --afresh")["deleted"] == ["p0.html"]
 
 
 def test_cluster_standard_input():
@@ -65,7 +83,7 @@ def test_a_video_table_is_assigned_by_video(run, tmp_path):
     ("command", "message"),
     [
         ("cluster missing --min-size 2", "No such file"),
-        ("cluster site --min-size 5", "fewer objects (4) than min_size (5)"),
+        ("cluster site --no-pages --min-size 5", "fewer objects (4) than min_size (5)"),
         ("cluster site/a.html --min-size 1", "Line 1"),
         ("cluster site --min-size 2 --assignments no/out.csv", "folder that exists"),
         ("cluster site/b.html --min-size 1 --assignments site/b.html", "destroy an input"),
@@ -79,8 +97,8 @@ def test_bad_input_gets_one_message(run, command, message):
 
 
 def test_plan_and_compare(run):
-    assert [row["min_size"] for row in run("plan site --json")["plan"]] == [2, 4]
-    assert run("plan site --budget 5% --json")["plan"][0]["min_size"] == 2
+    assert [row["min_size"] for row in run("plan site --no-pages --json")["plan"]] == [2, 4]
+    assert run("plan site --no-pages --budget 5% --json")["plan"][0]["min_size"] == 2
     assert "percentage" in run("plan site --budget 5", status=2)
     assert all(name in run("compare site --min-size 2") for name in ("greedy", "Padmé"))
 
@@ -112,7 +130,7 @@ def test_the_wire_audit_fails_on_a_leak(run, tmp_path):
     for file, step in (("same.jsonl", 0), ("sized.jsonl", 1)):
         records = [{"name": n, "packets": [[0, 9 + at * step]]} for at, n in enumerate(FILES)]
         write_tree(tmp_path, {file: json_lines(records * 8)})
-    run("cluster site --min-size 4 --assignments out.csv")
+    run("cluster site --no-pages --min-size 4 --assignments out.csv")
     audit = "audit-wire site --assignments out.csv"
     found = run(f"{audit} --shaped same.jsonl --direct sized.jsonl --plot p.svg --json")
     assert (found["direct"]["leaks"], found["shaped"]["leaks"]) == (True, False)

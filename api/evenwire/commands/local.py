@@ -17,6 +17,8 @@ from evenwire.commands.local_options import (
     MinSize,
     Objective,
     ObjectiveOption,
+    Origins,
+    Pages,
     Root,
     Seed,
     check_output,
@@ -30,6 +32,13 @@ from evenwire.commands.scan import scan
 if TYPE_CHECKING:
     from evenwire_clustering.core.clustering import Clustering
     from evenwire_clustering.corpus import Corpus
+    from evenwire_clustering.plan import PlanRow
+    from evenwire_clustering.schedules.cost import VisitCost
+
+_Objective = Annotated[
+    Objective | None,
+    typer.Option(help="What to minimise. The default is bytes for a site, and otherwise relative."),
+]
 
 
 def register(app: typer.Typer) -> None:
@@ -41,10 +50,12 @@ def register(app: typer.Typer) -> None:
 def cluster(
     path: CorpusPath,
     min_size: MinSize,
-    objective: ObjectiveOption = Objective.RELATIVE,
+    objective: _Objective = None,
     assignments: Assignments = None,
     root: Root = None,
     manifests: Manifests = True,
+    pages: Pages = True,
+    origins: Origins = None,
     seed: Seed = 0,
     effort: Effort = 1.0,
     as_json: AsJson = False,
@@ -53,13 +64,14 @@ def cluster(
     from evenwire_clustering.cluster import cluster_corpus
 
     check_output(assignments, path)
-    corpus = load_corpus(path, root, manifests)
+    corpus = load_corpus(path, root, manifests, pages=pages, origins=origins or ())
     with display.progress("Clustering") as advance:
         clustering = cluster_corpus(
-            corpus, min_size, objective.value, seed=seed, effort=effort, progress=advance
+            corpus, min_size, objective, seed=seed, effort=effort, progress=advance
         )
     _write_assignments(assignments, corpus, clustering)
     summary = _summary(corpus, clustering, min_size, objective)
+    _say(clustering.notes)
     if as_json:
         each = {"ceilings": clustering.ceilings.tolist(), "counts": clustering.counts.tolist()}
         print_json(summary | each)
@@ -78,9 +90,11 @@ def plan(
             parser=percentage, metavar="N%", help="Find the largest min_size within this overhead."
         ),
     ] = None,
-    objective: ObjectiveOption = Objective.RELATIVE,
+    objective: _Objective = None,
     root: Root = None,
     manifests: Manifests = True,
+    pages: Pages = True,
+    origins: Origins = None,
     seed: Seed = 0,
     effort: Effort = 0.1,
     as_json: AsJson = False,
@@ -90,21 +104,24 @@ def plan(
 
     if min_size and budget is not None:
         raise typer.BadParameter("give --min-size or --budget, not both.")
-    corpus = load_corpus(path, root, manifests)
+    corpus = load_corpus(path, root, manifests, pages=pages, origins=origins or ())
     with display.progress("Planning") as advance:
         if budget is None:
             rows = planning.plan(
-                corpus, min_size, objective.value, seed=seed, effort=effort, progress=advance
+                corpus, min_size, objective, seed=seed, effort=effort, progress=advance
             )
         else:
             best = planning.most_private(
-                corpus, budget, objective.value, seed=seed, effort=effort, progress=advance
+                corpus, budget, objective, seed=seed, effort=effort, progress=advance
             )
             rows = [best]
+    shown = list(map(_plan_row, rows))
     if as_json:
-        print_json({"plan": list(map(asdict, rows))})
+        print_json({"plan": shown})
     else:
-        print_rows("Overhead against min_size", list(map(asdict, rows)))
+        print_rows("Overhead against min_size", shown)
+        if rows[0].visit is not None:
+            display.say(f"A visit is {rows[0].visit.pages} pages. Direct bytes are with gzip.")
 
 
 def compare(
@@ -117,10 +134,10 @@ def compare(
     effort: Effort = 1.0,
     as_json: AsJson = False,
 ) -> None:
-    """Compare our clustering with the Pacer paper's greedy, powers of two and Padmé."""
+    """Compare our clustering of files with the Pacer paper's greedy, powers of two and Padmé."""
     from evenwire_clustering import baselines
 
-    corpus = load_corpus(path, root, manifests)
+    corpus = load_corpus(path, root, manifests, pages=False)
     if len(corpus.titles) > baselines.MAX_GREEDY_TITLES:
         display.say(f"The greedy is too slow for over {baselines.MAX_GREEDY_TITLES:,} titles.")
     with display.progress("Comparing") as advance:
@@ -138,13 +155,19 @@ def recluster(
     min_size: MinSize,
     old: Annotated[Path, typer.Option(help="The corpus as it was. `evenwire scan` keeps one.")],
     old_assignments: Annotated[Path, typer.Option(help="Its CSV headed name,cluster.")],
-    objective: ObjectiveOption = Objective.RELATIVE,
+    objective: _Objective = None,
     assignments: Assignments = None,
+    afresh: Annotated[
+        bool, typer.Option("--afresh", help="Give up the old clusters, and show what that exposes.")
+    ] = False,
     slack: Annotated[
-        str, typer.Option(help="How far a document may outgrow its ceiling and stay.")
+        str,
+        typer.Option(help="How far a document may outgrow its ceiling and stay. Pages always do."),
     ] = "25%",
     root: Root = None,
     manifests: Manifests = True,
+    pages: Pages = True,
+    origins: Origins = None,
     seed: Seed = 0,
     effort: Effort = 1.0,
     as_json: AsJson = False,
@@ -154,7 +177,8 @@ def recluster(
     from evenwire_clustering.update import update_clustering
 
     check_output(assignments, path, old)
-    before, corpus = load_corpus(old, manifests=manifests), load_corpus(path, root, manifests)
+    before = load_corpus(old, manifests=manifests, pages=pages, origins=origins or ())
+    corpus = load_corpus(path, root, manifests, pages=pages, origins=origins or ())
     labels = read_assignments(old_assignments, before)
     with display.progress("Clustering") as advance:
         update = update_clustering(
@@ -162,7 +186,8 @@ def recluster(
             labels,
             corpus,
             min_size,
-            objective.value,
+            objective,
+            afresh=afresh,
             slack=percentage(slack),
             seed=seed,
             effort=effort,
@@ -172,8 +197,9 @@ def recluster(
     changes = ("added", "removed", "moved", "smallest_intersection")
     summary = _summary(corpus, update.clustering, min_size, objective)
     summary |= {name: getattr(update, name) for name in changes}
+    _say(update.clustering.notes + update.notes)
     if as_json:
-        print_json(summary | {"exposed": update.exposed})
+        print_json(summary | {"exposed": update.exposed, "deleted": update.deleted})
     else:
         display.console().print(display.details(summary))
         exposed = [{"name": name} for name in update.exposed]
@@ -181,14 +207,16 @@ def recluster(
 
 
 def _summary(
-    corpus: "Corpus", clustering: "Clustering", min_size: int, objective: Objective
+    corpus: "Corpus", clustering: "Clustering", min_size: int, objective: Objective | None
 ) -> dict[str, object]:
+    from evenwire_clustering.cluster import default_objective
+
     return {
         "objects": len(corpus),
         **({"titles": len(corpus.titles)} if corpus.titles else {}),
         "total_bytes": corpus.total_bytes,
         "min_size": min_size,
-        "objective": objective.value,
+        "objective": (objective or default_objective(corpus)).value,
         "weighted": corpus.weights is not None,
         "method": "exact optimum" if clustering.exact else "heuristic",
         "clusters": len(clustering.counts),
@@ -196,7 +224,44 @@ def _summary(
         "mean_overhead": clustering.mean_overhead,
         "max_overhead": clustering.max_overhead,
         "padding_bytes": clustering.padding_bytes,
+        **_site_summary(corpus, clustering),
     }
+
+
+def _site_summary(corpus: "Corpus", clustering: "Clustering") -> dict[str, object]:
+    from evenwire_clustering.corpus.site import Kind
+    from evenwire_clustering.pages.bundles import shell_size
+    from evenwire_clustering.schedules.cost import predict_visit
+
+    if (site := corpus.site) is None or (visit := predict_visit(corpus, clustering)) is None:
+        return {}
+    pages = site.of_kind(Kind.PAGE)
+    return {
+        "pages": len(pages),
+        "smallest_page_cluster": int(clustering.counts[clustering.labels[pages]].min()),
+        "shell_resources": len(clustering.shell),
+        "shell_bytes": shell_size(site, clustering.shell),
+        "visit_pages": visit.pages,
+        **_visit(visit),
+    }
+
+
+def _plan_row(row: "PlanRow") -> dict[str, object]:
+    padding = {name: value for name, value in vars(row).items() if name != "visit"}
+    return padding if row.visit is None else padding | _visit(row.visit)
+
+
+def _visit(visit: "VisitCost") -> dict[str, object]:
+    return {
+        "visit_wire_bytes": visit.wire_bytes,
+        "visit_direct_bytes": visit.direct_bytes,
+        "times_direct": round(visit.ratio, 2),
+    }
+
+
+def _say(notes: tuple[str, ...]) -> None:
+    for note in notes:
+        display.say(note)
 
 
 def _write_assignments(path: Path | None, corpus: "Corpus", clustering: "Clustering") -> None:

@@ -77,8 +77,8 @@ def weights_among(weights: Floats | None, members: Integers) -> Floats | None:
 def view_shares(corpus: Corpus, pages: Integers) -> Floats:
     """Return the share of all page views that each page gets."""
     weights = weights_among(weights_with_views(corpus), pages)
-    shares: Floats = np.ones(len(pages)) if weights is None else weights
-    return shares / shares.sum()
+    shares = np.ones(len(pages)) if weights is None else weights
+    return shares / float(shares.sum())
 
 
 def objects_of_resources(site: Site, corpus: Corpus) -> Integers:

@@ -1,7 +1,7 @@
 """What a visit to a site costs on the wire, beside the same visit straight to a server.
 
 A visit starts with an empty cache, and views ten pages that are drawn by their weights. Both sides
-count what travels in either direction above UDP or TCP, on a connection that is already open.
+count what travels in either direction above UDP or TCP.
 """
 
 import math
@@ -21,6 +21,7 @@ from evenwire_clustering.schedules.bundling import bundle_schedules, shell_sched
 from evenwire_clustering.schedules.model import Schedule, ScheduleSet, cell_payload
 from evenwire_clustering.schedules.settings import DEFAULT_SETTINGS, ScheduleSettings
 
+_HANDSHAKE_CELLS = 2
 _ACK_BYTES = 128
 _ACK_GRID_NS = 250_000
 _DIRECT_HEAD_BYTES = 400
@@ -33,7 +34,7 @@ class VisitCost:
 
     pages: int
     wire_bytes: int
-    """Requests, responses and acknowledgements, without loss."""
+    """The handshake, requests, responses and acknowledgements, without loss."""
     direct_bytes: int
     """From a server that uses gzip, to a browser that fetches each resource once."""
 
@@ -90,7 +91,8 @@ def _visit(
     shares = view_shares(corpus, pages)
     used, of_page = np.unique(of_object[pages], return_inverse=True)
     each = np.array([exchange.wire_bytes(schedules[at]) for at in used.tolist()])
-    wire = exchange.wire_bytes(shell) + VISIT_PAGES * (shares @ each[of_page])
+    opening = _HANDSHAKE_CELLS * exchange.cell_size + exchange.wire_bytes(shell)
+    wire = opening + VISIT_PAGES * (shares @ each[of_page])
     return VisitCost(VISIT_PAGES, round(wire), round(_direct_bytes(site, pages, shares)))
 
 

@@ -68,7 +68,7 @@ def _of_pages(schedule_set: ScheduleSet) -> set[int]:
 
 
 def _slow(schedule_set: ScheduleSet) -> tuple[int, ...]:
-    form = schedule_set.bundling and schedule_set.bundling.form
+    form = None if schedule_set.bundling is None else schedule_set.bundling.form
     return () if form is None else (form, len(schedule_set.schedules) - 1)
 
 

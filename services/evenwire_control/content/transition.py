@@ -120,7 +120,7 @@ def _nearest(ceilings: Integers, after: Shapes, allowed: Indices) -> Indices:
     """Pick the smallest allowed shape that reaches each ceiling, or else the largest."""
     shapes = np.unique(allowed if len(allowed) else after.of_object)
     shapes = shapes[np.argsort(after.ceilings[shapes], kind="stable")]
-    return shapes[np.searchsorted(after.ceilings[shapes], ceilings).clip(max=len(shapes) - 1)]
+    return shapes.take(np.searchsorted(after.ceilings[shapes], ceilings), mode="clip")
 
 
 def _adopt_orphans(before: Shapes, after: Shapes, heirs: Indices, used: Indices) -> Shapes:
