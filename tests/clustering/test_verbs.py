@@ -50,7 +50,7 @@ def test_a_site_is_clustered_by_pages_and_priced_by_visits(run, tmp_path):
     pages = {f"p{at}.html": f"<title>{at}</title><img src=c.png>" for at in range(4)}
     write_tree(tmp_path / "site", pages)
     summary = run("cluster site --min-size 3 --assignments out.csv --json")
-    assert (summary["objective"], summary["pages"], summary["clusters"]) == ("bytes", 6, 3)
+    assert (summary["objective"], summary["pages"], summary["visit_pages"]) == ("bytes", 6, 10)
     assert summary["visit_wire_bytes"] > summary["visit_direct_bytes"]
     clusters = assignments(tmp_path / "out.csv")
     assert clusters["c.png"] not in {clusters[name] for name in pages}
