@@ -241,7 +241,7 @@ static bool hand_exchange(struct guest *guest, struct exchange *exchange, uint64
         .id = exchange->entry.key,
         .client = exchange->client,
         .settings = &guest->service->settings,
-        .recipe = exchange->has_recipe ? &exchange->recipe : NULL,
+        .recipe = exchange->lease ? &exchange->recipe : NULL,
         .request = exchange->for_guest,
         .handed = &exchange->handed,
     };

@@ -119,7 +119,6 @@ void exchange_close(struct exchange *exchange)
     exchange_handed(exchange);
     tell_guest(exchange);
     timers_cancel(&service->turns, &exchange->turn);
-    lease_drop(exchange->lease);
     service->requested -= capacity_of(service, exchange->request_cells);
     service->reserved -= exchange->reserved;
     table_remove(&service->exchanges, &exchange->entry);
@@ -162,7 +161,7 @@ static void keep_recipe(struct exchange *exchange, uint32_t recipe)
     const struct service *service = exchange->service;
     uint64_t repeats = service->settings.overrun == OVERRUN_EXTEND ? 1 + EXTENSIONS_MAX : 1;
 
-    exchange->has_recipe = true;
+    exchange->lease = lease_hold(service->db.lease);
     exchange->recipe = (struct recipe_parts){
         .room = MIN(repeats * exchange->reserved, CAPACITY_MAX) - RESPONSE_PREFIX_SIZE,
         .of_site = bundling_site_recipe(&service->db.bundling),
@@ -193,7 +192,6 @@ static void take_place(struct exchange *exchange, size_t capacity, nanos anchor)
     reserve(exchange, capacity);
     if (service->db.concurrency)
         timers_set(&service->turns, &exchange->turn, NEVER);
-    exchange->lease = lease_hold(service->db.lease);
     outbound_init(&exchange->response, exchange->number, capacity);
     outbound_append(&exchange->response, RESPONSE_PREFIX_SIZE);
     exchange->anchor = anchor + service->settings.delay_us * MICROSECOND;
@@ -308,6 +306,19 @@ void exchange_handed(struct exchange *exchange)
     if (exchange->to_hand)
         TAILQ_REMOVE(&exchange->service->to_hand, exchange, handing);
     exchange->to_hand = false;
+    lease_drop(exchange->lease);
+    exchange->lease = NULL;
+}
+
+void exchanges_drop_old_recipes(struct service *service)
+{
+    for (struct exchange *each = TAILQ_FIRST(&service->to_hand), *next; each; each = next) {
+        next = TAILQ_NEXT(each, handing);
+        if (each->lease && each->lease != service->db.lease) {
+            outbound_end(&each->response, VERDICT_NO_GUEST);
+            exchange_handed(each);
+        }
+    }
 }
 
 /* Only `extend` grows a buffer. That is outside the guarantee, because a secret size then delays

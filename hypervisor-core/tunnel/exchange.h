@@ -43,14 +43,13 @@ struct exchange {
     enum stage stage;
     nanos anchor;
     size_t reserved;
-    struct timer turn;   /* among the service's turns, from admission to its first slot */
-    struct lease *lease; /* on the database that admitted it */
+    struct timer turn; /* among the service's turns, from admission to its first slot */
     struct inbound request;
     struct outbound response;
 
     /* Secret. */
     struct slice for_guest; /* its part of the request */
-    bool has_recipe;
+    struct lease *lease;    /* on the recipe's database; NULL if it has none, or has been handed */
     struct recipe_parts recipe;
     bool to_hand;            /* it is on the service's list for the guest */
     uint64_t handed;         /* how much the guest has; 0 if nothing */
@@ -74,6 +73,9 @@ nanos exchanges_turn_deadline(const struct service *service);
 /* When a guest must next have named a sid. Settling starts the schedules that are past that. */
 nanos exchanges_naming_deadline(const struct service *service);
 void exchanges_settle_names(struct service *service, nanos now);
+
+/* Fails those whose guest has yet to read a recipe from before the last swap. */
+void exchanges_drop_old_recipes(struct service *service);
 
 /* The guest's side. */
 struct exchange *service_exchange(const struct service *service, uint64_t id);

@@ -75,6 +75,8 @@ void service_configure(struct service *service, const struct settings *settings,
 
 void service_set_schedules(struct service *service, struct schedule_db *db, nanos now)
 {
+    /* Otherwise a guest that reads nothing could keep any number of old databases in memory. */
+    exchanges_drop_old_recipes(service);
     schedule_db_free(&service->db);
     service->db = *db;
     *db = (struct schedule_db){0};

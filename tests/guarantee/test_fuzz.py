@@ -27,7 +27,8 @@ SEEDS = {
         b"\x04a=2; Path=/a; Expires=Thu, 01 Jan 1970 00:00:01 GMT\nkey k\nshell /?k=1\nload /a\n",
     ],
     "schedule_db": [DATABASE[:-32], SITE_DATABASE[:-32]],
-    "datagram": [bytes([mode, 0xE3, len(CELL)]) + CELL + b"\xe6\x00\xe2\x00" for mode in range(16)],
+    "datagram": [bytes([mode, 0xE3, len(CELL)]) + CELL + b"\xe6\x00\xe2\x00" for mode in range(32)]
+    + [b"\x10" + b"\xe0\x00" * 12, b"\x20" + bytes(6) + b"\x01" + bytes(109) + b"do,id"],
     "ring": [bytes([mode]) + b"\x00\x00" * 18 + b"\x04\x02hi\x08\x00" for mode in range(32)]
     + [b"\x10\xff\x00"],
     "control": [

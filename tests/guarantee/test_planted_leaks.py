@@ -88,8 +88,8 @@ LEAKS = {
     ),
     "6-a-long-recipe-delays-its-schedule": (
         "exchange.c",
-        "    exchange->has_recipe = true;",
-        """exchange->has_recipe = true;
+        "    exchange->lease = lease_hold(service->db.lease);",
+        """exchange->lease = lease_hold(service->db.lease);
         exchange->anchor += (nanos)bundling_recipe(&service->db.bundling, recipe).size * 100;""",
         TRACES,
     ),

@@ -1,8 +1,10 @@
 /* Datagrams at both ends of a live tunnel: raw ones from a stranger, and ones that a hostile peer
  * has sealed with the right key, which reach the code behind the cipher.
  *
- * After a byte of settings, each step is a byte of flags, a length, and the start of a datagram. */
+ * After a byte of settings, each step is a byte of flags, a length, and the start of a datagram.
+ * If that byte asks for it, the rest is instead the payload of an authentic welcome. */
 #include "pair.h"
+#include "site.h"
 
 enum {
     TO_HOST = 1,
@@ -10,6 +12,12 @@ enum {
     IS_ACK = 4,
     OTHER_PORT = 8,
     WAIT_SHIFT = 5,
+};
+
+/* In the byte of settings, above those of pair_settings. */
+enum {
+    HAS_SITE = 16,
+    IS_WELCOME = 32,
 };
 
 /* A hostile host can make a client reserve 1.25 GiB, which the fuzzer would call a leak. */
@@ -66,13 +74,57 @@ static void read_everything(struct pair *pair)
             frame[0] = call->body[call->body_size - 1];
 }
 
+static void read_welcome(const uint8_t *payload, size_t size)
+{
+    uint8_t datagram[CELL_SIZE_MIN];
+    struct client_key key = {0};
+    struct noise client, host;
+    struct knock knock = {0};
+    struct welcome terms;
+
+    knock_write(&client, &key, &knock, datagram, sizeof datagram);
+    CHECK(knock_read(&host, &key, &knock, datagram, sizeof datagram));
+    memset(datagram, 0, sizeof datagram);
+    memcpy(datagram + HEADER_SIZE + KEY_SIZE, payload,
+           MIN(size, sizeof datagram - HEADER_SIZE - KEY_SIZE));
+    CHECK(noise_write_second(&host, datagram + HEADER_SIZE, sizeof datagram - HEADER_SIZE));
+    if (welcome_read(&client, &terms, datagram, sizeof datagram))
+        CHECK(terms.view_bytes <= terms.request_bytes &&
+              strlen(terms.query_keys) <= query_keys_room(sizeof datagram));
+    noise_wipe(&client);
+    noise_wipe(&host);
+}
+
+/* The tunnel was made before this, so its first responses make the client renew it. */
+static void deploy_site(struct pair *pair)
+{
+    struct run run = {5 * MILLISECOND, PAIR_CELLS, MILLISECOND};
+    struct site_plan plan = {
+        .concurrency = 1,
+        .view_bytes = 256,
+        .form_bytes = 900,
+        .query_keys = "id",
+        .recipes = &(struct slice){0},
+        .recipe_count = 1,
+    };
+
+    service_set_plan(&pair->service, &(struct schedule){.runs = &run, .run_count = 1}, 1, &plan,
+                     pair->now);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct settings settings = pair_settings(size ? data[0] : 0);
     struct call calls[2] = {0};
     struct pair pair;
 
+    if (size && data[0] & IS_WELCOME) {
+        read_welcome(data + 1, size - 1);
+        return 0;
+    }
     pair_open(&pair, &settings);
+    if (size && data[0] & HAS_SITE)
+        deploy_site(&pair);
     pair.service.has_guest = true;
     pair.client.options.spool = small_spool;
     for (size_t i = 0; i < COUNT_OF(calls); i++)

@@ -150,7 +150,7 @@ static void test_a_page_has_its_recipe_an_unknown_name_the_default_and_a_file_no
     bench_close(&bench);
 }
 
-static void test_a_recipe_larger_than_the_ring_outlives_two_swaps(void)
+static void test_a_recipe_larger_than_the_ring_outlives_a_swap(void)
 {
     struct call call = {0};
     struct bench bench;
@@ -160,10 +160,25 @@ static void test_a_recipe_larger_than_the_ring_outlives_two_swaps(void)
     run(&bench, 15, false);
     CHECK(!TAILQ_EMPTY(&bench.pair.service.to_hand) && ring_room(&bench.guest.ring) < RECORD_MAX);
     deploy(&bench, (struct site_plan){0}, 1, 2);
-    deploy(&bench, (struct site_plan){0}, 3, 4);
     finish(&bench, &call);
     CHECK(has_recipe(&bench, text, sizeof text) && bench.request.size == 9);
     CHECK(bench.pair.client.tunnels == 2);
+    bench_close(&bench);
+}
+
+static void test_a_stuck_guest_keeps_no_more_than_one_old_database(void)
+{
+    struct call call = {0};
+    struct bench bench;
+
+    bench_open(&bench, (struct site_plan){0}, SITE_RECIPE_MAX, RECIPE_MAX);
+    ask(&bench, &call, PAGE, 9);
+    run(&bench, 15, false);
+    deploy(&bench, (struct site_plan){0}, 1, 2);
+    deploy(&bench, (struct site_plan){0}, 3, 4);
+    CHECK(TAILQ_EMPTY(&bench.pair.service.to_hand));
+    CHECK(finish(&bench, &call) == VERDICT_NO_GUEST && call.response.total == PAIR_CELLS);
+    CHECK(bench.request.size == 0 && bench.ending == VERDICT_NO_GUEST);
     bench_close(&bench);
 }
 
@@ -301,7 +316,8 @@ int main(void)
     for (size_t i = 0; i < sizeof text; i++)
         text[i] = (uint8_t)draw(&state);
     test_a_page_has_its_recipe_an_unknown_name_the_default_and_a_file_none();
-    test_a_recipe_larger_than_the_ring_outlives_two_swaps();
+    test_a_recipe_larger_than_the_ring_outlives_a_swap();
+    test_a_stuck_guest_keeps_no_more_than_one_old_database();
     test_the_guest_hears_how_each_exchange_ended();
     test_a_request_has_one_of_two_sizes();
     test_a_request_of_a_third_size_reaches_no_guest();

@@ -165,7 +165,7 @@ static void take_request(struct world *world, struct exchange *exchange)
     errand->guest_due =
         errand->conduct == GUEST_PROMPT ? world->now : pause_of_up_to(world, 40 * MILLISECOND);
     /* A bundle leaves out what would not fit. The guest that names a sid knows its own room. */
-    if (exchange->has_recipe && !exchange->service->settings.sid_deadline_us) {
+    if (exchange->lease && !exchange->service->settings.sid_deadline_us) {
         errand->response_size = MIN(errand->response_size, exchange->recipe.room);
         errand->is_bundle = true;
     }

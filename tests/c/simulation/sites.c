@@ -133,9 +133,9 @@ void site_check_recipe(struct world *world, const struct exchange *exchange,
     const struct site_state *site = &world->sites[exchange->service - world->services];
     uint64_t secret = site->secrets[(uintptr_t)exchange->lease == site->leases[1]];
 
-    expect(world, exchange->has_recipe == (errand->recipe != NO_RECIPE),
+    expect(world, !exchange->lease == (errand->recipe == NO_RECIPE),
            "a page has a recipe, and a file has none");
-    if (!exchange->has_recipe)
+    if (!exchange->lease)
         return;
     expect(world,
            is_text(exchange->recipe.of_site, secret, SITE_RECIPE) &&
