@@ -148,30 +148,35 @@ void relays_request(struct relays *relays, const struct event *request)
     advance(relay);
 }
 
+/* What the server must not run twice is kept after any failure, since a retry can fail too. */
+static void end_exchange(struct relay *relay, enum verdict verdict)
+{
+    if (verdict == VERDICT_OK ||
+        (verdict != VERDICT_TOO_SLOW && relay->claim.shelf == SHELF_SAFE)) {
+        relay_free(relay);
+        return;
+    }
+    detach(relay);
+    advance(relay);
+}
+
 void relays_cancel(struct relays *relays, const struct event *cancel)
 {
     struct entry *entry = table_find(&relays->by_id, cancel->id);
 
-    if (!entry)
-        return;
-    struct relay *relay = CONTAINER_OF(entry, struct relay, entry);
-
-    if (cancel->size && cancel->data[0] == VERDICT_TOO_SLOW) {
-        detach(relay);
-        advance(relay);
-    } else {
-        relay_free(relay);
-    }
+    /* A host that gives no verdict cancels only the exchanges that have failed. */
+    if (entry)
+        end_exchange(CONTAINER_OF(entry, struct relay, entry),
+                     cancel->size ? cancel->data[0] : VERDICT_TUNNEL_LOST);
 }
 
 void relays_cancel_all(struct relays *relays)
 {
     for (struct relay *relay = LIST_FIRST(&relays->all), *next; relay; relay = next) {
         next = LIST_NEXT(relay, link);
-        relay_free(relay);
+        if (relay->attached)
+            end_exchange(relay, VERDICT_TUNNEL_LOST);
     }
-    table_free(&relays->by_id);
-    table_free(&relays->late.by_key);
 }
 
 nanos relays_tend(struct relays *relays)
@@ -200,6 +205,12 @@ void relays_init(struct relays *relays, struct upstream *upstream, struct port *
 
 void relays_close(struct relays *relays)
 {
+    for (struct relay *relay = LIST_FIRST(&relays->all), *next; relay; relay = next) {
+        next = LIST_NEXT(relay, link);
+        relay_free(relay);
+    }
+    table_free(&relays->by_id);
+    table_free(&relays->late.by_key);
     shells_close(&relays->shells);
     workshop_close(&relays->workshop);
 }

@@ -8,6 +8,8 @@ import threading
 import brotli
 import pytest
 
+from evenwire_clustering.corpus.sites.html import html_references
+from evenwire_clustering.corpus.sites.urls import Scope
 from tests.tunnel.bundles import Pages, answer, redirect, request
 from tests.tunnel.rig import PATIENCE_S, database, eventually, schedule
 from tests.tunnel.upstream import fields_of
@@ -41,7 +43,9 @@ def test_a_bundle_holds_the_page_and_what_it_loads_beside_the_shell(pages):
     bundle = pages.bundle(request("/d/p"), recipe)
     assert {target: part.status for target, part in bundle.resources.items()} == {
         **dict.fromkeys(["/d/a.png", "/new", "/f/", "/font"], 200),
-        **{"/old": 301, "/gone": 404, "/f/inner": 404},
+        "/old": 301,
+        "/gone": 404,
+        "/f/inner": 404,
     }
     assert (bundle.status, bundle.origins, bundle.dropped) == (200, ["https://a.example"], [])
     assert sorted(set(pages.targets) - {"/s.css?v=1"}) == sorted(["/d/p", *bundle.resources])
@@ -55,6 +59,25 @@ def test_a_bundle_holds_the_page_and_what_it_loads_beside_the_shell(pages):
     assert "Location: /new" in bundle.resources["/old"].fields
     assert (image.packed_size, font.body) == (99, TEXT.encode())
     assert font.packed_size == len(brotli.compress(font.body, quality=5, lgwin=22))
+
+
+def test_a_scan_takes_just_what_a_deploy_has_sized_the_page_for(pages):
+    tags = "img source input script iframe video audio track object embed table td a"
+    relations = "stylesheet icon preload modulepreload manifest prefetch canonical"
+    names = "src", "href", "poster", "data", "background", "data-src"
+    html = "<base href=/b/><body background=body><input type=IMAGE src=i><img srcset='1,2 2x,3'>"
+    for tag in tags.split():
+        html += f"<{tag} {' '.join(f'{name}={tag}-{name}' for name in names)}>"
+        html += "" if tag == "table" else f"</{tag}>"
+    for rel in relations.split():
+        html += f"<link rel={rel} href='{ORIGIN}/a/../{rel} é?x=é'>"
+    html += "<svg><use href=use#a /><image xlink:href=image /></svg><noscript><img src=plain>"
+    html += "</noscript><template><img src=later></template>"
+    pages.routes = {"/": answer(html)}
+    markup = html_references(html)
+    sized = Scope(ORIGIN).resolve_all(ORIGIN + markup.base, markup.named)
+    assert len(sized) > 20
+    assert sorted(pages.bundle().resources) == sorted(sized)
 
 
 def test_without_scan_only_the_recipe_counts_and_urls_are_still_made_local(pages):
@@ -187,6 +210,15 @@ def test_a_bundle_from_nginx_stays_within_the_size_that_deploys_assume(rig, tmp_
         parts = [bundle.page, *bundle.resources.values()]
         assert len(parts) == 1 + len(loads)
         assert bundle.size <= 512 + sum(p.packed_size + 48 + len(p.target) for p in parts)
+
+
+def test_large_bodies_take_turns_for_memory_and_all_arrive(pages):
+    unstated = b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n%x\r\n%s\r\n0\r\n\r\n"
+    body = b"a" * 13_000_000
+    pages.routes = dict.fromkeys(["/0", "/1", "/2"], answer(body, "text/plain"))
+    pages.routes["/3"] = unstated % (len(body), body)
+    bundle = pages.bundle(recipe="".join(f"load {target}\n" for target in pages.routes))
+    assert [part.body == body for part in bundle.resources.values()] == [True] * 4
 
 
 def test_four_resources_are_fetched_at_a_time(pages):

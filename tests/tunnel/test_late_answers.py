@@ -79,6 +79,17 @@ def test_a_retry_waits_for_an_answer_that_is_still_being_made(pages, call, relea
     assert pages.targets == ["/save"]
 
 
+def test_a_kept_answer_outlasts_a_restart_of_hypace(rig, pages, call, released):
+    asked = request("/save", body="a", token=TOKEN)
+    assert "too-slow" in call(FAST, asked)
+    eventually(lambda: pages.targets, "the request")
+    rig.kill_hypace()
+    rig.start_hypace()
+    released.set()
+    eventually(lambda: rig.control.usage(pages.service.name)["guest_seen"], "the guest")
+    assert (pages.ask(asked), pages.targets) == (answer("saved a"), ["/save"])
+
+
 def test_only_the_holder_of_the_token_collects(pages, call, released):
     assert "too-slow" in call(FAST, request("/save", body="a", token=TOKEN))
     released.set()

@@ -2,8 +2,11 @@
 
 #include "serve/bytes.h"
 
-/* Past this, the body of a new response is left with the server until others have been packed. */
+/* Past this, a large body is left with the server until others have been packed. */
 #define WORKSHOP_BYTES_MAX (24 * MIB)
+#define LARGE_BYTES (256 * KIB)
+/* A large body of no stated length counts for at least this. */
+#define UNSTATED_BYTES (4 * MIB)
 
 enum {
     /* What is not text is not expected to shrink by more than this, nor gzip to grow by more. */
@@ -32,7 +35,14 @@ static void count_bytes(struct haul *haul, size_t bytes)
 
 static void count_expected_bytes(struct haul *haul)
 {
-    count_bytes(haul, MAX(haul->errand->response.stated_length, haul->packing.message.size));
+    size_t stated = haul->errand->response.stated_length;
+
+    count_bytes(haul, MAX(stated ? stated : UNSTATED_BYTES, haul->packing.message.size));
+}
+
+static bool is_large(const struct haul *haul)
+{
+    return MAX(haul->errand->response.stated_length, haul->packing.message.size) > LARGE_BYTES;
 }
 
 static void set_waiting(struct haul *haul, bool waiting)
@@ -116,20 +126,20 @@ static bool is_unfit(const struct haul *haul)
 static void progressed(void *owner)
 {
     struct haul *haul = owner;
-    bool is_new = !haul->inspected;
 
     haul->failure = haul->errand->failure;
-    if (is_new && !haul->failure)
+    if (!haul->inspected && !haul->failure)
         inspect(haul);
     if (haul->failure || is_unfit(haul)) {
         haul->state = haul->failure ? HAUL_FAILED : HAUL_UNFIT;
         haul->listener.changed(haul->listener.owner);
     } else if (haul->errand->ended) {
         start_packing(haul);
-    } else if (is_new && haul->workshop->bytes >= WORKSHOP_BYTES_MAX) {
-        set_waiting(haul, true);
-    } else {
-        count_expected_bytes(haul);
+    } else if (is_large(haul)) {
+        if (haul->bytes || haul->workshop->bytes < WORKSHOP_BYTES_MAX)
+            count_expected_bytes(haul);
+        else
+            set_waiting(haul, true);
     }
 }
 
