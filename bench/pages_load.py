@@ -86,8 +86,8 @@ def measure(readers: int, views: int) -> dict[str, object]:
     return {
         "readers": readers,
         "views": views,
-        "wait_ms": in_force.first_cell_us / 1000,
-        "concurrency": in_force.concurrency,
+        "wait_ms": in_force.wait_us / 1000,
+        "admits": in_force.admits,
         "direct": direct,
         "shaped": shaped,
         "shaped_median_over_direct_p99": round(shaped["median_ms"] / direct["p99_ms"], 2),

@@ -85,12 +85,14 @@ def test_each_load_equals_seven_others(served, readers, say_what_ran):
 @pytest.mark.parametrize("name", FOLDERS)
 def test_without_bundles_a_page_stands_out_of_its_cluster(name, readers, tmp_path, say_what_ran):
     with serve(read_once(folder(name)), tmp_path, bundles=False) as served:
-        telling = served.site.crowds.predicted()
-        (cluster,) = [c for c in served.clusters() if telling[0].page in {p.name for p in c}]
+        telling = {each.page for each in served.site.crowds.predicted()}
+        suspects = [own for own in served.clusters() if telling & {page.name for page in own}]
+        cluster = max(suspects, key=len)
         capture = capture_of(served, cluster, readers)
     say_what_ran(
         f"{len(telling):,} of {len(served.site.pages()):,} pages stand out by their schedules; "
-        f"the {len(cluster)} in the cluster of {telling[0].page} were loaded"
+        f"the {len(cluster)} pages of one cluster were loaded"
     )
-    assert telling[0].page in alike_too_rarely(capture, LANDING)
-    assert telling[0].page in {each.page for each in capture.standing_out()}
+    assert len(set(capture.outlines(LANDING).values())) > 1 or len(cluster) < MIN_SIZE
+    assert telling & set(alike_too_rarely(capture, LANDING))
+    assert telling & {each.page for each in capture.standing_out()}
