@@ -5,7 +5,6 @@ and acknowledgements, and TCP does not pay for its own.
 """
 
 import random
-import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -38,8 +37,7 @@ def both_ways(served: Served, readers: Readers, targets: list[str]) -> list[int]
 def measure(site: str, visits: int) -> dict[str, object]:
     """Each visit starts with an empty cache, and draws its pages evenly. None is left out."""
     with (
-        tempfile.TemporaryDirectory() as scratch,
-        serve(read(FOLDERS.get(site, Path(site))), Path(scratch)) as served,
+        serve(read(FOLDERS.get(site, Path(site)))) as served,
         open_readers(icons=False) as readers,
         ThreadPoolExecutor(READERS) as pool,
     ):

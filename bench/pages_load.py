@@ -73,9 +73,8 @@ def measure(readers: int, views: int) -> dict[str, object]:
     with (
         tempfile.TemporaryDirectory() as scratch,
         DokuWiki(Path(scratch, "wiki")) as wiki,
-        serve(read(wiki.url), Path(scratch)) as served,
-        tempfile.TemporaryDirectory() as logs,
-        Processes(Path(logs)) as clients,
+        serve(read(wiki.url)) as served,
+        Processes(Path(scratch)) as clients,
     ):
         stack = served.stack
         urls = [connect(clients, stack.client_config, stack.endpoint) for _ in range(readers)]

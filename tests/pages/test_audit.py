@@ -55,11 +55,11 @@ class Audit:
 
 
 @pytest.fixture
-def deploy(tmp_path, capsys):
+def deploy(capsys):
     with ExitStack() as stack:
 
         def deploy(source, bundles=True):
-            served = stack.enter_context(serve(read(source), tmp_path, bundles=bundles))
+            served = stack.enter_context(serve(read(source), bundles=bundles))
             return Audit(served, source, capsys)
 
         yield deploy

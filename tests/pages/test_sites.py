@@ -36,7 +36,7 @@ def served(request, tmp_path):
             content = read(stack.enter_context(DokuWiki(tmp_path / "wiki")).url)
         else:
             content = read_once(folder(request.param))
-        served = stack.enter_context(serve(content, tmp_path))
+        served = stack.enter_context(serve(content))
         assert len(served.site.pages()) >= FEWEST_PAGES[request.param]
         yield served
 
@@ -83,8 +83,8 @@ def test_each_load_equals_seven_others(served, readers, say_what_ran):
 
 
 @pytest.mark.parametrize("name", FOLDERS)
-def test_without_bundles_a_page_stands_out_of_its_cluster(name, readers, tmp_path, say_what_ran):
-    with serve(read_once(folder(name)), tmp_path, bundles=False) as served:
+def test_without_bundles_a_page_stands_out_of_its_cluster(name, readers, say_what_ran):
+    with serve(read_once(folder(name)), bundles=False) as served:
         telling = {each.page for each in served.site.crowds.predicted()}
         suspects = [own for own in served.clusters() if telling & {page.name for page in own}]
         cluster = max(suspects, key=len)

@@ -27,8 +27,8 @@ def wiki(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def served(wiki, tmp_path_factory):
-    with serve(read(wiki.url), tmp_path_factory.mktemp("stack")) as served:
+def served(wiki):
+    with serve(read(wiki.url)) as served:
         yield served
 
 
