@@ -39,7 +39,7 @@ LEAKS = {
         """piece_write(piece, datagram, tunnel->cell_size);
         struct train *train = &batch->trains[batch->train_count - 1];
         if (!piece->length && piece->number == 2 && train->count == 1) train->size--;""",
-        TRACES + "|the bill",
+        TRACES + "|the bill|a clean network loses no call",
     ),
     "3-a-lost-dummy-is-resent-later": (
         "recovery.c",

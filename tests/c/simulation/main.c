@@ -27,6 +27,7 @@ int main(int argc, char **argv)
 
     CHECK(argc == 3);
     uint64_t first = strtoull(argv[1], NULL, 10), count = strtoull(argv[2], NULL, 10);
+    uint64_t crowded_case = UINT64_MAX;
 
     for (uint64_t seed = first; seed < first + count; seed++) {
         uint64_t secrets = seed ^ 0x5ec7e75ec7e7U;
@@ -36,8 +37,7 @@ int main(int argc, char **argv)
             world_play(&worlds[i], &scenario, draw(&secrets));
         compare(&worlds[0], &worlds[1]);
         for (size_t i = 0; i < 2; i++) {
-            expect(&worlds[i], !worlds[i].crowded,
-                   "a guest has no more at once than its concurrency");
+            crowded_case = worlds[i].crowded ? MIN(crowded_case, seed) : crowded_case;
             observations += worlds[i].trace.count;
             responses += worlds[i].intact_responses;
             frames += worlds[i].intact_frames;
@@ -47,6 +47,10 @@ int main(int argc, char **argv)
             fifo_clear(&worlds[i].trace);
         }
     }
+    /* This is judged last, so that a leak through the turns is reported as the leak that it is. */
+    scenario.seed = crowded_case;
+    expect(&worlds[0], crowded_case == UINT64_MAX,
+           "a guest has no more at once than its concurrency");
     printf("%" PRIu64 " cases agree: %zu observations, %zu intact responses, %zu intact frames, "
            "%zu intact recipes, %zu waits, %zu renewals\n",
            count, observations, responses, frames, recipes, waits, renewals);
