@@ -15,6 +15,8 @@ import numpy as np
 _STEPS = (10, 15, 20, 25, 30, 40, 50, 60, 80)
 # A trial keeps the guest busier than admission ever will, so these margins need not be wide.
 _OVER_P99, _OVER_WORST, _STALL_US = 1.25, 1.1, 20_000
+# A very steady server still stalls with its machine, so a usual answer always has time to spare.
+_SPARE_US = 100_000
 
 # Readers get this share of the guest's throughput, or else this many exchanges a second.
 _FAIR_SHARE, _AMPLE_RATE = 0.5, 200
@@ -187,7 +189,8 @@ class Search:
         return max(each.need_us for each in self.trials if each.load.concurrency <= level)
 
     def _timing(self, level: int) -> Timing:
-        need_us = self._need_us(level)
+        usual_us = max(each.mean_us for each in self._at(level))
+        need_us = max(self._need_us(level), usual_us + min(_SPARE_US, self.floor_us * 2 / 3))
         return Timing(self.floor_us if need_us <= self.floor_us else coarse(need_us), level)
 
 
