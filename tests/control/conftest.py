@@ -11,6 +11,16 @@ from tests.support.control import Operator
 from tests.support.servers import ControlServer, Postgres
 
 
+def pytest_collection_modifyitems(items):
+    """A module that sets POSTGRESQL_ONLY is too slow to run twice."""
+
+    def spared(item):
+        only = getattr(getattr(item, "module", None), "POSTGRESQL_ONLY", False)
+        return only and item.callspec.params["new_settings"] == "sqlite"
+
+    items[:] = [item for item in items if not spared(item)]
+
+
 @pytest.fixture(scope="session")
 def postgres():
     with Postgres() as server:

@@ -13,7 +13,7 @@ from evenwire_clustering.audit import samples
 from evenwire_clustering.audit.attack import MIN_RECORDINGS, Attack, attack, clusters_by_name
 from evenwire_clustering.audit.findings import Overrun, overrun_findings
 from evenwire_clustering.audit.plot import plot_attacks
-from evenwire_clustering.audit.recordings import Recording, fetch_order, read_recordings
+from evenwire_clustering.audit.recordings import Recording, read_recordings
 from evenwire_clustering.core.arrays import Integers
 from evenwire_clustering.corpus import Corpus
 from evenwire_clustering.corpus.site import Kind
@@ -92,7 +92,7 @@ def _order(
     picks = np.linspace(0, len(shared) - 1, min(crawl.clusters, len(shared))).astype(int)
     sampled = np.isin(of_object, shared[picks])
     sampled &= sampling.shuffled_ranks(of_object, seed) < crawl.objects_per_cluster
-    fetches = fetch_order(objects[sampled].tolist(), crawl.rounds, seed)
+    fetches = crawling.in_rounds(objects[sampled].tolist(), crawl.rounds, seed)
     return crawling.order(attempt, crawl, corpus, schedule_set, fetches)
 
 

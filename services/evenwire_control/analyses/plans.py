@@ -31,6 +31,7 @@ def make_plan(attempt: Attempt) -> Product:
 
 def make_comparison(attempt: Attempt) -> Product:
     spec = ComparisonSpec.model_validate(attempt.job.spec)
+    assert spec.objective is not None
     methods = compare(
         corpora.load(attempt, spec.corpus_id),
         spec.min_size,
@@ -44,7 +45,7 @@ def make_comparison(attempt: Attempt) -> Product:
 
 
 def _plan_row(row: plan.PlanRow) -> findings.PlanRow:
-    visit = (
-        {"visit_bytes": row.visit.wire_bytes, "visit_cost": row.visit.ratio} if row.visit else {}
-    )
-    return findings.PlanRow(**vars(row), **visit, byte_overhead=row.total_overhead)
+    found = findings.PlanRow(**vars(row), byte_overhead=row.total_overhead)
+    if row.visit:
+        found.visit_bytes, found.visit_cost = row.visit.wire_bytes, row.visit.ratio
+    return found

@@ -6,7 +6,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from evenwire_clustering.audit.recordings import fetch_order
 from evenwire_clustering.corpus import Corpus
 from evenwire_clustering.profpace import sampling
 from evenwire_clustering.profpace.traces import Trace, read_traces, write_traces
@@ -63,7 +62,7 @@ def _order(
     objects = np.flatnonzero(sampling.fetched_alone(corpus))
     ranks = sampling.shuffled_ranks(schedule_set.of_object[objects], seed)
     chosen = objects[np.argsort(ranks, kind="stable")[: crawl.requests // _FEWEST_ROUNDS]]
-    fetches = fetch_order(chosen.tolist(), crawl.requests // len(chosen), seed)
+    fetches = crawling.in_rounds(chosen.tolist(), crawl.requests // len(chosen), seed)
     return crawling.order(attempt, crawl, corpus, schedule_set, fetches)
 
 

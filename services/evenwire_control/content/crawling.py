@@ -1,7 +1,8 @@
 """A job's side of a crawl: the order that it places, and the traces that come back."""
 
+import random
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 from urllib.parse import unquote
@@ -51,6 +52,12 @@ def order(
         site_recipe=schedule_set.bundling.site_recipe if schedule_set.bundling else "",
         requests=[*_within_limits(requests)],
     )
+
+
+def in_rounds(objects: Sequence[int], rounds: int, seed: int) -> list[int]:
+    """Repeat objects, in a new order each time, so that no drift can pass for a difference."""
+    shuffler = random.Random(seed)
+    return [at for _ in range(rounds) for at in shuffler.sample(objects, len(objects))]
 
 
 def delivered(attempt: Attempt) -> CrawlResult | None:

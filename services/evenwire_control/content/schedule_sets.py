@@ -124,7 +124,8 @@ def load(attempt: Attempt, row: ScheduleSetRow) -> tuple[Corpus, ScheduleSet]:
 
 def _settings(spec: ScheduleSetSpec) -> ScheduleSettings:
     options = spec.model_dump(include={*ScheduleOptions.model_fields})
-    return ScheduleSettings(**options | {"allowed_origins": tuple(spec.allowed_origins)})
+    options["allowed_origins"] = tuple(spec.allowed_origins)
+    return ScheduleSettings(**options)
 
 
 def _describe(

@@ -127,7 +127,8 @@ class Choices:
         """Inherit what the tenant chose for the set in force."""
         active, service = self.active, self.service
         chosen = spec_of(active) if active else ScheduleSetSpec(clustering_id=clustering.id)
-        options = chosen.model_dump(include=_INHERITED) | {"cell_size": service.cell_size}
+        options = chosen.model_dump(include=_INHERITED)
+        options["cell_size"] = service.cell_size
         if active and active.site != clustering.site:
             # Traces of files say nothing about bundles.
             options["profile_id"] = None

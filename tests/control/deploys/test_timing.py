@@ -11,6 +11,8 @@ from tests.support.control import listing, ok, refusal
 from tests.support.guests import PAGES, Guest, site_listing
 from tests.support.servers import wait_until
 
+POSTGRESQL_ONLY = True
+
 
 class Live(Shop):
     def __init__(self, tenant, host):

@@ -7,7 +7,7 @@ revision = "0008"
 down_revision = "0007"
 
 # Each kind of column: its type, and what existing rows get. None makes it nullable.
-_TEXT, _NUMBER, _RATIO = (sa.Text(), None), (sa.BigInteger(), None), (sa.Double(), None)
+_TEXT, _NUMBER, _RATIO = (sa.Text(), None), (sa.BigInteger(), None), (sa.Double[float](), None)
 _COUNT, _LIST = (sa.BigInteger(), "0"), (sa.JSON(), "[]")
 _NO, _YES = (sa.Boolean(), sa.false()), (sa.Boolean(), sa.true())
 

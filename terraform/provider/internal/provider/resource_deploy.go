@@ -36,7 +36,7 @@ var deploy = kind{
 	imported:    noSource,
 	needsTenant: always,
 	isStale: func(prior, planned object) (bool, error) {
-		return sourceIsStale(prior, planned, prior["corpus_digest"], 
+		return sourceIsStale(prior, planned, prior["corpus_digest"],
 			"service_id", "min_size", "objective", "finish", "allowed_origins")
 	},
 	create: runDeploy,

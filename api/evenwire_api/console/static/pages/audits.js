@@ -58,7 +58,8 @@ function columns(serviceOf) {
     Direct: numeric(({ result }) => (result.direct ? percent(bestAccuracy(result.direct)) : NONE)),
     Shaped: numeric(({ result }) => percent(bestAccuracy(shapedAttack(result)))),
     Chance: numeric(({ result }) => percent(shapedAttack(result).chance)),
-    Verdict: ({ result }) => result.failures?.length ? badge("failed", "bad") : verdict(shapedAttack(result)),
+    Verdict: ({ result }) =>
+      result.failures?.length ? badge("failed", "bad") : verdict(shapedAttack(result)),
   };
 }
 

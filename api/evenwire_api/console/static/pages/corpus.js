@@ -50,7 +50,10 @@ export async function corpusPage({ api, id, query }) {
     }),
     corpus.notes.map((text) => notice("warn", text)),
     corpus.foreign_origins.length > 0 &&
-      note("Pages load from other sites, which are blocked unless a deploy allows them: ", corpus.foreign_origins.join(", ")),
+      note(
+        "Pages load from other sites, which are blocked unless a deploy allows them: ",
+        corpus.foreign_origins.join(", "),
+      ),
     card(
       "What hiding costs",
       loading((reload) => costs(api, corpus, query, reload)),
