@@ -46,7 +46,7 @@ LARGEST = "page-23.html"
 
 def scan(site: Path, listing: Path) -> None:
     with listing.open("w", newline="") as file:
-        write_corpus(read_corpus(site), file)
+        write_corpus(read_corpus(site, pages=False), file)
 
 
 def holdings(tenant) -> list[int]:

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from evenwire_clustering.core.arrays import Integers
+from evenwire_clustering.core.arrays import Floats, Integers
 from evenwire_clustering.core.names import spellings
 from evenwire_clustering.corpus import Corpus, canonical_names
 from evenwire_clustering.corpus.pairing import pair
@@ -22,23 +22,34 @@ class Fit:
     corpus: Corpus
     schedule_set: ScheduleSet
 
-    def capacity(self, canonical: str) -> int:
-        """Return the largest plain response for a name that the set could carry."""
+    def capacity(self, canonical: str, before: "Fit | None" = None) -> int:
+        """Return the largest plain response for a name that the set could carry.
+
+        A page is taken to pack as well as the listed one, or as the one `before` if that is worse.
+        """
         at, own = self.corpus.find(canonical), self.schedule_set
-        if at is not None:
-            return int(self.capacities[at])
-        packs = own.bundling is not None and canonical.endswith((".html", ".htm"))
-        return own.default.capacity(own.cell_size) * (_USUAL_PACKING if packs else 1)
+        if at is None:
+            packs = own.bundling is not None and canonical.endswith((".html", ".htm"))
+            return own.default.capacity(own.cell_size) * (_USUAL_PACKING if packs else 1)
+        packing = self.packings[at]
+        if before and before.corpus.site and (old := before.corpus.find(canonical)) is not None:
+            packing = min(packing, before.packings[old])
+        return int(self.capacities[at] * packing)
 
     @cached_property
     def capacities(self) -> Integers:
-        """Each object's `capacity`. A page is taken to pack as well as the listed one does."""
-        own, site = self.schedule_set, self.corpus.site
-        each = np.array([each.capacity(own.cell_size) for each in own.schedules])[own.of_object]
-        if site is None:
-            return np.asarray(each, np.int64)
-        packing = np.maximum(self.corpus.sizes / np.maximum(site.packed, 1), 1)
-        return np.asarray(np.ceil(each * packing), np.int64)
+        """The capacity of each object's schedule."""
+        own = self.schedule_set
+        each = np.array([schedule.capacity(own.cell_size) for schedule in own.schedules], np.int64)
+        return each[own.of_object]
+
+    @cached_property
+    def packings(self) -> Floats:
+        """How many times smaller each object is in its response."""
+        corpus = self.corpus
+        packed = corpus.site.packed if corpus.site else corpus.sizes
+        ratios: Floats = np.maximum(corpus.sizes / np.maximum(packed, 1), 1)
+        return ratios
 
 
 def outgrown(old: Fit, new: Fit) -> list[str]:
@@ -52,9 +63,9 @@ def outgrown(old: Fit, new: Fit) -> list[str]:
     needed = old.corpus.sizes + _USUAL_HEAD_BYTES
     tight = np.flatnonzero(needed > room)
     tight = tight[np.argsort(needed[tight], kind="stable")]
-    # A name that is not in the new corpus may still be an alias there.
+    # A name that is not in the new corpus may still be an alias there, and a page may pack.
     names = ((at, _tightest_spelling(old_names[at], old, new)) for at in tight)
-    return [name for at, name in names if needed[at] > new.capacity(name)]
+    return [name for at, name in names if needed[at] > new.capacity(name, old)]
 
 
 def _tightest_spelling(name: str, old: Fit, new: Fit) -> str:

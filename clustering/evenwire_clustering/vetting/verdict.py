@@ -128,7 +128,7 @@ class Vetting:
         for name in reversed(spread(self._outgrown, _ASKED)):
             if self._old and (answer := guest.served(name)):
                 needed = answer.head_bytes + answer.size
-                if self._new.capacity(name) < needed <= self._old.capacity(name):
+                if self._new.capacity(name, self._old) < needed <= self._old.capacity(name):
                     raise MismatchError(
                         f"The running guest serves {quoted(name)} with {answer.size:,} bytes, "
                         "which these schedules cannot carry, so readers would get a 502. First "

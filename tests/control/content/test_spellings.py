@@ -33,12 +33,14 @@ def test_a_crawl_finds_escaped_names_and_files_that_really_hold_escapes():
     files, names = {"/a b.pdf", "/100%25.txt"}, ["a%20b.pdf", "100%25.txt", "gone%E9.txt"]
     attempt = SimpleNamespace(job=SimpleNamespace(id="job_" + "0" * 24), size=lambda *_: 1)
     spec = CrawlSpec.model_construct(service_id="svc_" + "0" * 24)
+    corpus = documents(dict.fromkeys(names, 9))
+    made = first_schedule_set(corpus, cluster_corpus(corpus, 1))
     traces = [
         {"name": each.name, "outcome": "ok", "ready": [[5, 9]]}
         | {"status": 200 if unquote(each.target) in files else 404}
-        for each in crawling.order(attempt, spec, names, 2, 0).requests
+        for each in crawling.order(attempt, spec, corpus, made, [0, 1, 2] * 2).requests
     ]
     attempt.load = lambda *_: CrawlResult(traces=traces).model_dump_json()
-    crawled = crawling.result(attempt)
+    crawled = crawling.result(attempt, made)
     assert sorted(each.name for each in crawled.traces) == sorted(names[:2] * 2)
     assert crawled.unserved == names[2:]
