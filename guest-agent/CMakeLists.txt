@@ -20,17 +20,21 @@ function(need_library name debian fedora)
 endfunction()
 
 need_library(expat libexpat1-dev expat-devel)
-need_library(gumbo libgumbo-dev gumbo-parser-devel)
 need_library(z zlib1g-dev zlib-devel)
 foreach(part enc dec common)
   need_library(brotli${part} libbrotli-dev brotli-devel)
 endforeach()
 
-# Odd markup can fail one of Gumbo's assertions. That must end the parsing, and not the program.
-if(gumbo_LIBRARY MATCHES "\\.a$")
-  execute_process(COMMAND ${CMAKE_OBJCOPY} --redefine-sym __assert_fail=tree_abandon ${gumbo_LIBRARY}
-                          ${CMAKE_CURRENT_BINARY_DIR}/libgumbo.a)
-  set(gumbo_LIBRARY ${CMAKE_CURRENT_BINARY_DIR}/libgumbo.a)
+# Odd markup can fail one of Gumbo's assertions. That must end the parsing and not the program, so
+# gpace links a copy of the library that calls tree_abandon there.
+find_library(GUMBO_ARCHIVE libgumbo.a)
+set(gumbo_LIBRARY ${CMAKE_CURRENT_BINARY_DIR}/libgumbo.a)
+execute_process(COMMAND ${CMAKE_OBJCOPY} --redefine-sym __assert_fail=tree_abandon ${GUMBO_ARCHIVE}
+                        ${gumbo_LIBRARY} RESULT_VARIABLE copy_failed)
+if(copy_failed)
+  message(FATAL_ERROR "Gumbo's static library or objcopy is missing. Install libgumbo-dev and "
+                      "binutils (Debian, Ubuntu), or run `make setup`. Elsewhere, build Gumbo 0.10, "
+                      "and set CMake's GUMBO_ARCHIVE to its libgumbo.a.")
 endif()
 
 file(GLOB_RECURSE agent_sources CONFIGURE_DEPENDS

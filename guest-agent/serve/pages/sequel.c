@@ -12,8 +12,8 @@ static const char *const omitted[] = {
 
 static bool is_omitted(const char *name, size_t size, enum sequel_kind kind)
 {
-    for (enum sequel_kind each = SEQUEL_SAME; each <= kind; each++)
-        if (words_include(omitted[each], name, size))
+    for (size_t each = 0; each < COUNT_OF(omitted); each++)
+        if (each <= kind && words_include(omitted[each], name, size))
             return true;
     return false;
 }

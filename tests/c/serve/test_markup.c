@@ -131,11 +131,28 @@ static void markup_that_explodes_is_given_up(void)
     buffer_free(&html);
 }
 
+/* Version 0.10 of Gumbo fails an assertion on each. A later one may parse them. */
+static void markup_that_confuses_the_parser_does_not_stop_the_program(void)
+{
+    static const char *const pages[] = {"<table><svg><desc><![CDATA[a]]>b",
+                                        "<table><math><td><mi><select></table>"};
+
+    for (size_t i = 0; i < COUNT_OF(pages); i++) {
+        struct markup markup = {&site, "", pages[i], strlen(pages[i])};
+        struct buffer edited = {0};
+        bool parsed = markup_edit(&edited, &markup, NULL, NULL);
+
+        CHECK(edited.size == (parsed ? markup.size : 0));
+        buffer_free(&edited);
+    }
+}
+
 int main(void)
 {
     site_add_origins(&site, "https://a.example");
     urls_resolve_as_in_a_browser();
     markup_that_explodes_is_given_up();
+    markup_that_confuses_the_parser_does_not_stop_the_program();
     own_urls_become_local();
     text_stays_text();
     nothing_connects_to_another_site_unasked();
