@@ -13,7 +13,7 @@ TASK = "evenwire.run_job"
 
 # Embedded, sender and worker share a process, and a restart recovers every job from its row.
 _IN_MEMORY = {
-    "broker_url": "memory://",
+    "broker_url": "memory://localhost",
     "broker_transport_options": {"polling_interval": 0.05},
     # With a prefetch limit, this transport stalls for seconds between messages.
     "worker_prefetch_multiplier": 0,
