@@ -23,9 +23,9 @@ from tests.support.servers import ControlServer, Postgres, environment, evenwire
 PROMPTLY_S = 15
 TAKE_PLACEMENT = """
 import pathlib, time
-from evenwire_control import generations
-from evenwire_control.config import Config
-from evenwire_control.plane import ControlPlane
+from evenwire_control.core.config import Config
+from evenwire_control.core.plane import ControlPlane
+from evenwire_control.fleet import generations
 with ControlPlane(Config.from_environment(pathlib.Path())).write() as scope:
     generations.lock_placement(scope)
     print("locked", flush=True)
