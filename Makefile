@@ -4,8 +4,8 @@ C_FOLDERS := bench clustering guest-agent hypervisor-core tests
 C_FILES := $(shell find $(C_FOLDERS) -name '*.[ch]')
 BUILD_FILES := CMakeLists.txt $(shell find $(C_FOLDERS) -name CMakeLists.txt)
 PYTEST := $(BIN)/pytest -q --durations=5
-QUICK_SUITES := guarantee evidence console services install upgrade
-SLOW_SUITES := guests isolation openstack deploy
+QUICK_SUITES := guarantee evidence console upgrade
+SLOW_SUITES := services install guests isolation openstack deploy
 CACHED := scripts/cached.sh
 WORKERS :=
 
@@ -64,7 +64,7 @@ test-%: setup ## Run one system suite: guarantee, evidence, console, services, i
 test-guarantee test-console: WORKERS := -n 2 --dist loadfile
 test-evidence test-services test-install test-upgrade: WORKERS := -n 2 --dist worksteal
 
-test-quick: test $(addprefix test-,$(QUICK_SUITES)) ## Run the tests, and the suites that need no emulator
+test-quick: test $(addprefix test-,$(QUICK_SUITES)) ## Run the tests, and the quick suites
 
 test-all: test-quick $(addprefix test-,$(SLOW_SUITES)) ## Run the tests and every system suite
 
