@@ -100,7 +100,7 @@ def test_cloud_init_finished_without_error_from_the_local_seed(fleet):
 
 
 @pytest.mark.parametrize(
-    ("route", "user", "capabilities"), [("ssh", "root", 0x4EB), ("cloud", "evenwire-host", 0x400)]
+    ("route", "user", "capabilities"), [("ssh", "root", 0x14EB), ("cloud", "evenwire-host", 0x400)]
 )
 def test_hypace_has_its_core_and_buffers_and_the_agent_is_confined(
     fleet, route, user, capabilities
