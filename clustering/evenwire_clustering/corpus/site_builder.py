@@ -49,7 +49,7 @@ class _Edges:
         table = np.array([positions.get(text, -1) for text in self.texts], np.int32)
         values = table[np.asarray(self._values)]
         pairs: Integers = owners[np.asarray(self._owners)].astype(np.int64) << 32 | values
-        return pairs[values >= 0]
+        return np.compress(values >= 0, pairs)
 
 
 class SiteBuilder:
