@@ -102,7 +102,6 @@ def test_the_verbs_reach_every_route(openapi, operator, tenant, cloud, site, mon
     image = unique("image")
     agent = cloud.host({image: cloud.web_server(site)})
     with_a_stray = Operator(cloud.server).host()
-    nova_host = Operator(cloud.server).host(capabilities=["openstack"])
     own_clients = [with_a_stray.http]
     monkeypatch.setattr(httpx.Client, "send", recording)
     use_access(operator, tenant)
@@ -111,6 +110,10 @@ def test_the_verbs_reach_every_route(openapi, operator, tenant, cloud, site, mon
     use_corpus_analyses(tenant, made["corpora"])
     use_service(tenant, made["schedule-sets"], image)
     use_billing(operator, tenant)
+    # Nothing sends this host's heartbeats, so it enrols just before it is needed.
+    monkeypatch.setattr(httpx.Client, "send", send)
+    nova_host = Operator(cloud.server).host(capabilities=["openstack"])
+    monkeypatch.setattr(httpx.Client, "send", recording)
     use_openstack(operator, nova_host)
     for kind, resource_id in reversed(made.items()):
         assert tenant(f"{kind} delete {resource_id}") == {"deleted": resource_id}
