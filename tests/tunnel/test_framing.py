@@ -194,4 +194,4 @@ def test_a_large_head_fits_or_is_named_as_the_cause(rig, serve_tcp, cells, cooki
     answer = b"HTTP/1.1 200 OK\r\n%sContent-Length: %d\r\n\r\n" % (cookies, body) + bytes(body)
     got = rig.connect(Upstream(rig, answer).start(serve_tcp, cells).service).fetch("/")
     assert (got.status, got.headers["X-Evenwire-Error"]) == (502 if cause else 200, cause)
-    assert (b"list this object" in got.body) == (cause == "too-large")
+    assert (b"this object at its present size" in got.body) == (cause == "too-large")

@@ -179,12 +179,6 @@ def test_an_upstream_that_is_down(rig):
     assert client.cells() == SHAPE
 
 
-def test_a_hung_upstream_is_let_go_when_the_schedule_ends(scripted):
-    released = threading.Event()
-    scripted(lambda sock, _: sock.recv(1) or released.set()).fetch("/")
-    assert released.wait(30)
-
-
 def test_a_kept_connection_that_the_upstream_closed_is_replaced(scripted):
     client = scripted(lambda sock, _: reply(sock, b"once"))
     assert [client.fetch("/").body for _ in range(3)] == [b"once"] * 3

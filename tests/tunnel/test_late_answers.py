@@ -1,6 +1,7 @@
 """An answer that comes too late is kept for the reader's retry, so the server runs it once."""
 
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -97,6 +98,24 @@ def test_only_the_holder_of_the_token_collects(pages, call, released):
     assert pages.ask(request("/other", body="b", token=TOKEN)).startswith(b"HTTP/1.1 404")
     assert pages.ask(request("/save", body="a", token=TOKEN)) == answer("saved a")
     assert pages.targets == ["/save", "/save", "/other"]
+
+
+def test_a_hung_server_is_let_go_at_once_if_no_retry_can_come(pages, call):
+    let_go = threading.Event()
+    pages.answer = lambda sock, _: sock.recv(1) or let_go.set() or b""
+    assert "too-slow" in call(FAST, request("/save", view=None))
+    assert let_go.wait(PATIENCE_S)
+
+
+def test_a_hung_server_is_left_with_a_bounded_number_of_requests(rig, pages):
+    let_go = []
+    pages.answer = lambda sock, asked: sock.recv(1) or let_go.append(asked[:3]) or b""
+    client = rig.connect(pages.service)
+    client.fetch("/save", "POST", "a")
+    with ThreadPoolExecutor(35) as pool:
+        list(pool.map(client.fetch, [f"/save?{number}" for number in range(140)]))
+    eventually(lambda: len(let_go) >= 141 - 128, "the oldest to be let go")
+    assert set(let_go) == {b"GET"}
 
 
 def test_a_late_page_is_finished_and_kept_as_a_bundle(rig, pages, call, released):
