@@ -31,7 +31,7 @@ def fails_with(*command, cwd=None):
         (b"", "not a schedule database"),
         (DATABASE[:-1], "checksum"),
         (DATABASE[:40] + b"\xff" + DATABASE[41:], "checksum"),
-        (DATABASE[:8] + b"\x02" + DATABASE[9:], "version"),
+        (DATABASE[:8] + b"\x03" + DATABASE[9:], "version"),
         (database([[(5, 2, 9000), (6, 1, 0)]]), "overlap"),
         (database([schedule(2_000_000)]), "1.25 GiB"),
         (database([schedule(1)], {"a": 2}), "not there"),
