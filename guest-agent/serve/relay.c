@@ -4,6 +4,8 @@
 
 /* Of a streamed response, no more than this is held for a retry. */
 #define STREAM_KEPT_MAX (2 * MIB)
+/* Less is held of what has been sent and could be asked for again, so that downloads stay cheap. */
+#define SAFE_SENT_KEPT_MAX (256 * KIB)
 /* An answer that is still being made counts for this much more, which bounds the work that the
  * server does for readers who may never come back. */
 #define UNFINISHED_BYTES (256 * KIB)
@@ -75,9 +77,10 @@ static bool give_up(struct relay *relay)
 static void let_sent_bytes_go(struct relay *relay)
 {
     struct outlet *outlet = &relay->outlet;
+    size_t most = relay->claim.shelf == SHELF_SAFE ? SAFE_SENT_KEPT_MAX : STREAM_KEPT_MAX;
 
     if (relay->claim.filed && !relay->has_gap &&
-        MAX(outlet->response.size, answer_stated_length(relay->answer)) <= STREAM_KEPT_MAX)
+        MAX(outlet->response.size, answer_stated_length(relay->answer)) <= most)
         return;
     relay->has_gap |= outlet->sent > 0;
     buffer_consume(&outlet->response, outlet->sent);
