@@ -76,7 +76,7 @@ def test_a_sound_site_passes(deploy, site):
     report = deploy(site).report()
     assert_sound(report)
     loads = report["loads"]
-    assert (loads["pages"], loads["clusters"]) == (8, 1)
+    assert (loads["pages"], loads["schedules"]) == (8, 1)
     assert loads["loads"] >= 8 * 4 * 2
     assert [each["url"] for each in loads["blocked"]] == ["http://cdn.example/logo.png"]
     assert loads["bypassing"] == []

@@ -41,7 +41,7 @@ class Failure:
 @dataclass(frozen=True)
 class LoadFindings:
     pages: int
-    clusters: int
+    schedules: int
     loads: int
     standing_out: list[StandingOut]
     unforeseen: tuple[Mention, ...]
@@ -90,7 +90,7 @@ class Capture:
         outside = [(url, name, b) for name, each in loads for url, b in each.outside.items()]
         return LoadFindings(
             pages=len(self._pages),
-            clusters=len({page.crowd for page in self._pages.values()}),
+            schedules=len({page.schedule for page in self._pages.values()}),
             loads=len(loads),
             standing_out=self.standing_out(),
             unforeseen=mentions((url, name) for name, each in loads for url in _unforeseen(each)),
@@ -102,9 +102,9 @@ class Capture:
     def attack(self, role: str, seed: int) -> Attack:
         loads = self._each_load(role)
         recordings = [Recording.from_packets(name, each.packets) for name, each in loads]
-        crowds = {name: page.crowd for name, page in self._pages.items()}
+        schedules = {name: page.schedule for name, page in self._pages.items()}
         with display.progress("Classifying") as advance:
-            return attack(recordings, crowds, seed=seed, progress=advance)
+            return attack(recordings, schedules, seed=seed, progress=advance)
 
     def _each_load(self, role: str) -> Iterator[tuple[str, Load]]:
         return ((name, each) for name, loads in self.loads[role].items() for each in loads)
@@ -112,16 +112,16 @@ class Capture:
     def _look_again(self) -> None:
         """Tell a resend from a leak, which adds its cells every time."""
         for _ in range(_MOST_LOOKS if self._site.is_bundled else 0):
-            names = sorted({name for role in ROLES for name in self._above_their_crowd(role)})
+            names = sorted({name for role in ROLES for name in self._above_their_like(role)})
             with display.progress("Looking again"):
                 list(self._visit_all(_in_pairs(names), linger=False))
 
-    def _above_their_crowd(self, role: str) -> list[str]:
-        outlines, crowds = self.outlines(role), defaultdict(list)
+    def _above_their_like(self, role: str) -> list[str]:
+        outlines, alike = self.outlines(role), defaultdict(list)
         for name, outline in outlines.items():
-            crowds[self._pages[name].crowd].append(outline)
-        least = {crowd: _least(own) for crowd, own in crowds.items()}
-        return [name for name in outlines if outlines[name] != least[self._pages[name].crowd]]
+            alike[self._pages[name].schedule].append(outline)
+        least = {schedule: _least(own) for schedule, own in alike.items()}
+        return [name for name in outlines if outlines[name] != least[self._pages[name].schedule]]
 
     def _visit_all(self, visits: Sequence[tuple[str, str]], linger: bool) -> Iterator[None]:
         def visit(names: tuple[str, str]) -> list[Load]:

@@ -121,7 +121,7 @@ def _attack_files(
 def _attack_loads(
     site: Site, routes: Routes, effort: Effort
 ) -> tuple[LoadFindings | None, dict[str, Attack]]:
-    pages = sample(site.pages(), attrgetter("crowd"), effort.clusters, effort.objects)
+    pages = sample(site.pages(), attrgetter("schedule"), effort.clusters, effort.objects)
     if not pages or not effort.loads:
         return None, {}
     open_path = partial(through_tunnel, routes.config, routes.endpoint)

@@ -51,8 +51,8 @@ class Page:
     at: int
     name: str
     target: str
-    crowd: int
-    """Pages whose loads should look alike share it."""
+    schedule: int
+    """Pages whose own schedules look alike have one number."""
     size: int
 
 
@@ -98,9 +98,9 @@ class Site:
     def pages(self) -> list[Page]:
         if (site := self._corpus.site) is None:
             return []
-        crowds, names = self.crowds.of_object, self._corpus.names
+        own, names = self.crowds.own_schedules, self._corpus.names
         return [
-            Page(at, str(names[at]), str(site.targets[at]), int(crowds[at]), int(self.sizes[at]))
+            Page(at, str(names[at]), str(site.targets[at]), int(own[at]), int(self.sizes[at]))
             for at in self.crowds.pages.tolist()
         ]
 

@@ -34,7 +34,11 @@ class Crowds:
         self.pages = self._site.of_kind(Kind.PAGE)
         self.needed = min(min_size, len(self.pages))
         """The size of a crowd that hides a page. A small site has only one to offer."""
-        self.of_object = self._number(schedule_set)
+        # Two schedules with different sids may still put the same cells on the wire.
+        numbers = {each: at for at, each in enumerate(schedule_set.schedules)}
+        alike = np.array([numbers[each] for each in schedule_set.schedules], np.int64)
+        self.own_schedules: Integers = alike[schedule_set.of_object]
+        self.of_object = self.own_schedules if schedule_set.bundling else self._by_files(alike[-1])
         self._sizes = np.bincount(self.of_object[self.pages], minlength=1)
 
     def predicted(self) -> list[TellingLoad]:
@@ -65,19 +69,15 @@ class Crowds:
         )
         return sorted(rare, key=lambda each: (each.shared_by, each.page))
 
-    def _number(self, schedule_set: ScheduleSet) -> Integers:
-        """Two schedules with different sids may still put the same cells on the wire."""
-        first = {each: at for at, each in enumerate(schedule_set.schedules)}
-        alike = np.array([first[each] for each in schedule_set.schedules], np.int64)
-        own: Integers = alike[schedule_set.of_object]
-        if schedule_set.bundling:
-            return own
-        of_resource = np.append(own, alike[-1])[objects_of_resources(self._site, self._corpus)]
+    def _by_files(self, default: int) -> Integers:
+        """Without bundles, a page's resources draw their own schedules, in no telling order."""
+        crowds, objects = self.own_schedules.copy(), objects_of_resources(self._site, self._corpus)
+        of_resource = np.append(self.own_schedules, default)[objects]
         numbers: dict[tuple[int, ...], int] = {}
         for at in self.pages.tolist():
-            load = (own[at], *np.sort(of_resource[self._site.loads[at]]).tolist())
-            own[at] = numbers.setdefault(load, len(numbers))
-        return own
+            load = (crowds[at], *np.sort(of_resource[self._site.loads[at]]).tolist())
+            crowds[at] = numbers.setdefault(load, len(numbers))
+        return crowds
 
 
 def unforeseen_loads(corpus: Corpus, schedule_set: ScheduleSet) -> Iterator[tuple[str, str]]:
