@@ -19,7 +19,7 @@ _OVER_P99, _OVER_WORST, _STALL_US = 1.25, 1.1, 20_000
 _SPARE_US = 100_000
 
 # Readers get this share of the guest's throughput, or else this many exchanges a second.
-_FAIR_SHARE, _AMPLE_RATE = 0.5, 200
+_FAIR_SHARE, _AMPLE_RATE = 0.55, 200
 # A guest is saturated when more requests at once raise its throughput by less than this.
 _GAIN = 1.25
 _MOST_WHEN_SATURATED = 32
