@@ -23,7 +23,7 @@ def page(name):
 
 class Slow(BaseHTTPRequestHandler):
     def do_GET(self):
-        name = self.path.removeprefix("/")
+        name = self.path.removeprefix("/").partition("?")[0]
         with self.server.workers:
             time.sleep(0.3)
         self.send_response(200 if name in ("", *NAMES) else 404)
@@ -50,9 +50,10 @@ def upstream():
 
 
 def failures(url):
+    """Each request is new, because a repeated one would collect a late answer."""
     names = [NAMES[number % len(NAMES)] for number in range(BURST)]
     with ThreadPoolExecutor(BURST) as pool:
-        answers = pool.map(lambda name: get(url, name), names)
+        answers = pool.map(lambda name: get(url, name, params={"n": unique("n")}), names)
     return sum(answer.content != page(name) for name, answer in zip(names, answers, strict=True))
 
 
