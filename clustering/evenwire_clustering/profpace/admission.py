@@ -23,6 +23,8 @@ _FAIR_SHARE, _AMPLE_RATE = 0.55, 200
 # A guest is saturated when more requests at once raise its throughput by less than this.
 _GAIN = 1.25
 _MOST_WHEN_SATURATED = 32
+# A lone reader is the usual case, so no throughput is worth a longer wait than this.
+_LONG_WAIT_US = 1_500_000
 _MORE_FAILURES = 0.01
 _LONG_TRIALS = 3
 # A wait in force stays until the need passes it by a tenth, or falls to half of it.
@@ -124,6 +126,9 @@ class Search:
             return None if self._at(level) else level
         before, level = None, 1
         while self._at(level):
+            overshot = before and level > 2 * before and self._need_us(level) > self.floor_us
+            if overshot and not self._at(level // 2):
+                return level // 2
             if level >= self.most or not self._copes(level) or self._far_enough(before, level):
                 return None
             before, level = level, min(max(2 * level, self._harmless(level)), self.most)
@@ -143,7 +148,8 @@ class Search:
             return False
         saturated = self._at(level)[0].throughput < _GAIN * self._at(before)[0].throughput
         fair = max(self._timing(each).rate for each in (before, level)) >= self._fair_rate
-        return saturated and (fair or level >= _MOST_WHEN_SATURATED)
+        too_long = timing.wait_us > _LONG_WAIT_US
+        return saturated and (fair or too_long or level >= _MOST_WHEN_SATURATED)
 
     def _best(self) -> Timing:
         if self.fixed:
@@ -151,8 +157,12 @@ class Search:
         # A short trial flatters, so none counts against a long one at a heavier load.
         long = {each.load.concurrency for each in self.trials if each.load.long}
         tried = {each.load.concurrency for each in self.trials}
-        levels = long | {each for each in tried if each > max(filter(self._copes, long), default=0)}
+        sound = (each for each in long if self._timing(each).wait_us <= _LONG_WAIT_US)
+        heaviest = max(filter(self._copes, sound), default=0)
+        levels = long | {each for each in tried if each > heaviest}
         timings = [self._timing(each) for each in levels if self._copes(each)] or [self._timing(1)]
+        longest_us = max(_LONG_WAIT_US, 1.5 * min(each.wait_us for each in timings))
+        timings = [each for each in timings if each.wait_us <= longest_us]
         enough = min(self._fair_rate, 0.9 * max(each.rate for each in timings))
         fair = (each for each in timings if each.rate >= enough)
         return min(fair, key=lambda each: (each.wait_us, -each.concurrency))
@@ -160,7 +170,8 @@ class Search:
     def _in_doubt(self, timing: Timing) -> bool:
         """A short trial misses rare delays, which matter only if the wait has little to spare."""
         long = [each.load.concurrency for each in self.trials if each.load.long]
-        close = self._need_us(timing.concurrency) > timing.wait_us * 2 / 3
+        lighter = (each for each in self.trials if each.load.concurrency <= timing.concurrency)
+        close = max(each.need_us for each in lighter) > timing.wait_us * 2 / 3
         return close and timing.concurrency not in long and len(long) < _LONG_TRIALS
 
     def _short(self, level: int) -> Load:
@@ -185,8 +196,8 @@ class Search:
         return all(each.failed_share <= usual for each in self._at(level))
 
     def _need_us(self, level: int) -> float:
-        """Lighter trials count too, because one of them may have met the only slow page."""
-        return max(each.need_us for each in self.trials if each.load.concurrency <= level)
+        """A long trial overrules a short one, which may have met a single stall."""
+        return self._at(level)[-1].need_us
 
     def _timing(self, level: int) -> Timing:
         usual_us = max(each.mean_us for each in self._at(level))

@@ -21,6 +21,7 @@ class Server:
     spread: float = 0.3
     most: int = 1000
     seed: int = 0
+    stalled_trial: int | None = None
 
     def __post_init__(self):
         self.random = random.Random(self.seed)
@@ -41,6 +42,8 @@ class Server:
         self.trials, step = [], FIRST_LOAD
         while not isinstance(step, Timing):
             took = self.serve(step.concurrency, step.requests, seconds=step.seconds)
+            if len(self.trials) == self.stalled_trial:
+                took[-step.concurrency :] = [3e6] * step.concurrency
             refused = max(0, step.concurrency - self.most)
             self.trials.append(Trial.of(step, took, took, refused))
             step = Search(self.trials, **({"floor_us": FLOOR_US, "most": 128} | bounds)).next()
@@ -73,6 +76,12 @@ def test_a_fast_server_keeps_the_floor_after_a_few_short_trials():
 @pytest.mark.parametrize(("workers", "concurrency"), [(1, 1), (8, 8), (1000, 128)])
 def test_a_slow_server_gets_as_many_at_once_as_it_has_workers(workers, concurrency):
     assert Server(workers, 300_000, spread=0.01).timed() == (500_000, concurrency)
+
+
+@pytest.mark.parametrize("trial", range(5))
+@pytest.mark.parametrize("work_us", [400, 10_000])
+def test_one_stall_of_the_machine_does_not_set_the_wait(work_us, trial):
+    assert Server(2, work_us, stalled_trial=trial).timed().wait_us <= 500_000
 
 
 def test_a_long_tail_is_covered():

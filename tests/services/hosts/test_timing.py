@@ -54,7 +54,10 @@ def failures(url):
     names = [NAMES[number % len(NAMES)] for number in range(BURST)]
     with ThreadPoolExecutor(BURST) as pool:
         answers = pool.map(lambda name: get(url, name, params={"n": unique("n")}), names)
-    return sum(answer.content != page(name) for name, answer in zip(names, answers, strict=True))
+    pairs = zip(names, answers, strict=True)
+    return [
+        each.headers.get("X-Evenwire-Error") for name, each in pairs if each.content != page(name)
+    ]
 
 
 @pytest.mark.parametrize("content", ["listing", "url"])
@@ -69,7 +72,7 @@ def test_a_server_that_takes_300_ms_needs_no_setting(cloud, upstream, content, c
     tenant(f"instances create {service.name} --image {image} --wait")
     key_id, config = cloud.key(service)
     url = cloud.connect(Shop(None, agent, service, None, None, config, key_id))
-    assert failures(url) == 0
+    assert failures(url) == []
 
     again = tenant(f"deploy {source} --service {service.name}")
     assert (again["changed"], again["wait_us"] > 300_000, again["admits"] > 0) == (
@@ -78,7 +81,7 @@ def test_a_server_that_takes_300_ms_needs_no_setting(cloud, upstream, content, c
         True,
     )
     tenant(f"services update {service.name} --schedule-set {untimed} --force --wait")
-    assert failures(url) == BURST
+    assert failures(url) == ["too-slow"] * BURST
 
     assert tenant(f"deploy {source} --service {service.name}")["changed"]
-    assert failures(url) == 0
+    assert failures(url) == []

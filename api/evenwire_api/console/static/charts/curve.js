@@ -64,8 +64,8 @@ function overheadScale(rows) {
 }
 
 /**
- * @type {(area: Area, rows: Rest.PlanRow[], column: keyof Rest.PlanRow, kind: string,
- *   picked: number) => Child}
+ * @type {(area: Area, rows: Rest.PlanRow[], column: "mean_overhead" | "byte_overhead",
+ *   kind: string, picked: number) => Child}
  */
 function series({ x, y }, rows, column, kind, picked) {
   const points = rows.map((row) => [x(row.min_size), y(row[column])]);
