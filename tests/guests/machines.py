@@ -67,9 +67,12 @@ class ShapingTests:
         assert (late.status_code, late.headers["X-Evenwire-Error"]) == (502, "too-slow")
         assert shaped_shell(url, f"{script}; echo done") == "done"
 
-    def test_a_shaped_guest_has_no_network(self, guest, url):
+    def test_a_shaped_guest_has_no_network(self, cloud, host, guest, url):
         assert shaped_shell(url, "ls /sys/class/net") == "lo"
-        assert guest.instance().protection == "shaped"
+        instance = guest.instance()
+        expected = {"masked": ("shaped", 0), "best-effort": ("best-effort", 1)}
+        grade = cloud.operator.hosts.get(host.host_id).grade
+        assert (instance.protection, len(instance.protection_limits)) == expected[grade]
 
     def test_a_paused_guest_says_so(self, host, guest, url):
         host.sh(f"{host.pause} {guest.name}")
