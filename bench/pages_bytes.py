@@ -17,7 +17,7 @@ from tests.pages.fixtures.sites import FOLDERS
 
 AIMS = {"gimp": 1.4, "python": 1.7, "postgresql": 2.2}
 VISIT_PAGES = 10
-READERS = 2
+READERS = 4
 RESAMPLES = 2000
 
 
@@ -44,6 +44,7 @@ def measure(site: str, visits: int) -> dict[str, object]:
         chance, targets = random.Random(0), [page.target for page in served.site.pages()]
         drawn = [chance.sample(targets, VISIT_PAGES) for _ in range(visits)]
         rows = list(pool.map(lambda each: both_ways(served, readers, each), drawn))
+        wait_ms = served.in_force().wait_us / 1000
     direct, direct_failed, shaped, shaped_failed = np.array(rows).T
     resampled = np.random.default_rng(0).integers(visits, size=(RESAMPLES, visits))
     ratios = shaped[resampled].sum(axis=1) / direct[resampled].sum(axis=1)
@@ -56,6 +57,7 @@ def measure(site: str, visits: int) -> dict[str, object]:
         "ratio": round(shaped.sum() / direct.sum(), 3),
         "interval": np.quantile(ratios, [0.025, 0.975]).round(3).tolist(),
         "aim": AIMS.get(site),
+        "wait_ms": wait_ms,
         "failed_direct": int(direct_failed.sum()),
         "failed_shaped": int(shaped_failed.sum()),
     }

@@ -79,9 +79,7 @@ def measure(readers: int, views: int) -> dict[str, object]:
         stack = served.stack
         urls = [connect(clients, stack.client_config, stack.endpoint) for _ in range(readers)]
         shaped, direct = run(urls, views), run([wiki.url] * readers, views)
-        in_force = stack.tenant.schedule_sets.get(
-            stack.tenant.services.get(stack.service.id).schedule_set_id
-        )
+        in_force = served.in_force()
     return {
         "readers": readers,
         "views": views,
