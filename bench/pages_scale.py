@@ -68,7 +68,6 @@ def measure(pages: int) -> dict[str, object]:
         agent = cloud.host({"site": cloud.web_server(site)})
         service = cloud.tenant.services.create("large")
         cloud.tenant.instances.create(service.id, "site")
-        cloud.settle(service)
         return {
             "pages": pages,
             **deploy(cloud, site, service.name),
