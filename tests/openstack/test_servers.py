@@ -46,7 +46,8 @@ def test_a_shaped_server_is_rebooted_resized_and_deleted(cloud, fleet, shop):
     assert cloud.held(server) == (first, None)
     assert cloud.binding(port) == ("evenwire", first)
     instance = instance_of(shop, service)
-    assert (instance["managed_by"], instance["protection"]) == ("openstack", "shaped")
+    assert (instance["managed_by"], instance["protection"]) == ("openstack", "inactive")
+    assert "no schedule" in instance["protection_limits"][0]
     wait_until(lambda: fleet.expecting(server["id"]) == {first}, "the host to hear of it")
 
     for kind in ("SOFT", "HARD"):

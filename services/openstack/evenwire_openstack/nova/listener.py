@@ -38,7 +38,7 @@ _DATA = "nova_object.data"
 
 
 class Endpoint:
-    """Takes the IDs of shaped servers from the notifications that end an operation."""
+    """Takes the IDs of servers that may be shaped from the notifications that end an operation."""
 
     filter_rule = oslo_messaging.NotificationFilter(
         event_type=r"^(instance|compute_task)\.\w+\.(end|error)$"
@@ -50,11 +50,10 @@ class Endpoint:
     def info(self, context: Json, publisher: str, event: str, payload: Json, meta: Json) -> None:
         data = payload[_DATA]
         if event.startswith("compute_task."):
-            server_id, data = data["instance_uuid"], data["request_spec"][_DATA]
-        else:
-            server_id = data["uuid"]
-        if is_shaped(data["flavor"][_DATA]["extra_specs"] or {}):
-            self._heard.put(server_id)
+            # A task's error may name no flavor, as after a refused live migration.
+            self._heard.put(data["instance_uuid"])
+        elif is_shaped(data["flavor"][_DATA]["extra_specs"] or {}):
+            self._heard.put(data["uuid"])
 
     error = info
 
