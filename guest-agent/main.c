@@ -11,6 +11,8 @@ static const char usage[] =
     "  --endpoint HOST:PORT   in place of the config's\n"
     "  --wait                 keep trying the first handshake\n"
     "  --duration SECONDS     constant mode: a shorter session than the service's\n"
+    "  --cipher NAME          aes-gcm, or chacha20-poly1305 for a processor with no AES unit\n"
+    "  --socket-buffer BYTES  a smaller socket buffer than the system allows\n"
     "  --no-gso               send each cell as its own message\n"
     "  --video-step-down N    play the rendition that is N below a title's best\n"
     "  --no-video-clock       let a player set the pace and the rendition. This leaks the title\n"
@@ -23,6 +25,15 @@ static const char usage[] =
     "  --limit-ms MS          when the request lapses by itself; 10000 unless given\n"
     "  --ring FILE            in place of this virtual machine's ivshmem device\n";
 
+static void choose_suite(void *suite, char *name)
+{
+    bool is_chacha = strcmp(name, "chacha20-poly1305") == 0;
+
+    if (!is_chacha && strcmp(name, "aes-gcm") != 0)
+        die("--cipher takes aes-gcm or chacha20-poly1305");
+    *(enum suite *)suite = is_chacha ? SUITE_CHACHA_POLY : SUITE_AES_GCM;
+}
+
 static void run_connect(int argc, char **argv)
 {
     struct connect_options options = {0};
@@ -32,6 +43,8 @@ static void run_connect(int argc, char **argv)
         {"--listen", .text = &options.listen},
         {"--endpoint", .text = &options.link.endpoint},
         {"--duration", .number = &options.link.duration_s, 1, UINT32_MAX},
+        {"--cipher", .take = choose_suite, &options.link.suite},
+        {"--socket-buffer", .number = &options.link.socket_buffer, 65536, 8 << 20},
         {"--wait", .flag = &options.wait},
         {"--no-gso", .flag = &no_gso},
         {"--video-step-down", .number = &options.reader.video_step_down, 0, LADDER_STEP_MAX},

@@ -4,6 +4,7 @@ set -eu
 PATH=$PATH:/usr/sbin:/usr/local/sbin
 
 # Group, Debian package, and what shows that it is there: a command, a header or a path.
+# A fourth word limits the package to that kind of processor.
 needs() {
     cat "$(dirname "$0")"/packages/*.txt
 }
@@ -17,7 +18,8 @@ present() {
 }
 
 missing() {
-    needs | while read -r group package evidence; do
+    needs | while read -r group package evidence machine; do
+        [ -z "$machine" ] || [ "$machine" = "$(uname -m)" ] || continue
         case " $* " in *" $group "*) present "$evidence" || echo "$package" ;; esac
     done | sort -u | xargs
 }

@@ -1,9 +1,11 @@
-/* limit SECONDS: a bare loop that seals cells and sends them with GSO, on one core. A thread on
- * another core reads them and does nothing more. Prints Gbit/s of cells. */
+/* limit SECONDS [fastest]: a bare loop that seals cells and sends them with GSO, on one core. It
+ * uses libcrypto, unless it is to use the fastest cipher there is. A thread on another core reads
+ * them and does nothing more. Prints Gbit/s of cells. */
 #include "io/clock.h"
 #include "io/program.h"
 #include "io/udp.h"
 #include "tunnel/cipher.h"
+#include "tunnel/ipsec_mb.h"
 
 #include <poll.h>
 #include <pthread.h>
@@ -29,7 +31,7 @@ static uint64_t send_until(struct udp *sender, nanos end)
     struct batch batch;
     uint64_t counter = 0;
 
-    cipher_init(&cipher, (uint8_t[KEY_SIZE]){0});
+    cipher_init(&cipher, SUITE_AES_GCM, (uint8_t[KEY_SIZE]){0});
     batch_init(&batch, 2 * CELLS_A_CALL);
     while (clock_now() < end) {
         batch_reset(&batch, 0);
@@ -55,6 +57,8 @@ int main(int argc, char **argv)
     struct error error;
     pthread_t reader;
 
+    if (argc > 2)
+        ipsec_mb_load();
     if (!address_resolve(&address, "127.0.0.1:0", 0, &error) ||
         !udp_listen(&sink, &address, false, true, &error))
         die("%s", error.text);

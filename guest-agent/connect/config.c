@@ -31,28 +31,36 @@ static bool parse_cell_size(struct config *config, const char *text)
     uint64_t size;
     bool valid = parse_number(text, CELL_SIZE_MIN, CELL_SIZE_MAX, &size);
 
-    config->cell_size = (uint32_t)size;
+    config->credentials.cell_size = (uint32_t)size;
     return valid;
 }
 
 static bool parse_key_id(struct config *config, const char *text)
 {
-    return parse_hex(config->key.id, KEY_ID_SIZE, text);
+    return parse_hex(config->credentials.key.id, KEY_ID_SIZE, text);
 }
 
 static bool parse_key(struct config *config, const char *text)
 {
-    return parse_hex(config->key.secret, KEY_SIZE, text);
+    return parse_hex(config->credentials.key.secret, KEY_SIZE, text);
+}
+
+static bool parse_service_key(struct config *config, const char *text)
+{
+    config->credentials.is_pinned = true;
+    return parse_hex(config->credentials.service_key, KEY_SIZE, text);
 }
 
 static const struct setting {
     const char *name, *expected;
     bool (*parse)(struct config *config, const char *text);
+    bool is_optional;
 } settings[] = {
     {"version", "1, with only plain spaces around it; a later one needs a later gpace",
      parse_version},
     {"endpoint", "HOST:PORT, or [IPV6]:PORT", parse_endpoint},
     {"cell_size", "a number from 256 to 8972", parse_cell_size},
+    {"service_key", "64 hex digits", parse_service_key, true},
     {"key_id", "32 hex digits", parse_key_id},
     {"key", "64 hex digits", parse_key},
 };
@@ -104,7 +112,8 @@ static bool parse_line(struct config *config, char *line, unsigned number, bool 
                       settings[i].expected);
     }
     return failed(error,
-                  "line %u is not NAME = VALUE for version, endpoint, cell_size, key_id or key",
+                  "line %u is not NAME = VALUE for version, endpoint, cell_size, service_key, "
+                  "key_id or key",
                   number);
 }
 
@@ -120,7 +129,7 @@ bool config_parse(struct config *config, char *text, struct error *error)
         if (!parse_line(config, next_line(&text), number, seen, error))
             return false;
     for (size_t i = 0; i < COUNT_OF(settings); i++)
-        if (!seen[i])
+        if (!seen[i] && !settings[i].is_optional)
             return failed(error, "it does not set %s", settings[i].name);
     return true;
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "io/address.h"
-#include "tunnel/handshake.h"
+#include "tunnel/knocker.h"
 
 enum {
     CONFIG_VERSION = 1,
@@ -11,8 +11,7 @@ enum {
 
 struct config {
     char endpoint[HOST_MAX + sizeof "[]:65535"];
-    uint32_t cell_size;
-    struct client_key key;
+    struct credentials credentials;
 };
 
 /* `text` is used up. No error repeats any part of it, since that part could be the key. */

@@ -125,7 +125,7 @@ static void choose_watches(struct connector *connector, bool await_datagram)
 
     /* Closing the old socket took it out of the loop. */
     if (connector->sockets != connector->link.sockets)
-        connector->socket = (struct watch){.fd = connector->link.udp.fd, .ready = wake};
+        connector->socket = (struct watch){.fd = link_descriptor(&connector->link), .ready = wake};
     connector->sockets = connector->link.sockets;
     loop_want(&connector->loop, &connector->socket, await_datagram ? EPOLLIN : 0);
     loop_want(&connector->loop, &connector->listener, connector->tunnels && has_room ? EPOLLIN : 0);

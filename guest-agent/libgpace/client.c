@@ -4,7 +4,7 @@
 #include "libgpace/error.h"
 #include "libgpace/gpace.h"
 
-/* Between calls nobody answers the host's resends, and after 30 s of that it drops the tunnel. */
+/* Between calls nobody answers the host's resends, and in the end it drops the tunnel. */
 #define UNATTENDED_MAX (20 * SECOND)
 
 struct gpace_client {

@@ -31,6 +31,7 @@ struct task {
 
     struct schedule_db db;
     struct keyring keyring;
+    struct identity identity;
     void *ring;
     size_t ring_size;
     struct crawl *crawl;
@@ -160,6 +161,26 @@ static void swap_keys(struct worker *worker, void *argument)
 static bool run_keys(struct task *task)
 {
     worker_call(task->hosted->worker, swap_keys, task);
+    return true;
+}
+
+static bool load_identity(struct task *task)
+{
+    size_t size;
+    uint8_t *secret = read_attached(task, KEY_SIZE, &size);
+
+    if (!secret)
+        return false;
+    if (size == KEY_SIZE)
+        identity_init(&task->identity, secret);
+    secret_free(secret, size);
+    return size == KEY_SIZE || failed(&task->error, "a service's key has %d bytes", KEY_SIZE);
+}
+
+/* Only the greeter reads it, and does so under the lock. */
+static bool run_identity(struct task *task)
+{
+    task->hosted->service.identity = task->identity;
     return true;
 }
 
@@ -319,6 +340,7 @@ static const struct command {
     {"service", OPERAND_NAME_AND_SETTINGS, NULL, run_service},
     {"schedules", OPERAND_SERVICE, load_schedules, run_schedules},
     {"keys", OPERAND_SERVICE, load_keys, run_keys},
+    {"identity", OPERAND_SERVICE, load_identity, run_identity},
     {"ring", OPERAND_SERVICE_AND_MORE, load_ring, run_ring},
     {"detach", OPERAND_SERVICE, NULL, run_ring},
     {"usage", OPERAND_SERVICE, NULL, run_usage},
@@ -374,14 +396,15 @@ static bool interpret(struct task *task, char *line, size_t size)
     for (size_t i = 0; task->word_count && i < COUNT_OF(commands); i++)
         if (strcmp(task->words[0], commands[i].verb) == 0)
             return run_command(task, &commands[i]);
-    return failed(&task->error, "the commands are status, list, service, schedules, keys, ring, "
-                                "detach, usage, crawl, sample and remove");
+    return failed(&task->error, "the commands are status, list, service, schedules, keys, "
+                                "identity, ring, detach, usage, crawl, sample and remove");
 }
 
 static void task_free(struct task *task)
 {
     schedule_db_free(&task->db);
     keyring_wipe(&task->keyring);
+    secret_wipe(&task->identity, sizeof task->identity);
     if (task->ring)
         munmap(task->ring, task->ring_size);
     if (task->crawl) {

@@ -134,9 +134,9 @@ static void take_for_exchange(struct guest *guest, struct exchange *exchange,
     } else if (record->kind == RECORD_DATA || record->kind == RECORD_END) {
         take_response(guest, exchange, record);
         if (record->kind == RECORD_END)
-            outbound_end(&exchange->response, VERDICT_OK);
+            exchange_end(exchange, VERDICT_OK);
     } else if (record->kind == RECORD_FAIL) {
-        outbound_end(&exchange->response, take_verdict(guest, record));
+        exchange_end(exchange, take_verdict(guest, record));
     } else if (record->kind == RECORD_SID && record->size == sizeof sid) {
         ring_take(&guest->ring, record, sid);
         exchange_name_sid(exchange, load_le(sid, sizeof sid));
@@ -182,7 +182,7 @@ static void take_record(struct guest *guest, const struct record *record, nanos 
 }
 
 /* A record is taken whole, and what it cost beyond the budget comes out of the next ones. */
-static bool drain(struct guest *guest, size_t budget, nanos now)
+static bool drain(struct guest *guest, size_t budget, size_t *left, nanos now)
 {
     struct record record;
     enum peeked peeked = PEEKED_RECORD;
@@ -191,6 +191,7 @@ static bool drain(struct guest *guest, size_t budget, nanos now)
         take_record(guest, &record, now);
         guest->debt += RECORD_COST + record.size;
     }
+    *left = budget - MIN(guest->debt, budget);
     guest->debt -= MIN(guest->debt, budget);
     guest->service->meter.ring_faults += peeked == PEEKED_FAULT;
     return peeked == PEEKED_RECORD;
@@ -329,7 +330,8 @@ bool guest_exchange(struct guest *guest, size_t budget, nanos now)
 
     if (!ring->header)
         return false;
-    bool more = drain(guest, budget, now);
+    size_t left;
+    bool more = drain(guest, budget, &left, now), unpadded = exchanges_pad(guest->service, left);
 
     watch_guest(guest, !more, now);
     expire_crawls(guest, now);
@@ -343,7 +345,7 @@ bool guest_exchange(struct guest *guest, size_t budget, nanos now)
     if (ring->out.own != written ||
         (ring->in.own != read && atomic_exchange(&ring->header->guest_wants_room, 0)))
         bell_ring(ring);
-    return more;
+    return more || unpadded;
 }
 
 /* An answer to a probe is a surer sign of life than reading, because hygate reads the ring even for

@@ -4,6 +4,7 @@
 #include "hypace/probe.h"
 #include "io/privileges.h"
 #include "io/program.h"
+#include "tunnel/ipsec_mb.h"
 
 #include <openssl/crypto.h>
 #include <unistd.h>
@@ -127,5 +128,6 @@ int main(int argc, char **argv)
 {
     static const struct program_verb verbs[] = {{"run", run}, {"probe", probe}, {0}};
 
+    ipsec_mb_load();
     return program_run("hypace", verbs, usage, argc, argv);
 }

@@ -42,7 +42,7 @@ static bool rig_open(struct rig *rig, struct error *error)
         !udp_listen(&rig->sink, &address, false, true, error))
         return false;
     address_of_socket(&address, rig->sink.fd);
-    cipher_init(&rig->cipher, (uint8_t[KEY_SIZE]){0});
+    cipher_init(&rig->cipher, SUITE_AES_GCM, (uint8_t[KEY_SIZE]){0});
     batch_init(&rig->batch, BATCH_MAX);
     return udp_connect(&rig->sender, &address, true, error);
 }

@@ -164,8 +164,7 @@ static void *run(void *argument)
 void worker_init(struct worker *worker, uint8_t number, const struct margins *margins, bool masked,
                  int knocks)
 {
-    server_init(&worker->server, number, margins->epoch, margins->input_delay,
-                worker->udp.socket_bytes);
+    server_init(&worker->server, number, margins->epoch, margins->input_delay);
     batch_init(&worker->batch, margins->batch);
     release_init(&worker->release, margins, masked);
     sem_init(&worker->job_done, 0, 0);

@@ -1,3 +1,4 @@
+/* The clock counts the time that the machine spends asleep, so timers see that it has passed. */
 #pragma once
 
 #include "tunnel/base.h"
@@ -18,7 +19,7 @@ static inline nanos clock_now(void)
 {
     struct timespec now;
 
-    clock_gettime(CLOCK_MONOTONIC, &now);
+    clock_gettime(CLOCK_BOOTTIME, &now);
     return from_timespec(now);
 }
 
@@ -26,5 +27,5 @@ static inline void sleep_until(nanos time)
 {
     struct timespec until = to_timespec(time);
 
-    clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL);
+    clock_nanosleep(CLOCK_BOOTTIME, TIMER_ABSTIME, &until, NULL);
 }

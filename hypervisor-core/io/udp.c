@@ -13,17 +13,22 @@ static bool set_option(int fd, int level, int name, int value)
     return setsockopt(fd, level, name, &value, sizeof value) == 0;
 }
 
-/* Only a privileged process may pass the system's cap, and a container may refuse even that. */
-static size_t enlarge_buffers(int fd)
+static size_t receive_buffer(int fd)
 {
     int granted = 0;
 
+    getsockopt(fd, SOL_SOCKET, SO_RCVBUF, &granted, &(socklen_t){sizeof granted});
+    return (size_t)granted;
+}
+
+/* Only a privileged process may pass the system's cap, and a container may refuse even that. */
+static size_t enlarge_buffers(int fd)
+{
     if (!set_option(fd, SOL_SOCKET, SO_RCVBUFFORCE, BUFFER_WANTED))
         set_option(fd, SOL_SOCKET, SO_RCVBUF, BUFFER_WANTED);
     if (!set_option(fd, SOL_SOCKET, SO_SNDBUFFORCE, BUFFER_WANTED))
         set_option(fd, SOL_SOCKET, SO_SNDBUF, BUFFER_WANTED);
-    getsockopt(fd, SOL_SOCKET, SO_RCVBUF, &granted, &(socklen_t){sizeof granted});
-    return (size_t)granted;
+    return receive_buffer(fd);
 }
 
 static bool udp_open(struct udp *udp, sa_family_t family, bool gso)
@@ -78,6 +83,13 @@ bool udp_connect(struct udp *udp, const struct address *address, bool gso, struc
         return give_up(udp, "reach", address, error);
     udp->connected = true;
     return true;
+}
+
+void udp_limit_buffer(struct udp *udp, uint32_t bytes)
+{
+    set_option(udp->fd, SOL_SOCKET, SO_RCVBUF, (int)bytes);
+    set_option(udp->fd, SOL_SOCKET, SO_SNDBUF, (int)bytes);
+    udp->socket_bytes = receive_buffer(udp->fd);
 }
 
 void udp_close(struct udp *udp)

@@ -39,8 +39,9 @@ struct udp {
     int fd;
     sa_family_t family;
     bool connected, gso;
-    size_t socket_bytes; /* the receive buffer that the kernel granted */
-    int send_error;      /* the errno of the last message that was refused */
+    size_t socket_bytes;       /* the receive buffer that the kernel granted */
+    int send_error;            /* the errno of the last message that was refused */
+    _Atomic int receive_error; /* the last that an ICMP message brought, on a connected socket */
     struct udp_inbox inbox;
     struct udp_outbox outbox;
 };
@@ -49,6 +50,8 @@ struct udp {
 bool udp_listen(struct udp *udp, const struct address *address, bool shared, bool gso,
                 struct error *error);
 bool udp_connect(struct udp *udp, const struct address *address, bool gso, struct error *error);
+/* Asks for a smaller receive buffer than the largest that the system allows. */
+void udp_limit_buffer(struct udp *udp, uint32_t bytes);
 void udp_close(struct udp *udp);
 
 /* The oldest datagram, or NULL. It stays until it is dropped. */

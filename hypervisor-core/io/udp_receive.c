@@ -1,6 +1,7 @@
 #include "io/clock.h"
 #include "io/udp.h"
 
+#include <errno.h>
 #include <netinet/udp.h>
 
 static void refill(struct udp *udp)
@@ -23,6 +24,8 @@ static void refill(struct udp *udp)
     }
     int count = recvmmsg(udp->fd, inbox->messages, UDP_READS, 0, NULL);
 
+    if (count < 0 && errno != EAGAIN && errno != EINTR)
+        udp->receive_error = errno;
     inbox->count = count > 0 ? (size_t)count : 0;
     inbox->next = 0;
     clock_gettime(CLOCK_REALTIME, &wall);

@@ -2,8 +2,14 @@
 
 /* A tunnel ends when one of these runs out. Each counts datagrams, never payload. */
 #define PENDING_TIMEOUT (15 * SECOND) /* since its knock */
-#define STALL_TIMEOUT (30 * SECOND)   /* since a cell in flight was last acknowledged */
+#define STALL_TIMEOUT (75 * SECOND)   /* since a cell in flight was last acknowledged */
 #define IDLE_TIMEOUT (120 * SECOND)   /* since its last datagram, with no schedule running */
+
+enum {
+    /* Tunnels that have been welcomed and have yet to speak. A replayed knock makes one. */
+    PENDING_MAX = 1024,
+    LIVE_MAX = 65536,
+};
 
 void caller_free(struct caller *caller)
 {
@@ -18,24 +24,23 @@ static struct exchange *open_exchange(struct caller *caller, const struct arriva
 {
     if (caller->exchange_count == HOST_EXCHANGES_MAX)
         return NULL;
-    struct exchange *exchange =
-        exchange_open(caller->service, &caller->tunnel, &caller->timer, &caller->terms, arrival);
+    struct exchange *exchange = exchange_open(caller->service, &caller->tunnel, &caller->timer,
+                                              caller->holder, &caller->terms, arrival);
 
     if (!exchange)
         return NULL;
     if (!caller->first_id)
         caller->first_id = exchange->entry.key;
     exchange->client = caller->first_id;
-    exchange->lane = load_le(caller->key.id, 8) ^ load_le(caller->key.id + 8, 8);
     TAILQ_INSERT_HEAD(&caller->exchanges, exchange, sibling);
-    caller->service->server->busy_callers += caller->exchange_count++ == 0;
+    caller->exchange_count++;
     return exchange;
 }
 
 static void close_exchange(struct caller *caller, struct exchange *exchange)
 {
     TAILQ_REMOVE(&caller->exchanges, exchange, sibling);
-    caller->service->server->busy_callers -= --caller->exchange_count == 0;
+    caller->exchange_count--;
     exchange_close(exchange);
 }
 
@@ -51,10 +56,13 @@ void caller_end(struct caller *caller)
     if (caller->live) {
         TAILQ_REMOVE(&service->live, caller, link);
         service->live_count--;
+        caller->holder->live--;
     } else {
         TAILQ_REMOVE(&service->pending, caller, link);
         service->pending_count--;
+        caller->holder->pending--;
     }
+    admission_review_holder(&service->admission, caller->holder);
     timers_cancel(&service->timers, &caller->timer);
     table_remove(&service->server->callers, &caller->entry);
     caller_free(caller);
@@ -89,15 +97,56 @@ void caller_reschedule(struct caller *caller)
         timers_set(timers, &caller->timer, deadline(caller));
 }
 
-static void go_live(struct caller *caller)
+/* A key with too many tunnels that have yet to speak loses its own oldest, and no other key's. */
+static void make_room(struct service *service, const struct holder *holder)
+{
+    struct caller *oldest = TAILQ_FIRST(&service->pending);
+    bool has_too_many = holder->pending > 1 &&
+                        !is_fair_share(holder->pending, 0, service->pending_count, PENDING_MAX);
+
+    while (has_too_many && oldest->holder != holder)
+        oldest = TAILQ_NEXT(oldest, link);
+    if (has_too_many || service->pending_count > PENDING_MAX)
+        caller_end(oldest);
+}
+
+bool caller_join(struct caller *caller)
 {
     struct service *service = caller->service;
+    uint64_t key = load_le(caller->key.id, 8) ^ load_le(caller->key.id + 8, 8);
+    struct holder *holder = admission_holder(&service->admission, key);
+
+    if (!is_fair_share(holder->live, 1, service->live_count, LIVE_MAX)) {
+        admission_review_holder(&service->admission, holder);
+        return false;
+    }
+    caller->holder = holder;
+    TAILQ_INSERT_TAIL(&service->pending, caller, link);
+    service->pending_count++;
+    holder->pending++;
+    table_add(&service->server->callers, &caller->entry);
+    caller_reschedule(caller);
+    make_room(service, holder);
+    return true;
+}
+
+/* A client answers its welcome at once, so `rtt` is the time since that left. */
+static void go_live(struct caller *caller, nanos rtt, nanos now)
+{
+    struct service *service = caller->service;
+    struct tunnel *tunnel = &caller->tunnel;
 
     TAILQ_REMOVE(&service->pending, caller, link);
     TAILQ_INSERT_TAIL(&service->live, caller, link);
     service->pending_count--;
     service->live_count++;
+    caller->holder->pending--;
+    caller->holder->live++;
     caller->live = true;
+    recovery_guess(&tunnel->recovery, rtt);
+    congestion_resume(
+        &tunnel->recovery.congestion,
+        paths_recall(&service->paths, caller->holder->entry.key, &tunnel->path.peer, now));
 }
 
 static enum intake take_cell(struct caller *caller, const struct arrival *arrival)
@@ -129,6 +178,8 @@ static void close_finished(struct caller *caller, nanos now)
         if (exchange->request.is_stream && !inbound_complete(&exchange->request))
             continue;
         close_exchange(caller, exchange);
+        paths_note(&caller->service->paths, caller->holder->entry.key, &caller->tunnel.path.peer,
+                   congestion_estimate(&caller->tunnel.recovery.congestion), now);
         exchanges_admit(caller->service, now);
     }
 }
@@ -136,6 +187,7 @@ static void close_finished(struct caller *caller, nanos now)
 bool caller_receive(struct caller *caller, const struct header *header,
                     const struct datagram *datagram, nanos now)
 {
+    nanos last_heard = caller->tunnel.heard;
     struct arrival arrival;
 
     if (!caller->live && header->type != TYPE_CELL)
@@ -145,7 +197,7 @@ bool caller_receive(struct caller *caller, const struct header *header,
     if (opened == OPENED_NOTHING)
         return false;
     if (!caller->live)
-        go_live(caller);
+        go_live(caller, now - last_heard - WELCOME_DELAY, now);
     if (opened == OPENED_CELL)
         tunnel_settle(&caller->tunnel, &arrival, take_cell(caller, &arrival), now);
     close_finished(caller, now);
@@ -156,14 +208,11 @@ bool caller_receive(struct caller *caller, const struct header *header,
 void caller_fill(struct caller *caller, struct batch *batch)
 {
     struct service *service = caller->service;
-    const struct server *server = service->server;
 
     if (expiry(caller) <= batch->release) {
         caller_end(caller);
         return;
     }
-    caller->tunnel.window = socket_window(server->socket_bytes / MAX(server->busy_callers, 1),
-                                          caller->tunnel.cell_size);
     tunnel_fill(&caller->tunnel, batch);
     timers_set(&service->timers, &caller->timer, later(deadline(caller), batch->release));
 }

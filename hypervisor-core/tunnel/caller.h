@@ -9,6 +9,7 @@ struct caller {
     TAILQ_ENTRY(caller) link;
     struct service *service;
     struct client_key key;
+    struct holder *holder; /* of that key; NULL until a service holds the caller */
     struct welcome terms;
     bool live; /* it has sent an authentic cell */
     struct tunnel tunnel;
@@ -18,6 +19,9 @@ struct caller {
     struct ranges opened; /* exchange numbers, so that a late copy opens nothing twice */
 };
 
+/* Puts it in its service, as a tunnel that has yet to speak. False if its key has its share of
+ * tunnels already. */
+bool caller_join(struct caller *caller);
 /* False if the datagram is not this tunnel's. */
 bool caller_receive(struct caller *caller, const struct header *header,
                     const struct datagram *datagram, nanos now);

@@ -1,9 +1,9 @@
 #include "tunnel/cipher.h"
 
-void cipher_init(struct cipher *cipher, const uint8_t key[KEY_SIZE])
+void cipher_init(struct cipher *cipher, enum suite suite, const uint8_t key[KEY_SIZE])
 {
-    *cipher = (struct cipher){0};
-    aead_init(&cipher->current, key);
+    *cipher = (struct cipher){.suite = suite};
+    aead_init(&cipher->current, suite, key);
 }
 
 void cipher_wipe(struct cipher *cipher)
@@ -21,7 +21,7 @@ static struct aead *next_key(struct cipher *cipher)
 
     if (!cipher->next.context) {
         aead_seal(&cipher->current, nonce, NULL, 0, key, KEY_SIZE);
-        aead_init(&cipher->next, key);
+        aead_init(&cipher->next, cipher->suite, key);
         secret_wipe(key, sizeof key);
     }
     return &cipher->next;
@@ -32,6 +32,7 @@ static void advance(struct cipher *cipher)
     next_key(cipher);
     aead_wipe(&cipher->previous);
     *cipher = (struct cipher){
+        .suite = cipher->suite,
         .phase = cipher->phase + 1,
         .previous = cipher->current,
         .current = cipher->next,

@@ -1,7 +1,6 @@
 #include "tunnel/client.h"
 
 #define PATIENCE SECOND
-#define KNOCK_INTERVAL (250 * MILLISECOND)
 #define IDLE_TIMEOUT (60 * SECOND)
 /* How long a tunnel outlives its session, in case the host resends cells whose acknowledgements
  * were lost. */
@@ -22,40 +21,19 @@ bool client_knows_terms(const struct client *client)
     return client->tunnels && !is_renewing(client);
 }
 
-/* Knocking. */
-
-static void stop_knocking(struct client *client)
-{
-    free(client->knock);
-    client->knock = NULL;
-    noise_wipe(&client->noise);
-}
-
 static void start_knocking(struct client *client, nanos now)
 {
     const struct client_options *options = &client->options;
     struct knock knock = {
         .previous = client->connected && !is_renewing(client) ? client->tunnel.index : 0,
-        .window = socket_window(options->socket_bytes, options->cell_size),
+        .window = options->window,
         .duration_s = is_session(client)
                           ? (uint32_t)later(howmany(client->session_end - now, SECOND), 1)
                           : options->duration_s,
     };
 
-    client->knock = must(malloc(options->cell_size));
-    knock_write(&client->noise, &options->key, &knock, client->knock, options->cell_size);
-    client->knock_began = client->knock_due = now;
-    client->obstacle = VERDICT_UNREACHABLE;
+    knocker_start(&client->knocker, &options->credentials, options->suite, &knock, now);
     client->knocks++;
-}
-
-static void send_knock(struct client *client, struct batch *batch)
-{
-    size_t size = client->options.cell_size;
-    nanos waited = batch->release - client->knock_began;
-
-    memcpy(batch_add(batch, &(struct peer){0}, size), client->knock, size);
-    client->knock_due = batch->release + earlier(later(waited / 2, KNOCK_INTERVAL), SECOND);
 }
 
 /* Calls. */
@@ -103,7 +81,7 @@ static void send_message(struct client *client, uint32_t exchange, uint32_t cell
 
     if (!is_busy(client))
         client->busy_since = anchor;
-    outbound_init(message, exchange, size);
+    outbound_init(message, exchange, cells * tunnel_room(&client->tunnel));
     outbound_write(message, data, size);
     outbound_end(message, VERDICT_OK);
     outbound_schedule(message, &(struct schedule){.runs = &run, .run_count = 1, .cells = run.count},
@@ -130,8 +108,9 @@ static void start_calls(struct client *client, nanos now)
         }
         call->exchange = client->next_exchange++;
         call->anchor = on_grid(now, REQUEST_TICK);
-        send_message(client, call->exchange, request_cells(room, client->options.cell_size),
-                     call->request, call->request_size, call->anchor);
+        send_message(client, call->exchange,
+                     request_cells(room, client->options.credentials.cell_size), call->request,
+                     call->request_size, call->anchor);
         TAILQ_REMOVE(&client->waiting, call, link);
         TAILQ_INSERT_TAIL(&client->running, call, link);
         client->running_count++;
@@ -151,6 +130,10 @@ void client_call(struct client *client, struct call *call,
     memcpy(call->request, hashes, REQUEST_PREFIX_SIZE);
     memcpy(call->request + REQUEST_PREFIX_SIZE, request, size);
     inbound_init(&call->response, client->options.spool);
+    /* After a sleep, the call may come before the timer that would have dropped the tunnel. */
+    if (client->connected && !is_session(client) && !client->running_count &&
+        now >= client->tunnel.heard + IDLE_TIMEOUT)
+        client_hang_up(client);
     if (TAILQ_EMPTY(&client->waiting))
         client->waiting_since = on_grid(now, REQUEST_TICK);
     TAILQ_INSERT_TAIL(&client->waiting, call, link);
@@ -224,7 +207,7 @@ static void disconnect(struct client *client)
  * before the welcome. */
 static void requeue_unseen(struct client *client, nanos uptime, nanos now)
 {
-    bool restarted = client->knock_began - uptime > client->connected_at;
+    bool restarted = client->knocker.began - uptime > client->connected_at;
 
     for (struct call *call; (call = TAILQ_LAST(&client->running, call_list));) {
         if (!restarted || call->anchor < now - WELCOME_DELAY - uptime) {
@@ -244,9 +227,12 @@ static void connect_tunnel(struct client *client, const struct noise *noise,
 
     requeue_unseen(client, terms->uptime, now);
     disconnect(client);
-    tunnel_init(tunnel, terms->index, client->options.cell_size, terms->window, &client->meter);
+    tunnel_init(tunnel, terms->index, client->options.credentials.cell_size, WINDOW_MAX,
+                &client->meter);
+    if (client->knocker.sent == 1)
+        recovery_guess(&tunnel->recovery, now - client->knocker.began - WELCOME_DELAY);
     noise_split(noise, &tunnel->sealing, &tunnel->opening);
-    tunnel->window = socket_window(client->options.socket_bytes, tunnel->cell_size);
+    tunnel->window = client->options.window;
     tunnel->heard = client->connected_at = client->busy_since = now;
     client->terms = *terms;
     client->connected = true;
@@ -262,31 +248,21 @@ static void connect_tunnel(struct client *client, const struct noise *noise,
     start_calls(client, now);
 }
 
-static void accept_terms(struct client *client, const struct noise *noise,
-                         const struct welcome *terms, nanos now)
-{
-    stop_knocking(client);
-    if (!terms->resumed) {
-        connect_tunnel(client, noise, terms, now);
-    } else if (client->connected) {
-        /* The silence may be a NAT's new port, which only a cell can show to the host. */
-        client->tunnel.heard = now;
-        ping(client, now);
-    }
-}
-
 static void take_welcome(struct client *client, const struct datagram *datagram, nanos now)
 {
-    struct noise noise = client->noise;
     struct welcome terms;
+    struct noise noise;
 
-    if (client->knock && datagram->size == client->options.cell_size &&
-        welcome_read(&noise, &terms, datagram->data, datagram->size)) {
-        /* Knocks go on, because the schedules may be on their way. */
-        if (terms.mode == MODE_NO_SCHEDULES)
-            client->obstacle = VERDICT_NO_SCHEDULES;
-        else
-            accept_terms(client, &noise, &terms, now);
+    if (knocker_hear(&client->knocker, &client->options.credentials, datagram, &noise, &terms)) {
+        knocker_stop(&client->knocker);
+        if (!terms.resumed) {
+            connect_tunnel(client, &noise, &terms, now);
+        } else if (client->connected) {
+            /* The silence may be a NAT's new port, which only a cell can show to the host. */
+            client->tunnel.heard = now;
+            recovery_hear(&client->tunnel.recovery);
+            ping(client, now);
+        }
     }
     noise_wipe(&noise);
 }
@@ -306,6 +282,8 @@ static enum intake take_cell(struct client *client, const struct cell *cell, nan
     enum intake intake = inbound_accept(&call->response, cell, room);
 
     if (inbound_complete(&call->response)) {
+        /* Work on the response could delay an acknowledgement that was still held back. */
+        tunnel_acknowledge(&client->tunnel, now);
         read_response(client, call);
         finish(client, &client->running, call, call->response.verdict);
         start_calls(client, now);
@@ -331,8 +309,8 @@ void client_receive(struct client *client, const struct datagram *datagram)
 
     if (opened == OPENED_CELL)
         tunnel_settle(&client->tunnel, &arrival, take_cell(client, &arrival.cell, now), now);
-    if (opened != OPENED_NOTHING && client->knock && !is_renewing(client))
-        stop_knocking(client);
+    if (opened != OPENED_NOTHING && is_knocking(&client->knocker) && !is_renewing(client))
+        knocker_stop(&client->knocker);
     free_finished(client);
 }
 
@@ -348,8 +326,8 @@ void client_init(struct client *client, const struct client_options *options, na
 static void give_up(struct client *client, nanos now)
 {
     client_hang_up(client);
-    fail_all(client, &client->running, client->obstacle);
-    fail_all(client, &client->waiting, client->obstacle);
+    fail_all(client, &client->running, client->knocker.obstacle);
+    fail_all(client, &client->waiting, client->knocker.obstacle);
     client->session_over = is_session(client) && now >= client->session_end;
     client->waiting_since = now;
     client->failures++;
@@ -357,14 +335,25 @@ static void give_up(struct client *client, nanos now)
 
 void client_hang_up(struct client *client)
 {
-    stop_knocking(client);
+    knocker_stop(&client->knocker);
     disconnect(client);
 }
 
 void client_stop(struct client *client)
 {
     give_up(client, 0);
-    secret_wipe(&client->options.key, sizeof client->options.key);
+    secret_wipe(&client->options.credentials, sizeof client->options.credentials);
+}
+
+/* Whether cells have arrived that giving up would waste. */
+static bool has_begun(const struct client *client)
+{
+    const struct call *call;
+
+    TAILQ_FOREACH (call, &client->running, link)
+        if (call->response.total)
+            return true;
+    return false;
 }
 
 /* When the client next knocks, gives up, or drops an idle tunnel. */
@@ -372,8 +361,8 @@ static nanos watchdog(const struct client *client)
 {
     const struct tunnel *tunnel = &client->tunnel;
 
-    if (client->knock)
-        return client->knock_began + KNOCK_TIMEOUT;
+    if (is_knocking(&client->knocker))
+        return client->knocker.began + (has_begun(client) ? OUTAGE_TIMEOUT : KNOCK_TIMEOUT);
     if (!client->connected) {
         bool wanted = !client->tunnels || !TAILQ_EMPTY(&client->waiting) ||
                       (is_session(client) && !client->session_over);
@@ -390,7 +379,7 @@ static nanos watchdog(const struct client *client)
 
 static void watchdog_expired(struct client *client, nanos now)
 {
-    if (client->knock) {
+    if (is_knocking(&client->knocker)) {
         give_up(client, now);
     } else if (!client->connected || is_renewing(client) || (watchdog(client) && is_busy(client))) {
         start_knocking(client, now);
@@ -403,7 +392,8 @@ static void watchdog_expired(struct client *client, nanos now)
 
 nanos client_deadline(const struct client *client)
 {
-    nanos deadline = earlier(watchdog(client), client->knock ? client->knock_due : NEVER);
+    nanos deadline =
+        earlier(watchdog(client), is_knocking(&client->knocker) ? client->knocker.due : NEVER);
 
     return client->connected ? earlier(deadline, tunnel_deadline(&client->tunnel)) : deadline;
 }
@@ -414,8 +404,8 @@ void client_fill(struct client *client, struct batch *batch)
 
     if (watchdog(client) <= now)
         watchdog_expired(client, now);
-    if (client->knock && client->knock_due <= now)
-        send_knock(client, batch);
+    if (is_knocking(&client->knocker) && client->knocker.due <= now)
+        knocker_send(&client->knocker, &client->options.credentials, batch);
     while (client->connected && !tunnel_exhausted(&client->tunnel) && !batch_full(batch) &&
            tunnel_deadline(&client->tunnel) <= now)
         tunnel_fill(&client->tunnel, batch);

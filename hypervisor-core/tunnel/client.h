@@ -3,17 +3,19 @@
  * Its timers, beside the tunnel's:
  *   tick      requests are anchored on it, so the moment of a call shows only coarsely
  *   patience  after this much silence with work outstanding, it knocks
- *   knock     repeats until it is welcomed, and then gives up
+ *   knock     repeats until it is welcomed. It gives up later if a response has begun
  *   renewal   it knocks for new terms once they have changed and no call is running
  *   idle      an unused tunnel is dropped, well before the host drops it
  */
 #pragma once
 
+#include "tunnel/knocker.h"
 #include "tunnel/stream.h"
 #include "tunnel/tunnel.h"
 
 #define REQUEST_TICK (5 * MILLISECOND)
 #define KNOCK_TIMEOUT (10 * SECOND)
+#define OUTAGE_TIMEOUT (60 * SECOND)
 
 /* One request and its response. The caller owns the struct and sets only `owner` and
  * `has_body`. */
@@ -38,10 +40,10 @@ struct call {
 TAILQ_HEAD(call_list, call);
 
 struct client_options {
-    struct client_key key;
-    uint32_t cell_size;
+    struct credentials credentials;
+    enum suite suite;
     uint32_t duration_s;
-    size_t socket_bytes;
+    uint32_t window; /* cells that its home can hold while the client is not reading */
     nanos input_delay;
     resize_fn *spool;
 };
@@ -50,11 +52,8 @@ struct client {
     struct client_options options;
     struct meter meter;
 
-    struct noise noise;
-    uint8_t *knock; /* the same datagram is repeated, so that a slow answer still fits it */
-    nanos knock_began, knock_due;
+    struct knocker knocker;
     uint32_t knocks, failures; /* series begun and given up, for the caller to watch */
-    enum verdict obstacle;     /* why the last series has made no tunnel */
 
     uint32_t tunnels; /* made so far; the terms are known from the first */
     struct welcome terms;

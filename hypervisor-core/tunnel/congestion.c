@@ -1,96 +1,237 @@
 #include "tunnel/congestion.h"
 
+/* Gains are in hundredths. */
 enum {
-    WINDOW_INITIAL = 10,
-    WINDOW_MIN = 2,
-    WINDOW_MAX = 1 << 16,
+    STARTUP_GAIN = 277,
+    DRAIN_GAIN = 50,
+    WINDOW_GAIN = 200,
+    MEASURE_GAIN = 50,
+    RISE_GAIN = 125,
+    YIELD_GAIN = 70,
+    FLOOR_GAIN = 125,
+
+    STARTUP_FLAT_ROUNDS = 3,
+    WINDOW_MIN = 8,
+    PACE_MIN = 10,
+    BURST_CELLS = 10,
+    TRAIN_CELLS = 4,
+    /* Losing this many cells in one round trip, and a sixth of the flight, is not chance. */
+    HEAVY_LOSS_CELLS = 8,
+    HEAVY_LOSS_SHARE = 6,
 };
 
-#define RTT_INITIAL (100 * MILLISECOND)
-#define GRANULARITY MILLISECOND
-#define ACK_DELAY_MAX (25 * MILLISECOND)
-/* Well above a busy peer's stalls, which would otherwise draw needless resends. */
-#define PROBE_DELAY_MIN (100 * MILLISECOND)
+static const unsigned cruise_gains[] = {125, 75, 100, 100, 100, 100, 100, 100};
 
-void rtt_init(struct rtt *rtt)
+/* Room in the window for acknowledgements that are held back, and for a peer that stalls. */
+#define ALLOWANCE (8 * MILLISECOND)
+#define BASE_RTT_LIFE (10 * SECOND)
+#define MEASURE_TIME (200 * MILLISECOND)
+#define BURST_TIME (2 * MILLISECOND)
+#define TRAIN_TIME (4 * MILLISECOND)
+
+static uint32_t scale(uint64_t value, unsigned gain)
 {
-    *rtt = (struct rtt){.smoothed = RTT_INITIAL, .variation = RTT_INITIAL / 2};
+    return (uint32_t)MIN(value * gain / 100, UINT32_MAX);
 }
 
-void rtt_sample(struct rtt *rtt, nanos sample, nanos ack_delay)
+static uint32_t cells_in(uint32_t rate, nanos time)
 {
-    rtt->latest = sample;
-    if (!rtt->sampled) {
-        *rtt = (struct rtt){sample, sample, sample / 2, sample, true};
-        return;
-    }
-    rtt->least = earlier(rtt->least, sample);
-    ack_delay = earlier(ack_delay, ACK_DELAY_MAX);
-    if (sample >= rtt->least + ack_delay)
-        sample -= ack_delay;
-    rtt->variation = (3 * rtt->variation + llabs(rtt->smoothed - sample)) / 4;
-    rtt->smoothed = (7 * rtt->smoothed + sample) / 8;
+    uint64_t microseconds = (uint64_t)(earlier(time, 60 * SECOND) / MICROSECOND);
+
+    return (uint32_t)MIN(rate * microseconds / 1000000, WINDOW_MAX);
 }
 
-nanos rtt_loss_delay(const struct rtt *rtt)
+/* The flight that fills the path `gain` times over. */
+static uint32_t flight_for(const struct congestion *congestion, unsigned gain)
 {
-    return later(later(rtt->smoothed, rtt->latest) * 9 / 8, GRANULARITY);
+    nanos time = congestion->base_rtt * gain / 100 + ALLOWANCE;
+
+    return MAX(cells_in(congestion->gauge.rate, time), WINDOW_MIN);
 }
 
-nanos rtt_probe_delay(const struct rtt *rtt)
+static uint32_t opening_pace(nanos rtt)
 {
-    return later(rtt->smoothed + later(4 * rtt->variation, GRANULARITY) + ACK_DELAY_MAX,
-                 PROBE_DELAY_MIN);
+    return scale((uint64_t)(WINDOW_INITIAL * SECOND / later(rtt, 1)), STARTUP_GAIN);
 }
 
-void congestion_init(struct congestion *congestion, uint32_t peer_window)
+static nanos spacing(const struct congestion *congestion)
+{
+    return SECOND / MAX(congestion->pace, PACE_MIN);
+}
+
+void congestion_init(struct congestion *congestion, uint32_t peer_window, nanos rtt)
+{
+    *congestion = (struct congestion){.peer_window = peer_window};
+    congestion_restart(congestion, rtt);
+}
+
+void congestion_restart(struct congestion *congestion, nanos rtt)
 {
     *congestion = (struct congestion){
         .window = WINDOW_INITIAL,
-        .threshold = WINDOW_MAX,
-        .peer_window = peer_window,
-        .recovery_start = -1,
+        .in_flight = congestion->in_flight,
+        .peer_window = congestion->peer_window,
+        .ceiling = WINDOW_MAX,
+        .pace = opening_pace(rtt),
+        .gauge = congestion->gauge,
+        .base_rtt = rtt,
+        .base_rtt_at = NEVER,
+        .yielded_at = -1,
     };
+    gauge_forget(&congestion->gauge);
 }
 
-/* Paces at two windows a round trip, in bursts of an initial window or a millisecond's worth. */
-void congestion_sent(struct congestion *congestion, const struct rtt *rtt, nanos now)
+void congestion_resume(struct congestion *congestion, struct path_estimate estimate)
 {
-    nanos interval = rtt->smoothed / (2 * (nanos)congestion->window);
-    nanos burst = later((WINDOW_INITIAL - 1) * interval, GRANULARITY);
+    nanos rtt = congestion->base_rtt;
 
-    congestion->in_flight++;
-    congestion->paced_until = later(congestion->paced_until, now - burst) + interval;
-}
-
-void congestion_acked(struct congestion *congestion, nanos sent, uint32_t flight)
-{
-    congestion->in_flight--;
-    /* The window grows only while schedules fill it, because otherwise the path has not been tested
-     * at that size. */
-    if (sent <= congestion->recovery_start || 2 * flight < congestion->window ||
-        congestion->window >= WINDOW_MAX)
+    if (rtt + ALLOWANCE < estimate.rtt / 2 || rtt > 2 * estimate.rtt + ALLOWANCE)
         return;
-    if (congestion->window < congestion->threshold ||
-        ++congestion->avoidance_acks >= congestion->window) {
-        congestion->avoidance_acks = 0;
-        congestion->window++;
+    congestion->window = MAX(congestion->window, cells_in(estimate.rate, estimate.rtt));
+    congestion->pace = MAX(congestion->pace, estimate.rate);
+}
+
+struct departure congestion_sent(struct congestion *congestion, nanos now)
+{
+    nanos interval = spacing(congestion);
+    nanos burst = later((BURST_CELLS - 1) * interval, BURST_TIME);
+
+    congestion->paced_until = later(congestion->paced_until, now - burst) + interval;
+    return gauge_depart(&congestion->gauge, congestion->in_flight++, now);
+}
+
+nanos congestion_train_lead(const struct congestion *congestion)
+{
+    return earlier((TRAIN_CELLS - 1) * spacing(congestion), TRAIN_TIME);
+}
+
+static void enter(struct congestion *congestion, enum gait gait, unsigned step, nanos now)
+{
+    congestion->has_filled |= gait == GAIT_DRAIN;
+    congestion->gait = gait;
+    congestion->step = step;
+    congestion->step_began = now;
+}
+
+static void note_rtt(struct congestion *congestion, const struct departure *newest, nanos now)
+{
+    nanos sample = later(now - newest->time, 1);
+    bool is_first = congestion->base_rtt_at == NEVER;
+    bool is_stale = !is_first && now - congestion->base_rtt_at > BASE_RTT_LIFE;
+
+    if (is_first || is_stale || sample <= congestion->base_rtt) {
+        congestion->base_rtt = sample;
+        congestion->base_rtt_at = now;
     }
+    if (is_stale && !newest->slack)
+        enter(congestion, GAIT_MEASURE, 0, now);
+    congestion->queued = sample > congestion->base_rtt + congestion->base_rtt / 4 + ALLOWANCE;
+}
+
+static void review_startup(struct congestion *congestion, nanos now)
+{
+    if (congestion->gauge.rate >= scale(congestion->startup_rate, RISE_GAIN)) {
+        congestion->startup_rate = congestion->gauge.rate;
+        congestion->step = 0;
+    } else if (++congestion->step == STARTUP_FLAT_ROUNDS) {
+        enter(congestion, GAIT_DRAIN, 0, now);
+    }
+}
+
+/* Beside a queue the ceiling rises as slowly as TCP's window does, so that the two share fairly. */
+static void raise_ceiling(struct congestion *congestion)
+{
+    uint32_t rise = congestion->ceiling / (congestion->queued ? 128 : 4);
+
+    congestion->ceiling = MIN(congestion->ceiling + MAX(rise, 1), WINDOW_MAX);
+}
+
+static bool step_is_over(const struct congestion *congestion, uint32_t flight, nanos now)
+{
+    unsigned gain = cruise_gains[congestion->step];
+    nanos trips = (now - congestion->step_began) / congestion->base_rtt;
+
+    if (gain > 100)
+        return trips >= (flight >= flight_for(congestion, gain) ? 1 : 2);
+    return trips >= 1 || (gain < 100 && congestion->in_flight <= flight_for(congestion, 100));
+}
+
+static void change_gait(struct congestion *congestion, uint32_t flight, nanos now)
+{
+    const unsigned first_steady_step = 2;
+
+    switch (congestion->gait) {
+    case GAIT_STARTUP:
+        break;
+    case GAIT_DRAIN:
+        if (congestion->in_flight <= flight_for(congestion, 100))
+            enter(congestion, GAIT_CRUISE, first_steady_step, now);
+        break;
+    case GAIT_CRUISE:
+        if (step_is_over(congestion, flight, now))
+            enter(congestion, GAIT_CRUISE, (congestion->step + 1) % COUNT_OF(cruise_gains), now);
+        break;
+    case GAIT_MEASURE:
+        if (now - congestion->step_began < MEASURE_TIME + congestion->base_rtt)
+            break;
+        congestion->window = flight_for(congestion, WINDOW_GAIN);
+        enter(congestion, congestion->has_filled ? GAIT_CRUISE : GAIT_STARTUP, 0, now);
+    }
+}
+
+static void set_limits(struct congestion *congestion, uint32_t count)
+{
+    uint32_t rate = congestion->gauge.rate, grown = congestion->window + count;
+
+    switch (congestion->gait) {
+    case GAIT_STARTUP:
+        congestion->pace = MAX(MAX(congestion->pace, scale(rate, STARTUP_GAIN)),
+                               opening_pace(congestion->base_rtt));
+        /* Until a whole flight is acknowledged, the gauge reads low. */
+        if (congestion->window < flight_for(congestion, WINDOW_GAIN) ||
+            congestion->gauge.delivered <= WINDOW_INITIAL)
+            congestion->window = grown;
+        break;
+    case GAIT_DRAIN:
+        congestion->pace = scale(rate, DRAIN_GAIN);
+        break;
+    case GAIT_CRUISE:
+        congestion->pace = scale(rate, cruise_gains[congestion->step]);
+        congestion->window = MIN(grown, flight_for(congestion, WINDOW_GAIN));
+        break;
+    case GAIT_MEASURE:
+        congestion->window = MIN(congestion->window, flight_for(congestion, MEASURE_GAIN));
+    }
+    congestion->window = MIN(congestion->window, congestion->ceiling);
+}
+
+void congestion_acked(struct congestion *congestion, const struct departure *newest, uint32_t count,
+                      nanos now)
+{
+    uint32_t flight = congestion->in_flight;
+
+    congestion->in_flight -= count;
+    note_rtt(congestion, newest, now);
+    if (gauge_deliver(&congestion->gauge, newest, count, congestion->base_rtt, now)) {
+        congestion->round_lost = 0;
+        raise_ceiling(congestion);
+        if (congestion->gait == GAIT_STARTUP && !newest->slack)
+            review_startup(congestion, now);
+    }
+    change_gait(congestion, flight, now);
+    set_limits(congestion, count);
 }
 
 void congestion_lost(struct congestion *congestion, nanos sent, nanos now)
 {
-    congestion->in_flight--;
-    if (sent <= congestion->recovery_start)
-        return;
-    congestion->recovery_start = now;
-    congestion->window = MAX(MIN(congestion->window, congestion->peer_window) / 2, WINDOW_MIN);
-    congestion->threshold = congestion->window;
-    congestion->avoidance_acks = 0;
-}
+    uint32_t flight = congestion->in_flight-- + congestion->round_lost++;
+    bool is_heavy = congestion->round_lost >= MAX(HEAVY_LOSS_CELLS, flight / HEAVY_LOSS_SHARE);
 
-void congestion_collapse(struct congestion *congestion)
-{
-    congestion->window = WINDOW_MIN;
-    congestion->recovery_start = -1;
+    if (sent <= congestion->yielded_at || !(congestion->queued || is_heavy))
+        return;
+    congestion->yielded_at = now;
+    congestion->ceiling = MAX(scale(flight, YIELD_GAIN), flight_for(congestion, FLOOR_GAIN));
+    congestion->window = MIN(congestion->window, congestion->ceiling);
+    if (congestion->gait == GAIT_STARTUP)
+        enter(congestion, GAIT_DRAIN, 0, now);
 }

@@ -10,12 +10,13 @@ enum {
     DIGEST_SIZE = 32,
 };
 
-/* AES-256-GCM under one key. */
+/* A suite's cipher under one key. */
 struct aead {
     void *context; /* NULL while it has no key */
+    bool is_accelerated;
 };
 
-void aead_init(struct aead *aead, const uint8_t key[KEY_SIZE]);
+void aead_init(struct aead *aead, enum suite suite, const uint8_t key[KEY_SIZE]);
 void aead_wipe(struct aead *aead);
 /* Both work in place on `size` bytes, which the tag follows. */
 void aead_seal(struct aead *aead, const uint8_t nonce[NONCE_SIZE], const uint8_t *associated,

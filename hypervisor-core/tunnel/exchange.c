@@ -7,26 +7,9 @@ enum {
     ENDINGS_MAX = 4096,
 };
 
-static size_t memory_limit(const struct service *service)
-{
-    return service->settings.memory_mb * MIB;
-}
-
 static size_t capacity_of(const struct service *service, uint32_t cells)
 {
     return (size_t)cells * (service->settings.cell_size - CELL_OVERHEAD);
-}
-
-/* A schedule that is larger than the whole memory limit is admitted when no other runs. */
-static bool fits(const struct service *service, size_t capacity)
-{
-    return !service->reserved || service->reserved + capacity <= memory_limit(service);
-}
-
-static void reserve(struct exchange *exchange, size_t bytes)
-{
-    exchange->reserved += bytes;
-    exchange->service->reserved += bytes;
 }
 
 static void offer_to_guest(struct exchange *exchange)
@@ -52,41 +35,63 @@ static uint32_t cells_of_request(const struct welcome *terms, uint32_t cell_size
                : request_cells(terms->request_bytes, cell_size);
 }
 
-static bool may_open(const struct service *service, uint32_t number, uint32_t cells)
+/* Requests may take a further quarter of the memory that responses may. */
+static bool has_room_for_request(const struct service *service, const struct holder *holder,
+                                 uint32_t cells)
 {
-    if (service->settings.mode == MODE_CONSTANT)
-        return number == EXCHANGE_FIRST && fits(service, 0);
-    /* Requests may take a further quarter of the memory that responses may. */
     return service->exchanges.count < HOST_EXCHANGES_MAX ||
-           service->requested + capacity_of(service, cells) <= memory_limit(service) / 4;
+           is_fair_share(holder->requested, capacity_of(service, cells), service->requested,
+                         service->admission.limit / 4);
+}
+
+static bool open_request(struct exchange *exchange, uint32_t cells)
+{
+    struct service *service = exchange->service;
+
+    if (!has_room_for_request(service, exchange->reservation.holder, cells))
+        return false;
+    exchange->request_cells = cells;
+    service->requested += capacity_of(service, cells);
+    exchange->reservation.holder->requested += capacity_of(service, cells);
+    inbound_init(&exchange->request, heap_resize);
+    return true;
+}
+
+static bool open_session(struct exchange *exchange, const struct welcome *terms, nanos anchor)
+{
+    uint32_t cell_size = exchange->tunnel->cell_size;
+
+    if (exchange->number != EXCHANGE_FIRST ||
+        !admission_take(&exchange->service->admission, &exchange->reservation,
+                        2 * stream_capacity(terms, cell_size)))
+        return false;
+    stream_init(&exchange->request, &exchange->response, terms, cell_size, anchor);
+    run(exchange);
+    return true;
 }
 
 struct exchange *exchange_open(struct service *service, struct tunnel *tunnel, struct timer *timer,
-                               const struct welcome *terms, const struct arrival *arrival)
+                               struct holder *holder, const struct welcome *terms,
+                               const struct arrival *arrival)
 {
-    uint32_t number = arrival->cell.exchange;
-    uint32_t cells = cells_of_request(terms, tunnel->cell_size, arrival->cell.total);
-
-    if (!may_open(service, number, cells))
-        return NULL;
     struct exchange *exchange = NEW(struct exchange);
 
-    exchange->entry.key = service->next_id++;
     exchange->service = service;
     exchange->tunnel = tunnel;
     exchange->timer = timer;
-    exchange->number = number;
-    table_add(&service->exchanges, &exchange->entry);
-    if (service->settings.mode == MODE_EXCHANGE) {
-        exchange->request_cells = cells;
-        service->requested += capacity_of(service, cells);
-        inbound_init(&exchange->request, heap_resize);
-        return exchange;
+    exchange->reservation.holder = holder;
+    exchange->number = arrival->cell.exchange;
+    bool opened = service->settings.mode == MODE_CONSTANT
+                      ? open_session(exchange, terms, arrival->datagram->stamp)
+                      : open_request(exchange, cells_of_request(terms, tunnel->cell_size,
+                                                                arrival->cell.total));
+
+    if (!opened) {
+        free(exchange);
+        return NULL;
     }
-    stream_init(&exchange->request, &exchange->response, terms, tunnel->cell_size,
-                arrival->datagram->stamp);
-    reserve(exchange, 2 * exchange->response.capacity);
-    run(exchange);
+    exchange->entry.key = service->next_id++;
+    table_add(&service->exchanges, &exchange->entry);
     return exchange;
 }
 
@@ -112,15 +117,16 @@ void exchange_close(struct exchange *exchange)
 {
     struct service *service = exchange->service;
 
-    if (exchange->stage == STAGE_WAITING)
-        line_leave(&service->waiting, &exchange->place);
+    admission_leave(&service->admission, &exchange->reservation);
+    if (exchange->to_pad)
+        TAILQ_REMOVE(&service->to_pad, exchange, padding);
     if (exchange->stage == STAGE_UNNAMED)
         TAILQ_REMOVE(&service->unnamed, exchange, naming);
     exchange_handed(exchange);
     tell_guest(exchange);
     timers_cancel(&service->turns, &exchange->turn);
     service->requested -= capacity_of(service, exchange->request_cells);
-    service->reserved -= exchange->reserved;
+    exchange->reservation.holder->requested -= capacity_of(service, exchange->request_cells);
     table_remove(&service->exchanges, &exchange->entry);
     inbound_free(&exchange->request);
     outbound_free(&exchange->response);
@@ -163,7 +169,7 @@ static void keep_recipe(struct exchange *exchange, uint32_t recipe)
 
     exchange->lease = lease_hold(service->db.lease);
     exchange->recipe = (struct recipe_parts){
-        .room = MIN(repeats * exchange->reserved, CAPACITY_MAX) - RESPONSE_PREFIX_SIZE,
+        .room = MIN(repeats * exchange->reservation.bytes, CAPACITY_MAX) - RESPONSE_PREFIX_SIZE,
         .of_site = bundling_site_recipe(&service->db.bundling),
         .of_name = bundling_recipe(&service->db.bundling, recipe),
     };
@@ -173,9 +179,9 @@ static void ask_guest(struct exchange *exchange, const struct choice *choice)
 {
     exchange_name_sid(exchange, choice->cover_sid);
     if (!choice->for_guest) {
-        outbound_end(&exchange->response, VERDICT_OK);
+        exchange_end(exchange, VERDICT_OK);
     } else if (!exchange->service->has_guest) {
-        outbound_end(&exchange->response, VERDICT_NO_GUEST);
+        exchange_end(exchange, VERDICT_NO_GUEST);
     } else {
         exchange->for_guest = choice->request;
         if (choice->recipe != NO_RECIPE)
@@ -184,67 +190,74 @@ static void ask_guest(struct exchange *exchange, const struct choice *choice)
     }
 }
 
-static void take_place(struct exchange *exchange, size_t capacity, nanos anchor)
+static struct choice choose(const struct exchange *exchange)
 {
-    struct service *service = exchange->service;
+    struct slice message = {exchange->request.data, (size_t)inbound_size(&exchange->request)};
 
-    line_serve(&service->waiting);
-    reserve(exchange, capacity);
-    if (service->db.concurrency)
-        timers_set(&service->turns, &exchange->turn, NEVER);
-    outbound_init(&exchange->response, exchange->number, capacity);
-    outbound_append(&exchange->response, RESPONSE_PREFIX_SIZE);
-    exchange->anchor = anchor + service->settings.delay_us * MICROSECOND;
+    return choice_make(&exchange->service->db, message);
 }
 
-/* For the first in line. False if it must wait for a turn, or for room among the schedules that are
- * running. */
-static bool admit(struct exchange *exchange, nanos anchor)
+static size_t capacity_needed(const struct service *service, const struct choice *choice)
+{
+    const struct schedule *schedule = choice->schedule ? choice->schedule : service->db.fallback;
+
+    return capacity_of(service, service->settings.sid_deadline_us ? service->db.most_cells
+                                                                  : schedule->cells);
+}
+
+static void admit(struct exchange *exchange, const struct choice *choice, nanos anchor)
 {
     struct service *service = exchange->service;
-    const struct schedule_db *db = &service->db;
 
-    if (!has_free_turn(service, anchor))
-        return false;
-    struct slice message = {exchange->request.data, (size_t)inbound_size(&exchange->request)};
-    struct choice choice = choice_make(db, message);
-    bool guest_names = service->settings.sid_deadline_us != 0;
-    const struct schedule *schedule = choice.schedule ? choice.schedule : db->fallback;
-    size_t capacity = capacity_of(service, guest_names ? db->most_cells : schedule->cells);
-
-    if (!fits(service, capacity))
-        return false;
-    take_place(exchange, capacity, anchor);
-    ask_guest(exchange, &choice);
-    if (guest_names) {
+    admission_grant(&service->admission, &exchange->reservation);
+    if (service->db.concurrency)
+        timers_set(&service->turns, &exchange->turn, NEVER);
+    outbound_init(&exchange->response, exchange->number, exchange->reservation.bytes);
+    outbound_append(&exchange->response, RESPONSE_PREFIX_SIZE);
+    exchange->anchor = anchor + service->settings.delay_us * MICROSECOND;
+    ask_guest(exchange, choice);
+    if (service->settings.sid_deadline_us) {
         exchange->stage = STAGE_UNNAMED;
         TAILQ_INSERT_TAIL(&service->unnamed, exchange, naming);
     } else {
-        start(exchange, choice.schedule, anchor);
+        start(exchange, choice->schedule, anchor);
     }
-    return true;
 }
 
 void exchanges_admit(struct service *service, nanos anchor)
 {
-    for (struct place *first; (first = line_first(&service->waiting));)
-        if (!admit(CONTAINER_OF(first, struct exchange, place), anchor))
-            return;
+    struct admission *admission = &service->admission;
+    struct reservation *reservation;
+
+    while (admission->waiting && has_free_turn(service, anchor) &&
+           (reservation = admission_next(admission))) {
+        struct exchange *exchange = CONTAINER_OF(reservation, struct exchange, reservation);
+        struct choice choice = choose(exchange);
+        size_t capacity = capacity_needed(service, &choice);
+
+        if (capacity == reservation->bytes) {
+            admit(exchange, &choice, anchor);
+        } else { /* The schedules have changed while it waited. */
+            admission_leave(admission, reservation);
+            admission_join(admission, reservation, capacity);
+        }
+    }
 }
 
 nanos exchanges_turn_deadline(const struct service *service)
 {
-    return line_first(&service->waiting) ? timers_next(&service->turns) : NEVER;
+    return service->admission.waiting ? timers_next(&service->turns) : NEVER;
 }
 
 static void request_completed(struct exchange *exchange, nanos stamp)
 {
     struct service *service = exchange->service;
+    struct choice choice = choose(exchange);
 
     exchange->stage = STAGE_WAITING;
-    line_join(&service->waiting, &exchange->place, exchange->lane);
-    if (line_first(&service->waiting) != &exchange->place || !admit(exchange, stamp))
-        service->meter.admission_waits++;
+    admission_join(&service->admission, &exchange->reservation, capacity_needed(service, &choice));
+    exchanges_admit(service, stamp);
+    service->meter.admission_waits += exchange->stage == STAGE_WAITING;
 }
 
 enum intake exchange_accept(struct exchange *exchange, const struct arrival *arrival)
@@ -315,7 +328,7 @@ void exchanges_drop_old_recipes(struct service *service)
     for (struct exchange *each = TAILQ_FIRST(&service->to_hand), *next; each; each = next) {
         next = TAILQ_NEXT(each, handing);
         if (each->lease && each->lease != service->db.lease) {
-            outbound_end(&each->response, VERDICT_NO_GUEST);
+            exchange_end(each, VERDICT_NO_GUEST);
             exchange_handed(each);
         }
     }
@@ -325,14 +338,11 @@ void exchanges_drop_old_recipes(struct service *service)
  * other exchanges. */
 static void grow(struct exchange *exchange, size_t wanted)
 {
-    const struct service *service = exchange->service;
     size_t capacity = exchange->response.capacity;
     size_t growth = MIN(MAX(capacity, wanted), CAPACITY_MAX - capacity);
 
-    if (service->reserved + growth > memory_limit(service))
-        return;
-    reserve(exchange, growth);
-    outbound_grow(&exchange->response, capacity + growth);
+    if (admission_grow(&exchange->service->admission, &exchange->reservation, growth))
+        outbound_grow(&exchange->response, capacity + growth);
 }
 
 uint8_t *exchange_append(struct exchange *exchange, size_t size)
@@ -346,8 +356,29 @@ uint8_t *exchange_append(struct exchange *exchange, size_t size)
         grow(exchange, size);
     if (size <= outbound_room(response))
         return outbound_append(response, size);
-    outbound_end(response, VERDICT_TOO_LARGE);
+    exchange_end(exchange, VERDICT_TOO_LARGE);
     return NULL;
+}
+
+void exchange_end(struct exchange *exchange, enum verdict verdict)
+{
+    if (exchange->response.ended)
+        return;
+    outbound_end(&exchange->response, verdict);
+    TAILQ_INSERT_TAIL(&exchange->service->to_pad, exchange, padding);
+    exchange->to_pad = true;
+}
+
+bool exchanges_pad(struct service *service, size_t budget)
+{
+    for (struct exchange *exchange; (exchange = TAILQ_FIRST(&service->to_pad));) {
+        budget -= outbound_pad(&exchange->response, tunnel_room(exchange->tunnel), budget);
+        if (exchange->response.padded < exchange->response.capacity)
+            return true;
+        TAILQ_REMOVE(&service->to_pad, exchange, padding);
+        exchange->to_pad = false;
+    }
+    return false;
 }
 
 void exchange_name_sid(struct exchange *exchange, uint64_t sid)

@@ -2,7 +2,7 @@
  * tunnel that carries it, and nothing of the caller that owns both. */
 #pragma once
 
-#include "tunnel/line.h"
+#include "tunnel/admission.h"
 #include "tunnel/schedule_db.h"
 #include "tunnel/stream.h"
 #include "tunnel/table.h"
@@ -32,17 +32,15 @@ struct ending {
 
 struct exchange {
     struct entry entry; /* keyed by the ID that the guest knows it by */
-    TAILQ_ENTRY(exchange) sibling, naming, handing;
-    struct place place; /* in the service's line, while it waits */
+    TAILQ_ENTRY(exchange) sibling, naming, handing, padding;
+    struct reservation reservation; /* on the service's memory, for the response */
     struct service *service;
     struct tunnel *tunnel;
     struct timer *timer; /* of that tunnel, among the service's timers */
     uint64_t client;     /* the same for all of one tunnel's, so the guest can tell clients apart */
-    uint64_t lane;       /* the same for all of one client key's */
     uint32_t number, request_cells;
     enum stage stage;
     nanos anchor;
-    size_t reserved;
     struct timer turn; /* among the service's turns, from admission to its first slot */
     struct inbound request;
     struct outbound response;
@@ -52,6 +50,7 @@ struct exchange {
     struct lease *lease;    /* on the recipe's database; NULL if it has none, or has been handed */
     struct recipe_parts recipe;
     bool to_hand;            /* it is on the service's list for the guest */
+    bool to_pad;             /* it is on the service's list of those to pad */
     uint64_t handed;         /* how much the guest has; 0 if nothing */
     uint64_t named_sid;      /* 0 until the guest names one */
     uint64_t credited;       /* in a stream: the limit that the guest was last told; 0 if none */
@@ -62,11 +61,12 @@ TAILQ_HEAD(exchange_list, exchange);
 
 /* For the first of its cells to arrive. NULL if the service has no room for another. */
 struct exchange *exchange_open(struct service *service, struct tunnel *tunnel, struct timer *timer,
-                               const struct welcome *terms, const struct arrival *arrival);
+                               struct holder *holder, const struct welcome *terms,
+                               const struct arrival *arrival);
 enum intake exchange_accept(struct exchange *exchange, const struct arrival *arrival);
 void exchange_close(struct exchange *exchange);
 
-/* Starts the waiting exchanges that now fit, in the order of their line. */
+/* Starts the waiting exchanges that now fit, in the order of admission. */
 void exchanges_admit(struct service *service, nanos anchor);
 /* When the next turn ends, if an exchange is waiting. */
 nanos exchanges_turn_deadline(const struct service *service);
@@ -84,4 +84,9 @@ void service_note_ending(struct service *service, uint64_t id, enum verdict verd
 void exchange_handed(struct exchange *exchange);
 /* Where the next bytes of the response go. NULL if it has ended, or has now grown too large. */
 uint8_t *exchange_append(struct exchange *exchange, size_t size);
+/* The first end counts. */
+void exchange_end(struct exchange *exchange, enum verdict verdict);
+/* Fills ended responses to their capacity, with up to `budget` bytes, so that a small one costs the
+ * writing and the page faults of a large one. Returns whether any are left. */
+bool exchanges_pad(struct service *service, size_t budget);
 void exchange_name_sid(struct exchange *exchange, uint64_t sid);

@@ -4,25 +4,27 @@ enum {
     /* The header and the key ID are the Noise prologue, which authenticates them. */
     PROLOGUE_SIZE = HEADER_SIZE + KEY_ID_SIZE,
     KNOCK_PAYLOAD_AT = PROLOGUE_SIZE + KEY_SIZE,
-    WELCOME_PAYLOAD_AT = HEADER_SIZE + KEY_SIZE,
+    WELCOME_PAYLOAD_AT = HEADER_SIZE + KEY_SIZE + NOISE_STATIC_SIZE,
+    SUITE_AT = 2,
     LABEL_AT = 32,
     VIEW_BYTES_AT = 96,
     DIGEST_AT = 100,
-    QUERY_KEYS_AT = 116,
+    QUERY_KEYS_AT = 104,
 };
 
 _Static_assert(WELCOME_PAYLOAD_AT + QUERY_KEYS_AT + TAG_SIZE == WELCOME_FIXED_SIZE,
                "the query keys have the rest of a welcome");
 
-void knock_write(struct noise *noise, const struct client_key *key, const struct knock *knock,
-                 uint8_t *datagram, size_t size)
+void knock_write(struct noise *noise, enum suite suite, const struct client_key *key,
+                 const struct knock *knock, uint8_t *datagram, size_t size)
 {
     memset(datagram, 0, size);
     header_write(datagram, &(struct header){.type = TYPE_KNOCK, .index = knock->previous});
+    datagram[SUITE_AT] = (uint8_t)suite;
     memcpy(datagram + HEADER_SIZE, key->id, KEY_ID_SIZE);
     store_le(datagram + KNOCK_PAYLOAD_AT, 4, knock->window);
     store_le(datagram + KNOCK_PAYLOAD_AT + 4, 4, knock->duration_s);
-    noise_init(noise, key->secret, datagram, PROLOGUE_SIZE);
+    noise_init(noise, PATTERN_NX, suite, key->secret, datagram, PROLOGUE_SIZE);
     noise_write_first(noise, datagram + PROLOGUE_SIZE, size - PROLOGUE_SIZE);
 }
 
@@ -34,7 +36,9 @@ const uint8_t *knock_key_id(const uint8_t *datagram)
 bool knock_read(struct noise *noise, const struct client_key *key, struct knock *knock,
                 uint8_t *datagram, size_t size)
 {
-    noise_init(noise, key->secret, datagram, PROLOGUE_SIZE);
+    if (datagram[SUITE_AT] > SUITE_CHACHA_POLY)
+        return false;
+    noise_init(noise, PATTERN_NX, datagram[SUITE_AT], key->secret, datagram, PROLOGUE_SIZE);
     if (!noise_read_first(noise, datagram + PROLOGUE_SIZE, size - PROLOGUE_SIZE))
         return false;
     *knock = (struct knock){
@@ -63,8 +67,8 @@ static bool read_site(struct welcome *welcome, const uint8_t *payload, size_t si
            !welcome->query_keys[strspn(welcome->query_keys, QUERY_KEYS_LETTERS)];
 }
 
-bool welcome_write(struct noise *noise, const struct welcome *welcome, uint8_t *datagram,
-                   size_t size)
+bool welcome_write(struct noise *noise, const struct identity *identity,
+                   const struct welcome *welcome, uint8_t *datagram, size_t size)
 {
     uint8_t *payload = datagram + WELCOME_PAYLOAD_AT;
 
@@ -73,7 +77,7 @@ bool welcome_write(struct noise *noise, const struct welcome *welcome, uint8_t *
     store_le(payload, 4, welcome->index);
     payload[4] = welcome->resumed;
     payload[5] = (uint8_t)welcome->mode;
-    store_le(payload + 8, 4, welcome->window);
+    store_le(payload + 8, 4, welcome->cell_size);
     store_le(payload + 12, 4, welcome->request_bytes);
     store_le(payload + 16, 4, welcome->spacing_ns);
     store_le(payload + 20, 4, welcome->cells);
@@ -81,7 +85,7 @@ bool welcome_write(struct noise *noise, const struct welcome *welcome, uint8_t *
     memcpy(payload + LABEL_AT, welcome->label, LABEL_MAX);
     if (welcome->has_pages)
         write_site(payload, welcome, size);
-    return noise_write_second(noise, datagram + HEADER_SIZE, size - HEADER_SIZE);
+    return noise_write_second(noise, identity, datagram + HEADER_SIZE, size - HEADER_SIZE);
 }
 
 bool welcome_read(struct noise *noise, struct welcome *welcome, uint8_t *datagram, size_t size)
@@ -94,7 +98,7 @@ bool welcome_read(struct noise *noise, struct welcome *welcome, uint8_t *datagra
         .index = load32(payload),
         .resumed = payload[4] != 0,
         .mode = payload[5],
-        .window = load32(payload + 8),
+        .cell_size = load32(payload + 8),
         .request_bytes = load32(payload + 12),
         .view_bytes = load32(payload + 12),
         .spacing_ns = load32(payload + 16),
@@ -106,7 +110,7 @@ bool welcome_read(struct noise *noise, struct welcome *welcome, uint8_t *datagra
         return false;
     if (payload[6] && !read_site(welcome, payload, size))
         return false;
-    if (welcome->mode == MODE_NO_SCHEDULES)
+    if (welcome->mode == MODE_NO_SCHEDULES || welcome->mode == MODE_OTHER_SIZE)
         return true;
     if (welcome->mode == MODE_CONSTANT)
         return welcome->spacing_ns > 0 && welcome->cells > 0;

@@ -1,5 +1,6 @@
-/* The two handshake datagrams: the client's knock and the host's welcome. Each is a full cell, so
- * a host never sends more than it was sent, and a path with too small an MTU fails here. */
+/* The two handshake datagrams: the client's knock and the host's welcome. Both have one size,
+ * so a host never sends more than it was sent. Only a full cell makes a tunnel, so a path with too
+ * small an MTU fails here. */
 #pragma once
 
 #include "tunnel/noise.h"
@@ -14,7 +15,7 @@ struct client_key {
 
 struct knock {
     uint32_t previous;   /* the index of a tunnel that has gone quiet, or 0 */
-    uint32_t window;     /* cells that the client's socket buffer can hold */
+    uint32_t window;     /* cells that the client can hold while it is not reading */
     uint32_t duration_s; /* constant mode: the session that the client wants; 0 is the longest */
 };
 
@@ -22,7 +23,7 @@ struct welcome {
     uint32_t index;
     bool resumed; /* the host still holds `previous`: carry on with it and its keys */
     enum mode mode;
-    uint32_t window;
+    uint32_t cell_size;
     uint32_t request_bytes;    /* the room in a request that has a body */
     uint32_t view_bytes;       /* and in one that has none; the same, without a site */
     uint32_t spacing_ns;       /* constant mode: between cells */
@@ -36,11 +37,11 @@ struct welcome {
     char query_keys[QUERY_KEYS_MAX + 1]; /* with commas between them */
 };
 
-void knock_write(struct noise *noise, const struct client_key *key, const struct knock *knock,
-                 uint8_t *datagram, size_t size);
+void knock_write(struct noise *noise, enum suite suite, const struct client_key *key,
+                 const struct knock *knock, uint8_t *datagram, size_t size);
 const uint8_t *knock_key_id(const uint8_t *datagram);
 bool knock_read(struct noise *noise, const struct client_key *key, struct knock *knock,
                 uint8_t *datagram, size_t size);
-bool welcome_write(struct noise *noise, const struct welcome *welcome, uint8_t *datagram,
-                   size_t size);
+bool welcome_write(struct noise *noise, const struct identity *identity,
+                   const struct welcome *welcome, uint8_t *datagram, size_t size);
 bool welcome_read(struct noise *noise, struct welcome *welcome, uint8_t *datagram, size_t size);

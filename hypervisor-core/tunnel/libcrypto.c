@@ -1,5 +1,7 @@
 #include "tunnel/crypto.h"
 
+#include "tunnel/ipsec_mb.h"
+
 #include <openssl/core_names.h>
 #include <openssl/evp.h>
 #include <openssl/kdf.h>
@@ -12,16 +14,25 @@ static void crypto_check(int result)
         abort();
 }
 
-void aead_init(struct aead *aead, const uint8_t key[KEY_SIZE])
+void aead_init(struct aead *aead, enum suite suite, const uint8_t key[KEY_SIZE])
 {
-    aead->context = must(EVP_CIPHER_CTX_new());
-    crypto_check(EVP_EncryptInit_ex(aead->context, EVP_aes_256_gcm(), NULL, key, NULL));
+    const EVP_CIPHER *cipher = suite == SUITE_AES_GCM ? EVP_aes_256_gcm() : EVP_chacha20_poly1305();
+
+    if (suite == SUITE_AES_GCM && ipsec_mb) {
+        *aead = (struct aead){ipsec_mb->expand(key), true};
+        return;
+    }
+    *aead = (struct aead){must(EVP_CIPHER_CTX_new()), false};
+    crypto_check(EVP_EncryptInit_ex(aead->context, cipher, NULL, key, NULL));
 }
 
 void aead_wipe(struct aead *aead)
 {
-    EVP_CIPHER_CTX_free(aead->context);
-    aead->context = NULL;
+    if (aead->is_accelerated)
+        ipsec_mb->wipe(aead->context);
+    else
+        EVP_CIPHER_CTX_free(aead->context);
+    *aead = (struct aead){0};
 }
 
 void aead_seal(struct aead *aead, const uint8_t nonce[NONCE_SIZE], const uint8_t *associated,
@@ -33,6 +44,11 @@ void aead_seal(struct aead *aead, const uint8_t nonce[NONCE_SIZE], const uint8_t
     };
     int written;
 
+    if (aead->is_accelerated) {
+        ipsec_mb->crypt(aead->context, true, nonce, associated, associated_size, text, size,
+                        text + size);
+        return;
+    }
     crypto_check(EVP_EncryptInit_ex2(aead->context, NULL, NULL, nonce, NULL));
     if (associated_size)
         crypto_check(
@@ -49,8 +65,14 @@ bool aead_open(struct aead *aead, const uint8_t nonce[NONCE_SIZE], const uint8_t
         OSSL_PARAM_octet_string(OSSL_CIPHER_PARAM_AEAD_TAG, text + size, TAG_SIZE),
         OSSL_PARAM_END,
     };
+    uint8_t expected[TAG_SIZE];
     int written;
 
+    if (aead->is_accelerated) {
+        ipsec_mb->crypt(aead->context, false, nonce, associated, associated_size, text, size,
+                        expected);
+        return secret_equal(expected, text + size, TAG_SIZE);
+    }
     crypto_check(EVP_DecryptInit_ex2(aead->context, NULL, NULL, nonce, tag));
     if (associated_size)
         crypto_check(

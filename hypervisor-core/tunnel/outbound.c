@@ -3,7 +3,7 @@
 void outbound_init(struct outbound *message, uint32_t exchange, size_t capacity)
 {
     *message = (struct outbound){.exchange = exchange};
-    outbound_grow(message, MAX(capacity, 1));
+    outbound_grow(message, capacity);
 }
 
 void outbound_free(struct outbound *message)
@@ -49,6 +49,17 @@ void outbound_end(struct outbound *message, enum verdict verdict)
         return;
     message->ended = true;
     message->verdict = verdict;
+}
+
+size_t outbound_pad(struct outbound *message, size_t room, size_t budget)
+{
+    uint64_t from = MAX(MAX(message->padded, message->written), (uint64_t)message->numbered * room);
+    size_t size = (size_t)MIN(message->capacity - MIN(from, message->capacity), budget);
+
+    if (size)
+        memset(message->data + from, 0, size);
+    message->padded = from + size;
+    return size;
 }
 
 void outbound_credit(struct outbound *message, uint32_t consumed)
@@ -125,6 +136,17 @@ struct piece outbound_take(struct outbound *message, size_t room, nanos now, str
     return piece;
 }
 
+/* Zeroes what follows the first `length` bytes, with no branch on `length`. */
+static void keep_only(uint8_t *payload, size_t room, uint16_t length)
+{
+    typedef int8_t lanes __attribute__((vector_size(16), aligned(1), may_alias));
+    static const lanes places = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+
+    /* The last step may run into the tag's place, which sealing then fills. */
+    for (int at = 0; at < (int)room; at += (int)sizeof(lanes))
+        *(lanes *)(payload + at) &= places < (int8_t)MIN(MAX(length - at, 0), (int)sizeof(lanes));
+}
+
 void piece_write(const struct piece *piece, uint8_t *datagram, size_t size)
 {
     const struct outbound *message = piece->message;
@@ -137,9 +159,12 @@ void piece_write(const struct piece *piece, uint8_t *datagram, size_t size)
         .length = piece->length,
         .verdict = (uint8_t)message->verdict,
     };
+    size_t room = size - CELL_OVERHEAD;
+    /* A dummy reads its slot's own part of the buffer, as a real cell in its place would. */
+    uint64_t from = piece->length ? piece->offset : (uint64_t)piece->number * room;
 
     cell_write(datagram, &cell);
-    circular_read(message->data, message->capacity, piece->offset, payload, piece->length);
-    prefetch(message->data, message->capacity, piece->offset + piece->length, size);
-    memset(payload + piece->length, 0, size - CELL_OVERHEAD - piece->length);
+    circular_read(message->data, message->capacity, from, payload, room);
+    prefetch(message->data, message->capacity, from + room, room);
+    keep_only(payload, room, piece->length);
 }

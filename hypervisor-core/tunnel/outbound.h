@@ -22,7 +22,7 @@ struct outbound {
     /* Secret: nothing below may decide whether or when a datagram leaves. */
     uint8_t *data;
     size_t capacity;
-    uint64_t written, sent;
+    uint64_t written, sent, padded;
     bool ended; /* the writer has finished, or failed */
     enum verdict verdict;
     bool writer_absent;       /* an overrun is then not a matter of speed */
@@ -38,6 +38,7 @@ struct piece {
     uint16_t length;
 };
 
+/* The capacity must be at least the room in one cell. */
 void outbound_init(struct outbound *message, uint32_t exchange, size_t capacity);
 void outbound_free(struct outbound *message);
 void outbound_schedule(struct outbound *message, const struct schedule *schedule, nanos anchor);
@@ -49,10 +50,13 @@ void outbound_write(struct outbound *message, const void *data, size_t size);
 uint8_t *outbound_append(struct outbound *message, size_t size);
 /* The first end counts. */
 void outbound_end(struct outbound *message, enum verdict verdict);
+/* For a message that has ended: writes up to `budget` zeros after it, and returns how many. The
+ * slots of dummies then read memory that is as warm as that of real cells. */
+size_t outbound_pad(struct outbound *message, size_t room, size_t budget);
 /* In a stream: a cell from the peer says how much of this message it has read. */
 void outbound_credit(struct outbound *message, uint32_t consumed);
 
 /* Spends the slot that is due, on payload if there is any. */
 struct piece outbound_take(struct outbound *message, size_t room, nanos now, struct meter *meter);
-/* Fills in a cell's body, with zeros after the payload. */
+/* Fills in a cell's body, with zeros after the payload. It does the same work for any length. */
 void piece_write(const struct piece *piece, uint8_t *datagram, size_t size);

@@ -2,14 +2,12 @@
 
 #include "tunnel/caller.h"
 
-void server_init(struct server *server, uint8_t thread, nanos epoch, nanos input_delay,
-                 size_t socket_bytes)
+void server_init(struct server *server, uint8_t thread, nanos epoch, nanos input_delay)
 {
     *server = (struct server){
         .thread = thread,
         .epoch = epoch,
         .input_delay = input_delay,
-        .socket_bytes = socket_bytes,
     };
     TAILQ_INIT(&server->services);
 }

@@ -13,6 +13,7 @@
 
 #include "tunnel/exchange.h"
 #include "tunnel/keyring.h"
+#include "tunnel/paths.h"
 #include "tunnel/schedule_db.h"
 #include "tunnel/settings.h"
 
@@ -22,6 +23,7 @@ struct service {
     TAILQ_ENTRY(service) link;
     struct server *server;
     struct settings settings;
+    struct identity identity; /* a random one, until its owner sets the service's own */
     struct schedule_db db;
     struct meter meter;
     nanos born;
@@ -30,33 +32,32 @@ struct service {
     size_t pending_count, live_count;
     struct timers timers; /* of callers */
     struct fifo greetings;
+    struct paths paths;
     nanos share_clock; /* when its next reserved cell is earned */
     bool in_batch;
 
     struct table exchanges;
     uint64_t next_id;
-    size_t reserved, requested; /* bytes, for responses and for requests */
-    struct timers turns;        /* of the exchanges that count towards the concurrency */
-    struct line waiting;
+    struct admission admission;
+    size_t requested;    /* bytes of requests */
+    struct timers turns; /* of the exchanges that count towards the concurrency */
     struct exchange_list unnamed;
 
     bool has_guest;
     struct exchange_list to_hand; /* requests that the guest lacks, and streams with news */
-    struct fifo endings;          /* that the guest has not been told of */
+    struct exchange_list to_pad;
+    struct fifo endings; /* that the guest has not been told of */
 };
 
 struct server {
     TAILQ_HEAD(service_list, service) services;
     struct table callers;
     nanos epoch, input_delay;
-    size_t socket_bytes;
-    size_t busy_callers; /* they share the socket buffer */
     uint8_t thread;
     uint64_t refused;
 };
 
-void server_init(struct server *server, uint8_t thread, nanos epoch, nanos input_delay,
-                 size_t socket_bytes);
+void server_init(struct server *server, uint8_t thread, nanos epoch, nanos input_delay);
 void server_free(struct server *server);
 
 enum reception {

@@ -3,14 +3,14 @@
 #include "tunnel/caller.h"
 
 enum {
-    /* Tunnels that have been welcomed and have yet to speak. A replayed knock makes one. */
-    PENDING_MAX = 1024,
-    LIVE_MAX = 65536,
+    GREETINGS_MAX = 1024,
 };
 
 void service_init(struct service *service, struct server *server, const struct settings *settings,
                   nanos now)
 {
+    uint8_t secret[KEY_SIZE];
+
     *service = (struct service){
         .server = server,
         .settings = *settings,
@@ -20,9 +20,13 @@ void service_init(struct service *service, struct server *server, const struct s
     };
     TAILQ_INIT(&service->pending);
     TAILQ_INIT(&service->live);
-    line_init(&service->waiting);
+    admission_init(&service->admission, settings->memory_mb * MIB);
     TAILQ_INIT(&service->unnamed);
     TAILQ_INIT(&service->to_hand);
+    TAILQ_INIT(&service->to_pad);
+    random_bytes(secret, sizeof secret);
+    identity_init(&service->identity, secret);
+    secret_wipe(secret, sizeof secret);
     /* A guest that outlives its HyPace must not mistake an old exchange for a new one. */
     random_bytes(&service->next_id, sizeof service->next_id);
     service->next_id >>= 2;
@@ -55,7 +59,9 @@ void service_free(struct service *service)
     timers_free(&service->turns);
     timers_free(&service->timers);
     table_free(&service->exchanges);
-    line_free(&service->waiting);
+    admission_free(&service->admission);
+    paths_free(&service->paths);
+    secret_wipe(&service->identity, sizeof service->identity);
     TAILQ_REMOVE(&service->server->services, service, link);
 }
 
@@ -70,6 +76,7 @@ void service_configure(struct service *service, const struct settings *settings,
         service->born = now;
     }
     service->settings = *settings;
+    service->admission.limit = settings->memory_mb * MIB;
     exchanges_admit(service, now);
 }
 
@@ -101,8 +108,15 @@ static void offer_site(struct welcome *terms, const struct bundling *bundling)
     memcpy(terms->query_keys, keys.data, keys.size);
 }
 
+static enum mode offer_mode(const struct service *service, size_t knock_size)
+{
+    if (knock_size != service->settings.cell_size)
+        return MODE_OTHER_SIZE;
+    return is_ready(service) ? service->settings.mode : MODE_NO_SCHEDULES;
+}
+
 static struct welcome offer_terms(const struct service *service, const struct knock *knock,
-                                  nanos stamp)
+                                  const struct datagram *datagram)
 {
     const struct settings *settings = &service->settings;
     uint32_t seconds =
@@ -112,13 +126,13 @@ static struct welcome offer_terms(const struct service *service, const struct kn
     random_bytes(&random, sizeof random);
     struct welcome terms = {
         .index = (random % 0xffffff + 1) << 8 | service->server->thread,
-        .mode = is_ready(service) ? settings->mode : MODE_NO_SCHEDULES,
-        .window = socket_window(service->server->socket_bytes, settings->cell_size),
+        .mode = offer_mode(service, datagram->size),
+        .cell_size = settings->cell_size,
         .request_bytes = settings->request_bytes,
         .view_bytes = settings->request_bytes,
         .spacing_ns = (uint32_t)(SECOND / settings->rate),
         .cells = (uint32_t)MIN((uint64_t)seconds * settings->rate, UINT32_MAX),
-        .uptime = later(stamp - service->born, 0),
+        .uptime = later(datagram->stamp - service->born, 0),
     };
 
     memcpy(terms.label, settings->label, sizeof terms.label);
@@ -139,6 +153,8 @@ static struct caller *new_caller(struct service *service, const struct client_ke
     TAILQ_INIT(&caller->exchanges);
     tunnel_init(&caller->tunnel, terms->index, service->settings.cell_size, knock->window,
                 &service->meter);
+    /* The release thread drains the socket in every epoch, so its buffer limits no client. */
+    caller->tunnel.window = WINDOW_MAX;
     return caller;
 }
 
@@ -149,13 +165,14 @@ static bool answer(struct greeting *greeting, struct noise *noise, struct servic
 
     if (!knock_read(noise, key, &knock, datagram->data, datagram->size))
         return false;
-    struct welcome terms = offer_terms(service, &knock, datagram->stamp);
+    struct welcome terms = offer_terms(service, &knock, datagram);
 
     terms.resumed = again;
-    if (!welcome_write(noise, &terms, datagram->data, datagram->size))
+    if (!welcome_write(noise, &service->identity, &terms, datagram->data, datagram->size))
         return false;
     *greeting = (struct greeting){
-        .caller = again || !is_ready(service) ? NULL : new_caller(service, key, &terms, &knock),
+        .caller =
+            again || terms.mode > MODE_CONSTANT ? NULL : new_caller(service, key, &terms, &knock),
         .welcome = duplicate(datagram->data, datagram->size),
         .size = datagram->size,
         .peer = datagram->peer,
@@ -176,7 +193,7 @@ bool greeting_prepare(struct greeting *greeting, struct service *service,
 {
     struct noise noise;
 
-    if (knock->size != service->settings.cell_size)
+    if (knock->size != service->settings.cell_size && knock->size != CELL_SIZE_MIN)
         return false;
     bool answered = answer(greeting, &noise, service, key, knock, again);
 
@@ -189,22 +206,14 @@ void service_greet(struct service *service, const struct greeting *greeting)
     struct caller *caller = greeting->caller;
 
     service->meter.in.protocol += greeting->size;
-    if (service->greetings.count >= PENDING_MAX ||
-        (caller && (service->live_count >= LIVE_MAX ||
-                    table_find(&service->server->callers, caller->entry.key)))) {
+    if (service->greetings.count >= GREETINGS_MAX ||
+        (caller &&
+         (table_find(&service->server->callers, caller->entry.key) || !caller_join(caller)))) {
         caller_free(caller);
         free(greeting->welcome);
         return;
     }
     *(struct greeting *)fifo_push(&service->greetings) = *greeting;
-    if (!caller)
-        return;
-    if (service->pending_count == PENDING_MAX)
-        caller_end(TAILQ_FIRST(&service->pending));
-    TAILQ_INSERT_TAIL(&service->pending, caller, link);
-    service->pending_count++;
-    table_add(&service->server->callers, &caller->entry);
-    caller_reschedule(caller);
 }
 
 static nanos welcome_deadline(const struct service *service)

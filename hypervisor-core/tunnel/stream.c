@@ -1,10 +1,16 @@
 #include "tunnel/stream.h"
 
+size_t stream_capacity(const struct welcome *terms, uint32_t cell_size)
+{
+    uint64_t half_a_second = (uint64_t)(SECOND / 2 / terms->spacing_ns) * cell_size;
+
+    return (size_t)MIN(MAX(half_a_second, 64 * KIB), 8 * MIB);
+}
+
 void stream_init(struct inbound *in, struct outbound *out, const struct welcome *terms,
                  uint32_t cell_size, nanos anchor)
 {
-    uint64_t half_a_second = (uint64_t)(SECOND / 2 / terms->spacing_ns) * cell_size;
-    size_t capacity = (size_t)MIN(MAX(half_a_second, 64 * KIB), 8 * MIB);
+    size_t capacity = stream_capacity(terms, cell_size);
     struct run run = {.count = terms->cells, .spacing_ns = terms->spacing_ns};
     struct schedule schedule = {.runs = &run, .run_count = 1, .cells = terms->cells};
 

@@ -11,6 +11,8 @@ enum {
     FRAME_MAX = 16384,
 };
 
+/* The bytes of each direction's buffer. */
+size_t stream_capacity(const struct welcome *terms, uint32_t cell_size);
 void stream_init(struct inbound *in, struct outbound *out, const struct welcome *terms,
                  uint32_t cell_size, nanos anchor);
 enum intake stream_accept(struct inbound *in, struct outbound *out, const struct cell *cell,

@@ -2,7 +2,10 @@
 
 enum {
     REPLAY_RANGES = 64,
+    ACK_EVERY = 16, /* cells */
 };
+
+#define ACK_HOLD (4 * MILLISECOND)
 
 void tunnel_init(struct tunnel *tunnel, uint32_t index, uint32_t cell_size, uint32_t peer_window,
                  struct meter *meter)
@@ -40,7 +43,7 @@ static void count_first_copy(struct traffic *traffic, const struct tunnel *tunne
 
 /* Receiving. */
 
-static void owe_ack(struct tunnel *tunnel, nanos now)
+void tunnel_acknowledge(struct tunnel *tunnel, nanos now)
 {
     tunnel->ack_due = earlier(tunnel->ack_due, on_grid(now, ACK_GRID));
 }
@@ -57,7 +60,7 @@ static void watch_path(struct tunnel *tunnel, const struct peer *from, nanos now
         path->token |= 1;
     }
     path->challenge_owed = true;
-    owe_ack(tunnel, now);
+    tunnel_acknowledge(tunnel, now);
 }
 
 static void record(struct tunnel *tunnel, uint64_t counter, const struct datagram *datagram,
@@ -75,9 +78,12 @@ static void follow_token(struct tunnel *tunnel, const struct ack *ack, const str
 
     if (ack->flags & ACK_CHALLENGE) {
         path->echo = ack->token;
-        owe_ack(tunnel, now);
+        tunnel_acknowledge(tunnel, now);
     } else if (ack->flags & ACK_ECHO && path->token && ack->token == path->token &&
                peer_equal(from, &path->candidate)) {
+        /* A new port alone is a NAT's doing, and the path is the same. */
+        if (memcmp(from->remote, path->peer.remote, sizeof from->remote) != 0)
+            congestion_restart(&tunnel->recovery.congestion, tunnel->recovery.rtt.smoothed);
         *path = (struct path){.peer = *from};
     }
 }
@@ -134,9 +140,17 @@ enum opened tunnel_open(struct tunnel *tunnel, const struct header *header,
     tunnel->heard = later(tunnel->heard, datagram->stamp);
     if (!is_cell)
         return open_ack(tunnel, header->counter, datagram, now) ? OPENED_ACK : OPENED_NOTHING;
+    recovery_hear(&tunnel->recovery);
     arrival->counter = header->counter;
     arrival->datagram = datagram;
     return cell_read(&arrival->cell, datagram->data, datagram->size) ? OPENED_CELL : OPENED_NOTHING;
+}
+
+static bool is_next(const struct tunnel *tunnel, uint64_t counter)
+{
+    const struct ranges *received = &tunnel->received;
+
+    return counter == (received->count ? received->items[received->count - 1].end : 0);
 }
 
 void tunnel_settle(struct tunnel *tunnel, const struct arrival *arrival, enum intake intake,
@@ -148,8 +162,10 @@ void tunnel_settle(struct tunnel *tunnel, const struct arrival *arrival, enum in
         tunnel->meter->in.resent += tunnel->cell_size;
     if (intake == INTAKE_REFUSED)
         return;
+    bool is_urgent = ++tunnel->unacknowledged >= ACK_EVERY || !is_next(tunnel, arrival->counter);
+
     record(tunnel, arrival->counter, arrival->datagram, now);
-    owe_ack(tunnel, now);
+    tunnel_acknowledge(tunnel, is_urgent ? now : now + ACK_HOLD);
 }
 
 /* Sending. */
@@ -219,6 +235,7 @@ static void send_acks(struct tunnel *tunnel, struct batch *batch)
     send_ack(tunnel, batch, &path->peer, path->echo ? ACK_ECHO : 0, path->echo);
     path->echo = 0;
     tunnel->ack_due = NEVER;
+    tunnel->unacknowledged = 0;
 }
 
 static void send_cell(struct tunnel *tunnel, struct batch *batch, const struct piece *piece)
@@ -251,28 +268,41 @@ static struct outbound *first_due(const struct tunnel *tunnel, nanos now)
     return NULL;
 }
 
+static void send_slot(struct tunnel *tunnel, struct batch *batch, struct outbound *message)
+{
+    struct piece piece = outbound_take(message, tunnel_room(tunnel), batch->release, tunnel->meter);
+
+    count_first_copy(&tunnel->meter->out, tunnel, message->exchange, piece.length);
+    send_cell(tunnel, batch, &piece);
+    if (message->numbered == message->total)
+        recovery_guard_tail(&tunnel->recovery);
+}
+
 static void send_cells(struct tunnel *tunnel, struct batch *batch)
 {
     size_t allowed = MIN(TRAIN_CELLS_MAX, TRAIN_BYTES_MAX / tunnel->cell_size);
+    struct congestion *congestion = &tunnel->recovery.congestion;
     struct outbound *message = NULL;
-    nanos now = batch->release;
+    nanos now = batch->release, horizon = now + congestion_train_lead(congestion);
 
-    for (; allowed && !batch_full(batch) && window_opens(tunnel) <= now; allowed--) {
-        struct piece piece;
-
+    if (window_opens(tunnel) > now)
+        return;
+    for (; allowed && !batch_full(batch) && window_opens(tunnel) <= horizon; allowed--) {
         if (tunnel->recovery.lost.count) {
-            piece = recovery_take_lost(&tunnel->recovery);
+            struct piece piece = recovery_take_lost(&tunnel->recovery);
+
             tunnel->meter->out.resent += tunnel->cell_size;
-        } else {
-            if (!message || cursor_due(&message->cursor) > now)
-                message = first_due(tunnel, now);
-            if (!message)
-                break;
-            piece = outbound_take(message, tunnel_room(tunnel), now, tunnel->meter);
-            count_first_copy(&tunnel->meter->out, tunnel, message->exchange, piece.length);
+            send_cell(tunnel, batch, &piece);
+            continue;
         }
-        send_cell(tunnel, batch, &piece);
+        if (!message || cursor_due(&message->cursor) > now)
+            message = first_due(tunnel, now);
+        if (!message)
+            break;
+        send_slot(tunnel, batch, message);
     }
+    if (congestion_open(congestion) && !tunnel->recovery.lost.count && !first_due(tunnel, now))
+        gauge_note_slack(&congestion->gauge, congestion->in_flight);
     /* Messages are served in rotation, so that a large one does not hold back a small one. */
     if (message) {
         TAILQ_REMOVE(&tunnel->sending, message, link);

@@ -3,7 +3,8 @@
  *
  * Its timers, none of which looks at payload:
  *   slots        each message's schedule, paused while the window is closed
- *   ack_due      on a grid, after the arrival stamp of the first cell not yet acknowledged
+ *   ack_due      on a grid, a fixed time after the arrival stamp of the first cell not yet
+ *                acknowledged; sooner after many cells, or one that is out of order
  *   recovery     RFC 9002's loss and probe timers
  */
 #pragma once
@@ -36,7 +37,8 @@ struct tunnel {
 
     struct ranges received; /* counters, marked with their stamps; also the replay window */
     nanos ack_due;
-    uint32_t window; /* what acknowledgements say that this end's socket can hold */
+    uint32_t unacknowledged; /* cells */
+    uint32_t window;         /* what acknowledgements say that this end can hold */
 
     struct outbound_list sending, finished;
     struct recovery recovery;
@@ -68,6 +70,9 @@ enum opened tunnel_open(struct tunnel *tunnel, const struct header *header,
 void tunnel_settle(struct tunnel *tunnel, const struct arrival *arrival, enum intake intake,
                    nanos now);
 
+/* Acknowledges what has arrived at the next point of the grid. */
+void tunnel_acknowledge(struct tunnel *tunnel, nanos now);
+
 /* The message must have its schedule. It moves to `finished` when every cell is acknowledged. */
 void tunnel_send(struct tunnel *tunnel, struct outbound *message);
 struct outbound *tunnel_take_finished(struct tunnel *tunnel);
@@ -90,10 +95,4 @@ static inline bool tunnel_exhausted(const struct tunnel *tunnel)
 static inline uint32_t request_cells(uint32_t request_bytes, uint32_t cell_size)
 {
     return howmany(request_bytes + REQUEST_PREFIX_SIZE, cell_size - CELL_OVERHEAD);
-}
-
-/* The cells that a socket buffer holds. The kernel charges about twice each datagram's size. */
-static inline uint32_t socket_window(size_t buffer_bytes, uint32_t cell_size)
-{
-    return (uint32_t)(buffer_bytes / (2 * cell_size + 256));
 }

@@ -116,12 +116,20 @@ static const struct {
     [VERDICT_NO_ROOM] = {"no-room", "There is no room to spool the response. Free space in "
                                     "TMPDIR, or point it at a larger disk."},
     [VERDICT_UNREACHABLE] = {"unreachable",
-                             "The service does not answer. The key may be wrong or revoked, the "
-                             "service may be down, or the path's MTU may be smaller than a cell."},
+                             "The service does not answer. This network may block UDP, the key may "
+                             "be wrong or revoked, or the service may be down or too old."},
     [VERDICT_TUNNEL_LOST] = {"tunnel-lost", "The host lost the tunnel during the exchange. The "
                                             "request may or may not have reached the server."},
     [VERDICT_NO_SCHEDULES] = {"no-schedules", "The key is good, but the service has no schedules "
                                               "yet. Its owner must deploy it."},
+    [VERDICT_PATH_MTU] = {"path-mtu", "A cell does not fit the path's MTU. Use another network, "
+                                      "or a service with a smaller cell_size."},
+    [VERDICT_WRONG_CELL_SIZE] = {"wrong-cell-size",
+                                 "The key is good, but the config's cell_size is not the "
+                                 "service's. Use the config as it was issued."},
+    [VERDICT_WRONG_SERVICE] = {"wrong-service",
+                               "What answers does not have the service key that the config names. "
+                               "Someone else who has this config may be posing as the service."},
 };
 
 const char *verdict_code(enum verdict verdict)

@@ -4,7 +4,7 @@
 #include "tunnel/base.h"
 
 enum {
-    WIRE_VERSION = 1,
+    WIRE_VERSION = 2,
 
     KEY_SIZE = 32,
     KEY_ID_SIZE = 16,
@@ -33,7 +33,7 @@ enum {
 
     /* A site's query keys, with commas between them. A small cell has room for fewer. */
     QUERY_KEYS_MAX = 512,
-    WELCOME_FIXED_SIZE = 176,
+    WELCOME_FIXED_SIZE = 212,
 
     /* A service's name in a welcome is one label of a host name. */
     LABEL_MAX = 63,
@@ -60,10 +60,18 @@ enum datagram_type {
     TYPE_ACK = 4,
 };
 
+/* The client picks one, and names it in its knock. */
+enum suite {
+    SUITE_AES_GCM = 0,
+    SUITE_CHACHA_POLY = 1,
+};
+
 enum mode {
     MODE_EXCHANGE = 0,
     MODE_CONSTANT = 1,
-    MODE_NO_SCHEDULES = 2, /* only in a welcome, which then makes no tunnel */
+    /* These are only in a welcome, which then makes no tunnel. */
+    MODE_NO_SCHEDULES = 2,
+    MODE_OTHER_SIZE = 3, /* the knock was of the smallest size, and the service's cells are not */
 };
 
 /* How a message ended. It travels, encrypted, in the message's last cell. */
@@ -81,6 +89,9 @@ enum verdict {
     VERDICT_UNREACHABLE = 9,
     VERDICT_TUNNEL_LOST = 10,
     VERDICT_NO_SCHEDULES = 11,
+    VERDICT_PATH_MTU = 12,
+    VERDICT_WRONG_CELL_SIZE = 13,
+    VERDICT_WRONG_SERVICE = 14,
 };
 
 /* The only clear text of a cell or an acknowledgement, and also its nonce. */
@@ -108,7 +119,7 @@ enum ack_flags {
 struct ack {
     uint64_t largest;
     nanos delay;     /* from the arrival stamp of `largest` to this release */
-    uint32_t window; /* cells that the socket buffer of this end can hold */
+    uint32_t window; /* cells that this end can hold while it is not reading */
     uint8_t flags;
     uint64_t token;
     uint8_t range_count;

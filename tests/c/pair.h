@@ -68,8 +68,8 @@ static inline void pair_open(struct pair *pair, const struct settings *settings)
 {
     struct run run = {5 * MILLISECOND, PAIR_CELLS, MILLISECOND};
     struct client_options options = {
-        .cell_size = settings->cell_size,
-        .socket_bytes = MIB,
+        .credentials.cell_size = settings->cell_size,
+        .window = WINDOW_MAX,
         .spool = heap_resize,
     };
     size_t size;
@@ -77,7 +77,7 @@ static inline void pair_open(struct pair *pair, const struct settings *settings)
                                    settings->cell_size, &size);
 
     *pair = (struct pair){0};
-    server_init(&pair->server, 0, MILLISECOND, 0, MIB);
+    server_init(&pair->server, 0, MILLISECOND, 0);
     service_init(&pair->service, &pair->server, settings, 0);
     CHECK(schedule_db_init(&pair->service.db, file, size) == NULL);
     batch_init(&pair->batch, 64);
@@ -95,7 +95,7 @@ static inline void pair_close(struct pair *pair)
 {
     client_stop(&pair->client);
     service_free(&pair->service);
-    CHECK(pair->service.reserved == 0 && pair->server.busy_callers == 0);
+    CHECK(!pair->service.admission.held && !pair->service.admission.seat_taken);
     schedule_db_free(&pair->service.db);
     server_free(&pair->server);
     batch_free(&pair->batch);

@@ -40,7 +40,7 @@ def cell_payload(cell_size: int) -> int:
 
 def query_keys_room(cell_size: int) -> int:
     """Return the bytes that a welcome has for the query keys, with commas between them."""
-    return min(512, cell_size - 176)
+    return min(512, cell_size - 212)
 
 
 def request_room(cells: int, cell_size: int) -> int:

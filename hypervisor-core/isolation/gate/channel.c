@@ -23,7 +23,7 @@ static uint8_t *add_frame(struct channel *channel, size_t size)
 void channel_open(struct channel *channel, int fd, const uint8_t key[KEY_SIZE], bool initiator)
 {
     *channel = (struct channel){.fd = fd, .initiator = initiator};
-    noise_init(&channel->noise, key, prologue, sizeof prologue);
+    noise_init(&channel->noise, PATTERN_NN, SUITE_AES_GCM, key, prologue, sizeof prologue);
     if (initiator)
         noise_write_first(&channel->noise, add_frame(channel, NOISE_OVERHEAD) + HEADER_SIZE,
                           NOISE_OVERHEAD);
@@ -68,7 +68,7 @@ static bool shake_hands(struct channel *channel, uint8_t *message, size_t size)
         noise_split(noise, &channel->sealing, &channel->opening);
     } else {
         if (!noise_read_first(noise, message, size) ||
-            !noise_write_second(noise, add_frame(channel, size) + HEADER_SIZE, size))
+            !noise_write_second(noise, NULL, add_frame(channel, size) + HEADER_SIZE, size))
             return false;
         noise_split(noise, &channel->opening, &channel->sealing);
     }

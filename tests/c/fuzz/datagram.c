@@ -81,13 +81,16 @@ static void read_welcome(const uint8_t *payload, size_t size)
     struct noise client, host;
     struct knock knock = {0};
     struct welcome terms;
+    struct identity identity;
+    const size_t payload_at = HEADER_SIZE + KEY_SIZE + NOISE_STATIC_SIZE;
 
-    knock_write(&client, &key, &knock, datagram, sizeof datagram);
+    knock_write(&client, SUITE_CHACHA_POLY, &key, &knock, datagram, sizeof datagram);
     CHECK(knock_read(&host, &key, &knock, datagram, sizeof datagram));
     memset(datagram, 0, sizeof datagram);
-    memcpy(datagram + HEADER_SIZE + KEY_SIZE, payload,
-           MIN(size, sizeof datagram - HEADER_SIZE - KEY_SIZE));
-    CHECK(noise_write_second(&host, datagram + HEADER_SIZE, sizeof datagram - HEADER_SIZE));
+    memcpy(datagram + payload_at, payload, MIN(size, sizeof datagram - payload_at));
+    identity_init(&identity, key.secret);
+    CHECK(noise_write_second(&host, &identity, datagram + HEADER_SIZE,
+                             sizeof datagram - HEADER_SIZE));
     if (welcome_read(&client, &terms, datagram, sizeof datagram))
         CHECK(terms.view_bytes <= terms.request_bytes &&
               strlen(terms.query_keys) <= query_keys_room(sizeof datagram));

@@ -12,7 +12,7 @@ static void try_config(const uint8_t *data, size_t size)
     struct error error;
 
     if (config_parse(&config, text, &error))
-        CHECK(config.cell_size >= CELL_SIZE_MIN && strchr(config.endpoint, ':'));
+        CHECK(config.credentials.cell_size >= CELL_SIZE_MIN && strchr(config.endpoint, ':'));
     free(text);
 }
 

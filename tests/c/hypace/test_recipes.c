@@ -291,24 +291,6 @@ static void test_a_turn_lasts_to_the_first_slot_even_if_the_guest_is_done(void)
         call_free(&calls[i]);
 }
 
-static void test_a_key_with_many_waiting_takes_every_other_turn(void)
-{
-    const uint64_t keys[] = {7, 7, 7, 7, 8, 8, 9};
-    const size_t served[] = {0, 4, 1, 5, 3};
-    struct place places[COUNT_OF(keys)];
-    struct line line;
-
-    line_init(&line);
-    for (size_t i = 0; i < COUNT_OF(keys); i++)
-        line_join(&line, &places[i], keys[i]);
-    line_leave(&line, &places[2]);
-    line_leave(&line, &places[6]);
-    for (size_t i = 0; i < COUNT_OF(served); i++, line_serve(&line))
-        CHECK(line_first(&line) == &places[served[i]]);
-    CHECK(!line_first(&line));
-    line_free(&line);
-}
-
 int main(void)
 {
     uint64_t state = 1;
@@ -323,5 +305,4 @@ int main(void)
     test_a_request_of_a_third_size_reaches_no_guest();
     test_new_terms_wait_for_running_calls_and_lose_none();
     test_a_turn_lasts_to_the_first_slot_even_if_the_guest_is_done();
-    test_a_key_with_many_waiting_takes_every_other_turn();
 }

@@ -116,8 +116,8 @@ static void home_open(struct home *home, const char *response)
 {
     struct settings settings = pair_settings(0);
     struct client_options client = {
-        .cell_size = settings.cell_size,
-        .socket_bytes = MIB,
+        .credentials.cell_size = settings.cell_size,
+        .window = WINDOW_MAX,
         .input_delay = ACK_GRID,
         .spool = heap_resize,
     };

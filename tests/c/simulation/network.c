@@ -55,6 +55,18 @@ static void attack(struct world *world, const uint8_t *data, size_t size)
     launch(world, data, size, PORT_STRANGER, true, delay)[size - 1] ^= 1;
 }
 
+/* How long a datagram waits at the bottleneck, or NEVER if the queue is full. */
+static nanos pass_bottleneck(struct world *world, size_t size)
+{
+    nanos queued = later(world->bottleneck_free - world->now, 0);
+
+    world->overflows += queued > world->scenario->queue;
+    if (queued > world->scenario->queue)
+        return NEVER;
+    world->bottleneck_free = world->now + queued + (nanos)size * world->scenario->byte_time;
+    return queued;
+}
+
 static void carry(struct world *world, const uint8_t *data, size_t size, uint32_t port,
                   bool to_host)
 {
@@ -70,10 +82,14 @@ static void carry(struct world *world, const uint8_t *data, size_t size, uint32_
            "a replay draws no more than itself");
     if (to_host && one_in(&world->fates, scenario->attack_odds))
         attack(world, data, size);
-    if (in_outage || one_in(&world->fates, scenario->drop_odds))
+    if (in_outage || size > scenario->mtu || one_in(&world->fates, scenario->drop_odds))
+        return;
+    nanos queued = to_host ? 0 : pass_bottleneck(world, size);
+
+    if (queued == NEVER)
         return;
     do
-        launch(world, data, size, port, to_host, draw_delay(world));
+        launch(world, data, size, port, to_host, queued + draw_delay(world));
     while (one_in(&world->fates, scenario->copy_odds));
 }
 

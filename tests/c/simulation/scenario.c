@@ -34,6 +34,11 @@ static struct settings draw_settings(uint64_t *state)
     settings.share = between(state, 1, 2000);
     /* With no memory to spare, one exchange runs at a time and the rest wait. */
     settings.memory_mb = settings.mode == MODE_EXCHANGE && one_in(state, 4) ? 0 : 512;
+    /* With a little, large cells put the schedules in different sizes of admission. */
+    if (settings.memory_mb && settings.mode == MODE_EXCHANGE && one_in(state, 12)) {
+        settings.memory_mb = 1;
+        settings.cell_size = between(state, 1500, CELL_SIZE_MAX);
+    }
     settings.sid_deadline_us = one_in(state, 6) ? between(state, 3000, 40000) : 0;
     settings.rate = between(state, 10, 60);
     settings.duration_s = 1;
@@ -91,6 +96,8 @@ static void draw_party(struct party_scenario *party, const struct scenario *scen
         party->calls[i].name = (uint8_t)between(state, 0, SCHEDULES + 1);
     }
     draw_visit(party, &scenario->sites[party->service], state);
+    party->suite = one_in(state, 4) ? SUITE_CHACHA_POLY : SUITE_AES_GCM;
+    party->shares_key = one_in(state, 3);
     party->rebind_at = one_in(state, 10) ? some_time(state, 200 * MILLISECOND) : NEVER;
 }
 
@@ -104,10 +111,15 @@ static void draw_network(struct scenario *scenario, uint64_t *state)
     scenario->copy_odds = hostile ? between(state, 3, 60) : 0;
     scenario->hold_odds = hostile ? between(state, 5, 60) : 0;
     scenario->attack_odds = hostile && one_in(state, 4) ? between(state, 2, 20) : 0;
+    if (hostile && one_in(state, 3)) {
+        scenario->byte_time = between(state, 100, 4000);
+        scenario->queue = some_time(state, 60 * MILLISECOND);
+    }
+    scenario->mtu = hostile && one_in(state, 40) ? CELL_SIZE_MIN : CELL_SIZE_MAX;
     if (hostile && one_in(state, 12)) {
         scenario->outage_from = some_time(state, 300 * MILLISECOND);
         scenario->outage_until =
-            scenario->outage_from + some_time(state, one_in(state, 4) ? 50 * SECOND : 2 * SECOND);
+            scenario->outage_from + some_time(state, one_in(state, 4) ? 100 * SECOND : 2 * SECOND);
     }
 }
 
@@ -119,7 +131,7 @@ void scenario_draw(struct scenario *scenario, uint64_t seed)
     scenario->epoch = between(&state, 50, 1000) * MICROSECOND;
     scenario->input_delay = scenario->epoch + some_time(&state, MILLISECOND);
     scenario->batch = one_in(&state, 2) ? between(&state, 3, 12) : 128;
-    scenario->socket_bytes = one_in(&state, 4) ? between(&state, 1000, 20000) : MIB;
+    scenario->window = one_in(&state, 4) ? between(&state, 1, 26) : WINDOW_MAX;
     scenario->party_count = one_in(&state, 8) ? between(&state, 2, PARTIES_MAX) : 1;
     scenario->service_count = between(&state, 1, MIN(scenario->party_count, SERVICES_MAX));
     for (size_t i = 0; i < scenario->service_count; i++) {

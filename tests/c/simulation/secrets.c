@@ -191,8 +191,7 @@ static nanos answer(struct world *world, struct service *service, struct errand 
     if (size < left)
         return errand->guest_due = pause_of_up_to(world, 10 * MILLISECOND);
     if (errand->conduct != GUEST_DEAD)
-        outbound_end(&exchange->response,
-                     errand->conduct == GUEST_FAILS ? VERDICT_GUEST_FAILED : VERDICT_OK);
+        exchange_end(exchange, errand->conduct == GUEST_FAILS ? VERDICT_GUEST_FAILED : VERDICT_OK);
     return errand->guest_due = NEVER;
 }
 
@@ -229,6 +228,7 @@ nanos guests_act(struct world *world)
             else
                 take_request(world, each);
         }
+        exchanges_pad(&world->services[i], between(&world->secrets, 0, 5000));
     }
     for (size_t i = 0; i < world->scenario->party_count; i++)
         for (size_t j = 0; j < CALLS_MAX; j++)
@@ -262,7 +262,8 @@ static void judge(struct world *world, struct party *party, struct errand *erran
     const struct call *call = &errand->call;
     size_t number = (size_t)(errand - party->errands);
     bool fits = errand->response_size <= capacity_of(world, party, number);
-    bool lost = call->verdict == VERDICT_UNREACHABLE || call->verdict == VERDICT_TUNNEL_LOST;
+    bool lost = call->verdict == VERDICT_UNREACHABLE || call->verdict == VERDICT_TUNNEL_LOST ||
+                call->verdict == VERDICT_PATH_MTU;
 
     errand->done = true;
     world->renewals += party->client.outdated && !party->client.running_count;

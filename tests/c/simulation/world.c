@@ -43,17 +43,24 @@ static void open_service(struct world *world, size_t i)
 
 static void open_party(struct world *world, size_t i)
 {
+    const struct party_scenario *scenario = &world->scenario->parties[i];
     struct party *party = &world->parties[i];
     struct client_options options = {
-        .key.id = {(uint8_t)i},
-        .cell_size = world->scenario->settings[world->scenario->parties[i].service].cell_size,
-        .socket_bytes = world->scenario->socket_bytes,
+        .credentials.key.id = {(uint8_t)i},
+        .credentials.cell_size = world->scenario->settings[scenario->service].cell_size,
+        .credentials.is_pinned = true,
+        .suite = scenario->suite,
+        .window = world->scenario->window,
         .input_delay = ACK_GRID,
         .spool = heap_resize,
     };
 
-    store_le(options.key.secret, 8, draw(&world->secrets));
-    party->key = options.key;
+    store_le(options.credentials.key.secret, 8, draw(&world->secrets));
+    if (i && scenario->shares_key && scenario[-1].service == scenario->service)
+        options.credentials.key = party[-1].key;
+    memcpy(options.credentials.service_key, world->services[scenario->service].identity.public_key,
+           KEY_SIZE);
+    party->key = options.credentials.key;
     client_init(&party->client, &options, 0);
 }
 
@@ -142,8 +149,9 @@ static void close_world(struct world *world)
         struct service *service = &world->services[i];
 
         expect(world,
-               !service->reserved && !service->requested && !service->turns.count &&
-                   !service->live_count && !service->pending_count,
+               !service->admission.held && !service->admission.seat_taken &&
+                   !service->admission.holders.count && !service->requested &&
+                   !service->turns.count && !service->live_count && !service->pending_count,
                "an idle host holds nothing");
         world->waits += service->db.concurrency ? service->meter.admission_waits : 0;
         billed += traffic_wire(&service->meter.out);
@@ -166,7 +174,7 @@ void world_play(struct world *world, const struct scenario *scenario, uint64_t s
         .fates = ~scenario->seed,
         .trace = FIFO_OF(struct observation),
     };
-    server_init(&world->server, 0, scenario->epoch, scenario->input_delay, scenario->socket_bytes);
+    server_init(&world->server, 0, scenario->epoch, scenario->input_delay);
     batch_init(&world->host_batch, scenario->batch);
     batch_init(&world->client_batch, 64);
     for (size_t i = 0; i < scenario->service_count; i++)

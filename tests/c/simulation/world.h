@@ -26,7 +26,8 @@ enum {
 struct scenario {
     uint64_t seed;
     nanos epoch, input_delay;
-    size_t batch, socket_bytes;
+    size_t batch;
+    uint32_t window; /* of each client */
     struct settings settings[SERVICES_MAX];
     size_t service_count;
     /* A service with no pages and no concurrency has a database of version 1. */
@@ -48,11 +49,15 @@ struct scenario {
             uint8_t name; /* a sid; 0 and SCHEDULES + 1 are none */
             bool has_body, is_shell;
         } calls[CALLS_MAX];
+        enum suite suite;
+        bool shares_key; /* with the party before it, if both use one service */
         nanos rebind_at; /* its NAT changes its port */
     } parties[PARTIES_MAX];
     size_t party_count;
 
     nanos latency, jitter;
+    nanos byte_time, queue; /* of a bottleneck towards the clients; 0 if there is none */
+    size_t mtu;
     uint32_t drop_odds, copy_odds, hold_odds, attack_odds;
     nanos outage_from, outage_until;
 };
@@ -127,11 +132,12 @@ struct world {
     nanos guest_wakes; /* it may be deaf until then */
 
     uint64_t fates;
+    nanos bottleneck_free;
     struct timers flights;
     size_t attacker_sent, attacker_got, host_sent;
     struct fifo trace;
     size_t intact_responses, intact_frames, intact_recipes;
-    size_t waits, renewals;
+    size_t waits, renewals, overflows;
     bool crowded; /* a guest had more at once than its concurrency */
 };
 

@@ -37,8 +37,8 @@ static void test_a_cell_from_before_a_rekey_opens_after_it(void)
     uint8_t datagrams[4][ACK_SIZE];
     struct cipher sender, receiver;
 
-    cipher_init(&sender, (uint8_t[KEY_SIZE]){7});
-    cipher_init(&receiver, (uint8_t[KEY_SIZE]){7});
+    cipher_init(&sender, SUITE_AES_GCM, (uint8_t[KEY_SIZE]){7});
+    cipher_init(&receiver, SUITE_AES_GCM, (uint8_t[KEY_SIZE]){7});
     sealed(&sender, phase - 2, datagrams[0]);
     sealed(&sender, phase - 1, datagrams[1]);
     CHECK(cipher_open(&receiver, phase, sealed(&sender, phase, datagrams[2]), ACK_SIZE));
@@ -144,24 +144,22 @@ static void test_a_closed_window_pauses_a_schedule(void)
     cursor_free(&cursor);
 }
 
-static void test_the_window_follows_new_reno_and_the_peers_buffer(void)
+static void test_the_flight_stays_within_the_window_and_the_peers_buffer(void)
 {
     struct congestion congestion;
     struct rtt rtt;
 
+    congestion_init(&congestion, WINDOW_INITIAL + 5, MILLISECOND);
+    struct departure first = congestion_sent(&congestion, 1);
+
+    while (congestion_open(&congestion))
+        congestion_sent(&congestion, 1);
+    CHECK(congestion.in_flight == WINDOW_INITIAL);
+    congestion_acked(&congestion, &first, WINDOW_INITIAL, MILLISECOND);
+    while (congestion_open(&congestion))
+        congestion_sent(&congestion, MILLISECOND);
+    CHECK(congestion.window == 2 * WINDOW_INITIAL && congestion.in_flight == WINDOW_INITIAL + 5);
     rtt_init(&rtt);
-    congestion_init(&congestion, 15);
-    while (congestion_open(&congestion))
-        congestion_sent(&congestion, &rtt, 1);
-    CHECK(congestion.in_flight == 10);
-    while (congestion.in_flight)
-        congestion_acked(&congestion, 1, 10);
-    while (congestion_open(&congestion))
-        congestion_sent(&congestion, &rtt, 2);
-    CHECK(congestion.window == 20 && congestion.in_flight == 15);
-    congestion_lost(&congestion, 2, 3);
-    congestion_lost(&congestion, 2, 3);
-    CHECK(congestion.window == 7);
     rtt_sample(&rtt, MICROSECOND, 0);
     CHECK(rtt_probe_delay(&rtt) >= 25 * MILLISECOND);
 }
@@ -185,7 +183,7 @@ static void test_a_share_holds_against_a_flooding_neighbour(void)
         for (size_t i = 0; i < 2; i++) {
             struct caller *caller = TAILQ_FIRST(&pairs[i].service.live);
 
-            congestion_init(&caller->tunnel.recovery.congestion, 1000);
+            congestion_init(&caller->tunnel.recovery.congestion, 1000, MICROSECOND);
             caller->tunnel.recovery.congestion.window = 1000;
             caller_reschedule(caller);
         }
@@ -209,6 +207,6 @@ int main(void)
     test_a_request_leaves_on_the_tick_and_anchors_its_response();
     test_an_idle_tunnel_is_silent_and_then_gone();
     test_a_closed_window_pauses_a_schedule();
-    test_the_window_follows_new_reno_and_the_peers_buffer();
+    test_the_flight_stays_within_the_window_and_the_peers_buffer();
     test_a_share_holds_against_a_flooding_neighbour();
 }
