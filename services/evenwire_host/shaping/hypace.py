@@ -158,6 +158,11 @@ class Control:
         with memory_file(b"".join(key_id + key for key_id, key in keys)) as fd:
             self.command("keys", name, fd=fd)
 
+    def set_identity(self, name: str, secret: bytes) -> None:
+        """Set the X25519 private key by which the service proves itself. No tunnel ends."""
+        with memory_file(secret) as fd:
+            self.command("identity", name, fd=fd)
+
     def attach_ring(self, name: str, ring_fd: int, size: int | None = None) -> None:
         """`size` is needed for a device, which has none of its own."""
         self.command("ring", name, *([] if size is None else [f"bytes={size}"]), fd=ring_fd)
