@@ -43,7 +43,12 @@ class ShapingTests:
     def test_the_host_advertises_what_it_probed(self, cloud, host):
         facts = cloud.operator.hosts.get(host.host_id).facts
         networks = "network", "filtered-network"
-        assert set(facts.capabilities) == {host.hypervisor, *networks, *host.defences}
+        assert set(facts.capabilities) == {
+            "service-keys",
+            host.hypervisor,
+            *networks,
+            *host.defences,
+        }
         assert facts.images == ["broken", "site"]
 
     def test_objects_of_a_cluster_look_alike_on_the_wire(self, cloud, host, guest, schedule_set):

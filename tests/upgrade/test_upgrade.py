@@ -1,4 +1,4 @@
-"""What the last release stored opens whole, and its hosts and readers keep working."""
+"""What the last release stored opens whole, and its hosts and client configs keep working."""
 
 import json
 import shutil
@@ -140,7 +140,7 @@ def assert_the_host_works_before_and_after_its_upgrade(shop, old):
     shop.fetch(old)
     assert len(cloud.call(old, shop.tenant.token, "instances list")) == 1
     cloud.call(old, shop.tenant.token, "keys create shop --output bob.conf --wait")
-    shop.fetch(NEW, "bob.conf")
+    shop.fetch(old, "bob.conf")
     assert programs_of_the_host(shop) == {old / "hypace", old / "gpace"}
 
     deploy = f"deploy {shop.site} --service shop"
@@ -153,7 +153,9 @@ def assert_the_host_works_before_and_after_its_upgrade(shop, old):
     cloud.stop_host()
     cloud.start_host(NEW)
     shop.fetch(NEW)
-    shop.fetch(old)
+    cloud.call(NEW, shop.tenant.token, "keys create shop --output carol.conf --wait")
+    assert "service_key = " in (cloud.folder / "carol.conf").read_text()
+    shop.fetch(NEW, "carol.conf")
     assert programs_of_the_host(shop) == {NEW.resolve() / "hypace", NEW.resolve() / "gpace"}
     assert [host["id"] for host in shop.operator.all("/v1/hosts")] == [host_id] == [cloud.host_id]
     assert cloud.call(NEW, shop.tenant.token, deploy)["site"] == "folder"

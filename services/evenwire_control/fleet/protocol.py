@@ -31,6 +31,8 @@ LossCause = Literal["died", "diverged", "lagged"]
 FIRST_SETTINGS = {"mode", "cell_size", "request_bytes", "share", "memory_mb", "overrun"}
 FIRST_SETTINGS |= {"sid_deadline_us", "rate", "duration_s"}
 """The settings that every released HyPace knows. A new setting does not belong here."""
+SERVICE_KEYS = "service-keys"
+"""The capability of a host whose HyPace proves each service by the service's own key."""
 _OLD_HYPACE_SAYS = "its version is not one that this HyPace reads"
 OLD_HYPACE = (
     "The host's HyPace is too old for this schedule set, which hides pages or limits concurrency. "
@@ -133,6 +135,9 @@ class DesiredService(Open):
     """The checksum of the schedule database, which is its last 32 bytes in hex. Null means none."""
     keys_revision: int
     """The agent fetches keys if its own revision differs."""
+    service_key: str | None = None
+    """The service's public key, if it has one yet. The agent also fetches keys if it holds
+    another, or none."""
 
 
 class DesiredDomain(Open):
@@ -227,6 +232,13 @@ class KeyChange(Open):
     expires_at: datetime | None
 
 
+class ServiceKeyPair(Open):
+    """The X25519 key by which a service proves itself. Each half is 64 hex digits."""
+
+    public: str
+    private: Secret
+
+
 class KeyChanges(Open):
     revision: int
     """Pass this as `since` next time."""
@@ -234,6 +246,8 @@ class KeyChanges(Open):
     """Forget all of the service's keys before applying these."""
     more: bool
     changes: list[KeyChange]
+    service_key: ServiceKeyPair | None = None
+    """Give it to HyPace before the client keys. Null until a client config names it."""
 
 
 class KeysOnHost(Open):

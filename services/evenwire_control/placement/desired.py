@@ -24,7 +24,7 @@ from evenwire_control.placement.models import (
     Replica,
     ReplicaSet,
 )
-from evenwire_control.services.models import Service
+from evenwire_control.services.models import Service, ServiceKey
 from evenwire_control.services.specs import MOST_ORIGINS, ServiceSettings
 
 
@@ -44,18 +44,19 @@ def desired_state(scope: Scope, host_id: str, stream_id: str) -> DesiredState | 
         usage_complete_before=host.usage_complete_before,
     )
     guests = (
-        select(Replica, Instance, Service, ScheduleSet, MitigationDomain, ReplicaSet)
+        select(Replica, Instance, Service, ServiceKey, ScheduleSet, MitigationDomain, ReplicaSet)
         .join(Replica.instance)
         .join(Service, Service.id == Instance.service_id)
+        .outerjoin(ServiceKey, ServiceKey.id == Service.id)
         .outerjoin(ScheduleSet, ScheduleSet.id == Service.schedule_set_id)
         .outerjoin(MitigationDomain, MitigationDomain.name == Instance.mitigation_domain)
         .outerjoin(Instance.replica_set)
         .where(generations.told_to(host_id))
         .order_by(Instance.id)
     )
-    for replica, instance, service, schedule_set, domain, newest in scope.db.execute(guests):
+    for replica, instance, service, key, schedule_set, domain, newest in scope.db.execute(guests):
         if replica.duty in RUNNING:
-            state.services.append(_desired_service(service, schedule_set))
+            state.services.append(_desired_service(service, key, schedule_set))
         if replica.duty in WITH_GUEST:
             replica_set = replica_sets.desired(scope, newest, replica) if newest else None
             state.instances.append(_desired_instance(replica, domain, replica_set))
@@ -89,7 +90,9 @@ def _crawls(scope: Scope, host_id: str) -> list[DesiredCrawl]:
     ]
 
 
-def _desired_service(service: Service, schedule_set: ScheduleSet | None) -> DesiredService:
+def _desired_service(
+    service: Service, key: ServiceKey | None, schedule_set: ScheduleSet | None
+) -> DesiredService:
     origins = [*service.origins, *(schedule_set.own_origins if schedule_set else [])]
     return DesiredService(
         id=service.id,
@@ -98,6 +101,7 @@ def _desired_service(service: Service, schedule_set: ScheduleSet | None) -> Desi
         settings=ServiceSettings.model_validate(service, from_attributes=True),
         schedules=schedule_set.checksum if schedule_set else None,
         keys_revision=service.keys_revision,
+        service_key=key.public if key else None,
     )
 
 

@@ -17,6 +17,7 @@ from evenwire_control.fleet import generations
 from evenwire_control.fleet.protocol import KeyChange, KeyChanges
 from evenwire_control.placement import naming
 from evenwire_control.placement.models import Replica
+from evenwire_control.services import service_keys
 from evenwire_control.services.models import ClientKey, Service
 from evenwire_control.tenants.models import Tenant
 
@@ -47,6 +48,7 @@ def issue(
     endpoint = naming.endpoint_for_clients(scope, service)
     live = scope.count(select(ClientKey.id).filter_by(service_id=service_id, revoked_at=None))
     check_quota(scope.get(Tenant, service.tenant_id), "keys_per_service", live + count)
+    service_key = service_keys.for_new_configs(scope, service)
     fingerprint = scope.vault.active(scope.db)
     issued = []
     for revision in _take_revisions(service, count):
@@ -55,7 +57,7 @@ def issue(
         key.endpoint, key.created_at, key.expires_at = endpoint, now, expires_at
         scope.vault.seal(key, secret, fingerprint)
         scope.db.add(key)
-        config = _client_config(endpoint, service.cell_size, key_id, secret)
+        config = _client_config(endpoint, service.cell_size, service_key, key_id, secret)
         issued.append(IssuedKey(key_id, name, now, expires_at, config))
     generations.roll_out(scope, service_id)
     return issued
@@ -135,6 +137,7 @@ def changes(scope: Scope, host_id: str, service_id: str, since: int) -> KeyChang
         reset=reset,
         more=more,
         changes=[_change(scope, key) for key in keys],
+        service_key=service_keys.for_host(scope, service),
     )
 
 
@@ -148,11 +151,15 @@ def _take_revisions(service: Service, count: int) -> range:
     return range(service.keys_revision - count + 1, service.keys_revision + 1)
 
 
-def _client_config(endpoint: str, cell_size: int, key_id: str, secret: bytes) -> str:
+def _client_config(
+    endpoint: str, cell_size: int, service_key: str | None, key_id: str, secret: bytes
+) -> str:
+    pin = f"service_key = {service_key}\n" if service_key else ""
     return (
         "version = 1\n"
         f"endpoint = {endpoint}\n"
         f"cell_size = {cell_size}\n"
+        f"{pin}"
         f"key_id = {key_id}\n"
         f"key = {secret.hex()}\n"
     )

@@ -1,4 +1,4 @@
-"""The tables of services and their client keys."""
+"""The tables of services, their own keys and their client keys."""
 
 from datetime import datetime
 
@@ -7,7 +7,14 @@ from sqlalchemy.orm import Mapped, mapped_column
 
 from evenwire_control.core import clock
 from evenwire_control.core.columns import ServiceSettingsColumns
-from evenwire_control.core.models import Owned, Resource, Retained, Sealed, unique_until_deleted
+from evenwire_control.core.models import (
+    Base,
+    Owned,
+    Resource,
+    Retained,
+    Sealed,
+    unique_until_deleted,
+)
 
 
 class Service(ServiceSettingsColumns, Retained, Owned):
@@ -40,6 +47,16 @@ class Service(ServiceSettingsColumns, Retained, Owned):
     @property
     def unscheduled(self) -> bool:
         return self.mode == "exchange" and self.schedule_set_id is None
+
+
+class ServiceKey(Sealed, Base):
+    """A service's X25519 key pair, whose private half is sealed."""
+
+    __tablename__ = "service_keys"
+
+    id: Mapped[str] = mapped_column(ForeignKey("services.id"), primary_key=True)
+    public: Mapped[str]
+    """In hex, as client configs state it."""
 
 
 class ClientKey(Sealed, Resource):

@@ -12,7 +12,7 @@ from evenwire_control.core.errors import Code, ControlError, not_found
 from evenwire_control.core.scope import Scope, check_quota
 from evenwire_control.fleet import generations
 from evenwire_control.placement import fitness, quotas
-from evenwire_control.services.models import ClientKey, Service
+from evenwire_control.services.models import ClientKey, Service, ServiceKey
 from evenwire_control.services.specs import ServiceSpec, ServiceUpdate
 from evenwire_control.tenants.models import Tenant
 
@@ -110,6 +110,7 @@ def delete(scope: Scope, service_id: str) -> Service:
     service.deleted_at = clock.now()
     service.schedule_set_id = service.previous_schedule_set_id = service.retime_at = None
     scope.db.execute(delete_rows(ClientKey).filter_by(service_id=service_id))
+    scope.db.execute(delete_rows(ServiceKey).filter_by(id=service_id))
     return service
 
 

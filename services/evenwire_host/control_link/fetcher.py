@@ -106,7 +106,7 @@ class Fetcher:
         # A service whose fetch has failed goes last, because it may stall again.
         for service in sorted(services, key=lambda each: each["id"] in self._key_failures):
             service_id, began = service["id"], time.monotonic()
-            if self._key_store.of(service_id).revision == service["keys_revision"]:
+            if self._key_store.of(service_id).is_current(service):
                 continue
             try:
                 self._key_store.update(service_id, self._uplink.key_changes, self._uplink.tell_keys)

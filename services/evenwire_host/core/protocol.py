@@ -88,6 +88,9 @@ class Service(TypedDict):
     none."""
     keys_revision: int
     """The agent fetches keys if its own revision differs."""
+    service_key: NotRequired[str | None]
+    """The service's public key, if it has one yet. The agent also fetches keys if it holds
+    another, or none."""
 
 
 class MitigationDomain(TypedDict):
@@ -168,6 +171,13 @@ class KeyChange(TypedDict):
     expires_at: str | None
 
 
+class ServiceKeyPair(TypedDict):
+    """The X25519 key by which a service proves itself. Each half is 64 hex digits."""
+
+    public: str
+    private: str
+
+
 class KeyChanges(TypedDict):
     revision: int
     """Pass this as `since` next time."""
@@ -175,6 +185,8 @@ class KeyChanges(TypedDict):
     """Forget all of the service's keys before applying these."""
     more: bool
     changes: list[KeyChange]
+    service_key: NotRequired[ServiceKeyPair | None]
+    """Give it to HyPace before the client keys. Null until a client config names it."""
 
 
 class KeysOnHost(TypedDict):

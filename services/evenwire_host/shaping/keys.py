@@ -1,18 +1,27 @@
-"""Each service's client keys. They are kept on disk, so a host can restart while it is cut off."""
+"""Each service's own key and client keys, kept on disk so that a host can restart while cut off."""
 
 import math
 import struct
 import threading
 from collections.abc import Callable, Collection, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
 
 from evenwire_host.core import storage, watchdog
-from evenwire_host.core.protocol import KeyChanges
+from evenwire_host.core.protocol import KeyChanges, Service
 
 _HEADER = struct.Struct("<Q")  # revision
 _RECORD = struct.Struct("<16s32sd")  # key ID, key, expiry in Unix time
+_IDENTITY = struct.Struct("32s32s")  # public key, private key
+
+
+@dataclass(frozen=True)
+class Identity:
+    """The key pair by which a service proves itself to its clients."""
+
+    public: bytes
+    private: bytes = field(repr=False)
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +30,12 @@ class KeySet:
 
     revision: int = 0
     keys: Mapping[bytes, tuple[bytes, float]] = field(default_factory=dict, repr=False)
+    identity: Identity | None = None
+
+    def is_current(self, service: Service) -> bool:
+        """The revision alone does not tell, because an older agent saved it with no identity."""
+        public = self.identity.public.hex() if self.identity else None
+        return (self.revision, public) == (service["keys_revision"], service.get("service_key"))
 
     def valid_at(self, now: float) -> Iterator[tuple[bytes, bytes]]:
         return ((key_id, key) for key_id, (key, expiry) in self.keys.items() if expiry > now)
@@ -42,10 +57,13 @@ class KeyStore:
     def __init__(self, state: Path) -> None:
         self._folder = storage.subfolder(state, "keys")
         self._notes = storage.subfolder(state, "revoked")
+        self._identities = storage.subfolder(state, "identities")
         revoked = {path.name: set(path.read_bytes().split()) for path in self._notes.iterdir()}
         self._sets = {
             path.name: _read(path, revoked.get(path.name, ())) for path in self._folder.iterdir()
         }
+        for path in self._identities.iterdir():
+            self._sets[path.name] = replace(self.of(path.name), identity=_read_identity(path))
         self._unsaved = self._sets.keys() & revoked.keys()
         self._lock = threading.Lock()
 
@@ -74,7 +92,7 @@ class KeyStore:
             try:
                 self._note_revoked(service_id, held.keys.keys() - keys.keys())
             finally:
-                self._sets[service_id] = KeySet(revision, keys)
+                self._sets[service_id] = KeySet(revision, keys, _identity_in(page))
                 self._unsaved.add(service_id)
 
     def save(self) -> None:
@@ -82,6 +100,8 @@ class KeyStore:
         for service_id in sorted(self._unsaved.copy()):
             path, saved = self._folder / storage.safe_name(service_id), self.of(service_id)
             try:
+                # The identity goes first, so a restart finds no client key without it.
+                _write_identity(self._identities / service_id, saved.identity)
                 _write(path, saved)
             except OSError as error:
                 # Left in place, the older file would bring a revoked key back after a restart.
@@ -105,6 +125,7 @@ class KeyStore:
     def _forget(self, service_id: str) -> None:
         storage.remove(self._folder / service_id)
         storage.remove(self._notes / service_id)
+        storage.remove(self._identities / service_id)
         self._unsaved.discard(service_id)
         self._sets.pop(service_id, None)
 
@@ -129,6 +150,30 @@ def _apply(page: KeyChanges, keys: dict[bytes, tuple[bytes, float]]) -> None:
         else:
             expiry = datetime.fromisoformat(expires_at).timestamp() if expires_at else math.inf
             keys[key_id] = bytes.fromhex(change["key"]), expiry
+
+
+def _identity_in(page: KeyChanges) -> Identity | None:
+    pair = page.get("service_key")
+    return Identity(bytes.fromhex(pair["public"]), bytes.fromhex(pair["private"])) if pair else None
+
+
+def _write_identity(path: Path, identity: Identity | None) -> None:
+    if identity is None:
+        storage.remove(path)
+        return
+    content = _IDENTITY.pack(identity.public, identity.private)
+    with watchdog.waiting(watchdog.DISK_S):
+        unchanged = path.exists() and path.read_bytes() == content
+    if not unchanged:
+        with storage.replacing(path) as file:
+            file.write(content)
+
+
+def _read_identity(path: Path) -> Identity:
+    try:
+        return Identity(*_IDENTITY.unpack(path.read_bytes()))
+    except struct.error:
+        raise storage.DamagedFileError(path) from None
 
 
 def _write(path: Path, key_set: KeySet) -> None:

@@ -23,7 +23,7 @@ from evenwire_host.shaping.hypace import (
     RefusedError,
     UnreachableError,
 )
-from evenwire_host.shaping.keys import KeySet, KeyStore
+from evenwire_host.shaping.keys import Identity, KeySet, KeyStore
 from evenwire_host.shaping.rings import Ring, RingReport, RingState
 from evenwire_host.shaping.usage import Spool
 
@@ -47,6 +47,7 @@ class _Told:
 
     settings: Settings
     schedules: str | None = None
+    identity: Identity | None = None
     keys: KeySet | None = None
     keys_expire: float = 0.0
     ring: Ring | None = None
@@ -272,6 +273,9 @@ class Shaper:
     def _admit(self, service_id: str, told: _Told) -> None:
         """Give HyPace the keys. Call it last, because keys let clients in."""
         keys, now = self._key_store.of(service_id), time.time()
+        if keys.identity and told.identity != keys.identity:
+            self._daemon.control.set_identity(service_id, keys.identity.private)
+            told.identity = keys.identity
         if told.keys is not keys or now >= told.keys_expire:
             self._daemon.control.set_keys(service_id, keys.valid_at(now))
             told.keys, told.keys_expire = keys, keys.next_expiry(now)

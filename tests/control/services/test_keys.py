@@ -47,6 +47,7 @@ def test_a_host_fetches_only_what_changed(tenant, host):
         "reset": False,
         "more": False,
         "changes": [{"key_id": keys[1]["id"], "key": None, "expires_at": None}],
+        "service_key": None,
     }
     assert fetch(host, service, 99)["reset"]
 

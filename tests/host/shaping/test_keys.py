@@ -10,6 +10,7 @@ from evenwire_host.core.storage import DamagedFileError
 from evenwire_host.shaping.keys import KeyStore
 
 NOON = datetime(2026, 1, 5, 12, tzinfo=UTC)
+PAIR = {"public": "aa" * 32, "private": "bb" * 32}
 
 
 def issue(number, expires_at=None):
@@ -86,7 +87,38 @@ def test_key_files_are_private_and_go_with_their_service(key_store, tmp_path):
     assert list((tmp_path / "keys").iterdir()) == []
 
 
-def test_a_damaged_file_is_named(key_store, tmp_path):
-    (tmp_path / "keys" / "svc").write_bytes(b"cut short")
-    with pytest.raises(DamagedFileError, match="keys/svc is damaged"):
+@pytest.mark.parametrize("folder", ["keys", "identities"])
+def test_a_damaged_file_is_named(key_store, tmp_path, folder):
+    (tmp_path / folder / "svc").write_bytes(b"cut short")
+    with pytest.raises(DamagedFileError, match=f"{folder}/svc is damaged"):
         KeyStore(tmp_path)
+
+
+def test_a_services_own_key_is_private_outlasts_a_restart_and_goes_with_it(key_store, tmp_path):
+    update(key_store, {2: page(3, issue(3)) | {"service_key": PAIR}})
+    key_store.save()
+    file, restarted = tmp_path / "identities" / "svc", KeyStore(tmp_path)
+    assert file.stat().st_mode & 0o777 == 0o600
+    assert restarted.of("svc").identity.private.hex() == PAIR["private"]
+    restarted.keep_only([])
+    assert not file.exists()
+
+
+def test_keys_are_current_only_with_the_service_key_that_the_state_names(key_store, tmp_path):
+    unnamed = {"keys_revision": 2}
+    named = unnamed | {"service_key": PAIR["public"]}
+    assert [*map(key_store.of("svc").is_current, (unnamed, named))] == [True, False]
+    update(key_store, {2: page(2) | {"service_key": PAIR}})
+    key_store.save()
+    assert [*map(key_store.of("svc").is_current, (unnamed, named))] == [False, True]
+    update(key_store, {2: page(2)})
+    key_store.save()
+    assert (KeyStore(tmp_path).of("svc").identity, held(key_store)) == (None, [1, 2])
+
+
+def test_no_client_key_is_saved_without_the_services_own(key_store, tmp_path):
+    (tmp_path / "identities" / ".svc.partial").symlink_to("/dev/full")
+    update(key_store, {2: page(3, issue(3)) | {"service_key": PAIR}})
+    with pytest.raises(OSError, match="No space left"):
+        key_store.save()
+    assert held(KeyStore(tmp_path)) == []
