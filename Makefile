@@ -95,9 +95,9 @@ static: ## Build a static gpace, for guests and laptops, as build/static/bin/gpa
 	cmake -S . -B build/static -G Ninja -DCMAKE_BUILD_TYPE=Release -DEVENWIRE_STATIC=ON >/dev/null
 	cmake --build build/static --target gpace
 
-bench: bench-tunnel bench-wire bench-pages bench-clustering bench-profpace bench-control bench-placement bench-console bench-isolation ## Run every benchmark
+bench: bench-tunnel bench-path bench-wire bench-pages bench-clustering bench-profpace bench-control bench-placement bench-console bench-isolation ## Run every benchmark
 
-bench-%: setup ## Run one: tunnel, wire, pages, clustering, profpace, control, placement, console or isolation
+bench-%: setup ## Run one: tunnel, path, wire, pages, clustering, profpace, control, placement, console or isolation
 	@scripts/packages.sh test bench-$*
 	$(BIN)/python -m bench.$*
 

@@ -4,6 +4,7 @@
 
 #include <poll.h>
 #include <sys/eventfd.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 enum {
@@ -37,6 +38,7 @@ static void *run(void *argument)
     struct drain *drain = argument;
     struct pollfd events[] = {{drain->stop, POLLIN, 0}, {drain->udp->fd, POLLIN, 0}};
 
+    prctl(PR_SET_NAME, "gpace-drain");
     for (size_t moved = 0; !events[0].revents; poll(events, 2, moved == MOVES_MAX ? 0 : -1)) {
         const struct datagram *datagram;
 

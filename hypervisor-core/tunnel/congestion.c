@@ -7,10 +7,11 @@ enum {
     WINDOW_GAIN = 200,
     MEASURE_GAIN = 50,
     RISE_GAIN = 125,
-    YIELD_GAIN = 70,
-    FLOOR_GAIN = 125,
+    RIVAL_GAIN = 110,
 
     STARTUP_FLAT_ROUNDS = 3,
+    /* A queue that outlasts a whole cycle of the cruise is not this tunnel's own. */
+    RIVAL_ROUNDS = 10,
     WINDOW_MIN = 8,
     PACE_MIN = 10,
     BURST_CELLS = 10,
@@ -24,9 +25,11 @@ static const unsigned cruise_gains[] = {125, 75, 100, 100, 100, 100, 100, 100};
 
 /* Room in the window for acknowledgements that are held back, and for a peer that stalls. */
 #define ALLOWANCE (8 * MILLISECOND)
+#define JITTER (2 * MILLISECOND)
 #define BASE_RTT_LIFE (10 * SECOND)
 #define MEASURE_TIME (200 * MILLISECOND)
 #define BURST_TIME (2 * MILLISECOND)
+#define QUEUED_BURST_TIME MILLISECOND
 #define TRAIN_TIME (4 * MILLISECOND)
 
 static uint32_t scale(uint64_t value, unsigned gain)
@@ -47,6 +50,16 @@ static uint32_t flight_for(const struct congestion *congestion, unsigned gain)
     nanos time = congestion->base_rtt * gain / 100 + ALLOWANCE;
 
     return MAX(cells_in(congestion->gauge.rate, time), WINDOW_MIN);
+}
+
+static uint32_t path_cells(const struct congestion *congestion)
+{
+    return cells_in(congestion->gauge.rate, congestion->base_rtt + JITTER);
+}
+
+static bool has_rival(const struct congestion *congestion)
+{
+    return congestion->queued_rounds >= RIVAL_ROUNDS;
 }
 
 static uint32_t opening_pace(nanos rtt)
@@ -71,13 +84,12 @@ void congestion_restart(struct congestion *congestion, nanos rtt)
         .window = WINDOW_INITIAL,
         .in_flight = congestion->in_flight,
         .peer_window = congestion->peer_window,
-        .ceiling = WINDOW_MAX,
         .pace = opening_pace(rtt),
         .gauge = congestion->gauge,
         .base_rtt = rtt,
         .base_rtt_at = NEVER,
-        .yielded_at = -1,
     };
+    ceiling_init(&congestion->ceiling);
     gauge_forget(&congestion->gauge);
 }
 
@@ -94,7 +106,8 @@ void congestion_resume(struct congestion *congestion, struct path_estimate estim
 struct departure congestion_sent(struct congestion *congestion, nanos now)
 {
     nanos interval = spacing(congestion);
-    nanos burst = later((BURST_CELLS - 1) * interval, BURST_TIME);
+    nanos burst =
+        congestion->queued ? QUEUED_BURST_TIME : later((BURST_CELLS - 1) * interval, BURST_TIME);
 
     congestion->paced_until = later(congestion->paced_until, now - burst) + interval;
     return gauge_depart(&congestion->gauge, congestion->in_flight++, now);
@@ -102,7 +115,8 @@ struct departure congestion_sent(struct congestion *congestion, nanos now)
 
 nanos congestion_train_lead(const struct congestion *congestion)
 {
-    return earlier((TRAIN_CELLS - 1) * spacing(congestion), TRAIN_TIME);
+    /* A full queue takes single cells, and drops most of a train. */
+    return congestion->queued ? 0 : earlier((TRAIN_CELLS - 1) * spacing(congestion), TRAIN_TIME);
 }
 
 static void enter(struct congestion *congestion, enum gait gait, unsigned step, nanos now)
@@ -125,7 +139,9 @@ static void note_rtt(struct congestion *congestion, const struct departure *newe
     }
     if (is_stale && !newest->slack)
         enter(congestion, GAIT_MEASURE, 0, now);
-    congestion->queued = sample > congestion->base_rtt + congestion->base_rtt / 4 + ALLOWANCE;
+    congestion->queued = sample > congestion->base_rtt + congestion->base_rtt / 8 + JITTER;
+    if (!congestion->queued)
+        congestion->queued_rounds = 0;
 }
 
 static void review_startup(struct congestion *congestion, nanos now)
@@ -138,14 +154,6 @@ static void review_startup(struct congestion *congestion, nanos now)
     }
 }
 
-/* Beside a queue the ceiling rises as slowly as TCP's window does, so that the two share fairly. */
-static void raise_ceiling(struct congestion *congestion)
-{
-    uint32_t rise = congestion->ceiling / (congestion->queued ? 128 : 4);
-
-    congestion->ceiling = MIN(congestion->ceiling + MAX(rise, 1), WINDOW_MAX);
-}
-
 static bool step_is_over(const struct congestion *congestion, uint32_t flight, nanos now)
 {
     unsigned gain = cruise_gains[congestion->step];
@@ -153,7 +161,7 @@ static bool step_is_over(const struct congestion *congestion, uint32_t flight, n
 
     if (gain > 100)
         return trips >= (flight >= flight_for(congestion, gain) ? 1 : 2);
-    return trips >= 1 || (gain < 100 && congestion->in_flight <= flight_for(congestion, 100));
+    return trips >= 1 || (gain < 100 && congestion->in_flight <= path_cells(congestion));
 }
 
 static void change_gait(struct congestion *congestion, uint32_t flight, nanos now)
@@ -196,13 +204,15 @@ static void set_limits(struct congestion *congestion, uint32_t count)
         congestion->pace = scale(rate, DRAIN_GAIN);
         break;
     case GAIT_CRUISE:
-        congestion->pace = scale(rate, cruise_gains[congestion->step]);
+        congestion->pace = scale(
+            rate, MAX(cruise_gains[congestion->step], has_rival(congestion) ? RIVAL_GAIN : 0));
         congestion->window = MIN(grown, flight_for(congestion, WINDOW_GAIN));
         break;
     case GAIT_MEASURE:
+        gauge_note_slack(&congestion->gauge, congestion->in_flight);
         congestion->window = MIN(congestion->window, flight_for(congestion, MEASURE_GAIN));
     }
-    congestion->window = MIN(congestion->window, congestion->ceiling);
+    congestion->window = MIN(congestion->window, congestion->ceiling.cells);
 }
 
 void congestion_acked(struct congestion *congestion, const struct departure *newest, uint32_t count,
@@ -214,7 +224,8 @@ void congestion_acked(struct congestion *congestion, const struct departure *new
     note_rtt(congestion, newest, now);
     if (gauge_deliver(&congestion->gauge, newest, count, congestion->base_rtt, now)) {
         congestion->round_lost = 0;
-        raise_ceiling(congestion);
+        congestion->queued_rounds += congestion->queued;
+        ceiling_end_round(&congestion->ceiling, congestion->queued);
         if (congestion->gait == GAIT_STARTUP && !newest->slack)
             review_startup(congestion, now);
     }
@@ -227,11 +238,14 @@ void congestion_lost(struct congestion *congestion, nanos sent, nanos now)
     uint32_t flight = congestion->in_flight-- + congestion->round_lost++;
     bool is_heavy = congestion->round_lost >= MAX(HEAVY_LOSS_CELLS, flight / HEAVY_LOSS_SHARE);
 
-    if (sent <= congestion->yielded_at || !(congestion->queued || is_heavy))
+    if (sent <= congestion->ceiling.yielded_at ||
+        !(congestion->queued ? ceiling_should_yield(&congestion->ceiling) : is_heavy))
         return;
-    congestion->yielded_at = now;
-    congestion->ceiling = MAX(scale(flight, YIELD_GAIN), flight_for(congestion, FLOOR_GAIN));
-    congestion->window = MIN(congestion->window, congestion->ceiling);
+    /* With no rival, a flight that just fills the path can have harmed nobody. */
+    ceiling_yield(&congestion->ceiling, flight,
+                  has_rival(congestion) ? WINDOW_MIN : MAX(path_cells(congestion), WINDOW_MIN),
+                  now);
+    congestion->window = MIN(congestion->window, congestion->ceiling.cells);
     if (congestion->gait == GAIT_STARTUP)
         enter(congestion, GAIT_DRAIN, 0, now);
 }

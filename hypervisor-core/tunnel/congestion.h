@@ -5,12 +5,12 @@
  * sees cells, slots and acknowledgements, and never what a cell carries. */
 #pragma once
 
+#include "tunnel/ceiling.h"
 #include "tunnel/gauge.h"
 #include "tunnel/rtt.h"
 
 enum {
     WINDOW_INITIAL = 32,
-    WINDOW_MAX = 1 << 16,
 };
 
 enum gait {
@@ -23,13 +23,13 @@ enum gait {
 struct congestion {
     uint32_t window, in_flight;
     uint32_t peer_window; /* what the peer can hold while it is not reading */
-    uint32_t ceiling;     /* on the window, since the path was last congested */
     uint32_t pace;        /* cells a second */
     nanos paced_until;
 
     struct gauge gauge;
     nanos base_rtt, base_rtt_at; /* the least round trip of late, and when it was seen */
     bool queued;                 /* the last round trip was well above that */
+    uint32_t queued_rounds;      /* for how many round trips every one has been */
 
     enum gait gait;
     nanos step_began;
@@ -38,7 +38,7 @@ struct congestion {
     bool has_filled; /* a startup has ended */
 
     uint32_t round_lost;
-    nanos yielded_at;
+    struct ceiling ceiling;
 };
 
 /* What a later tunnel may assume of the same path. */

@@ -14,7 +14,7 @@ static IMB_MGR *manager;
 
 static void *expand(const uint8_t key[KEY_SIZE])
 {
-    struct gcm_key_data *data = must(aligned_alloc(64, roundup(sizeof *data, 64)));
+    struct gcm_key_data *data = must(aligned_alloc(64, howmany(sizeof *data, 64) * 64));
 
     IMB_AES256_GCM_PRE(manager, key, data);
     return data;

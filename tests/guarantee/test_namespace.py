@@ -3,8 +3,10 @@
 Each test runs this file again, as a script, in new network and mount namespaces.
 """
 
+import socket
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -43,7 +45,7 @@ def a_small_mtu(rig):
     command = [program("gpace"), "connect", "--config", config, "--listen", "127.0.0.1:0"]
     result = subprocess.run(command, capture_output=True, text=True)
     assert result.returncode == 1
-    assert "1232 bytes does not fit the path's MTU" in result.stderr
+    assert "1232 bytes. A cell does not fit the path's MTU" in result.stderr
 
 
 def a_name_that_moves(rig):
@@ -55,6 +57,26 @@ def a_name_that_moves(rig):
     hosts.write_text("127.0.0.3 shop.test\n")
     rig.start_hypace(listen="127.0.0.3:4790")
     eventually(lambda: client.fetch("/").body == b"shaped", "the new address")
+
+
+def a_resolver_that_hangs(rig):
+    """The client must answer its readers while a lookup waits."""
+    hosts = rig.file(b"127.0.0.2 shop.test\n")
+    resolver = rig.enter_context(socket.socket(type=socket.SOCK_DGRAM))
+    resolver.bind(("127.0.0.1", 53))
+    resolver.settimeout(30)
+    settings = rig.file(b"nameserver 127.0.0.1\noptions timeout:30 attempts:5\n")
+    for source, target in ((hosts, "/etc/hosts"), (settings, "/etc/resolv.conf")):
+        subprocess.run(["mount", "--bind", source, target], check=True)
+    client = rig.connect(serving(rig, "127.0.0.2:4790"), endpoint="shop.test:4790")
+    rig.kill_hypace()
+    hosts.write_text("")
+    with ThreadPoolExecutor(1) as pool:
+        fetch = pool.submit(client.fetch, "/")
+        resolver.recv(512)
+        rig.start_hypace(listen="127.0.0.2:4790")
+        fetch.result()
+    assert client.fetch("/").body == b"shaped"
 
 
 def an_upstream_with_two_addresses(rig):
@@ -106,6 +128,7 @@ SCENES = [
     ipv6_turned_off,
     a_small_mtu,
     a_name_that_moves,
+    a_resolver_that_hangs,
     an_upstream_with_two_addresses,
     a_guest_calls_memcached_over_the_one_path_that_it_has,
 ]

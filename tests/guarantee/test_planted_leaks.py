@@ -22,15 +22,33 @@ LEAKS = {
     ),
     "1-an-error-sends-a-datagram": (
         "tunnel.c",
-        "            count_first_copy(&tunnel->meter->out,",
-        """if (message->verdict && tunnel->received.count) owe_ack(tunnel, now + 1);
+        "    count_first_copy(&tunnel->meter->out,",
+        """if (message->verdict && tunnel->received.count) tunnel_acknowledge(tunnel, now + 1);
         count_first_copy(&tunnel->meter->out,""",
         TRACES,
     ),
     "2-only-real-cells-are-acknowledged-at-once": (
         "tunnel.c",
-        "arrival->datagram, now);\n    owe_ack(tunnel, now);",
-        "arrival->datagram, now); owe_ack(tunnel, now + (arrival->cell.length ? 0 : ACK_GRID));",
+        "is_urgent ? now : now + ACK_HOLD",
+        "is_urgent || arrival->cell.length ? now : now + ACK_HOLD",
+        TRACES,
+    ),
+    "2-only-real-cells-count-towards-an-acknowledgement": (
+        "tunnel.c",
+        "++tunnel->unacknowledged >= ACK_EVERY",
+        "(tunnel->unacknowledged += arrival->cell.length > 0) >= ACK_EVERY",
+        TRACES,
+    ),
+    "3-only-a-real-last-cell-is-sent-twice": (
+        "tunnel.c",
+        "    if (message->numbered == message->total)",
+        "if (message->numbered == message->total && piece.length)",
+        TRACES,
+    ),
+    "3-only-real-cells-teach-reordering": (
+        "recovery.c",
+        "(struct doubt){sent->counter, sent->departure.time};",
+        "(struct doubt){sent->counter, sent->piece.length ? sent->departure.time : 0};",
         TRACES,
     ),
     "2-a-dummy-is-another-size": (
@@ -43,12 +61,12 @@ LEAKS = {
     ),
     "3-a-lost-dummy-is-resent-later": (
         "recovery.c",
-        "        resend(recovery, sent);\n        congestion_lost(",
-        """if (!sent->piece.length && sent->time + 2 * delay > now) {
-            recovery->loss_time = sent->time + 2 * delay;
+        "        declare_lost(recovery, sent, now);",
+        """if (!sent->piece.length && left + 2 * delay > now) {
+            recovery->loss_time = left + 2 * delay;
             return;
         }
-        resend(recovery, sent); congestion_lost(""",
+        declare_lost(recovery, sent, now);""",
         TRACES,
     ),
     "3-a-request-is-complete-without-its-dummies": (
@@ -61,8 +79,44 @@ LEAKS = {
     ),
     "4-dummies-do-not-fill-the-window": (
         "recovery.c",
-        "        congestion_acked(&recovery->congestion, sent->time, flight);",
-        "congestion_acked(&recovery->congestion, sent->time, sent->piece.length ? flight : 0);",
+        "        count++;",
+        "if (sent->piece.length) count++; else recovery->congestion.in_flight--;",
+        TRACES,
+    ),
+    "4-a-dummy-counts-as-slack": (
+        "tunnel.c",
+        "    send_cell(tunnel, batch, &piece);\n    if",
+        """struct congestion *congestion = &tunnel->recovery.congestion;
+        if (!piece.length) gauge_note_slack(&congestion->gauge, congestion->in_flight);
+        send_cell(tunnel, batch, &piece); if""",
+        TRACES,
+    ),
+    "4-a-dummy-is-not-paced": (
+        "recovery.c",
+        "    recovery->last_sent = now;\n}\n\nstatic void resend",
+        """recovery->last_sent = now;
+        if (!piece->length) recovery->congestion.paced_until = now;
+        } static void resend""",
+        TRACES,
+    ),
+    "4-a-lost-dummy-is-no-congestion": (
+        "recovery.c",
+        "congestion_lost(&recovery->congestion, sent->departure.time, now);",
+        """congestion_lost(&recovery->congestion, sent->piece.length ? sent->departure.time : -1,
+        now);""",
+        TRACES,
+    ),
+    "4-only-a-real-cell-ends-the-backoff": (
+        "tunnel.c",
+        "    recovery_hear(&tunnel->recovery);",
+        "if (datagram->data[HEADER_SIZE + 16] % 2) recovery_hear(&tunnel->recovery);",
+        TRACES,
+    ),
+    "4-a-path-is-remembered-by-its-payload": (
+        "caller.c",
+        "congestion_estimate(&caller->tunnel.recovery.congestion), now);",
+        """(struct path_estimate){(uint32_t)caller->service->meter.out.payload * 10,
+        caller->tunnel.recovery.congestion.base_rtt}, now);""",
         TRACES,
     ),
     "4-a-full-receiver-pauses-a-session": (
@@ -158,8 +212,27 @@ LEAKS = {
         "exchange.c",
         "    exchange->to_hand = false;",
         """exchange->to_hand = false;
-        exchange->service->reserved -= exchange->reserved;
-        exchange->reserved = 0;""",
+        admission_leave(&exchange->service->admission, &exchange->reservation);""",
+        TRACES,
+    ),
+    "10-the-spare-seat-is-freed-when-the-response-ends": (
+        "exchange.c",
+        "    exchange->to_pad = true;",
+        """exchange->to_pad = true;
+        if (exchange->reservation.state == RESERVATION_SEATED)
+            admission_leave(&exchange->service->admission, &exchange->reservation);""",
+        TRACES,
+    ),
+    "10-a-slot-waits-for-its-padding": (
+        "outbound.c",
+        "    message->padded = from + size;",
+        "message->padded = from + size; message->cursor.anchor += (nanos)size * 100;",
+        TRACES,
+    ),
+    "10-only-a-response-with-payload-outlasts-an-outage": (
+        "client.c",
+        "        if (call->response.total)",
+        "if (call->response.total && inbound_size(&call->response) % 2)",
         TRACES,
     ),
     "10-a-turn-ends-when-the-guest-answers": (
@@ -179,8 +252,13 @@ LEAKS = {
     ),
     "10-the-line-is-ordered-by-the-request": (
         "exchange.c",
-        "&exchange->place, exchange->lane);",
-        "&exchange->place, inbound_size(&exchange->request) / 256);",
+        "    exchanges_admit(service, stamp);",
+        """struct reservation *own = &exchange->reservation;
+        if (inbound_size(&exchange->request) % 2) {
+            TAILQ_REMOVE(&own->holder->lanes[own->size].waiting, own, link);
+            TAILQ_INSERT_HEAD(&own->holder->lanes[own->size].waiting, own, link);
+        }
+        exchanges_admit(service, stamp);""",
         TRACES,
     ),
     "10-a-timer-counts-payload": (
@@ -233,7 +311,8 @@ def test_the_same_build_passes_with_no_leak(objects, tmp_path):
     summary = simulate(objects, tmp_path).stdout
     assert summary.startswith(f"{CASES} cases agree")
     reached = {what: int(count) for count, what in re.findall(r"(\d+) (?:intact )?(\w+)", summary)}
-    assert min(reached[what] for what in ("responses", "recipes", "waits", "renewals")) > 100
+    wanted = "responses", "recipes", "waits", "renewals", "overflows"
+    assert min(reached[what] for what in wanted) > 100
 
 
 @pytest.mark.parametrize("leak", LEAKS)

@@ -23,6 +23,7 @@ class Meddler:
         self._front, self._backs = udp_socket(), [udp_socket()]
         self._random = random.Random(1)
         self._held = []
+        self._client = self._killed = None
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run)
         self.endpoint = "{}:{}".format(*self._front.getsockname())
@@ -40,18 +41,25 @@ class Meddler:
     def rebind(self):
         self._backs.append(udp_socket())
 
+    def kill_flow(self):
+        """Drop all that the client's present port sends or is sent, for good."""
+        self._killed = self._client
+
     def _run(self):
-        client = None
         while not self._stopping.is_set():
             back = self._backs[-1]
             for sock in select.select([self._front, back], [], [], 0.01)[0]:
                 datagram, sender = sock.recvfrom(65535)
+                if self._killed and self._killed == (
+                    sender if sock is self._front else self._client
+                ):
+                    continue
                 if sock is self._front:
-                    client = sender
+                    self._client = sender
                     self.from_client.append(datagram)
                     self._carry(back, datagram, self._target)
                 else:
-                    self._carry(self._front, datagram, client)
+                    self._carry(self._front, datagram, self._client)
 
     def _carry(self, sock, datagram, address):
         dropped, held, doubled = (self._random.random() < self.odds for _ in range(3))

@@ -4,6 +4,7 @@ import os
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -12,6 +13,7 @@ from tests.tunnel.meddler import Meddler, udp_socket
 from tests.tunnel.rig import CELL, database, eventually, new_key, program, schedule
 
 DATABASE = database([schedule(60)])
+STOCK_BUFFER = "--socket-buffer", "212992"
 
 
 @pytest.fixture
@@ -49,6 +51,26 @@ def test_a_tunnel_follows_a_nat_to_its_new_port(rig, service):
     assert rig.control.status()["tunnels"] == 1
 
 
+@pytest.mark.parametrize("options", [(), STOCK_BUFFER])
+def test_a_flow_that_a_router_has_killed_gets_a_new_port(rig, service, options):
+    meddler = rig.enter_context(Meddler(rig.endpoint))
+    client = rig.connect(service, *options, endpoint=meddler.endpoint)
+    assert client.fetch("/small").status == 200
+    meddler.kill_flow()
+    assert client.fetch("/small").status == 200
+    assert (rig.counters(service)["exchanges"], rig.control.status()["tunnels"]) == (2, 1)
+
+
+def test_a_stock_socket_buffer_is_drained_into_a_ring_that_wraps(rig, site):
+    body = os.urandom(12_000_000)
+    (site / "film").write_bytes(body)
+    service = rig.service(database([schedule(11_000, 2000, 50_000)]), rig.nginx(site))
+    client = rig.connect(service, *STOCK_BUFFER, "--cipher", "chacha20-poly1305")
+    assert client.fetch("/film").body == body
+    threads = Path(f"/proc/{client.process.pid}/task").iterdir()
+    assert "gpace-drain\n" in [(each / "comm").read_text() for each in threads]
+
+
 def test_a_replay_draws_one_cell_and_neither_moves_nor_repeats_anything(rig, service):
     meddler = rig.enter_context(Meddler(rig.endpoint))
     client = rig.connect(service, endpoint=meddler.endpoint)
@@ -83,7 +105,7 @@ def test_strangers_get_silence(rig):
     with udp_socket() as stranger:
         for kind in range(1, 5):
             for size in sizes:
-                datagram = (bytes([kind, 1]) + os.urandom(size))[:size]
+                datagram = (bytes([kind, 2]) + os.urandom(size))[:size]
                 stranger.sendto(datagram, split_endpoint(rig.endpoint))
         eventually(
             lambda: rig.control.status()["refused_datagrams"] >= 4 * len(sizes), "the refusals"
@@ -94,20 +116,27 @@ def test_strangers_get_silence(rig):
 
 def test_a_first_handshake_that_fails_names_the_likely_causes(rig, service):
     narrow = rig.enter_context(Meddler(rig.endpoint, mtu=1000))
-    configs = [
-        rig.config(service, key=(service.keys[0][0], new_key()[1])),
-        rig.config(service, endpoint=narrow.endpoint),
-    ]
+    closed = rig.enter_context(udp_socket())
+    closed.connect(closed.getsockname())  # so that it keeps the port, and refuses all others
+    configs = {
+        "may block UDP, the key may be wrong": rig.config(
+            service, key=(service.keys[0][0], new_key()[1])
+        ),
+        "path's MTU": rig.config(service, endpoint=narrow.endpoint),
+        "Nothing listens": rig.config(service, endpoint="{}:{}".format(*closed.getsockname())),
+        "posing as the service": rig.file(
+            rig.config(service).read_bytes() + b"service_key = " + b"ab" * 32
+        ),
+    }
 
     def connect(config):
         command = [program("gpace"), "connect", "--config", config, "--listen", "127.0.0.1:0"]
         return subprocess.run(command, capture_output=True, text=True)
 
-    with ThreadPoolExecutor() as pool:
-        for result in pool.map(connect, configs):
+    with ThreadPoolExecutor(len(configs)) as pool:
+        for result, cause in zip(pool.map(connect, configs.values()), configs, strict=True):
             assert (result.returncode, result.stderr.count("\n")) == (1, 1)
-            assert "key may be wrong" in result.stderr
-            assert "MTU" in result.stderr
+            assert [each for each in configs if each in result.stderr] == [cause]
 
 
 def test_a_revoked_or_changed_key_ends_its_tunnels(rig, service):

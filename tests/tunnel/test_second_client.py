@@ -5,7 +5,9 @@ import socket
 import struct
 from contextlib import contextmanager
 
-from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+import pytest
+from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM, ChaCha20Poly1305
 from noise.connection import NoiseConnection
 
 from evenwire.observer import split_endpoint
@@ -14,17 +16,19 @@ from tests.tunnel.rig import CELL, PATIENCE_S, ROOM, Site, database, schedule
 KNOCK, WELCOME, DATA, ACK = 1, 2, 3, 4
 FIELDS = struct.Struct("<IIIIHBx")
 WINDOW = 50
+SUITES = [("AESGCM", AESGCM), ("ChaChaPoly", ChaCha20Poly1305)]
 
 
 def header(kind, counter, index):
-    return bytes([kind, 1]) + counter.to_bytes(6, "little") + struct.pack("<I", index)
+    return bytes([kind, 2]) + counter.to_bytes(6, "little") + struct.pack("<I", index)
 
 
 class SecondClient:
-    def __init__(self, sock, key_id, key):
+    def __init__(self, sock, key_id, key, suite):
         self.sock, self.counter = sock, 0
-        prologue = header(KNOCK, 0, 0) + key_id
-        noise = NoiseConnection.from_name(b"Noise_NNpsk0_25519_AESGCM_SHA256")
+        cipher_name, self.cipher = SUITES[suite]
+        prologue = header(KNOCK, suite, 0) + key_id
+        noise = NoiseConnection.from_name(f"Noise_NXpsk0_25519_{cipher_name}_SHA256".encode())
         noise.set_as_initiator()
         noise.set_psks(key)
         noise.set_prologue(prologue)
@@ -33,16 +37,18 @@ class SecondClient:
         sock.send(prologue + noise.write_message(payload))
         welcome = sock.recv(65535)
         assert (len(welcome), welcome[:12]) == (CELL, header(WELCOME, 0, 0))
+        handshake = noise.noise_protocol.handshake_state
         terms = noise.read_message(welcome[12:])
+        self.service_key = handshake.rs.public_bytes
         self.index, resumed, mode, _, self.request_bytes = struct.unpack_from("<IBBxxII", terms)
         assert (resumed, mode) == (0, 0)
         self.has_pages, self.view_bytes, self.digest = (
             terms[6],
             *struct.unpack_from("<II", terms, 96),
         )
-        self.query_keys = terms[116:][:512].rstrip(b"\0")
-        self.sealing = AESGCM(noise.noise_protocol.cipher_state_encrypt.k)
-        self.opening = AESGCM(noise.noise_protocol.cipher_state_decrypt.k)
+        self.query_keys = terms[104:][:512].rstrip(b"\0")
+        self.sealing = self.cipher(noise.noise_protocol.cipher_state_encrypt.k)
+        self.opening = self.cipher(noise.noise_protocol.cipher_state_decrypt.k)
 
     def send(self, kind, body, size):
         nonce = header(kind, self.counter, self.index)
@@ -51,7 +57,9 @@ class SecondClient:
 
     def rekey(self):
         self.counter = 1 << 22
-        self.sealing = AESGCM(self.sealing.encrypt(bytes(4) + b"\xff" * 8, bytes(32), None)[:32])
+        self.sealing = self.cipher(
+            self.sealing.encrypt(bytes(4) + b"\xff" * 8, bytes(32), None)[:32]
+        )
 
     def call(self, exchange, name, request, *, first=None, has_body=False):
         hashes = (hashlib.sha256(each).digest()[:12] for each in (first or name, name))
@@ -84,16 +92,20 @@ class SecondClient:
 
 
 @contextmanager
-def second_client(rig, service):
+def second_client(rig, service, suite=0):
     with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as sock:
         sock.settimeout(PATIENCE_S)
         sock.connect(split_endpoint(rig.endpoint))
-        yield SecondClient(sock, *service.keys[0])
+        yield SecondClient(sock, *service.keys[0], suite)
 
 
-def test_a_second_client_fetches_before_and_after_a_rekey(rig, site):
+@pytest.mark.parametrize("suite", [0, 1])
+def test_a_second_client_fetches_before_and_after_a_rekey(rig, site, suite):
     service = rig.service(database([schedule(3), schedule(55)], {"large": 2}), rig.nginx(site))
-    with second_client(rig, service) as client:
+    identity = X25519PrivateKey.generate()
+    rig.control.set_identity(service.name, identity.private_bytes_raw())
+    with second_client(rig, service, suite) as client:
+        assert client.service_key == identity.public_key().public_bytes_raw()
         assert (client.has_pages, client.digest, client.query_keys) == (0, 0, b"")
         for exchange in (1, 2):
             total, response = client.call(exchange, b"large", b"GET /large HTTP/1.0\r\n\r\n")

@@ -18,6 +18,8 @@ from evenwire_clustering.corpus import Corpus
 from evenwire_host.core.programs import find_program
 
 _TIMEOUT_S = 300.0
+LOOPBACK = "127.0.0.1:0"
+
 _IMAGE = "site"
 # The demo's one tenant has the host to itself.
 _REQUESTS_PER_MINUTE = 1_000_000
@@ -36,11 +38,12 @@ class Stack:
     service: Service
 
 
-def build(processes: Processes, content: Content, min_size: int) -> Stack:
+def build(processes: Processes, content: Content, min_size: int, listen: str = LOOPBACK) -> Stack:
+    """`listen` is HyPace's address."""
     api_url, operator_token = _start_control_plane(processes)
     upstream = content.server or _start_web_server(processes, content)
     operator = processes.enter_context(Client(api_url, operator_token))
-    agent = _start_agent(processes, api_url, operator.hosts.join_token().token, upstream)
+    agent = _start_agent(processes, api_url, operator.hosts.join_token().token, upstream, listen)
     tenant_id = operator.tenants.create("demo", requests_per_minute=_REQUESTS_PER_MINUTE).id
     operator.image_grants.create(_IMAGE, tenant_id=tenant_id)
     tenant_token = operator.tokens.create(tenant_id=tenant_id, name="demo").token
@@ -89,9 +92,12 @@ def _start_web_server(processes: Processes, content: Content) -> str:
     return address
 
 
-def _start_agent(processes: Processes, api_url: str, join_token: str, upstream: str) -> Child:
+def _start_agent(
+    processes: Processes, api_url: str, join_token: str, upstream: str, listen: str
+) -> Child:
     command = [find_program("evenwire"), "host", "run", "--url", api_url, "--name", "demo-host"]
-    command += ["--state", str(processes.folder / "host"), "--listen", "127.0.0.1:0", "--json"]
+    command += ["--state", str(processes.folder / "host"), "--listen", listen, "--json"]
+    command += ["--advertise", listen.replace("0.0.0.0", "127.0.0.1")] if listen != LOOPBACK else []
     command += ["--image", f"{_IMAGE}={upstream}"]
     command += ["--probe-seconds", "0.5", "--report-seconds", "0.5"]
     return processes.start("The host agent", command, {"EVENWIRE_JOIN_TOKEN": join_token})

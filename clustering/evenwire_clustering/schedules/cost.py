@@ -23,7 +23,7 @@ from evenwire_clustering.schedules.settings import DEFAULT_SETTINGS, ScheduleSet
 
 _HANDSHAKE_CELLS = 2
 _ACK_BYTES = 128
-_ACK_GRID_NS = 250_000
+_ACK_GRID_NS, _ACK_HOLD_NS, _ACK_EVERY = 250_000, 4_000_000, 16
 _DIRECT_HEAD_BYTES = 400
 """A direct request and its response's head, together."""
 
@@ -70,12 +70,14 @@ class _Exchange:
     view_bytes: int
 
     def wire_bytes(self, response: Schedule) -> float:
-        """A request draws one acknowledgement, and a response one per grid step that has a cell."""
         request_cells = math.ceil((self.view_bytes + 2 * HASH_BYTES) / cell_payload(self.cell_size))
-        acks = 1 + sum(
-            1 + (run.count - 1) * min(1, run.spacing_ns / _ACK_GRID_NS) for run in response.runs
-        )
+        acks = 1 + sum(1 + (run.count - 1) * _acks_a_cell(run.spacing_ns) for run in response.runs)
         return (request_cells + response.cells) * self.cell_size + acks * _ACK_BYTES
+
+
+def _acks_a_cell(spacing_ns: int) -> float:
+    """One leaves after 16 cells or 4 ms, but at most one in each step of the grid."""
+    return min(1, spacing_ns / _ACK_GRID_NS, max(1 / _ACK_EVERY, spacing_ns / _ACK_HOLD_NS))
 
 
 def _visit(

@@ -72,6 +72,7 @@ static void carry(struct world *world, const uint8_t *data, size_t size, uint32_
 {
     const struct scenario *scenario = world->scenario;
     bool in_outage = world->now >= scenario->outage_from && world->now < scenario->outage_until;
+    bool is_too_large = world->now < scenario->narrow_until && size > CELL_SIZE_MIN;
 
     world_observe(world,
                   (struct observation){world->now, port, to_host ? TO_HOST : FROM_HOST, size});
@@ -82,7 +83,7 @@ static void carry(struct world *world, const uint8_t *data, size_t size, uint32_
            "a replay draws no more than itself");
     if (to_host && one_in(&world->fates, scenario->attack_odds))
         attack(world, data, size);
-    if (in_outage || size > scenario->mtu || one_in(&world->fates, scenario->drop_odds))
+    if (in_outage || is_too_large || one_in(&world->fates, scenario->drop_odds))
         return;
     nanos queued = to_host ? 0 : pass_bottleneck(world, size);
 

@@ -115,7 +115,7 @@ static void draw_network(struct scenario *scenario, uint64_t *state)
         scenario->byte_time = between(state, 100, 4000);
         scenario->queue = some_time(state, 60 * MILLISECOND);
     }
-    scenario->mtu = hostile && one_in(state, 40) ? CELL_SIZE_MIN : CELL_SIZE_MAX;
+    scenario->narrow_until = hostile && one_in(state, 40) ? some_time(state, 15 * SECOND) : 0;
     if (hostile && one_in(state, 12)) {
         scenario->outage_from = some_time(state, 300 * MILLISECOND);
         scenario->outage_until =

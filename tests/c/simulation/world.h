@@ -57,7 +57,7 @@ struct scenario {
 
     nanos latency, jitter;
     nanos byte_time, queue; /* of a bottleneck towards the clients; 0 if there is none */
-    size_t mtu;
+    nanos narrow_until;     /* only the smallest cells pass before this */
     uint32_t drop_odds, copy_odds, hold_odds, attack_odds;
     nanos outage_from, outage_until;
 };

@@ -119,6 +119,7 @@ static void test_an_idle_tunnel_is_silent_and_then_gone(void)
     struct pair pair;
 
     pair_open(&pair, &default_settings);
+    pair_run(&pair, 10); /* for the acknowledgement of its first ping */
     size_t datagrams = pair.to_host + pair.from_host;
 
     pair_run(&pair, 121000);

@@ -1,0 +1,112 @@
+#include "check.h"
+#include "tunnel/admission.h"
+
+enum {
+    LIMIT = 6400,
+    SMALL = 100,
+};
+
+static struct admission admission;
+
+static void join(struct reservation *reservation, uint64_t key, size_t bytes)
+{
+    reservation->holder = admission_holder(&admission, key);
+    admission_join(&admission, reservation, bytes);
+}
+
+static size_t grant_all(void)
+{
+    size_t count = 0;
+
+    for (struct reservation *next; (next = admission_next(&admission)); count++)
+        admission_grant(&admission, next);
+    return count;
+}
+
+static void leave_all(struct reservation *reservations, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        admission_leave(&admission, &reservations[i]);
+    CHECK(!admission.held && !admission.waiting && !admission.seat_taken);
+    for (uint64_t key = 0; admission.holders.count; key++)
+        admission_review_holder(&admission, admission_holder(&admission, key));
+    admission_free(&admission);
+}
+
+static void test_a_key_with_many_waiting_takes_every_other_turn(void)
+{
+    const uint64_t keys[] = {7, 7, 7, 7, 8, 8, 9};
+    const size_t served[] = {0, 4, 1, 5, 3};
+    struct reservation all[COUNT_OF(keys)];
+
+    admission_init(&admission, LIMIT);
+    for (size_t i = 0; i < COUNT_OF(keys); i++)
+        join(&all[i], keys[i], SMALL);
+    admission_leave(&admission, &all[2]);
+    admission_leave(&admission, &all[6]);
+    for (size_t i = 0; i < COUNT_OF(served); i++) {
+        CHECK(admission_next(&admission) == &all[served[i]]);
+        admission_grant(&admission, &all[served[i]]);
+    }
+    CHECK(!admission_next(&admission));
+    leave_all(all, COUNT_OF(all));
+}
+
+static void test_one_key_leaves_half_to_the_others(void)
+{
+    struct reservation all[LIMIT / SMALL + 1], *other = &all[LIMIT / SMALL];
+
+    admission_init(&admission, LIMIT);
+    for (struct reservation *each = all; each < other; each++)
+        join(each, 1, SMALL);
+    CHECK(grant_all() == LIMIT / SMALL / 2);
+    join(other, 2, SMALL);
+    CHECK(grant_all() == 1 && other->state == RESERVATION_HELD);
+    leave_all(all, COUNT_OF(all));
+}
+
+static void test_a_small_one_passes_any_number_of_large_ones(void)
+{
+    struct reservation all[100], *small = &all[99];
+
+    admission_init(&admission, LIMIT);
+    for (size_t i = 0; i < 99; i++)
+        join(&all[i], i, i % 2 ? LIMIT / 4 : 2 * LIMIT);
+    CHECK(grant_all() > 1 && admission.seat_taken);
+    join(small, 0, SMALL);
+    CHECK(grant_all() == 1 && small->state == RESERVATION_HELD);
+    leave_all(all, COUNT_OF(all));
+}
+
+static void test_any_order_keeps_the_limit_and_serves_everyone(void)
+{
+    struct reservation all[200] = {0};
+    uint64_t state = 1;
+
+    admission_init(&admission, LIMIT);
+    for (int step = 0; step < 20000; step++) {
+        struct reservation *each = &all[between(&state, 0, COUNT_OF(all) - 1)];
+
+        if (each->state == RESERVATION_NONE)
+            join(each, between(&state, 0, 30), between(&state, 1, 1U << between(&state, 1, 14)));
+        else if (each->state != RESERVATION_WAITING)
+            admission_leave(&admission, each);
+        grant_all();
+        CHECK(admission.held <= LIMIT);
+    }
+    while (admission.waiting) {
+        for (size_t i = 0; i < COUNT_OF(all); i++)
+            if (all[i].state != RESERVATION_WAITING)
+                admission_leave(&admission, &all[i]);
+        CHECK(grant_all() > 0);
+    }
+    leave_all(all, COUNT_OF(all));
+}
+
+int main(void)
+{
+    test_a_key_with_many_waiting_takes_every_other_turn();
+    test_one_key_leaves_half_to_the_others();
+    test_a_small_one_passes_any_number_of_large_ones();
+    test_any_order_keeps_the_limit_and_serves_everyone();
+}
