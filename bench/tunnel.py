@@ -8,12 +8,15 @@ import statistics
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from bench import wireguard
+from bench.mirror import enter_own_namespace
+from bench.tls_server import serve_tls
 from evenwire_host.shaping import hypace
 from tests.tunnel.rig import CELL, ROOM, Rig, database, eventually, schedule
 
@@ -24,6 +27,9 @@ PROGRAMS = BUILD / "programs/bin"
 LARGE = 4 << 20
 PAGE = 75_000
 HEAD_ROOM = 1000
+STREAMS = 16
+PAGE_CLIENTS = 1
+READER_SPACING_NS = CELL * 8 * 1000 // 5
 
 
 def build() -> None:
@@ -34,38 +40,40 @@ def build() -> None:
 
 
 @contextmanager
-def host(margins: list[str]) -> Iterator[Rig]:
+def host(margins: list[str], listen: str = "127.0.0.1:0") -> Iterator[Rig]:
     """As on a real host, HyPace has one core, and all that is started meanwhile has the rest."""
     *others, own = sorted(os.sched_getaffinity(0))
     with tempfile.TemporaryDirectory() as folder, Rig(Path(folder)) as rig:
-        rig.start_hypace(*margins, "--cpus", str(own))
+        rig.start_hypace(*margins, "--cpus", str(own), listen=listen)
         rig.callback(os.sched_setaffinity, 0, [*others, own])
         os.sched_setaffinity(0, others)
         yield rig
 
 
-def unpaced(size: int, first_ms: float) -> bytes:
-    """One schedule that holds `size` bytes, and sends them as fast as the host allows."""
-    return database([schedule(-(-(size + HEAD_ROOM) // ROOM), first_ms, spacing_ns=0)])
+def one_schedule(size: int, first_ms: float, spacing_ns: int = 0) -> bytes:
+    """One schedule that holds `size` bytes. With no spacing, it is as fast as the host allows."""
+    return database([schedule(-(-(size + HEAD_ROOM) // ROOM), first_ms, spacing_ns)])
 
 
 def run(*command: object) -> str:
     return subprocess.check_output(list(map(str, command)), text=True)
 
 
-def framed_service(rig: Rig, size: int, first_ms: float) -> Path:
-    service = rig.service(unpaced(size, first_ms))
+def framed_service(rig: Rig, size: int, first_ms: float, spacing_ns: int = 0) -> Path:
+    service = rig.service(one_schedule(size, first_ms, spacing_ns), memory_mb=8192)
     rig.spawn(PROGRAMS / "source", service.ring_path, size, pass_fds=[service.ring], checked=False)
     eventually(lambda: rig.control.usage(service.name)["guest_seen"], "the guest")
     return rig.config(service)
 
 
-def shaped(margins: list[str], seconds: int) -> dict[str, Any]:
-    """Counts only the real cells of responses that arrived whole."""
+def shaped(margins: list[str], seconds: int, gbps: float | None = None) -> dict[str, Any]:
+    """Counts only the real cells of responses that arrived whole. Schedules may set the rate."""
+    calls, first_ms, cells = 24, 50, LARGE / ROOM
+    spacing_ns = (calls * cells * CELL * 8 / gbps - first_ms * 1e6) / cells if gbps else 0
     with host(margins) as rig:
-        config = framed_service(rig, LARGE, first_ms=50)
+        config = framed_service(rig, LARGE, first_ms, max(round(spacing_ns), 0))
         delivered, failures = map(
-            int, run(PROGRAMS / "callers", "load", config, 24, seconds).split()
+            int, run(PROGRAMS / "callers", "load", config, calls, seconds).split()
         )
         status = rig.control.command("status")
         sent = rig.counters(rig.services[0])
@@ -80,35 +88,87 @@ def shaped(margins: list[str], seconds: int) -> dict[str, Any]:
     }
 
 
-def wrk(url: str, connections: int, seconds: int) -> tuple[float, int]:
+def wrk(url: str, connections: int, seconds: int, prefix: Sequence[str] = ()) -> tuple[float, int]:
     """Successful requests a second, and how many failed."""
-    report = run("wrk", "-t1", f"-c{connections}", f"-d{seconds}s", "--timeout", "10s", url)
+    report = run(
+        *prefix, "wrk", "-t1", f"-c{connections}", f"-d{seconds}s", "--timeout", "10s", url
+    )
     [(requests, elapsed)] = re.findall(r"(\d+) requests in ([\d.]+)s", report)
     failures = sum(map(int, re.findall(r"Non-2xx or 3xx responses: (\d+)", report)))
     return (int(requests) - failures) / float(elapsed), failures
 
 
-@contextmanager
-def website(margins: list[str], size: int, first_ms: float) -> Iterator[tuple[str, str]]:
-    """One object's URL on nginx, and through the whole tunnel."""
-    with host(margins) as rig:
-        name = rig.file(os.urandom(size)).name
-        upstream = rig.nginx(rig.folder)
-        client = rig.connect(rig.service(unpaced(size, first_ms), upstream))
-        yield f"http://{upstream}/{name}", f"{client.url}/{name}"
-
-
-def goodput(margins: list[str], seconds: int) -> dict[str, Any]:
-    with website(margins, LARGE, first_ms=60) as (_, url):
-        wrk(url, 16, 1)
-        rate, failures = wrk(url, 16, seconds)
+def large_objects(url: str, seconds: int, client: list[str]) -> dict[str, Any]:
+    wrk(url, STREAMS, 1, client)
+    rate, failures = wrk(url, STREAMS, seconds, client)
     return {"gbps": rate * LARGE * 8 / 1e9, "overruns": failures}
 
 
+def goodput(margins: list[str], seconds: int) -> dict[str, Any]:
+    with (
+        wireguard.client_namespace() as client,
+        host(margins, f"{wireguard.WIRE_ADDRESS}:0") as rig,
+    ):
+        name = rig.file(os.urandom(LARGE)).name
+        service = rig.service(one_schedule(LARGE, first_ms=30), rig.nginx(rig.folder))
+        rig.prefix = client
+        return large_objects(f"{rig.connect(service).url}/{name}", seconds, client)
+
+
+def wireguard_go(program: Path, seconds: int) -> dict[str, Any]:
+    """The same server, client, streams, namespaces and cores as in `goodput`."""
+    with (
+        wireguard.client_namespace() as client,
+        wireguard.tunnel(program, client),
+        tempfile.TemporaryDirectory() as folder,
+        Rig(Path(folder)) as rig,
+    ):
+        name = rig.file(os.urandom(LARGE)).name
+        rig.nginx(rig.folder, f"listen {wireguard.INNER_ADDRESS}:80;")
+        return large_objects(f"http://{wireguard.INNER_ADDRESS}/{name}", seconds, client)
+
+
 def pages(margins: list[str], seconds: int) -> dict[str, Any]:
-    with website(margins, PAGE, first_ms=8) as (direct, through):
-        plain, (rate, failures) = wrk(direct, 64, seconds)[0], wrk(through, 64, seconds)
-    return {"nginx_per_second": plain, "shaped_per_second": rate, "overruns": failures}
+    """Each way has both cores."""
+    with tempfile.TemporaryDirectory() as folder, Rig(Path(folder)) as peers:
+        name, upstream = peers.file(os.urandom(PAGE)).name, peers.nginx(peers.folder)
+        plain = wrk(f"http://{upstream}/{name}", 64, seconds)[0]
+        with serve_tls(peers.folder) as server:
+            tls = wrk(f"https://127.0.0.1:{server.port}/{name}", 64, seconds)[0]
+        with host(margins) as rig:
+            service = rig.service(
+                one_schedule(PAGE, 8), rig.nginx(peers.folder), request_bytes=2344
+            )
+            clients = [rig.connect(service).url for _ in range(PAGE_CLIENTS)]
+            with ThreadPoolExecutor(PAGE_CLIENTS) as pool:
+                runs = list(pool.map(lambda url: wrk(f"{url}/{name}", 64, seconds), clients))
+    rate = sum(rate for rate, _ in runs)
+    return {
+        "nginx_per_second": plain,
+        "nginx_tls_per_second": tls,
+        "shaped_per_second": rate,
+        "shaped_to_nginx_tls": rate / tls,
+        "overruns": sum(failures for _, failures in runs),
+    }
+
+
+def paced_readers(margins: list[str]) -> dict[str, Any]:
+    """Adds readers until a response overruns, or they get under 95% of their 5 Mbit/s."""
+    cells, trials = 1000, []
+    for count in (50, 100, 200, 300, 400, 600, 800, 1200):
+        with host(margins) as rig:
+            config = framed_service(rig, cells * ROOM - HEAD_ROOM, 150, READER_SPACING_NS)
+            failures, mean_ms = map(
+                float, run(PROGRAMS / "callers", "readers", config, count, 5).split()
+            )
+            status = rig.control.command("status")
+        pace = cells * READER_SPACING_NS / 1e6 / (mean_ms - 150)
+        late = status["late_batches"] / status["batches"]
+        trials.append({"readers": count, "overruns": failures, "pace": pace, "late_share": late})
+        if failures or pace < 0.95:
+            break
+    served = [each["readers"] for each in trials if not each["overruns"] and each["pace"] >= 0.95]
+    return {"served": max(served, default=0), "trials": trials}
 
 
 def footprint(pid: int, seconds: int = 3) -> tuple[float, int]:
@@ -145,16 +205,16 @@ def cost(margins: list[str], tunnels: int) -> dict[str, Any]:
     }
 
 
-def measure(seconds: int, rounds: int) -> dict[str, Any]:
-    """The four headline figures take turns, so that a noisy spell hits them alike."""
-    peer = wireguard.install(BUILD)
+def measure(peer: Path, seconds: int, rounds: int) -> dict[str, Any]:
+    """The headline figures take turns, so that a noisy spell hits them alike."""
     probe = hypace.probe()
     margins = hypace.margin_options(probe)
     turns: list[dict[str, Any]] = [
         {
             "limit": {"gbps": float(run(PROGRAMS / "limit", seconds))},
+            "fastest_limit": {"gbps": float(run(PROGRAMS / "limit", seconds, "fastest"))},
             "shaped": shaped(margins, seconds),
-            "wireguard_go": {"gbps": wireguard.gbps(peer, seconds)},
+            "wireguard_go": wireguard_go(peer, seconds),
             "goodput": goodput(margins, seconds),
         }
         for _ in range(rounds)
@@ -163,7 +223,10 @@ def measure(seconds: int, rounds: int) -> dict[str, Any]:
     return {
         **rates,
         "shaped_to_limit": rates["shaped_gbps"] / rates["limit_gbps"],
+        "shaped_to_fastest_limit": rates["shaped_gbps"] / rates["fastest_limit_gbps"],
         "goodput_to_wireguard_go": rates["goodput_gbps"] / rates["wireguard_go_gbps"],
+        "half_rate": shaped(margins, seconds, rates["shaped_gbps"] / 2),
+        "paced_readers": paced_readers(margins),
         "rounds": turns,
         "probe": probe,
         "pages_75kb": pages(margins, seconds),
@@ -176,10 +239,10 @@ def main() -> None:
     parser.add_argument("--seconds", type=int, default=4)
     parser.add_argument("--rounds", type=int, default=3)
     arguments = parser.parse_args()
-    if os.geteuid() != 0:
-        parser.exit(1, "The wireguard-go baseline needs root, for its network namespaces.\n")
     build()
-    report = json.dumps(measure(arguments.seconds, arguments.rounds), indent=2)
+    peer = wireguard.install(BUILD)
+    enter_own_namespace("bench.tunnel")
+    report = json.dumps(measure(peer, arguments.seconds, arguments.rounds), indent=2)
     (BUILD / "tunnel.json").write_text(report + "\n")
     print(report)
 

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bench.tunnel import BUILD, host, unpaced
+from bench.tunnel import BUILD, host, one_schedule
 from evenwire.observer import Packet
 from tests.tunnel.rig import CELL, Client
 
@@ -66,7 +66,7 @@ def condition(masked: bool, busy: bool, pairs: int) -> dict[str, Any]:
         for name, size in SIZES.items():
             (rig.folder / name).write_bytes(random.randbytes(size))
         upstream = rig.nginx(rig.folder)
-        service = rig.service(unpaced(SIZES["largest"], first_ms=10), upstream)
+        service = rig.service(one_schedule(SIZES["largest"], first_ms=10), upstream)
         client = rig.connect(service, observed=True)
         if busy:
             rig.spawn("wrk", "-t1", "-c2", "-d1h", f"http://{upstream}/largest", checked=False)

@@ -1,54 +1,65 @@
-"""The unshaped peer: wireguard-go between two network namespaces, measured with iperf3."""
+"""A client's namespace at the end of a veth pair, and wireguard-go across that pair."""
 
-import json
 import os
 import socket
 import subprocess
-import time
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
 
+from bench.mirror import ip
 from evenwire_host.core import programs
+from tests.tunnel.rig import eventually
 
 MODULE = "golang.zx2c4.com/wireguard@v0.0.0-20261024220952-b3bc704ef0ee"
+WIRE_ADDRESS, INNER_ADDRESS = "10.1.0.1", "10.2.0.1"
+"""This namespace's addresses, on the pair and inside WireGuard."""
+
 _SOCKETS = Path("/var/run/wireguard")
 
 
 def install(folder: Path) -> Path:
-    subprocess.run(["go", "install", MODULE], check=True, env={**os.environ, "GOBIN": str(folder)})
+    if not (folder / "wireguard").exists():
+        environment = {**os.environ, "GOBIN": str(folder)}
+        subprocess.run(["go", "install", MODULE], check=True, env=environment)
     return folder / "wireguard"
 
 
-def gbps(program: Path, seconds: int) -> float:
-    """Needs root, for the namespaces and the TUN devices."""
-    names = [f"ewb{os.getpid()}{side}" for side in "ab"]
-    keys = [X25519PrivateKey.generate() for _ in names]
+@contextmanager
+def client_namespace() -> Iterator[list[str]]:
+    """Yields the words that run a command there."""
+    name = f"ewb{os.getpid()}"
+    ip(f"netns add {name}")
+    try:
+        ip(f"link add wire type veth peer name wire netns {name}")
+        prefix = ["ip", "netns", "exec", name]
+        for side, words in enumerate(([], prefix)):
+            _bring_up(words, "wire", f"10.1.0.{side + 1}")
+        _bring_up(prefix, "lo", "127.0.0.2")
+        yield prefix
+        ip("link delete wire")
+    finally:
+        ip(f"netns delete {name}")
+
+
+@contextmanager
+def tunnel(program: Path, client: list[str]) -> Iterator[None]:
+    keys = [X25519PrivateKey.generate() for _ in range(2)]
     with ExitStack() as stack:
-        for name in names:
-            _ip(f"netns add {name}")
-            stack.callback(_ip, f"netns delete {name}")
-        _ip(f"-n {names[0]} link add wire type veth peer name wire netns {names[1]}")
-        for side, name in enumerate(names):
-            _start(stack, name, str(program), "-f", name)
+        for side, words in enumerate(([], client)):
+            name = f"ewb{os.getpid()}-{side}"
+            process = programs.spawn([*words, str(program), "-f", name], stderr=subprocess.DEVNULL)
+            stack.callback(programs.stop, process)
             _configure(name, side, keys[side], keys[1 - side])
-        _start(stack, names[1], "iperf3", "-s", "-B", "10.2.0.2")
-        time.sleep(0.5)
-        client = f"ip netns exec {names[0]} iperf3 -J -O 1 -t {seconds} -c 10.2.0.2"
-        report = json.loads(subprocess.check_output(client.split()))
-    return float(report["end"]["sum_received"]["bits_per_second"]) / 1e9
+            _bring_up(words, name, f"10.2.0.{side + 1}")
+        yield
 
 
-def _ip(command: str) -> None:
-    subprocess.run(["ip", *command.split()], check=True)
-
-
-def _start(stack: ExitStack, namespace: str, *command: str) -> None:
-    process = programs.spawn(
-        ["ip", "netns", "exec", namespace, *command], stderr=subprocess.DEVNULL
-    )
-    stack.callback(programs.stop, process)
+def _bring_up(prefix: list[str], device: str, address: str) -> None:
+    for command in (f"address add {address}/24 dev {device}", f"link set {device} up"):
+        subprocess.run([*prefix, "ip", *command.split()], check=True)
 
 
 def _configure(name: str, side: int, own: X25519PrivateKey, other: X25519PrivateKey) -> None:
@@ -58,11 +69,6 @@ def _configure(name: str, side: int, own: X25519PrivateKey, other: X25519Private
         f"endpoint=10.1.0.{2 - side}:51820\nallowed_ip=10.2.0.0/24\n\n"
     )
     with socket.socket(socket.AF_UNIX) as control:
-        deadline = time.monotonic() + 10
-        while control.connect_ex(str(_SOCKETS / f"{name}.sock")) and time.monotonic() < deadline:
-            time.sleep(0.05)
+        eventually(lambda: not control.connect_ex(str(_SOCKETS / f"{name}.sock")), "wireguard-go")
         control.sendall(settings.encode())
         control.recv(100)
-    for device, network in (("wire", 1), (name, 2)):
-        _ip(f"-n {name} address add 10.{network}.0.{side + 1}/24 dev {device}")
-        _ip(f"-n {name} link set {device} up")

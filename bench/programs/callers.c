@@ -2,6 +2,8 @@
  *
  *   callers load CONFIG CALLS SECONDS   keeps CALLS calls running; prints the bytes of whole
  *                                       responses and the number of failures
+ *   callers readers CONFIG N SECONDS    keeps a call running in each of N tunnels; prints the
+ *                                       failures, and the mean milliseconds that a call took
  *   callers idle CONFIG TUNNELS         makes that many tunnels, and leaves them to the host
  */
 #include "connect/link.h"
@@ -10,6 +12,7 @@
 
 #include <inttypes.h>
 #include <malloc.h>
+#include <math.h>
 #include <stdio.h>
 
 enum {
@@ -18,6 +21,7 @@ enum {
 
 /* Time for the window to open and the buffers to be touched. */
 #define WARM_UP SECOND
+#define READER_ROUND (2 * MILLISECOND)
 #define STAGGER (7 * MILLISECOND)
 
 static void open_link(struct link *link, const char *config)
@@ -61,6 +65,39 @@ static void load(const char *config, uint32_t count, nanos length)
     printf("%" PRIu64 " %" PRIu64 "\n", bytes, failures);
 }
 
+/* One thread looks in on each tunnel in turn. Their first calls are spread over two seconds. */
+static void readers(const char *config, uint32_t count, nanos length)
+{
+    struct reader {
+        struct link link;
+        struct call call;
+        nanos began;
+    } *all = must(calloc(count, sizeof *all));
+    uint64_t failures = 0, calls = 0;
+    nanos start = clock_now(), total = 0;
+    uint32_t opened = 0;
+
+    for (nanos now; (now = clock_now()) < start + 2 * SECOND + length;
+         sleep_until(now + READER_ROUND)) {
+        for (; opened < count && now >= start + 2 * SECOND * opened / count; opened++) {
+            open_link(&all[opened].link, config);
+            begin(&all[opened].link, &all[opened].call);
+        }
+        for (struct reader *each = all; each < all + opened; each++) {
+            link_pump(&each->link, &(bool){false});
+            if (!driver_take_done(&each->link.driver))
+                continue;
+            failures += each->call.verdict != VERDICT_OK;
+            calls += each->began != 0;
+            total += each->began ? now - each->began : 0;
+            each->began = now;
+            begin(&each->link, &each->call);
+        }
+    }
+    printf("%" PRIu64 " %.1f\n", failures, calls ? (double)total / (double)calls / 1e6 : INFINITY);
+    exit(EXIT_SUCCESS);
+}
+
 static void connect_group(struct link *links, uint32_t count)
 {
     for (uint32_t settled = 0; settled < count; sleep_until(clock_now() + ACK_GRID)) {
@@ -96,9 +133,12 @@ int main(int argc, char **argv)
     if (argc == 5 && strcmp(argv[1], "load") == 0)
         load(argv[2], option_number("CALLS", argv[3], 1, CLIENT_EXCHANGES_MAX),
              option_number("SECONDS", argv[4], 1, 600) * SECOND);
+    else if (argc == 5 && strcmp(argv[1], "readers") == 0)
+        readers(argv[2], option_number("N", argv[3], 1, 65536),
+                option_number("SECONDS", argv[4], 1, 600) * SECOND);
     else if (argc == 4 && strcmp(argv[1], "idle") == 0)
         idle(argv[2], option_number("TUNNELS", argv[3], 0, 65536));
     else
-        die("say load CONFIG CALLS SECONDS, or idle CONFIG TUNNELS");
+        die("say load CONFIG CALLS SECONDS, readers CONFIG N SECONDS, or idle CONFIG TUNNELS");
     return EXIT_SUCCESS;
 }

@@ -5,7 +5,7 @@ enum {
     /* After a yield, rivals need this many round trips to notice the same overflow. */
     SETTLING_ROUNDS = 2,
     /* One that yields too cannot fill the queue again within this many. */
-    REFILL_ROUNDS = 6,
+    REFILL_ROUNDS = 8,
     SNUBS_MAX = 2,
     FIRM_ROUNDS = 60,
 };

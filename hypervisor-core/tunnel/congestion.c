@@ -237,9 +237,11 @@ void congestion_lost(struct congestion *congestion, nanos sent, nanos now)
 {
     uint32_t flight = congestion->in_flight-- + congestion->round_lost++;
     bool is_heavy = congestion->round_lost >= MAX(HEAVY_LOSS_CELLS, flight / HEAVY_LOSS_SHARE);
+    /* A newcomer meets its rivals' queue, and would stay small if it yielded to that at once. */
+    bool is_overflow = congestion->queued && congestion->gait != GAIT_STARTUP;
 
     if (sent <= congestion->ceiling.yielded_at ||
-        !(congestion->queued ? ceiling_should_yield(&congestion->ceiling) : is_heavy))
+        !(is_overflow ? ceiling_should_yield(&congestion->ceiling) : is_heavy))
         return;
     /* With no rival, a flight that just fills the path can have harmed nobody. */
     ceiling_yield(&congestion->ceiling, flight,
