@@ -9,7 +9,6 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -28,7 +27,6 @@ LARGE = 4 << 20
 PAGE = 75_000
 HEAD_ROOM = 1000
 STREAMS = 16
-PAGE_CLIENTS = 1
 READER_SPACING_NS = CELL * 8 * 1000 // 5
 
 
@@ -68,7 +66,7 @@ def framed_service(rig: Rig, size: int, first_ms: float, spacing_ns: int = 0) ->
 
 def shaped(margins: list[str], seconds: int, gbps: float | None = None) -> dict[str, Any]:
     """Counts only the real cells of responses that arrived whole. Schedules may set the rate."""
-    calls, first_ms, cells = 24, 50, LARGE / ROOM
+    calls, first_ms, cells = 24, 100 if gbps else 50, LARGE / ROOM
     spacing_ns = (calls * cells * CELL * 8 / gbps - first_ms * 1e6) / cells if gbps else 0
     with host(margins) as rig:
         config = framed_service(rig, LARGE, first_ms, max(round(spacing_ns), 0))
@@ -110,7 +108,7 @@ def goodput(margins: list[str], seconds: int) -> dict[str, Any]:
         host(margins, f"{wireguard.WIRE_ADDRESS}:0") as rig,
     ):
         name = rig.file(os.urandom(LARGE)).name
-        service = rig.service(one_schedule(LARGE, first_ms=30), rig.nginx(rig.folder))
+        service = rig.service(one_schedule(LARGE, first_ms=60), rig.nginx(rig.folder))
         rig.prefix = client
         return large_objects(f"{rig.connect(service).url}/{name}", seconds, client)
 
@@ -129,26 +127,22 @@ def wireguard_go(program: Path, seconds: int) -> dict[str, Any]:
 
 
 def pages(margins: list[str], seconds: int) -> dict[str, Any]:
-    """Each way has both cores."""
+    """Each way has both cores. A request has the two cells of a page view."""
     with tempfile.TemporaryDirectory() as folder, Rig(Path(folder)) as peers:
         name, upstream = peers.file(os.urandom(PAGE)).name, peers.nginx(peers.folder)
         plain = wrk(f"http://{upstream}/{name}", 64, seconds)[0]
         with serve_tls(peers.folder) as server:
             tls = wrk(f"https://127.0.0.1:{server.port}/{name}", 64, seconds)[0]
         with host(margins) as rig:
-            service = rig.service(
-                one_schedule(PAGE, 8), rig.nginx(peers.folder), request_bytes=2344
-            )
-            clients = [rig.connect(service).url for _ in range(PAGE_CLIENTS)]
-            with ThreadPoolExecutor(PAGE_CLIENTS) as pool:
-                runs = list(pool.map(lambda url: wrk(f"{url}/{name}", 64, seconds), clients))
-    rate = sum(rate for rate, _ in runs)
+            upstream = rig.nginx(peers.folder)
+            service = rig.service(one_schedule(PAGE, 8), upstream, request_bytes=2 * ROOM - 24)
+            rate, failures = wrk(f"{rig.connect(service).url}/{name}", 64, seconds)
     return {
         "nginx_per_second": plain,
         "nginx_tls_per_second": tls,
         "shaped_per_second": rate,
         "shaped_to_nginx_tls": rate / tls,
-        "overruns": sum(failures for _, failures in runs),
+        "overruns": failures,
     }
 
 

@@ -14,11 +14,14 @@ enum {
     SAMPLE_CELLS = 104,
     BATCH_MIN = 16,
     BATCH_MAX = 1024,
-    /* Sealing and sending from warm memory, at their quickest, get this much of an epoch. Copying
-     * from the guest and taking inputs add half as much again. On a core of its own no batch may be
-     * late. A shared host's speed drifts, and its batch shrinks while it is slow. */
+    /* Copying, sealing and sending, at their quickest, get this much of an epoch. Taking inputs,
+     * and a guest that shares the caches, add half as much again. On a core of its own no batch may
+     * be late. A shared host's speed drifts, and its batch shrinks while it is slow. */
     OWN_CORE_PERCENT = 45,
-    SHARED_PERCENT = 65,
+    SHARED_PERCENT = 52,
+    /* The cells of a stand-in for the ring and the responses, which is too large for a core's
+     * cache. */
+    PAYLOAD_CELLS = 8192,
     /* A schedule's batches come in runs, with a sleep and a wake-up before each. */
     RUN_EPOCHS = 16,
 };
@@ -32,6 +35,7 @@ struct rig {
     struct cipher cipher;
     uint64_t counter;
     struct batch batch;
+    uint8_t (*payload)[CELL_SIZE_DEFAULT];
 };
 
 static bool rig_open(struct rig *rig, struct error *error)
@@ -44,6 +48,7 @@ static bool rig_open(struct rig *rig, struct error *error)
     address_of_socket(&address, rig->sink.fd);
     cipher_init(&rig->cipher, SUITE_AES_GCM, (uint8_t[KEY_SIZE]){0});
     batch_init(&rig->batch, BATCH_MAX);
+    rig->payload = must(calloc(PAYLOAD_CELLS, sizeof *rig->payload));
     return udp_connect(&rig->sender, &address, true, error);
 }
 
@@ -53,6 +58,7 @@ static void rig_close(struct rig *rig)
     udp_close(&rig->sink);
     cipher_wipe(&rig->cipher);
     batch_free(&rig->batch);
+    free(rig->payload);
 }
 
 static void seal_batch(struct rig *rig, size_t cells, nanos boundary)
@@ -61,8 +67,13 @@ static void seal_batch(struct rig *rig, size_t cells, nanos boundary)
     rig->batch.limit = cells * CELL_SIZE_DEFAULT;
     while (!batch_full(&rig->batch)) {
         uint8_t *cell = batch_add(&rig->batch, &(struct peer){0}, CELL_SIZE_DEFAULT);
+        size_t at = rig->counter % PAYLOAD_CELLS;
 
-        memset(cell, 0, CELL_SIZE_DEFAULT);
+        /* A real cell is copied from the ring to its response, and later from there to the batch.
+         */
+        memcpy(rig->payload[(at + PAYLOAD_CELLS / 3) % PAYLOAD_CELLS],
+               rig->payload[(at + 2 * PAYLOAD_CELLS / 3) % PAYLOAD_CELLS], CELL_SIZE_DEFAULT);
+        memcpy(cell, rig->payload[at], CELL_SIZE_DEFAULT);
         header_write(cell, &(struct header){.type = TYPE_CELL, .counter = rig->counter});
         cipher_seal(&rig->cipher, rig->counter++, cell, CELL_SIZE_DEFAULT);
     }

@@ -26,7 +26,7 @@ enum {
     TRAIN_CELLS_MAX = 64,
     TRAIN_BYTES_MAX = 65000,
     /* Starting a message costs the kernel about as much as this many cells within one. */
-    TRAIN_COST_CELLS = 2,
+    TRAIN_COST_CELLS = 5,
 };
 
 /* Datagrams of one size for one peer, back to back. */

@@ -23,7 +23,8 @@ LEAKS = {
     "1-an-error-sends-a-datagram": (
         "tunnel.c",
         "    count_first_copy(&tunnel->meter->out,",
-        """if (message->verdict && tunnel->received.count) tunnel_acknowledge(tunnel, now + 1);
+        """if (message->verdict && tunnel->received.count)
+            tunnel_acknowledge(tunnel, batch->release + 1);
         count_first_copy(&tunnel->meter->out,""",
         TRACES,
     ),

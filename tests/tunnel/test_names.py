@@ -26,7 +26,7 @@ class Buffer(ctypes.Structure):
 @pytest.fixture(scope="module")
 def name_in_c(tmp_path_factory):
     path = tmp_path_factory.mktemp("names") / "names.so"
-    sources = [f"hypervisor-core/tunnel/{name}.c" for name in ("buffer", "libcrypto")]
+    sources = [f"hypervisor-core/tunnel/{name}.c" for name in ("buffer", "libcrypto", "ipsec_mb")]
     command = ["cc", "-shared", "-fPIC", "-D_GNU_SOURCE", "-Ihypervisor-core", "-Iguest-agent"]
     command += ["guest-agent/http/name.c", *sources, "-lcrypto", "-o", path]
     subprocess.run(command, cwd=ROOT, check=True)

@@ -82,7 +82,8 @@ def test_a_header_of_this_system_is_caught(compile_c, tmp_path, header):
 
 def test_a_reading_of_the_clock_is_caught(compile_c, objects, tmp_path):
     (tmp_path / "planted.c").write_text(
-        '#include "io/clock.h"\nnanos planted(void) { return clock_now(); }\n'
+        "#include <time.h>\n"
+        "int planted(struct timespec *now) { return clock_gettime(CLOCK_MONOTONIC, now); }\n"
     )
     assert compile_c("planted.c", cwd=tmp_path).stderr == ""
     assert "clock_gettime" in other_needs([*objects, "planted.o"], tmp_path)
