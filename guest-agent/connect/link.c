@@ -9,7 +9,8 @@
 
 #define LOOKUP_INTERVAL SECOND
 #define LOOKUP_POLL (10 * MILLISECOND)
-/* A router that has killed a flow drops it for good, so unanswered knocks move to a new port. */
+/* A router that has killed a flow drops it for good, so unanswered knocks move to a new port. The
+ * wait doubles twice, so that on a very slow path an answer still finds its port open. */
 #define PORT_PATIENCE (2 * SECOND)
 /* A socket buffer of this size needs no drain. */
 #define AMPLE_BUFFER (8 * MIB)
@@ -145,8 +146,11 @@ static void seek(struct link *link, nanos now)
         link->lookup = lookup_start(link->config.endpoint, link->choice++);
         link->looked_up = now;
     }
-    if (link->sockets && now - later(link->dialled, began) >= PORT_PATIENCE)
+    if (link->sockets && now - later(link->dialled, began) >= PORT_PATIENCE
+                                                                  << MIN(link->moves, 2)) {
+        link->moves++;
         dial(link, now);
+    }
 }
 
 nanos link_pump(struct link *link, bool *await_datagram)
@@ -159,6 +163,7 @@ nanos link_pump(struct link *link, bool *await_datagram)
         seek(link, now);
     } else if (client->connected) {
         link->refusal = 0;
+        link->moves = 0;
         lookup_drop(link->lookup);
         link->lookup = NULL;
     }

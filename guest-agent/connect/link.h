@@ -26,6 +26,7 @@ struct link {
     struct lookup *lookup;
     unsigned choice;
     nanos looked_up, dialled;
+    unsigned moves;   /* to a new port, since the last answer */
     uint32_t sockets; /* opened so far; the descriptor is another when this changes */
     struct error trouble;
     int refusal; /* the errno with which the network has refused the last knocks, or 0 */

@@ -1,10 +1,11 @@
 #include "tunnel/admission.h"
 
 enum {
-    /* The two smaller sizes end at these fractions of the limit. */
+    /* Sizes end at these fractions of the limit. Past the last, only the spare seat will do. */
     SMALL_FRACTION = 64,
     MEDIUM_FRACTION = 8,
-    /* How many lanes of one size are tried. If so many cannot grow, little is free for any. */
+    LARGE_FRACTION = 2,
+    /* How many lanes of one size are tried, which bounds the time that a search takes. */
     LANES_TRIED = 16,
 };
 
@@ -52,7 +53,8 @@ void admission_join(struct admission *admission, struct reservation *reservation
 {
     reservation->bytes = bytes;
     reservation->size = (unsigned)(bytes > admission->limit / SMALL_FRACTION) +
-                        (unsigned)(bytes > admission->limit / MEDIUM_FRACTION);
+                        (unsigned)(bytes > admission->limit / MEDIUM_FRACTION) +
+                        (unsigned)(bytes > admission->limit / LARGE_FRACTION);
     reservation->state = RESERVATION_WAITING;
     if (TAILQ_EMPTY(&lane_of(reservation)->waiting))
         TAILQ_INSERT_TAIL(&admission->lines[reservation->size], lane_of(reservation), link);
@@ -66,22 +68,31 @@ static bool fits(const struct admission *admission, const struct reservation *re
                          admission->limit);
 }
 
-static bool may_run(const struct admission *admission, const struct reservation *reservation)
+static bool needs_seat(const struct admission *admission, const struct reservation *reservation)
 {
-    return fits(admission, reservation) || (reservation->size > 0 && !admission->seat_taken);
+    return reservation->size > 0 && !fits(admission, reservation);
+}
+
+static struct reservation *first_that(const struct admission *admission, unsigned first_line,
+                                      bool (*test)(const struct admission *,
+                                                   const struct reservation *))
+{
+    for (unsigned i = 0; i < SIZES; i++) {
+        const struct lane *lane = TAILQ_FIRST(&admission->lines[(first_line + i) % SIZES]);
+
+        for (int tried = 0; lane && tried < LANES_TRIED; tried++, lane = TAILQ_NEXT(lane, link))
+            if (test(admission, TAILQ_FIRST(&lane->waiting)))
+                return TAILQ_FIRST(&lane->waiting);
+    }
+    return NULL;
 }
 
 struct reservation *admission_next(const struct admission *admission)
 {
-    for (unsigned i = 0; i < SIZES; i++) {
-        const struct lane *lane =
-            TAILQ_FIRST(&admission->lines[(admission->next_line + i) % SIZES]);
+    struct reservation *next =
+        admission->seat_taken ? NULL : first_that(admission, admission->next_seat_line, needs_seat);
 
-        for (int tried = 0; lane && tried < LANES_TRIED; tried++, lane = TAILQ_NEXT(lane, link))
-            if (may_run(admission, TAILQ_FIRST(&lane->waiting)))
-                return TAILQ_FIRST(&lane->waiting);
-    }
-    return NULL;
+    return next ? next : first_that(admission, admission->next_line, fits);
 }
 
 static void stop_waiting(struct admission *admission, struct reservation *reservation)
@@ -102,19 +113,22 @@ void admission_grant(struct admission *admission, struct reservation *reservatio
 {
     TAILQ_REMOVE(&admission->lines[reservation->size], lane_of(reservation), link);
     TAILQ_INSERT_TAIL(&admission->lines[reservation->size], lane_of(reservation), link);
-    admission->next_line = (reservation->size + 1) % SIZES;
     stop_waiting(admission, reservation);
     reservation->state = fits(admission, reservation) ? RESERVATION_HELD : RESERVATION_SEATED;
-    if (reservation->state == RESERVATION_HELD)
+    if (reservation->state == RESERVATION_HELD) {
         hold(admission, reservation, reservation->bytes);
-    else
+        admission->next_line = reservation->size + 1;
+    } else {
         admission->seat_taken = true;
+        admission->next_seat_line = reservation->size + 1;
+    }
 }
 
 bool admission_take(struct admission *admission, struct reservation *reservation, size_t bytes)
 {
     admission_join(admission, reservation, bytes);
-    if (may_run(admission, reservation))
+    if (fits(admission, reservation) ||
+        (!admission->seat_taken && needs_seat(admission, reservation)))
         admission_grant(admission, reservation);
     else
         admission_leave(admission, reservation);

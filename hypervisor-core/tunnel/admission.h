@@ -1,6 +1,6 @@
 /* Shares a service's memory among client keys and among sizes of response.
  *
- * Each key has a lane for each of three sizes. A reservation fits if its lane then holds no more
+ * Each key has a lane for each of four sizes. A reservation fits if its lane then holds no more
  * than stays free. So no key can take all, and large reservations always leave room for small ones.
  * Lanes are served in rotation, and one whose first reservation does not fit is passed over.
  *
@@ -11,7 +11,7 @@
 #include "tunnel/table.h"
 
 enum {
-    SIZES = 3,
+    SIZES = 4,
 };
 
 struct lane {
@@ -47,7 +47,7 @@ struct admission {
     bool seat_taken;
     struct table holders;
     TAILQ_HEAD(, lane) lines[SIZES]; /* of lanes in which a reservation waits */
-    unsigned next_line;
+    unsigned next_line, next_seat_line;
     size_t waiting;
 };
 

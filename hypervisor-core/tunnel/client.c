@@ -117,6 +117,8 @@ static void start_calls(struct client *client, nanos now)
     }
 }
 
+static void catch_up(struct client *client, nanos now);
+
 void client_call(struct client *client, struct call *call,
                  const uint8_t hashes[REQUEST_PREFIX_SIZE], const void *request, size_t size,
                  nanos now)
@@ -130,10 +132,7 @@ void client_call(struct client *client, struct call *call,
     memcpy(call->request, hashes, REQUEST_PREFIX_SIZE);
     memcpy(call->request + REQUEST_PREFIX_SIZE, request, size);
     inbound_init(&call->response, client->options.spool);
-    /* After a sleep, the call may come before the timer that would have dropped the tunnel. */
-    if (client->connected && !is_session(client) && !client->running_count &&
-        now >= client->tunnel.heard + IDLE_TIMEOUT)
-        client_hang_up(client);
+    catch_up(client, now);
     if (TAILQ_EMPTY(&client->waiting))
         client->waiting_since = on_grid(now, REQUEST_TICK);
     TAILQ_INSERT_TAIL(&client->waiting, call, link);
@@ -388,6 +387,17 @@ static void watchdog_expired(struct client *client, nanos now)
         fail_all(client, &client->running, VERDICT_TUNNEL_LOST);
         disconnect(client);
     }
+}
+
+/* After a sleep, a call may come before the overdue timer that ends a tunnel or a series of knocks.
+ * The call must not share that end. */
+static void catch_up(struct client *client, nanos now)
+{
+    if (is_knocking(&client->knocker) && watchdog(client) <= now)
+        give_up(client, now);
+    else if (client->connected && !is_session(client) && !client->running_count &&
+             now >= client->tunnel.heard + IDLE_TIMEOUT)
+        client_hang_up(client);
 }
 
 nanos client_deadline(const struct client *client)

@@ -12,6 +12,11 @@ enum {
     STARTUP_FLAT_ROUNDS = 3,
     /* A queue that outlasts a whole cycle of the cruise is not this tunnel's own. */
     RIVAL_ROUNDS = 10,
+    /* A round trip that is still long when the gauge has forgotten the old rate is a new route's.
+     */
+    NEW_ROUTE_ROUNDS = GAUGE_ROUNDS + 2,
+    /* A startup with no more than this in flight cannot have flooded the path. */
+    SMALL_FLIGHT = 4 * WINDOW_INITIAL,
     WINDOW_MIN = 8,
     PACE_MIN = 10,
     BURST_CELLS = 10,
@@ -27,6 +32,7 @@ static const unsigned cruise_gains[] = {125, 75, 100, 100, 100, 100, 100, 100};
 #define ALLOWANCE (8 * MILLISECOND)
 #define JITTER (2 * MILLISECOND)
 #define BASE_RTT_LIFE (10 * SECOND)
+#define LONG_IDLE (10 * SECOND)
 #define MEASURE_TIME (200 * MILLISECOND)
 #define BURST_TIME (2 * MILLISECOND)
 #define QUEUED_BURST_TIME MILLISECOND
@@ -103,12 +109,23 @@ void congestion_resume(struct congestion *congestion, struct path_estimate estim
     congestion->pace = MAX(congestion->pace, estimate.rate);
 }
 
+/* The path may have become faster meanwhile, and the cruise would take long to find that out. */
+static void start_up_again(struct congestion *congestion)
+{
+    congestion->gait = GAIT_STARTUP;
+    congestion->has_filled = false;
+    congestion->step = congestion->startup_rate = congestion->queued_rounds = 0;
+    ceiling_init(&congestion->ceiling);
+}
+
 struct departure congestion_sent(struct congestion *congestion, nanos now)
 {
     nanos interval = spacing(congestion);
     nanos burst =
         congestion->queued ? QUEUED_BURST_TIME : later((BURST_CELLS - 1) * interval, BURST_TIME);
 
+    if (!congestion->in_flight && now - congestion->gauge.delivered_at > LONG_IDLE)
+        start_up_again(congestion);
     congestion->paced_until = later(congestion->paced_until, now - burst) + interval;
     return gauge_depart(&congestion->gauge, congestion->in_flight++, now);
 }
@@ -142,6 +159,8 @@ static void note_rtt(struct congestion *congestion, const struct departure *newe
     congestion->queued = sample > congestion->base_rtt + congestion->base_rtt / 8 + JITTER;
     if (!congestion->queued)
         congestion->queued_rounds = 0;
+    if (sample <= 2 * (congestion->base_rtt + ALLOWANCE))
+        congestion->distant_rounds = 0;
 }
 
 static void review_startup(struct congestion *congestion, nanos now)
@@ -225,9 +244,14 @@ void congestion_acked(struct congestion *congestion, const struct departure *new
     if (gauge_deliver(&congestion->gauge, newest, count, congestion->base_rtt, now)) {
         congestion->round_lost = 0;
         congestion->queued_rounds += congestion->queued;
+        congestion->distant_rounds++;
         ceiling_end_round(&congestion->ceiling, congestion->queued);
         if (congestion->gait == GAIT_STARTUP && !newest->slack)
             review_startup(congestion, now);
+    }
+    if (congestion->distant_rounds > NEW_ROUTE_ROUNDS) {
+        congestion_restart(congestion, later(now - newest->time, 1));
+        return;
     }
     change_gait(congestion, flight, now);
     set_limits(congestion, count);
@@ -236,7 +260,9 @@ void congestion_acked(struct congestion *congestion, const struct departure *new
 void congestion_lost(struct congestion *congestion, nanos sent, nanos now)
 {
     uint32_t flight = congestion->in_flight-- + congestion->round_lost++;
-    bool is_heavy = congestion->round_lost >= MAX(HEAVY_LOSS_CELLS, flight / HEAVY_LOSS_SHARE);
+    bool is_heavy =
+        congestion->round_lost >= MAX(HEAVY_LOSS_CELLS, flight / HEAVY_LOSS_SHARE) &&
+        (congestion->gait != GAIT_STARTUP || congestion->queued || flight > SMALL_FLIGHT);
     /* A newcomer meets its rivals' queue, and would stay small if it yielded to that at once. */
     bool is_overflow = congestion->queued && congestion->gait != GAIT_STARTUP;
 

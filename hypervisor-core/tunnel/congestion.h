@@ -30,6 +30,7 @@ struct congestion {
     nanos base_rtt, base_rtt_at; /* the least round trip of late, and when it was seen */
     bool queued;                 /* the last round trip was well above that */
     uint32_t queued_rounds;      /* for how many round trips every one has been */
+    uint32_t distant_rounds; /* and for how many it has been too long for the window to explain */
 
     enum gait gait;
     nanos step_began;

@@ -373,9 +373,11 @@ bool exchanges_pad(struct service *service, size_t budget)
 {
     for (struct exchange *exchange; (exchange = TAILQ_FIRST(&service->to_pad));) {
         budget -= outbound_pad(&exchange->response, tunnel_room(exchange->tunnel), budget);
-        if (exchange->response.padded < exchange->response.capacity)
-            return true;
         TAILQ_REMOVE(&service->to_pad, exchange, padding);
+        if (exchange->response.padded < exchange->response.capacity) {
+            TAILQ_INSERT_TAIL(&service->to_pad, exchange, padding);
+            return true;
+        }
         exchange->to_pad = false;
     }
     return false;

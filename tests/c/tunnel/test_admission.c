@@ -78,6 +78,33 @@ static void test_a_small_one_passes_any_number_of_large_ones(void)
     leave_all(all, COUNT_OF(all));
 }
 
+static void test_sizes_take_turns_at_the_spare_seat(void)
+{
+    struct reservation all[10], *huge = &all[8], *small = &all[9];
+
+    admission_init(&admission, LIMIT);
+    for (size_t i = 0; i < 8; i++)
+        join(&all[i], 1, LIMIT / 8);
+    CHECK(grant_all() == 5 && all[4].state == RESERVATION_SEATED);
+    join(huge, 2, LIMIT);
+    join(small, 1, SMALL);
+    CHECK(grant_all() == 1);
+    admission_leave(&admission, &all[4]);
+    CHECK(grant_all() == 1 && huge->state == RESERVATION_SEATED);
+    leave_all(all, COUNT_OF(all));
+}
+
+static void test_those_that_can_never_fit_block_none_that_can(void)
+{
+    struct reservation all[40];
+
+    admission_init(&admission, LIMIT);
+    for (size_t i = 0; i < COUNT_OF(all); i++)
+        join(&all[i], i, i < 39 ? LIMIT / 2 + 1 : LIMIT / 2);
+    CHECK(grant_all() == 2 && all[39].state == RESERVATION_HELD);
+    leave_all(all, COUNT_OF(all));
+}
+
 static void test_any_order_keeps_the_limit_and_serves_everyone(void)
 {
     struct reservation all[200] = {0};
@@ -108,5 +135,7 @@ int main(void)
     test_a_key_with_many_waiting_takes_every_other_turn();
     test_one_key_leaves_half_to_the_others();
     test_a_small_one_passes_any_number_of_large_ones();
+    test_sizes_take_turns_at_the_spare_seat();
+    test_those_that_can_never_fit_block_none_that_can();
     test_any_order_keeps_the_limit_and_serves_everyone();
 }

@@ -53,6 +53,45 @@ static void test_a_deep_queue_is_not_filled(void)
     far_close(&far);
 }
 
+static void test_a_route_that_grows_longer_is_filled_again(void)
+{
+    struct client *client = open_with_client((struct route){20 * MILLISECOND, 20});
+
+    far_fetch(&far, client, SID_FILE);
+    far.route.rtt = 200 * MILLISECOND;
+    CHECK(far_fetch(&far, client, SID_HUGE) < wire_time(HUGE_CELLS) * 3 / 2);
+    far_close(&far);
+}
+
+static void test_a_path_that_grew_faster_while_idle_is_filled(void)
+{
+    struct client *client = open_with_client((struct route){80 * MILLISECOND, 2});
+
+    far_fetch(&far, client, SID_FILE);
+    far.route.mbit = 50;
+    far_run(&far, 20 * SECOND);
+    CHECK(far_fetch(&far, client, SID_HUGE) < wire_time(HUGE_CELLS) * 3 / 2);
+    far_close(&far);
+}
+
+static void test_a_moment_of_loss_does_not_end_the_startup(void)
+{
+    for (nanos at = 40 * MILLISECOND; at < 80 * MILLISECOND; at += 5 * MILLISECOND) {
+        struct client *client = open_with_client((struct route){80 * MILLISECOND, 100});
+        struct call call;
+
+        far_call(&far, client, &call, SID_FILE);
+        far_run(&far, at);
+        far.route.is_down = true;
+        far_run(&far, 15 * MILLISECOND);
+        far.route.is_down = false;
+        nanos began = far.now;
+
+        CHECK(far_await(&far, client) == VERDICT_OK && far.now - began < 3 * SECOND / 2);
+        far_close(&far);
+    }
+}
+
 static void test_reordering_is_learned(void)
 {
     struct route route = {80 * MILLISECOND, 20, .reorder_odds = 20,
@@ -133,6 +172,17 @@ static void test_the_first_request_after_a_sleep_succeeds(void)
     far_run(&far, 125 * SECOND);
     far.client_count = 1;
     CHECK(far_fetch(&far, client, SID_PAGE) < SECOND);
+
+    /* The network goes first, so this time the client is knocking when it falls asleep. */
+    struct call lost, next;
+
+    far.route.is_down = true;
+    far_call(&far, client, &lost, SID_PAGE);
+    far_run(&far, 3 * SECOND);
+    far.now += 125 * SECOND;
+    far.route.is_down = false;
+    far_call(&far, client, &next, SID_PAGE);
+    CHECK(far_await(&far, client) == VERDICT_UNREACHABLE && far_await(&far, client) == VERDICT_OK);
     far_close(&far);
 }
 
@@ -241,6 +291,9 @@ int main(void)
     test_random_loss_is_not_taken_for_congestion();
     test_a_shallow_queue_is_not_flooded();
     test_a_deep_queue_is_not_filled();
+    test_a_route_that_grows_longer_is_filled_again();
+    test_a_path_that_grew_faster_while_idle_is_filled();
+    test_a_moment_of_loss_does_not_end_the_startup();
     test_reordering_is_learned();
     test_a_new_tunnel_resumes_only_on_the_same_path();
     test_a_lossy_path_gets_each_last_cell_twice_and_a_clean_one_does_not();
