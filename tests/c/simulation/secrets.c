@@ -3,7 +3,7 @@
 
 enum {
     LABEL_SIZE = 2, /* a request or a frame starts with its party and its call */
-    BYTES_MAX = 1 << 20,
+    BYTES_MAX = 8 << 20,
 };
 
 static uint8_t scratch[BYTES_MAX];

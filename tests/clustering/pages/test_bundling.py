@@ -127,7 +127,7 @@ def test_a_visit_counts_both_directions_against_gzip_with_a_cache():
     corpus = site_corpus(builder)
     cost = visit_cost(corpus, scheduled(corpus))
     assert cost.direct_bytes == 10 * (2500 + 400) + 12_000 + 400
-    acks = 2 * 11 + (9 + 10 * 2) * 23_680 / 250_000
+    acks = 2 * 11 + (9 + 10 * 2) / 16
     assert cost.wire_bytes == round((2 + (2 + 10) + 10 * (2 + 3)) * 1232 + acks * 128)
     assert predict_visit(corpus, cluster_corpus(corpus, 2)) == cost
     assert visit_cost(replace(corpus, site=None), scheduled(replace(corpus, site=None))) is None
