@@ -88,14 +88,6 @@ class Corpus:
         return np.concatenate([peaks, self.weights[self.documents]])
 
 
-@dataclass(frozen=True)
-class CorpusSummary:
-    """What `check_corpus_stream` counted."""
-
-    objects: int
-    total_bytes: int
-
-
 def read_corpus(
     path: Path | str,
     *,
@@ -141,19 +133,6 @@ def read_corpus_stream(
     with reading.held:
         corpus = build_corpus(_stream_entries(stream, reading, progress))
         return _finish(corpus, reading, origins, browse, progress)
-
-
-def check_corpus_stream(stream: IO[bytes]) -> CorpusSummary:
-    """Validate each row of an upload. Only reading it finds repeated names and missing segments.
-
-    A table takes constant memory. A listing or an archive has its names held, within the limits.
-    """
-    objects = total_bytes = 0
-    with (reading := Reading()).held:
-        for entry in _within_limits(read_stream(stream, reading)):
-            objects += 1
-            total_bytes += entry.size
-    return CorpusSummary(objects, total_bytes)
 
 
 def build_corpus(entries: Iterable[Entry]) -> Corpus:

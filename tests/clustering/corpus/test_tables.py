@@ -6,7 +6,7 @@ import lzma
 import pytest
 
 from evenwire_clustering.core import limits
-from evenwire_clustering.corpus import check_corpus_stream, read_corpus
+from evenwire_clustering.corpus import read_corpus, read_corpus_stream
 from evenwire_clustering.errors import CorpusError, LimitError
 from evenwire_clustering.export import read_assignments, write_assignments, write_corpus
 from tests.clustering.makers import contents, documents, read
@@ -120,10 +120,10 @@ def test_a_missing_path_is_named(tmp_path):
         read_corpus(tmp_path / "nowhere")
 
 
-def test_an_upload_is_counted_and_left_open():
+def test_an_upload_is_read_and_left_open():
     stream = io.BytesIO(CLEAN.encode())
-    summary = check_corpus_stream(stream)
-    assert (summary.objects, summary.total_bytes, stream.closed) == (2, 1_201_234, False)
+    sizes = read_corpus_stream(stream).sizes
+    assert (len(sizes), sizes.sum(), stream.closed) == (2, 1_201_234, False)
 
 
 def test_names_stay_text_in_a_spreadsheet_and_read_back(tmp_path):
