@@ -13,6 +13,9 @@ enum {
 /* The wait for an overtaken cell grows to a round trip, or to this on a shorter path. */
 #define REORDERING_LIMIT (10 * MILLISECOND)
 
+/* A path that is shorter than this loses cells when a peer stalls, and not at random. */
+#define NEAR_RTT (10 * MILLISECOND)
+
 /* A cell in flight. Its piece is either here or in the queue of lost ones, never both, so it is
  * acknowledged once and its message outlives it. A probe moves the piece to that queue, and the
  * cell still counts as in flight. */
@@ -80,7 +83,8 @@ static void declare_lost(struct recovery *recovery, struct sent *sent, nanos now
     congestion_lost(&recovery->congestion, sent->departure.time, now);
     recovery->doubts[recovery->next_doubt++ % DOUBTS_MAX] =
         (struct doubt){sent->counter, sent->departure.time};
-    recovery->lossy_until = recovery->congestion.gauge.delivered + LOSSY_CELLS;
+    if (recovery->congestion.base_rtt >= NEAR_RTT)
+        recovery->lossy_until = recovery->congestion.gauge.delivered + LOSSY_CELLS;
 }
 
 /* Clears the log's front of cells that are acknowledged or lost. Once the path has been seen to

@@ -23,11 +23,15 @@ def outlines(guest, host, names):
     """The distinct counts of cells among these objects, and the sizes of all datagrams.
 
     A stall makes the tunnel resend, which only adds cells, so each object keeps its least count.
+    Each look has a new tunnel, because one that has lost a cell goes on repeating last cells.
     """
     with Observer(host.endpoint) as observer:
-        url, seen, sizes = guest.connect(observer.endpoint), {}, set()
-        guest.serves(url)
+        seen, sizes = {}, set()
         for _ in range(LOOKS):
+            if len(set(seen.values())) == 1:
+                break
+            url = guest.connect(observer.endpoint)
+            guest.serves(url)
             least = tuple(map(min, zip(*seen.values(), strict=True)))
             for name in [name for name in names if seen.get(name) != least]:
                 observer.take(quiet=0.3)
@@ -76,7 +80,7 @@ class ShapingTests:
         assert shaped_shell(url, "ls /sys/class/net") == "lo"
         instance = guest.instance()
         expected = {"masked": ("shaped", 0), "best-effort": ("best-effort", 1)}
-        grade = cloud.operator.hosts.get(host.host_id).grade
+        grade = cloud.operator.hosts.get(host.host_id).facts.probe.grade
         assert (instance.protection, len(instance.protection_limits)) == expected[grade]
 
     def test_a_paused_guest_says_so(self, host, guest, url):
