@@ -65,16 +65,16 @@ def deploy(capsys):
         yield deploy
 
 
-def assert_sound(report):
+def assert_sound(report, control):
     assert [fault for fault in report["faults"] if "told apart" not in fault] == []
     assert list(report["load_attacks"]) == ["landing", "later"]
     assert min(each["p_value"] for each in report["load_attacks"].values()) > SURELY_A_LEAK
-    assert report["attacks"]["pages"]["direct"]["leaks"]
+    assert control["attacks"]["pages"]["direct"]["leaks"]
 
 
 def test_a_sound_site_passes(deploy, site):
     report = deploy(site).report()
-    assert_sound(report)
+    assert_sound(report, report)
     loads = report["loads"]
     assert (loads["pages"], loads["schedules"]) == (8, 1)
     assert loads["loads"] >= 8 * 4 * 2
@@ -129,7 +129,10 @@ def test_loads_that_mostly_overrun_are_caught(deploy, site):
 
 def test_a_running_server_is_crawled_and_passes(deploy, tmp_path):
     with DokuWiki(tmp_path / "wiki") as wiki:
-        report = deploy(wiki.url).report("--clusters 1")
-    assert_sound(report)
+        audit = deploy(wiki.url)
+        report = audit.report("--clusters 1")
+        # The smallest files are beacons of one size, which even a direct fetch does not give away.
+        control = audit.report("--clusters 2 --loads 0")
+    assert_sound(report, control)
     assert report["findings"]["pages"] >= len(PAGES)
     assert report["unlisted"] == []
