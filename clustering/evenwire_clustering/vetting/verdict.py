@@ -128,7 +128,10 @@ class Vetting:
         for name in reversed(spread(self._outgrown, _ASKED)):
             if self._old and (answer := guest.served(name)):
                 needed = answer.head_bytes + answer.size
-                if self._new.capacity(name, self._old) < needed <= self._old.capacity(name):
+                # A page with its new size, and not its old one, packs as the new listing says.
+                old, new = (listed_size(each.corpus, name) for each in (self._old, self._new))
+                before = None if old != new == answer.size else self._old
+                if self._new.capacity(name, before) < needed <= self._old.capacity(name):
                     raise MismatchError(
                         f"The running guest serves {quoted(name)} with {answer.size:,} bytes, "
                         "which these schedules cannot carry, so readers would get a 502. First "

@@ -39,5 +39,9 @@ def test_an_early_finish_is_refused_though_the_new_pages_pack_far_better():
         judge(fit(90_000, 300), fit(80_000, 40_000), 80_000)
 
 
+def test_a_finish_is_accepted_once_pages_that_pack_far_better_are_published():
+    assert judge(fit(50_000, 2000), fit(400_000, 100_000), 50_000) == []
+
+
 def test_a_crawled_site_is_not_held_to_the_sizes_that_a_stranger_gets():
     assert judge(fit(9000, 3000, crawled=True), None, 2_000_000) == []
