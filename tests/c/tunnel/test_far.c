@@ -182,7 +182,8 @@ static void test_the_first_request_after_a_sleep_succeeds(void)
     far.now += 125 * SECOND;
     far.route.is_down = false;
     far_call(&far, client, &next, SID_PAGE);
-    CHECK(far_await(&far, client) == VERDICT_UNREACHABLE && far_await(&far, client) == VERDICT_OK);
+    CHECK(far_await(&far, client) == VERDICT_UNREACHABLE);
+    CHECK(far_await(&far, client) == VERDICT_OK);
     far_close(&far);
 }
 
@@ -243,7 +244,8 @@ static void test_a_page_passes_downloads_that_are_larger_than_the_memory(void)
           far_fetch(&far, slow, SID_PAGE) < SECOND / 2);
     far_fetch(&far, other, SID_FILE);
     CHECK(!client_take_done(slow));
-    CHECK(far_await(&far, slow) == VERDICT_OK && far_await(&far, slow) == VERDICT_OK);
+    CHECK(far_await(&far, slow) == VERDICT_OK);
+    CHECK(far_await(&far, slow) == VERDICT_OK);
     far_close(&far);
 }
 
