@@ -26,6 +26,20 @@ static bool parse_endpoint(struct config *config, const char *text)
                sizeof config->endpoint;
 }
 
+static bool parse_gateway(struct config *config, const char *text)
+{
+    bool secure = strncasecmp(text, "https://", strlen("https://")) == 0;
+
+    if (!secure && strncasecmp(text, "http://", strlen("http://")) != 0)
+        return false;
+    const char *authority = strchr(text, '/') + strlen("//");
+    size_t size = strcspn(authority, "/");
+
+    config->has_gateway = true;
+    return strlen(authority + size) <= strlen("/") &&
+           origin_of_authority(&config->gateway, authority, size, secure);
+}
+
 static bool parse_cell_size(struct config *config, const char *text)
 {
     uint64_t size;
@@ -59,6 +73,7 @@ static const struct setting {
     {"version", "1, with only plain spaces around it; a later one needs a later gpace",
      parse_version},
     {"endpoint", "HOST:PORT, or [IPV6]:PORT", parse_endpoint},
+    {"gateway", "https://HOST[:PORT] or http://HOST[:PORT], with no path", parse_gateway, true},
     {"cell_size", "a number from 256 to 8972", parse_cell_size},
     {"service_key", "64 hex digits", parse_service_key, true},
     {"key_id", "32 hex digits", parse_key_id},
@@ -112,8 +127,8 @@ static bool parse_line(struct config *config, char *line, unsigned number, bool 
                       settings[i].expected);
     }
     return failed(error,
-                  "line %u is not NAME = VALUE for version, endpoint, cell_size, service_key, "
-                  "key_id or key",
+                  "line %u is not NAME = VALUE for version, endpoint, gateway, cell_size, "
+                  "service_key, key_id or key",
                   number);
 }
 
@@ -123,6 +138,7 @@ bool config_parse(struct config *config, char *text, struct error *error)
     bool seen[COUNT_OF(settings)] = {0};
     unsigned number = 1;
 
+    *config = (struct config){0};
     if (strncmp(text, byte_order_mark, strlen(byte_order_mark)) == 0)
         text += strlen(byte_order_mark);
     for (; text; number++)
@@ -160,6 +176,7 @@ bool config_load(struct config *config, const char *path, const char *endpoint, 
     secret_wipe(text, sizeof text);
     if (!loaded)
         return failed(error, "cannot use the client config %s: %s", path, cause.text);
+    config->has_gateway &= !endpoint;
     return !endpoint || parse_endpoint(config, endpoint) ||
            failed(error, "the endpoint \"%s\" is not HOST:PORT, or [IPV6]:PORT", endpoint);
 }

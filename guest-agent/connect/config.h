@@ -1,6 +1,7 @@
 /* A client config. docs/reference/gpace.md gives the format. */
 #pragma once
 
+#include "http/origin.h"
 #include "io/address.h"
 #include "tunnel/knocker.h"
 
@@ -11,11 +12,13 @@ enum {
 
 struct config {
     char endpoint[HOST_MAX + sizeof "[]:65535"];
+    bool has_gateway;
+    struct origin gateway;
     struct credentials credentials;
 };
 
 /* `text` is used up. No error repeats any part of it, since that part could be the key. */
 bool config_parse(struct config *config, char *text, struct error *error);
-/* `endpoint`, unless it is NULL, replaces the file's. */
+/* `endpoint`, unless it is NULL, replaces the file's endpoint and its gateway. */
 bool config_load(struct config *config, const char *path, const char *endpoint,
                  struct error *error);

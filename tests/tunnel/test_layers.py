@@ -17,6 +17,7 @@ MAY_INCLUDE = {
     "hypervisor-core/isolation": CORE,
     "guest-agent/http": {"tunnel"},
     "guest-agent/reader": {"tunnel", "http"},
+    "guest-agent/browser": {"tunnel", "http", "reader"},
     "guest-agent/sockets": {"tunnel", "io"},
     "guest-agent/connect": {"tunnel", "io", "http", "reader", "sockets"},
     "guest-agent/serve": CORE | {"http", "sockets"},
