@@ -18,6 +18,12 @@ enum {
 #define CRAWL_RECIPE_MAX (RECIPE_TEXT_AT + SITE_RECIPE_MAX + RECIPE_MAX)
 #define NAME_LETTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_-"
 
+/* The file of the command `public`. */
+struct public_keys {
+    struct client_key key;
+    uint8_t stamp_key[KEY_SIZE];
+};
+
 /* A command's slow part runs before the lock is taken, and leaves its result here. Swapping it in
  * leaves the old one in its place, to be freed after the lock is released. */
 struct task {
@@ -32,6 +38,7 @@ struct task {
     struct schedule_db db;
     struct keyring keyring;
     struct identity identity;
+    struct public_keys *public; /* NULL closes the service */
     void *ring;
     size_t ring_size;
     struct crawl *crawl;
@@ -181,6 +188,46 @@ static bool load_identity(struct task *task)
 static bool run_identity(struct task *task)
 {
     task->hosted->service.identity = task->identity;
+    return true;
+}
+
+static bool load_public(struct task *task)
+{
+    size_t size;
+    uint8_t *file = read_attached(task, sizeof *task->public, &size);
+
+    if (!file)
+        return false;
+    if (size == sizeof *task->public)
+        task->public = duplicate(file, size);
+    secret_free(file, size);
+    return task->public || !size ||
+           failed(&task->error, "public takes %zu bytes of keys, or none to close the service",
+                  sizeof *task->public);
+}
+
+static void swap_public(struct worker *worker, void *argument)
+{
+    struct task *task = argument;
+
+    (void)worker;
+    service_set_public(&task->hosted->service, task->public ? &task->public->key : NULL,
+                       clock_now());
+}
+
+static bool run_public(struct task *task)
+{
+    struct hosted *hosted = task->hosted;
+    const struct public_keys *keys = task->public;
+
+    if (keys && hosted->service.is_public &&
+        secret_equal(&keys->key, &hosted->service.public_key, sizeof keys->key) &&
+        secret_equal(keys->stamp_key, hosted->stamp_key, KEY_SIZE))
+        return true;
+    secret_wipe(hosted->stamp_key, KEY_SIZE);
+    if (keys)
+        memcpy(hosted->stamp_key, keys->stamp_key, KEY_SIZE);
+    worker_call(hosted->worker, swap_public, task);
     return true;
 }
 
@@ -341,6 +388,7 @@ static const struct command {
     {"schedules", OPERAND_SERVICE, load_schedules, run_schedules},
     {"keys", OPERAND_SERVICE, load_keys, run_keys},
     {"identity", OPERAND_SERVICE, load_identity, run_identity},
+    {"public", OPERAND_SERVICE, load_public, run_public},
     {"ring", OPERAND_SERVICE_AND_MORE, load_ring, run_ring},
     {"detach", OPERAND_SERVICE, NULL, run_ring},
     {"usage", OPERAND_SERVICE, NULL, run_usage},
@@ -397,7 +445,7 @@ static bool interpret(struct task *task, char *line, size_t size)
         if (strcmp(task->words[0], commands[i].verb) == 0)
             return run_command(task, &commands[i]);
     return failed(&task->error, "the commands are status, list, service, schedules, keys, "
-                                "identity, ring, detach, usage, crawl, sample and remove");
+                                "identity, public, ring, detach, usage, crawl, sample and remove");
 }
 
 static void task_free(struct task *task)
@@ -405,6 +453,7 @@ static void task_free(struct task *task)
     schedule_db_free(&task->db);
     keyring_wipe(&task->keyring);
     secret_wipe(&task->identity, sizeof task->identity);
+    secret_free(task->public, sizeof *task->public);
     if (task->ring)
         munmap(task->ring, task->ring_size);
     if (task->crawl) {

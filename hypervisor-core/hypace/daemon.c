@@ -185,6 +185,7 @@ void daemon_remove(struct daemon *daemon, struct hosted *hosted)
     if (ring)
         munmap(ring, ring_size);
     keyring_wipe(&hosted->keyring);
+    secret_wipe(hosted->stamp_key, KEY_SIZE);
     schedule_db_free(&hosted->service.db);
     TAILQ_REMOVE(&daemon->services, hosted, link);
     daemon->service_count--;

@@ -1,6 +1,7 @@
 #include "hypace/greeter.h"
 
 #include "hypace/daemon.h"
+#include "hypace/stamp.h"
 
 #include <sys/prctl.h>
 
@@ -21,28 +22,32 @@ static void hand_over(struct worker *worker, void *argument)
 
 /* A client repeats its knock, and so can anyone who saw it. Repeats are answered at a bounded rate,
  * so that they cannot crowd out new clients or run up a bill. */
-static bool may_repeat(struct hosted *hosted, nanos stamp)
+static bool may_repeat(nanos *clock, nanos stamp)
 {
-    if (hosted->repeat_clock > stamp)
+    if (*clock > stamp)
         return false;
-    hosted->repeat_clock = later(hosted->repeat_clock, stamp - SECOND) + REPEAT_INTERVAL;
+    *clock = later(*clock, stamp - SECOND) + REPEAT_INTERVAL;
     return true;
 }
 
 static bool greet(struct daemon *daemon, const struct knock_note *note)
 {
-    uint64_t mark = load_le(knock_key_id(note->datagram.data) + KEY_ID_SIZE, sizeof mark);
+    const uint8_t *id = knock_key_id(note->datagram.data);
+    uint64_t mark = load_le(id + KEY_ID_SIZE, sizeof mark);
     uint64_t *seen = &daemon->knocks_seen[mark % COUNT_OF(daemon->knocks_seen)];
     struct hosted *hosted;
 
     TAILQ_FOREACH (hosted, &daemon->services, link) {
+        bool is_public = service_is_public_id(&hosted->service, id);
         const struct client_key *key =
-            keyring_find(&hosted->keyring, knock_key_id(note->datagram.data));
+            is_public ? &hosted->service.public_key : keyring_find(&hosted->keyring, id);
+        nanos *repeat_clock = is_public ? &hosted->public_repeat_clock : &hosted->repeat_clock;
         struct handover handover = {.service = &hosted->service};
 
         if (!key)
             continue;
-        if ((*seen == mark && !may_repeat(hosted, note->datagram.stamp)) ||
+        if ((is_public && !stamp_is_valid(hosted->stamp_key, &note->datagram)) ||
+            (*seen == mark && !may_repeat(repeat_clock, note->datagram.stamp)) ||
             !greeting_prepare(&handover.greeting, &hosted->service, key, &note->datagram,
                               note->again))
             return false;

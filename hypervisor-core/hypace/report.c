@@ -123,6 +123,7 @@ void report_usage(struct hosted *hosted, FILE *json)
     fprintf(json, ",\"meter\":\"%016" PRIx64 "\",\"schedules\":", hosted->meter_id);
     print_checksum(json, &hosted->service.db);
     print_number(json, "keys", hosted->keyring.count);
+    print_flag(json, "public", hosted->service.is_public);
     print_number(json, "tunnels", reading.tunnels);
     print_flag(json, "guest_seen", reading.guest_seen);
     print_number(json, "guest_silent_ms", (uint64_t)(reading.guest_silent / MILLISECOND));

@@ -17,9 +17,11 @@ struct hosted {
     uint64_t meter_id;
     struct worker *worker;
     struct keyring keyring;
+    uint8_t stamp_key[KEY_SIZE]; /* while the service is public */
     struct service service;
     struct guest guest;
-    nanos repeat_clock;    /* when it may next answer a knock that was seen before */
+    /* When it may next answer a knock that was seen before: a key holder's, and a public one. */
+    nanos repeat_clock, public_repeat_clock;
     uint64_t polled_bytes; /* on the wire when the guest was last polled */
 };
 

@@ -9,6 +9,7 @@ struct caller {
     TAILQ_ENTRY(caller) link;
     struct service *service;
     struct client_key key;
+    bool is_public;
     struct holder *holder; /* of that key; NULL until a service holds the caller */
     struct welcome terms;
     bool live; /* it has sent an authentic cell */

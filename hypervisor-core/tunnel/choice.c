@@ -19,7 +19,7 @@ static struct slice after_prefix(struct slice message)
 static struct choice choose_cover(const struct schedule_db *db, struct slice message)
 {
     uint64_t sid = load_le(message.data + NAME_HASH_SIZE, 8);
-    struct choice choice = {.schedule = schedule_db_by_sid(db, sid), .cover_sid = sid};
+    struct choice choice = {.schedule = schedule_db_by_sid(db, sid), .named_sid = sid};
     struct slice inner = after_prefix(message);
 
     if (inner.size < REQUEST_PREFIX_SIZE)
@@ -41,9 +41,14 @@ struct choice choice_make(const struct schedule_db *db, struct slice message)
     if (memcmp(message.data, (uint8_t[NAME_HASH_SIZE]){0}, NAME_HASH_SIZE) == 0)
         return choose_cover(db, message);
     struct listing listing = by_names(db, message.data);
+    /* A browser that arrives by an ordinary URL has shown its length, so no cluster may show too.
+     */
+    bool is_entry = memcmp(message.data, db->entry_hash, NAME_HASH_SIZE) == 0 &&
+                    (!listing.schedule || listing.recipe != NO_RECIPE);
 
     return (struct choice){
-        .schedule = listing.schedule,
+        .schedule = is_entry ? db->entry : listing.schedule,
+        .named_sid = is_entry ? ENTRY_SID : 0,
         .for_guest = true,
         .recipe = listing.recipe,
         .request = after_prefix(message),

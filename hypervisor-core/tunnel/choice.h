@@ -8,7 +8,7 @@ struct choice {
     const struct schedule *schedule; /* NULL for an unknown name or sid */
 
     /* Secret. */
-    uint64_t cover_sid; /* 0 unless it is a cover request */
+    uint64_t named_sid; /* that of a cover or an entry, which no guest may change; otherwise 0 */
     bool for_guest;
     uint32_t recipe;
     struct slice request; /* the guest's part of the message */

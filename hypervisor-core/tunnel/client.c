@@ -117,7 +117,7 @@ static void start_calls(struct client *client, nanos now)
     }
 }
 
-static void catch_up(struct client *client, nanos now);
+static void run_watchdog(struct client *client, nanos now);
 
 void client_call(struct client *client, struct call *call,
                  const uint8_t hashes[REQUEST_PREFIX_SIZE], const void *request, size_t size,
@@ -132,7 +132,8 @@ void client_call(struct client *client, struct call *call,
     memcpy(call->request, hashes, REQUEST_PREFIX_SIZE);
     memcpy(call->request + REQUEST_PREFIX_SIZE, request, size);
     inbound_init(&call->response, client->options.spool);
-    catch_up(client, now);
+    /* After a sleep, the call must not share the overdue end of a tunnel or of its knocks. */
+    run_watchdog(client, on_grid(now, REQUEST_TICK));
     if (TAILQ_EMPTY(&client->waiting))
         client->waiting_since = on_grid(now, REQUEST_TICK);
     TAILQ_INSERT_TAIL(&client->waiting, call, link);
@@ -322,6 +323,43 @@ void client_init(struct client *client, const struct client_options *options, na
     start_knocking(client, now);
 }
 
+bool client_recall(struct client *client, const struct welcome *terms)
+{
+    if (terms->mode != MODE_EXCHANGE || !welcome_is_sound(terms))
+        return false;
+    knocker_stop(&client->knocker);
+    client->terms = *terms;
+    client->tunnels++;
+    return true;
+}
+
+static bool credentials_equal(const struct credentials *a, const struct credentials *b)
+{
+    return secret_equal(&a->key, &b->key, sizeof a->key) && a->cell_size == b->cell_size &&
+           a->is_pinned == b->is_pinned && memcmp(a->service_key, b->service_key, KEY_SIZE) == 0;
+}
+
+static bool wants_tunnel(const struct client *client)
+{
+    return !client->tunnels || !TAILQ_EMPTY(&client->waiting) ||
+           (is_session(client) && !client->session_over);
+}
+
+void client_redial(struct client *client, const struct credentials *credentials, nanos now)
+{
+    bool was_knocking = is_knocking(&client->knocker) || is_renewing(client);
+
+    knocker_stop(&client->knocker);
+    if (!credentials_equal(credentials, &client->options.credentials) ||
+        (!client->running_count && !is_session(client))) {
+        fail_all(client, &client->running, VERDICT_TUNNEL_LOST);
+        disconnect(client);
+    }
+    client->options.credentials = *credentials;
+    if (was_knocking || client->connected || wants_tunnel(client))
+        start_knocking(client, now);
+}
+
 static void give_up(struct client *client, nanos now)
 {
     client_hang_up(client);
@@ -362,12 +400,8 @@ static nanos watchdog(const struct client *client)
 
     if (is_knocking(&client->knocker))
         return client->knocker.began + (has_begun(client) ? OUTAGE_TIMEOUT : KNOCK_TIMEOUT);
-    if (!client->connected) {
-        bool wanted = !client->tunnels || !TAILQ_EMPTY(&client->waiting) ||
-                      (is_session(client) && !client->session_over);
-
-        return wanted ? client->waiting_since : NEVER;
-    }
+    if (!client->connected)
+        return wants_tunnel(client) ? client->waiting_since : NEVER;
     if (is_renewing(client) || tunnel_exhausted(tunnel) || client->next_exchange > UINT32_MAX / 2)
         return 0;
     if (!is_busy(client))
@@ -376,28 +410,29 @@ static nanos watchdog(const struct client *client)
            (is_session(client) ? client->terms.spacing_ns : 0);
 }
 
-static void watchdog_expired(struct client *client, nanos now)
+/* A ping alone does not keep a tunnel that has been silent for as long as an idle one lasts. */
+static bool is_worth_resuming(const struct client *client, nanos now)
 {
+    return is_busy(client) && (client->running_count || is_session(client) ||
+                               now < client->tunnel.heard + IDLE_TIMEOUT);
+}
+
+static void run_watchdog(struct client *client, nanos now)
+{
+    nanos due = watchdog(client);
+
+    if (due > now)
+        return;
     if (is_knocking(&client->knocker)) {
         give_up(client, now);
-    } else if (!client->connected || is_renewing(client) || (watchdog(client) && is_busy(client))) {
+    } else if (!client->connected || is_renewing(client) ||
+               (due && is_worth_resuming(client, now))) {
         start_knocking(client, now);
     } else {
         client->session_over = is_session(client) && !is_busy(client);
         fail_all(client, &client->running, VERDICT_TUNNEL_LOST);
         disconnect(client);
     }
-}
-
-/* After a sleep, a call may come before the overdue timer that ends a tunnel or a series of knocks.
- * The call must not share that end. */
-static void catch_up(struct client *client, nanos now)
-{
-    if (is_knocking(&client->knocker) && watchdog(client) <= now)
-        give_up(client, now);
-    else if (client->connected && !is_session(client) && !client->running_count &&
-             now >= client->tunnel.heard + IDLE_TIMEOUT)
-        client_hang_up(client);
 }
 
 nanos client_deadline(const struct client *client)
@@ -412,8 +447,7 @@ void client_fill(struct client *client, struct batch *batch)
 {
     nanos now = batch->release;
 
-    if (watchdog(client) <= now)
-        watchdog_expired(client, now);
+    run_watchdog(client, now);
     if (is_knocking(&client->knocker) && client->knocker.due <= now)
         knocker_send(&client->knocker, &client->options.credentials, batch);
     while (client->connected && !tunnel_exhausted(&client->tunnel) && !batch_full(batch) &&

@@ -55,7 +55,7 @@ struct client {
     struct knocker knocker;
     uint32_t knocks, failures; /* series begun and given up, for the caller to watch */
 
-    uint32_t tunnels; /* made so far; the terms are known from the first */
+    uint32_t tunnels; /* made or recalled so far; the terms are known from the first */
     struct welcome terms;
     bool outdated; /* a response has shown that the host now offers other terms */
     bool connected;
@@ -74,6 +74,14 @@ struct client {
 
 /* It knocks at once, so that a wrong key shows before the first call. */
 void client_init(struct client *client, const struct client_options *options, nanos now);
+/* Straight after client_init: starts from the terms of an earlier tunnel in exchange mode, and
+ * sends nothing until a call is made. False if the terms are unusable, and the client then knocks.
+ */
+bool client_recall(struct client *client, const struct welcome *terms);
+/* The home's socket has just opened, so nothing that was sent before can be answered. A tunnel with
+ * work on it knocks to resume. An idle one is dropped, and so is one whose credentials have
+ * changed. A knock that is wanted starts afresh. */
+void client_redial(struct client *client, const struct credentials *credentials, nanos now);
 /* Calls that are not done become done. */
 void client_stop(struct client *client);
 

@@ -177,7 +177,7 @@ static void keep_recipe(struct exchange *exchange, uint32_t recipe)
 
 static void ask_guest(struct exchange *exchange, const struct choice *choice)
 {
-    exchange_name_sid(exchange, choice->cover_sid);
+    exchange_name_sid(exchange, choice->named_sid);
     if (!choice->for_guest) {
         exchange_end(exchange, VERDICT_OK);
     } else if (!exchange->service->has_guest) {

@@ -24,8 +24,9 @@ void knock_write(struct noise *noise, enum suite suite, const struct client_key 
     memcpy(datagram + HEADER_SIZE, key->id, KEY_ID_SIZE);
     store_le(datagram + KNOCK_PAYLOAD_AT, 4, knock->window);
     store_le(datagram + KNOCK_PAYLOAD_AT + 4, 4, knock->duration_s);
+    store_le(datagram + size - TRAILER_SIZE, HINT_SIZE, knock->hint);
     noise_init(noise, PATTERN_NX, suite, key->secret, datagram, PROLOGUE_SIZE);
-    noise_write_first(noise, datagram + PROLOGUE_SIZE, size - PROLOGUE_SIZE);
+    noise_write_first(noise, datagram + PROLOGUE_SIZE, size - PROLOGUE_SIZE - TRAILER_SIZE);
 }
 
 const uint8_t *knock_key_id(const uint8_t *datagram)
@@ -39,12 +40,13 @@ bool knock_read(struct noise *noise, const struct client_key *key, struct knock 
     if (datagram[SUITE_AT] > SUITE_CHACHA_POLY)
         return false;
     noise_init(noise, PATTERN_NX, datagram[SUITE_AT], key->secret, datagram, PROLOGUE_SIZE);
-    if (!noise_read_first(noise, datagram + PROLOGUE_SIZE, size - PROLOGUE_SIZE))
+    if (!noise_read_first(noise, datagram + PROLOGUE_SIZE, size - PROLOGUE_SIZE - TRAILER_SIZE))
         return false;
     *knock = (struct knock){
         .previous = load32(datagram + HEADER_INDEX_AT),
         .window = load32(datagram + KNOCK_PAYLOAD_AT),
         .duration_s = load32(datagram + KNOCK_PAYLOAD_AT + 4),
+        .hint = load_le(datagram + size - TRAILER_SIZE, HINT_SIZE),
     };
     return true;
 }
@@ -57,14 +59,12 @@ static void write_site(uint8_t *payload, const struct welcome *welcome, size_t s
     memcpy(payload + QUERY_KEYS_AT, welcome->query_keys, query_keys_room(size));
 }
 
-static bool read_site(struct welcome *welcome, const uint8_t *payload, size_t size)
+static void read_site(struct welcome *welcome, const uint8_t *payload, size_t size)
 {
     welcome->has_pages = true;
     welcome->view_bytes = load32(payload + VIEW_BYTES_AT);
     welcome->digest = load32(payload + DIGEST_AT);
     memcpy(welcome->query_keys, payload + QUERY_KEYS_AT, query_keys_room(size));
-    return welcome->view_bytes <= welcome->request_bytes &&
-           !welcome->query_keys[strspn(welcome->query_keys, QUERY_KEYS_LETTERS)];
 }
 
 bool welcome_write(struct noise *noise, const struct identity *identity,
@@ -106,9 +106,21 @@ bool welcome_read(struct noise *noise, struct welcome *welcome, uint8_t *datagra
         .uptime = (nanos)load_le(payload + 24, 6) * MICROSECOND,
     };
     memcpy(welcome->label, payload + LABEL_AT, LABEL_MAX);
-    if (welcome->label[strspn(welcome->label, LABEL_LETTERS)])
-        return false;
-    if (payload[6] && !read_site(welcome, payload, size))
+    if (payload[6])
+        read_site(welcome, payload, size);
+    return welcome_is_sound(welcome);
+}
+
+static bool is_made_of(const char *text, size_t longest, const char *letters)
+{
+    return !text[longest] && !text[strspn(text, letters)];
+}
+
+bool welcome_is_sound(const struct welcome *welcome)
+{
+    if (!is_made_of(welcome->label, LABEL_MAX, LABEL_LETTERS) ||
+        !is_made_of(welcome->query_keys, QUERY_KEYS_MAX, QUERY_KEYS_LETTERS) ||
+        welcome->view_bytes > welcome->request_bytes)
         return false;
     if (welcome->mode == MODE_NO_SCHEDULES || welcome->mode == MODE_OTHER_SIZE)
         return true;

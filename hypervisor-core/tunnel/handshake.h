@@ -17,6 +17,9 @@ struct knock {
     uint32_t previous;   /* the index of a tunnel that has gone quiet, or 0 */
     uint32_t window;     /* cells that the client can hold while it is not reading */
     uint32_t duration_s; /* constant mode: the session that the client wants; 0 is the longest */
+    /* A client sends the start of the service key that it pins, by which a gateway routes the
+     * knock. The gateway replaces it with a tag that stands for the reader's address. */
+    uint64_t hint;
 };
 
 struct welcome {
@@ -45,3 +48,5 @@ bool knock_read(struct noise *noise, const struct client_key *key, struct knock 
 bool welcome_write(struct noise *noise, const struct identity *identity,
                    const struct welcome *welcome, uint8_t *datagram, size_t size);
 bool welcome_read(struct noise *noise, struct welcome *welcome, uint8_t *datagram, size_t size);
+/* Whether a client can safely act on these terms. */
+bool welcome_is_sound(const struct welcome *welcome);

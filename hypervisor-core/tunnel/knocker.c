@@ -3,6 +3,13 @@
 #define KNOCK_INTERVAL (250 * MILLISECOND)
 #define SHORT_KNOCK_DELAY (2 * SECOND)
 
+static void write_knock(struct noise *noise, const struct credentials *credentials,
+                        enum suite suite, struct knock knock, uint8_t *datagram, size_t size)
+{
+    knock.hint = credentials->is_pinned ? load_le(credentials->service_key, HINT_SIZE) : 0;
+    knock_write(noise, suite, &credentials->key, &knock, datagram, size);
+}
+
 void knocker_start(struct knocker *knocker, const struct credentials *credentials, enum suite suite,
                    const struct knock *knock, nanos now)
 {
@@ -12,7 +19,7 @@ void knocker_start(struct knocker *knocker, const struct credentials *credential
         .due = now,
         .obstacle = VERDICT_UNREACHABLE,
     };
-    knock_write(&knocker->noise, suite, &credentials->key, knock, knocker->datagrams,
+    write_knock(&knocker->noise, credentials, suite, *knock, knocker->datagrams,
                 credentials->cell_size);
 }
 
@@ -35,8 +42,8 @@ static void send_short_knock(struct knocker *knocker, const struct credentials *
     uint8_t *datagram = knocker->datagrams + credentials->cell_size;
 
     if (!has_short_knock(knocker, credentials))
-        knock_write(&knocker->short_noise, knocker->noise.suite, &credentials->key,
-                    &(struct knock){0}, datagram, CELL_SIZE_MIN);
+        write_knock(&knocker->short_noise, credentials, knocker->noise.suite, (struct knock){0},
+                    datagram, CELL_SIZE_MIN);
     memcpy(batch_add(batch, &(struct peer){0}, CELL_SIZE_MIN), datagram, CELL_SIZE_MIN);
 }
 

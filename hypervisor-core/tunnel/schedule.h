@@ -19,6 +19,12 @@ struct schedule {
     uint32_t period_us;
 };
 
+/* From the anchor to the last slot. */
+nanos schedule_length(const struct schedule *schedule);
+/* One run that carries any response that one of the marked schedules would, however late the guest
+ * writes it. At least one must be marked. */
+struct run run_covering(const struct schedule *schedules, const bool *marks, size_t count);
+
 /* It has its own copy of the runs, so that it outlives a swap of the schedule database. */
 struct cursor {
     struct run *runs;

@@ -92,7 +92,7 @@ static const char *read_schedules(struct schedule_db *db)
     const uint8_t *records = db->file + FILE_HEADER_SIZE, *record = records;
     uint32_t first_run = 0;
 
-    db->schedules = must(calloc(db->schedule_count, sizeof(struct schedule)));
+    db->schedules = must(calloc((size_t)db->schedule_count + 1, sizeof(struct schedule)));
     db->runs = must(calloc((size_t)db->run_count + 1, sizeof(struct run)));
     db->fallback = &db->schedules[load32(db->file + 28)];
     for (uint32_t i = 0; i < db->schedule_count; i++, record += SCHEDULE_SIZE) {
@@ -137,6 +137,47 @@ static const char *check_names(const struct schedule_db *db)
     return NULL;
 }
 
+/* A reserved name is a zero byte and then a word. */
+static void hash_reserved(uint8_t hash[NAME_HASH_SIZE], const char *word)
+{
+    uint8_t digest[DIGEST_SIZE];
+
+    sha256(digest, "", 1, word, strlen(word));
+    memcpy(hash, digest, NAME_HASH_SIZE);
+}
+
+/* Marks the default schedule, and those of pages. The shell has a recipe too, but is no page. */
+static void mark_pages(const struct schedule_db *db, bool *marks)
+{
+    uint8_t shell[NAME_HASH_SIZE], form[NAME_HASH_SIZE];
+
+    hash_reserved(shell, "shell");
+    hash_reserved(form, "form");
+    marks[db->fallback - db->schedules] = true;
+    for (size_t i = 0; i < db->name_count; i++) {
+        const uint8_t *name = db->names + i * NAME_SIZE;
+
+        if (bundling_recipe_of_name(&db->bundling, i) != NO_RECIPE && by_hash(name, shell) != 0 &&
+            by_hash(name, form) != 0)
+            marks[load32(name + NAME_HASH_SIZE)] = true;
+    }
+}
+
+/* It takes the spare place after the file's schedules, and the one after their runs. */
+static void add_entry(struct schedule_db *db)
+{
+    bool *marks = must(calloc(db->schedule_count, sizeof *marks));
+    struct schedule *entry = &db->schedules[db->schedule_count];
+    struct run *run = &db->runs[db->run_count];
+
+    mark_pages(db, marks);
+    *run = run_covering(db->schedules, marks, db->schedule_count);
+    *entry = (struct schedule){.sid = ENTRY_SID, .runs = run, .run_count = 1, .cells = run->count};
+    db->entry = entry;
+    hash_reserved(db->entry_hash, "entry");
+    free(marks);
+}
+
 const char *schedule_db_init(struct schedule_db *db, uint8_t *file, size_t size)
 {
     *db = (struct schedule_db){.lease = lease_hold(NEW(struct lease))};
@@ -151,6 +192,8 @@ const char *schedule_db_init(struct schedule_db *db, uint8_t *file, size_t size)
         error = check_names(db);
     if (error)
         schedule_db_free(db);
+    else
+        add_entry(db);
     return error;
 }
 
@@ -184,7 +227,10 @@ static int by_sid(const void *key, const void *item)
 
 const struct schedule *schedule_db_by_sid(const struct schedule_db *db, uint64_t sid)
 {
-    return bsearch(&sid, db->schedules, db->schedule_count, sizeof(struct schedule), by_sid);
+    const struct schedule *listed =
+        bsearch(&sid, db->schedules, db->schedule_count, sizeof(struct schedule), by_sid);
+
+    return !listed && sid == ENTRY_SID ? db->entry : listed;
 }
 
 struct lease *lease_hold(struct lease *lease)

@@ -10,6 +10,7 @@ enum {
 };
 
 #define SCHEDULE_DB_SIZE_MAX (1024 * MIB)
+#define ENTRY_SID UINT64_MAX
 
 /* Keeps a database's file in memory after a swap, for the exchanges that have recipes in it. */
 struct lease {
@@ -27,6 +28,8 @@ struct schedule_db {
     uint32_t most_cells;  /* of any one schedule */
     uint32_t concurrency; /* 0 is no limit */
     const struct schedule *fallback;
+    const struct schedule *entry; /* made on loading, to fit every page and any unknown name */
+    uint8_t entry_hash[NAME_HASH_SIZE];
     struct bundling bundling;
 };
 

@@ -24,6 +24,8 @@ struct service {
     struct server *server;
     struct settings settings;
     struct identity identity; /* a random one, until its owner sets the service's own */
+    bool is_public;
+    struct client_key public_key; /* the one that everyone may know */
     struct schedule_db db;
     struct meter meter;
     nanos born;
@@ -88,8 +90,12 @@ void service_free(struct service *service);
 void service_configure(struct service *service, const struct settings *settings, nanos now);
 /* Takes over `db`. Exchanges that have been admitted finish on the old one. */
 void service_set_schedules(struct service *service, struct schedule_db *db, nanos now);
-/* Ends the tunnels whose key is not in the keyring. */
+/* Ends the tunnels of key holders whose key is not in the keyring. */
 void service_revoke(struct service *service, const struct keyring *keyring, nanos now);
+/* Ends every public reader's tunnel, and admits new ones with `key`, or none if it is NULL. Whoever
+ * passes a knock with that key to greeting_prepare must first have checked its stamp. */
+void service_set_public(struct service *service, const struct client_key *key, nanos now);
+bool service_is_public_id(const struct service *service, const uint8_t id[KEY_ID_SIZE]);
 nanos service_deadline(const struct service *service);
 /* Adds a welcome, or one train of one tunnel. Something must be due. */
 void service_fill(struct service *service, struct batch *batch);

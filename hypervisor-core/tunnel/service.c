@@ -33,25 +33,47 @@ void service_init(struct service *service, struct server *server, const struct s
     TAILQ_INSERT_TAIL(&server->services, service, link);
 }
 
-static void end_callers(struct caller_list *callers, const struct keyring *spared)
+static void end_callers(struct service *service, bool public, const struct keyring *spared)
 {
-    for (struct caller *caller = TAILQ_FIRST(callers), *next; caller; caller = next) {
-        next = TAILQ_NEXT(caller, link);
-        if (!keyring_holds(spared, &caller->key))
-            caller_end(caller);
+    struct caller_list *lists[] = {&service->pending, &service->live};
+
+    for (size_t i = 0; i < COUNT_OF(lists); i++) {
+        for (struct caller *caller = TAILQ_FIRST(lists[i]), *next; caller; caller = next) {
+            next = TAILQ_NEXT(caller, link);
+            if (caller->is_public == public && !(spared && keyring_holds(spared, &caller->key)))
+                caller_end(caller);
+        }
     }
+}
+
+static void end_all_callers(struct service *service)
+{
+    end_callers(service, false, NULL);
+    end_callers(service, true, NULL);
 }
 
 void service_revoke(struct service *service, const struct keyring *keyring, nanos now)
 {
-    end_callers(&service->pending, keyring);
-    end_callers(&service->live, keyring);
+    end_callers(service, false, keyring);
     exchanges_admit(service, now);
+}
+
+void service_set_public(struct service *service, const struct client_key *key, nanos now)
+{
+    service->is_public = key != NULL;
+    service->public_key = key ? *key : (struct client_key){0};
+    end_callers(service, true, NULL);
+    exchanges_admit(service, now);
+}
+
+bool service_is_public_id(const struct service *service, const uint8_t id[KEY_ID_SIZE])
+{
+    return service->is_public && memcmp(id, service->public_key.id, KEY_ID_SIZE) == 0;
 }
 
 void service_free(struct service *service)
 {
-    service_revoke(service, &(struct keyring){0}, 0);
+    end_all_callers(service);
     for (; service->greetings.count; fifo_pop(&service->greetings))
         free(((struct greeting *)fifo_at(&service->greetings, 0))->welcome);
     fifo_clear(&service->greetings);
@@ -72,7 +94,7 @@ void service_configure(struct service *service, const struct settings *settings,
     if (settings->mode != old->mode || settings->cell_size != old->cell_size ||
         settings->request_bytes != old->request_bytes || settings->rate != old->rate ||
         settings->duration_s != old->duration_s) {
-        service_revoke(service, &(struct keyring){0}, now);
+        end_all_callers(service);
         service->born = now;
     }
     service->settings = *settings;
@@ -149,6 +171,7 @@ static struct caller *new_caller(struct service *service, const struct client_ke
     caller->entry.key = terms->index;
     caller->service = service;
     caller->key = *key;
+    caller->is_public = service_is_public_id(service, key->id);
     caller->terms = *terms;
     TAILQ_INIT(&caller->exchanges);
     tunnel_init(&caller->tunnel, terms->index, service->settings.cell_size, knock->window,

@@ -19,6 +19,11 @@ enum {
     CELL_SIZE_DEFAULT = 1232,
     CELL_SIZE_MAX = 8972,
 
+    /* A knock ends with a trailer that is outside its Noise message: a hint, and then a stamp. */
+    HINT_SIZE = 8,
+    STAMP_SIZE = 16,
+    TRAILER_SIZE = HINT_SIZE + STAMP_SIZE,
+
     ACK_SIZE = 128,
     ACK_RANGES = 9,
 

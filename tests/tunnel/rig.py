@@ -1,6 +1,7 @@
 """HyPace, gpace and a server, driven by hand with no control plane."""
 
 import hashlib
+import hmac
 import http.client
 import json
 import os
@@ -15,10 +16,12 @@ from dataclasses import dataclass, field
 from itertools import accumulate
 from pathlib import Path
 
+from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
+
 from evenwire.demo.site import find_nginx
 from evenwire.observer import Observer, split_endpoint
 from evenwire_host.core import programs
-from evenwire_host.shaping.hypace import Control, new_ring
+from evenwire_host.shaping.hypace import Control, PublicKeys, new_ring
 from tests.support.ports import free_port
 from tests.support.traffic import cells
 
@@ -125,6 +128,12 @@ def new_key():
     return os.urandom(16), os.urandom(32)
 
 
+def stamped(knock, stamp_key, tag=bytes(8)):
+    """A knock as a gateway passes it on for a public reader."""
+    covered = knock[:-24] + tag
+    return covered + hmac.digest(stamp_key, covered, "sha256")[:16]
+
+
 @dataclass
 class Service:
     name: str
@@ -132,6 +141,12 @@ class Service:
     settings: dict
     keys: list = field(default_factory=lambda: [new_key()])
     ring: int = field(default_factory=new_ring)
+    identity: X25519PrivateKey | None = None
+    public: PublicKeys | None = None
+
+    @property
+    def service_key(self):
+        return self.identity.public_key().public_bytes_raw()
 
     @property
     def ring_path(self):
@@ -223,7 +238,17 @@ class Rig(ExitStack):
         if service.database:
             self.control.set_schedules(service.name, self.file(service.database))
         self.control.attach_ring(service.name, service.ring)
+        if service.identity:
+            self.control.set_identity(service.name, service.identity.private_bytes_raw())
         self.control.set_keys(service.name, service.keys)
+        self.control.set_public(service.name, service.public)
+
+    def publish(self, service):
+        """Give the service a known `service_key`, and open it to readers with its `public` key."""
+        service.identity = service.identity or X25519PrivateKey.generate()
+        service.public = PublicKeys(*new_key(), os.urandom(32))
+        self.control.set_identity(service.name, service.identity.private_bytes_raw())
+        self.control.set_public(service.name, service.public)
 
     def swap(self, service, database):
         service.database = database

@@ -16,6 +16,7 @@ from tests.tunnel.rig import CELL, PATIENCE_S, ROOM, Site, database, schedule
 KNOCK, WELCOME, DATA, ACK = 1, 2, 3, 4
 FIELDS = struct.Struct("<IIIIHBx")
 WINDOW = 50
+TRAILER = 24
 SUITES = [("AESGCM", AESGCM), ("ChaChaPoly", ChaCha20Poly1305)]
 
 
@@ -33,8 +34,8 @@ class SecondClient:
         noise.set_psks(key)
         noise.set_prologue(prologue)
         noise.start_handshake()
-        payload = struct.pack("<II", WINDOW, 0).ljust(CELL - len(prologue) - 48, b"\0")
-        sock.send(prologue + noise.write_message(payload))
+        payload = struct.pack("<II", WINDOW, 0).ljust(CELL - len(prologue) - 48 - TRAILER, b"\0")
+        sock.send(prologue + noise.write_message(payload) + bytes(TRAILER))
         welcome = sock.recv(65535)
         assert (len(welcome), welcome[:12]) == (CELL, header(WELCOME, 0, 0))
         handshake = noise.noise_protocol.handshake_state

@@ -9,7 +9,7 @@ import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any, Self, TypedDict, cast
+from typing import IO, Any, NamedTuple, Self, TypedDict, cast
 
 from evenwire_host.core import programs, protocol, watchdog
 from evenwire_host.core.errors import HostError
@@ -85,6 +85,7 @@ class Usage(TypedDict):
     meter: str
     schedules: str | None
     keys: int
+    public: bool
     tunnels: int
     guest_seen: bool
     guest_silent_ms: int
@@ -96,6 +97,17 @@ class Trace(TypedDict):
     bytes: int
     head: str
     ready: list[list[int]]
+
+
+class PublicKeys(NamedTuple):
+    """What admits readers who have no key of their own. Only `stamp_key` is a secret."""
+
+    key_id: bytes
+    key: bytes
+    stamp_key: bytes
+
+    def __repr__(self) -> str:
+        return f"PublicKeys({self.key_id.hex()})"
 
 
 class Control:
@@ -162,6 +174,11 @@ class Control:
         """Set the X25519 private key by which the service proves itself. No tunnel ends."""
         with memory_file(secret) as fd:
             self.command("identity", name, fd=fd)
+
+    def set_public(self, name: str, public: PublicKeys | None) -> None:
+        """Open the service to readers without keys, or close it. A change ends their tunnels."""
+        with memory_file(b"".join(public or ())) as fd:
+            self.command("public", name, fd=fd)
 
     def attach_ring(self, name: str, ring_fd: int, size: int | None = None) -> None:
         """`size` is needed for a device, which has none of its own."""

@@ -48,11 +48,12 @@ static nanos draw_delay(struct world *world)
 static void attack(struct world *world, const uint8_t *data, size_t size)
 {
     nanos delay = one_in(&world->fates, 2) ? 1 : draw_delay(world);
+    size_t sealed = size - (data[0] == TYPE_KNOCK ? TRAILER_SIZE : 0);
 
     launch(world, data, size, PORT_ATTACKER, true, delay);
     world->attacker_sent += size;
     launch(world, data, size, PORT_STRANGER, true, delay)[between(&world->fates, 0, 7)] ^= 0x40;
-    launch(world, data, size, PORT_STRANGER, true, delay)[size - 1] ^= 1;
+    launch(world, data, size, PORT_STRANGER, true, delay)[sealed - 1] ^= 1;
 }
 
 /* How long a datagram waits at the bottleneck, or NEVER if the queue is full. */
