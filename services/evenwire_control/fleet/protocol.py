@@ -33,6 +33,8 @@ FIRST_SETTINGS |= {"sid_deadline_us", "rate", "duration_s"}
 """The settings that every released HyPace knows. A new setting does not belong here."""
 SERVICE_KEYS = "service-keys"
 """The capability of a host whose HyPace proves each service by the service's own key."""
+PUBLIC_READERS = "public-readers"
+"""The capability of a host whose HyPace admits readers with no key of their own."""
 _OLD_HYPACE_SAYS = "its version is not one that this HyPace reads"
 OLD_HYPACE = (
     "The host's HyPace is too old for this schedule set, which hides pages or limits concurrency. "
@@ -239,6 +241,17 @@ class ServiceKeyPair(Open):
     private: Secret
 
 
+class PublicKey(Open):
+    """The pre-shared key of a public service, which gateways give to every reader."""
+
+    key_id: str
+    """32 hex digits."""
+    key: str
+    """64 hex digits."""
+    stamp_key: Secret
+    """64 hex digits. Gateways stamp each knock with it, and HyPace admits `key` only if stamped."""
+
+
 class KeyChanges(Open):
     revision: int
     """Pass this as `since` next time."""
@@ -248,6 +261,9 @@ class KeyChanges(Open):
     changes: list[KeyChange]
     service_key: ServiceKeyPair | None = None
     """Give it to HyPace before the client keys. Null until a client config names it."""
+    public: PublicKey | None = None
+    """It replaces the one that the host has, and is not among `changes`. If null, the service is
+    closed to readers with no key. A change of it takes a new revision."""
 
 
 class KeysOnHost(Open):

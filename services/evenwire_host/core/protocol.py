@@ -178,6 +178,18 @@ class ServiceKeyPair(TypedDict):
     private: str
 
 
+class PublicKey(TypedDict):
+    """The pre-shared key of a public service, which gateways give to every reader."""
+
+    key_id: str
+    """32 hex digits."""
+    key: str
+    """64 hex digits."""
+    stamp_key: str
+    """64 hex digits. Gateways stamp each knock with it, and HyPace admits `key` only if
+    stamped."""
+
+
 class KeyChanges(TypedDict):
     revision: int
     """Pass this as `since` next time."""
@@ -187,6 +199,9 @@ class KeyChanges(TypedDict):
     changes: list[KeyChange]
     service_key: NotRequired[ServiceKeyPair | None]
     """Give it to HyPace before the client keys. Null until a client config names it."""
+    public: NotRequired[PublicKey | None]
+    """It replaces the one that the host has, and is not among `changes`. If null, the service
+    is closed to readers with no key. A change of it takes a new revision."""
 
 
 class KeysOnHost(TypedDict):
