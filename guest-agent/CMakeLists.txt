@@ -1,4 +1,4 @@
-# The parsers and compressors are linked in whole, so that an installed gpace needs only libcrypto.
+# The parsers and compressors are linked in whole, so that an installed gpace needs only OpenSSL.
 find_path(LLHTTP_SOURCES llhttp.c PATHS /usr/share/llhttp)
 find_path(LLHTTP_HEADERS llhttp.h PATHS /usr/share/include/llhttp NO_DEFAULT_PATH)
 if(NOT LLHTTP_SOURCES OR NOT LLHTTP_HEADERS)
@@ -10,6 +10,23 @@ add_library(llhttp STATIC ${LLHTTP_SOURCES}/llhttp.c ${LLHTTP_SOURCES}/api.c ${L
 target_include_directories(llhttp SYSTEM PUBLIC ${LLHTTP_HEADERS})
 target_compile_definitions(llhttp PUBLIC LLHTTP_STRICT_MODE=1)
 target_compile_options(llhttp PRIVATE -w)
+
+# Debian has no static library of wslay, so it is compiled from Debian's source package.
+set(WSLAY_SOURCES "" CACHE PATH "An unpacked release of wslay")
+if(NOT WSLAY_SOURCES)
+  set(WSLAY_SOURCES ${CMAKE_CURRENT_BINARY_DIR}/wslay)
+  execute_process(COMMAND ${PROJECT_SOURCE_DIR}/scripts/debian-source.sh ${WSLAY_SOURCES} wslay)
+endif()
+file(GLOB wslay_sources CONFIGURE_DEPENDS ${WSLAY_SOURCES}/lib/*.c)
+if(NOT wslay_sources)
+  message(FATAL_ERROR "The C sources of wslay are missing. On Debian and Ubuntu, apt fetches them. "
+                      "Elsewhere, unpack wslay 1.1, and set CMake's WSLAY_SOURCES to that folder.")
+endif()
+add_library(wslay STATIC ${wslay_sources})
+target_include_directories(wslay SYSTEM PUBLIC ${WSLAY_SOURCES}/lib/includes)
+target_compile_definitions(wslay PUBLIC WSLAY_VERSION="" PRIVATE HAVE_ARPA_INET_H)
+target_compile_options(wslay PRIVATE -w)
+find_package(OpenSSL 3.0 REQUIRED COMPONENTS SSL)
 
 function(need_library name debian fedora)
   find_library(${name}_LIBRARY NAMES lib${name}.a ${name})
@@ -41,8 +58,9 @@ file(GLOB_RECURSE agent_sources CONFIGURE_DEPENDS
      http/*.c reader/*.c sockets/*.c connect/*.c serve/*.c)
 add_library(agent STATIC ${agent_sources})
 target_include_directories(agent PUBLIC .)
-target_link_libraries(agent PUBLIC core llhttp ${expat_LIBRARY} ${gumbo_LIBRARY} ${z_LIBRARY}
-                      ${brotlienc_LIBRARY} ${brotlidec_LIBRARY} ${brotlicommon_LIBRARY} m)
+target_link_libraries(agent PUBLIC core llhttp wslay OpenSSL::SSL ${expat_LIBRARY} ${gumbo_LIBRARY}
+                      ${z_LIBRARY} ${brotlienc_LIBRARY} ${brotlidec_LIBRARY}
+                      ${brotlicommon_LIBRARY} m)
 
 add_executable(gpace main.c)
 target_link_libraries(gpace PRIVATE agent)

@@ -8,7 +8,7 @@ static const char usage[] =
     "gpace carries a client's and a guest's traffic to and from HyPace.\n"
     "\n"
     "gpace connect --config FILE --listen HOST:PORT [options]\n"
-    "  --endpoint HOST:PORT   in place of the config's\n"
+    "  --endpoint HOST:PORT   in place of the config's endpoint and its gateway\n"
     "  --wait                 keep trying the first handshake\n"
     "  --duration SECONDS     constant mode: a shorter session than the service's\n"
     "  --cipher NAME          aes-gcm, or chacha20-poly1305 for a processor with no AES unit\n"

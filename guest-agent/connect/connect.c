@@ -14,10 +14,11 @@ struct connector {
     struct loop loop;
     struct link link;
     const char *listen;
-    struct watch listener, socket;
+    struct watch listener, ways[WAY_COUNT];
     struct proxy proxy;
     struct mux mux;
     uint32_t tunnels, failures, sockets; /* the link's counts, when they were last looked at */
+    enum way way;
     bool unreachable;
 };
 
@@ -58,7 +59,7 @@ static void accept_connection(struct watch *watch)
         close(fd);
 }
 
-/* The socket only has to end the loop's wait, because the link is pumped before each one. */
+/* A datagram only has to end the loop's wait, because the link is pumped before each one. */
 static void wake(struct watch *watch)
 {
     (void)watch;
@@ -81,6 +82,20 @@ static void announce(struct connector *connector)
     if (terms->mode == MODE_EXCHANGE && door_has_name(door))
         printf("open http://%s.localhost:%u/\n", door->label, door->bound.port);
     fflush(stdout);
+}
+
+static void report_way(struct connector *connector)
+{
+    const struct link *link = &connector->link;
+
+    if (link->way == connector->way)
+        return;
+    connector->way = link->way;
+    if (link->way == WAY_GATEWAY)
+        say("UDP to %s does not get through, so the tunnel uses a WebSocket to %s",
+            link->config.endpoint, link->fallback->url);
+    else
+        say("the tunnel uses UDP to %s again", link->config.endpoint);
 }
 
 /* Reports each outage once. A session's connections do not outlive its tunnel. */
@@ -124,10 +139,16 @@ static void choose_watches(struct connector *connector, bool await_datagram)
         connector->proxy.count < PROXY_CONNECTIONS_MAX && connector->mux.count < MUX_CHANNELS_MAX;
 
     /* Closing the old socket took it out of the loop. */
-    if (connector->sockets != connector->link.sockets)
-        connector->socket = (struct watch){.fd = link_descriptor(&connector->link), .ready = wake};
-    connector->sockets = connector->link.sockets;
-    loop_want(&connector->loop, &connector->socket, await_datagram ? EPOLLIN : 0);
+    if (connector->sockets != connector->link.direct.sockets)
+        connector->ways[WAY_UDP].events = 0;
+    connector->sockets = connector->link.direct.sockets;
+    for (enum way way = 0; way < WAY_COUNT; way++) {
+        struct watch *watch = &connector->ways[way];
+
+        watch->fd = link_descriptor(&connector->link, way);
+        watch->ready = wake;
+        loop_want(&connector->loop, watch, await_datagram && watch->fd >= 0 ? EPOLLIN : 0);
+    }
     loop_want(&connector->loop, &connector->listener, connector->tunnels && has_room ? EPOLLIN : 0);
 }
 
@@ -149,6 +170,7 @@ static bool run(struct connector *connector, bool wait, struct error *error)
             say("the session has run for its whole duration");
             break;
         }
+        report_way(connector);
         follow_tunnel(connector);
         hand_over(connector);
         choose_watches(connector, await_datagram);

@@ -7,58 +7,35 @@
 #include <errno.h>
 #include <poll.h>
 
-#define LOOKUP_INTERVAL SECOND
-#define LOOKUP_POLL (10 * MILLISECOND)
-/* A router that has killed a flow drops it for good, so unanswered knocks move to a new port. The
- * wait doubles twice, so that on a very slow path an answer still finds its port open. */
-#define PORT_PATIENCE (2 * SECOND)
-/* A socket buffer of this size needs no drain. */
-#define AMPLE_BUFFER (8 * MIB)
+/* While it knocks, the link looks this often at its lookups and at the two timers below. */
+#define SEEK_POLL (10 * MILLISECOND)
+/* Knocks by UDP go unanswered for this long before the gateway is tried. */
+#define UDP_PATIENCE (2 * SECOND)
+/* A change of network kills a TCP connection in silence, so one with no answers is replaced. */
+#define CARRIER_PATIENCE (4 * SECOND)
 
-static void hang_up(struct link *link)
+enum {
+    /* Failures after which a gateway is given up, where UDP is hopeless too. */
+    GATEWAY_TRIES = 4,
+};
+
+static struct carrier *carrier_of(const struct link *link)
 {
-    drain_stop(link->drain);
-    link->drain = NULL;
-    udp_close(&link->udp);
+    return link->fallback ? link->fallback->carrier : NULL;
 }
 
-/* The cells that may be in flight. In a socket, the kernel charges about twice each one's size. */
 static uint32_t window_of(const struct link *link)
 {
-    uint32_t cell_size = link->config.credentials.cell_size;
-
-    return link->drain ? drain_window(cell_size)
-                       : (uint32_t)(link->udp.socket_bytes / (2 * cell_size + 256));
+    return link->way == WAY_UDP ? direct_window(&link->direct) : fallback_window(link->fallback);
 }
 
-static void dial(struct link *link, nanos now)
+static void start_client(struct link *link, const struct link_options *options)
 {
-    hang_up(link);
-    link->dialled = now;
-    link->sockets++;
-    if (!udp_connect(&link->udp, &link->address, link->options.gso, &link->trouble))
-        return;
-    link->trouble.text[0] = '\0';
-    if (link->options.socket_buffer)
-        udp_limit_buffer(&link->udp, link->options.socket_buffer);
-    if (link->udp.socket_bytes < AMPLE_BUFFER)
-        link->drain = drain_start(&link->udp, link->config.credentials.cell_size);
-    link->driver.client.options.window = window_of(link);
-}
-
-bool link_open(struct link *link, const struct link_options *options, struct error *error)
-{
-    *link = (struct link){.udp.fd = -1, .options = *options};
-    if (!config_load(&link->config, options->config, options->endpoint, error))
-        return false;
-    ipsec_mb_load();
-    if (address_resolve(&link->address, link->config.endpoint, link->choice++, &link->trouble))
-        dial(link, clock_now());
     struct client_options client = {
         .credentials = link->config.credentials,
         .suite = options->suite,
         .duration_s = options->duration_s,
-        .window = link->udp.fd < 0 ? WINDOW_INITIAL : window_of(link),
+        .window = window_of(link),
         .input_delay = ACK_GRID,
         .spool = spool_resize,
     };
@@ -66,15 +43,62 @@ bool link_open(struct link *link, const struct link_options *options, struct err
     driver_init(&link->driver, &client, clock_now());
     secret_wipe(&client.credentials.key, sizeof client.credentials.key);
     secret_wipe(&link->config.credentials.key, sizeof link->config.credentials.key);
+}
+
+bool link_open(struct link *link, const struct link_options *options, struct error *error)
+{
+    struct config *config = &link->config;
+
+    *link = (struct link){.way = WAY_UDP};
+    if (!config_load(config, options->config, options->endpoint, error))
+        return false;
+    uint32_t cell_size = config->credentials.cell_size;
+
+    if (config->has_gateway && !(link->fallback = fallback_new(&config->gateway, cell_size))) {
+        secret_wipe(&config->credentials.key, sizeof config->credentials.key);
+        return failed(error, "cannot open a descriptor: %s", strerror(errno));
+    }
+    ipsec_mb_load();
+    direct_open(&link->direct, &(struct direct_options){config->endpoint, cell_size,
+                                                        options->socket_buffer, options->gso});
+    start_client(link, options);
     return true;
 }
 
 void link_close(struct link *link)
 {
     driver_stop(&link->driver);
-    lookup_drop(link->lookup);
-    link->lookup = NULL;
-    hang_up(link);
+    direct_close(&link->direct);
+    fallback_free(link->fallback);
+    link->fallback = NULL;
+}
+
+/* Sending. */
+
+static void send_by(struct link *link, enum way way, const struct batch *batch, nanos now)
+{
+    if (way == WAY_UDP)
+        direct_send(&link->direct, batch);
+    else if (carrier_of(link))
+        carrier_send(carrier_of(link), batch, now);
+}
+
+/* Only knocks take the other way, or the host could move the tunnel to a path that drops full
+ * cells. */
+static void copy_knocks(struct link *link, const struct batch *batch, nanos now)
+{
+    struct train knock = {.count = 1};
+    struct batch copy = {.capacity = batch->capacity, .trains = &knock, .train_count = 1};
+
+    for (const struct train *train = batch->trains; train < batch->trains + batch->train_count;
+         train++) {
+        for (size_t i = 0; i < train->count; i++) {
+            knock.data = train->data + i * train->size;
+            knock.size = train->size;
+            if (knock.data[0] == TYPE_KNOCK)
+                send_by(link, link->way == WAY_UDP ? WAY_GATEWAY : WAY_UDP, &copy, now);
+        }
+    }
 }
 
 static void send_due(struct link *link, nanos now)
@@ -83,137 +107,175 @@ static void send_due(struct link *link, nanos now)
 
     if (!batch)
         return;
-    if (link->udp.fd >= 0) {
-        udp_prepare(&link->udp, batch);
-        udp_release(&link->udp, batch);
-    }
+    send_by(link, link->way, batch, now);
+    if (link->fallback && is_knocking(&link->driver.client.knocker))
+        copy_knocks(link, batch, now);
     driver_sent(&link->driver);
 }
 
-static const struct datagram *peek(struct link *link)
+/* Receiving. */
+
+static void settle_on(struct link *link, enum way way)
 {
-    return link->drain ? drain_peek(link->drain) : udp_peek(&link->udp);
+    struct client *client = &link->driver.client;
+
+    link->way = way;
+    client->options.window = client->tunnel.window = window_of(link);
+    if (link->fallback)
+        fallback_forgive(link->fallback);
 }
 
-/* Returns whether the socket has run dry. */
-static bool receive_due(struct link *link, nanos now)
+static const struct datagram *peek(struct link *link, enum way way)
 {
-    if (link->udp.fd < 0 || driver_is_sealed(&link->driver))
-        return false;
-    for (const struct datagram *datagram; (datagram = peek(link));) {
+    if (way == WAY_UDP)
+        return direct_peek(&link->direct);
+    return carrier_of(link) ? carrier_peek(carrier_of(link)) : NULL;
+}
+
+/* Returns whether this way has run dry. */
+static bool receive_by(struct link *link, enum way way, nanos now)
+{
+    const struct knocker *knocker = &link->driver.client.knocker;
+
+    for (const struct datagram *datagram; (datagram = peek(link, way));) {
+        bool was_knocking = is_knocking(knocker);
+
         if (!driver_receive(&link->driver, datagram, now))
             return false;
-        link->drain ? drain_drop(link->drain) : udp_drop(&link->udp);
+        way == WAY_UDP ? direct_drop(&link->direct) : carrier_drop(carrier_of(link));
+        if (was_knocking && !is_knocking(knocker))
+            settle_on(link, way);
     }
     return true;
 }
 
-static void finish_lookup(struct link *link, nanos now)
-{
-    struct address address;
+/* The choice of a way. */
 
-    if (lookup_result(link->lookup, &address, &link->trouble) &&
-        (link->udp.fd < 0 || memcmp(&address.any, &link->address.any, address.size) != 0)) {
-        link->address = address;
-        dial(link, now);
-    }
-    lookup_drop(link->lookup);
-    link->lookup = NULL;
+static bool has_udp_failed(const struct link *link, nanos now)
+{
+    const struct knocker *knocker = &link->driver.client.knocker;
+
+    if (knocker->obstacle != VERDICT_UNREACHABLE)
+        return knocker->obstacle == VERDICT_PATH_MTU;
+    return link->direct.refusal || link->direct.udp.fd < 0 || now - knocker->began >= UDP_PATIENCE;
 }
 
-static void note_refusal(struct link *link)
+static void seek_gateway(struct link *link, nanos now)
 {
-    struct knocker *knocker = &link->driver.client.knocker;
-    int error = atomic_exchange(&link->udp.receive_error, 0);
+    const struct client *client = &link->driver.client;
 
-    if (link->udp.send_error)
-        error = link->udp.send_error;
-    link->udp.send_error = 0;
-    if (error)
-        link->refusal = error;
-    if (error == EMSGSIZE && is_knocking(knocker))
-        knocker->obstacle = VERDICT_PATH_MTU;
+    if (link->way == WAY_GATEWAY || has_udp_failed(link, now))
+        link->fell_back = client->knocks;
+    if (now - later(link->fallback->opened, client->knocker.began) >= CARRIER_PATIENCE)
+        fallback_abandon(link->fallback);
 }
 
-/* While knocks go unanswered, tries the name's other addresses, and other ports of its own. */
-static void seek(struct link *link, nanos now)
+/* Returns when to call it again. */
+static nanos tend_gateway(struct link *link, nanos now)
 {
-    nanos began = link->driver.client.knocker.began;
+    struct client *client = &link->driver.client;
+    bool knocks = is_knocking(&client->knocker);
 
-    if (link->lookup && lookup_is_done(link->lookup))
-        finish_lookup(link, now);
-    if (!link->lookup && now - later(link->looked_up, began) >= LOOKUP_INTERVAL) {
-        link->lookup = lookup_start(link->config.endpoint, link->choice++);
-        link->looked_up = now;
-    }
-    if (link->sockets && now - later(link->dialled, began) >= PORT_PATIENCE
-                                                                  << MIN(link->moves, 2)) {
-        link->moves++;
-        dial(link, now);
-    }
+    if (knocks)
+        seek_gateway(link, now);
+    bool is_wanted =
+        knocks ? link->fell_back == client->knocks : client->connected && link->way == WAY_GATEWAY;
+    nanos flush_at = carrier_of(link) ? carrier_flush(carrier_of(link), now) : NEVER;
+    enum fallback_event event = fallback_tend(link->fallback, is_wanted, now);
+
+    /* A series of knocks is hastened and never restarted, so that it still gives up in time. */
+    if (event == FALLBACK_OPENED && knocks)
+        client->knocker.due = now;
+    else if (event == FALLBACK_LOST && !knocks)
+        client_redial(client, &client->options.credentials, now);
+    return event == FALLBACK_UNCHANGED ? flush_at : now;
 }
 
 nanos link_pump(struct link *link, bool *await_datagram)
 {
-    const struct client *client = &link->driver.client;
+    struct client *client = &link->driver.client;
     nanos now = clock_now();
 
     /* A knock that is due leaves by the new socket, which is then there for its answer. */
-    if (is_knocking(&client->knocker)) {
-        seek(link, now);
-    } else if (client->connected) {
-        link->refusal = 0;
-        link->moves = 0;
-        lookup_drop(link->lookup);
-        link->lookup = NULL;
-    }
+    if (is_knocking(&client->knocker))
+        direct_seek(&link->direct, client->knocker.began, now);
+    else if (client->connected)
+        direct_settle(&link->direct);
     send_due(link, now);
-    bool is_dry = receive_due(link, now);
+    bool is_dry = !driver_is_sealed(&link->driver) && receive_by(link, WAY_UDP, now) &&
+                  receive_by(link, WAY_GATEWAY, now);
 
-    note_refusal(link);
+    if (direct_take_refusal(&link->direct) == EMSGSIZE && is_knocking(&client->knocker) &&
+        client->knocker.obstacle == VERDICT_UNREACHABLE)
+        client->knocker.obstacle = VERDICT_PATH_MTU;
     nanos wake = driver_advance(&link->driver, now);
 
+    if (link->fallback)
+        wake = earlier(wake, tend_gateway(link, now));
     *await_datagram = is_dry && !driver_is_sealed(&link->driver);
-    return link->lookup && is_knocking(&client->knocker) ? earlier(wake, now + LOOKUP_POLL) : wake;
+    bool polls = is_knocking(&client->knocker) && (link->direct.lookup || link->fallback);
+
+    return polls ? earlier(wake, now + SEEK_POLL) : wake;
 }
 
-int link_descriptor(const struct link *link)
+int link_descriptor(const struct link *link, enum way way)
 {
-    return link->drain ? link->drain->ready : link->udp.fd;
+    if (way == WAY_UDP)
+        return direct_descriptor(&link->direct);
+    return link->fallback ? link->fallback->backlog.bell : -1;
 }
 
 void link_wait(const struct link *link, nanos deadline, bool await_datagram)
 {
     struct timespec timeout = to_timespec(later(deadline - clock_now(), 0));
+    struct pollfd ways[WAY_COUNT] = {
+        {link_descriptor(link, WAY_UDP), POLLIN, 0},
+        {link_descriptor(link, WAY_GATEWAY), POLLIN, 0},
+    };
 
-    ppoll(&(struct pollfd){link_descriptor(link), POLLIN, 0}, await_datagram, &timeout, NULL);
+    ppoll(ways, await_datagram ? WAY_COUNT : 0, &timeout, NULL);
 }
 
 bool link_hopeless(const struct link *link)
 {
-    return !link->sockets || link->refusal == EMSGSIZE;
+    return (!link->direct.sockets || link->direct.refusal == EMSGSIZE) &&
+           (!link->fallback || link->fallback->failures >= GATEWAY_TRIES);
 }
 
-void link_explain(const struct link *link, struct error *error)
+static void explain_udp(const struct link *link, struct error *error)
 {
     const char *endpoint = link->config.endpoint;
     enum verdict obstacle = link->driver.client.knocker.obstacle;
+    int refusal = link->direct.refusal;
 
     if (obstacle == VERDICT_PATH_MTU)
         failed(error, "cannot reach %s with cells of %u bytes. %s", endpoint,
                link->config.credentials.cell_size, verdict_text(obstacle));
     else if (obstacle != VERDICT_UNREACHABLE)
         failed(error, "%s makes no tunnel. %s", endpoint, verdict_text(obstacle));
-    else if (link->trouble.text[0])
-        *error = link->trouble;
-    else if (link->refusal == ECONNREFUSED)
+    else if (link->direct.trouble.text[0])
+        *error = link->direct.trouble;
+    else if (refusal == ECONNREFUSED)
         failed(error,
                "no answer to the handshake from %s. Nothing listens on that UDP port, or a "
                "firewall rejects it. The service may be down, or may have moved.",
                endpoint);
-    else if (link->refusal)
+    else if (refusal)
         failed(error, "no answer to the handshake from %s. The network refuses UDP to it: %s.",
-               endpoint, strerror(link->refusal));
+               endpoint, strerror(refusal));
     else
         failed(error, "no answer to the handshake from %s. %s", endpoint, verdict_text(obstacle));
+}
+
+void link_explain(const struct link *link, struct error *error)
+{
+    const struct fallback *fallback = link->fallback;
+    struct error udp;
+
+    explain_udp(link, &udp);
+    if (!fallback || !fallback->trouble.text[0])
+        *error = udp;
+    else
+        failed(error, "cannot use the gateway %s: %s. UDP failed too: %s", fallback->url,
+               fallback->trouble.text, udp.text);
 }

@@ -20,7 +20,7 @@ static void *resolve(void *argument)
 
     lookup->found =
         address_resolve(&lookup->address, lookup->endpoint, lookup->choice, &lookup->error);
-    lookup_drop(lookup);
+    lookup_drop(&lookup);
     return NULL;
 }
 
@@ -47,10 +47,13 @@ bool lookup_result(const struct lookup *lookup, struct address *address, struct 
     return lookup->found;
 }
 
-void lookup_drop(struct lookup *lookup)
+void lookup_drop(struct lookup **lookup)
 {
-    if (!lookup || --lookup->users)
+    struct lookup *dropped = *lookup;
+
+    *lookup = NULL;
+    if (!dropped || --dropped->users)
         return;
-    free(lookup->endpoint);
-    free(lookup);
+    free(dropped->endpoint);
+    free(dropped);
 }

@@ -10,5 +10,5 @@ struct lookup *lookup_start(const char *endpoint, unsigned choice);
 bool lookup_is_done(const struct lookup *lookup);
 /* For one that is done. */
 bool lookup_result(const struct lookup *lookup, struct address *address, struct error *error);
-/* It need not be done, and may be NULL. */
-void lookup_drop(struct lookup *lookup);
+/* Sets `*lookup` to NULL. It need not be done, and may be NULL already. */
+void lookup_drop(struct lookup **lookup);

@@ -1,7 +1,9 @@
 /* What gpace reads from people, clients and servers: a client config, a request's target, a list
- * of origins, a request and a response. A message comes in two pieces, as a socket may give it. */
+ * of origins, a request, a response and a gateway's WebSocket. A message comes in two pieces, as a
+ * socket may give it. */
 #include "check.h"
 #include "connect/config.h"
+#include "connect/upgrade.h"
 #include "http/name.h"
 #include "serve/reply.h"
 
@@ -139,6 +141,29 @@ static void try_response(const uint8_t *data, size_t size, size_t split)
     forward_free(&forward);
 }
 
+static bool feed_websocket(struct websocket *websocket, const uint8_t *data, size_t size)
+{
+    buffer_append(&websocket->in, data, size);
+    return websocket_read(websocket, &(struct error){0});
+}
+
+/* The bytes are read as the answer to the upgrade, or as what follows a good one. */
+static void try_websocket(const uint8_t *data, size_t size, size_t split, bool is_open)
+{
+    static struct websocket websocket;
+    size_t carried = 0;
+
+    is_open ? open_websocket(&websocket) : start_websocket(&websocket);
+    if (feed_websocket(&websocket, data, split))
+        feed_websocket(&websocket, data + split, size - split);
+    for (struct datagram datagram; websocket_peek(&websocket, &datagram);) {
+        carried += datagram.size;
+        websocket_drop(&websocket);
+    }
+    CHECK(carried <= size && !websocket.arrived.size && websocket.is_open == is_open);
+    websocket_free(&websocket);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     if (size < 2)
@@ -148,5 +173,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     try_origins(data + 1, size - 1);
     try_request(data + 1, size - 1, data[0] % size);
     try_response(data + 1, size - 1, data[0] % size);
+    try_websocket(data + 1, size - 1, data[0] % size, data[1] != 'H');
     return 0;
 }
