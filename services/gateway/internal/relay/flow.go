@@ -1,0 +1,256 @@
+package relay
+
+import (
+	"bytes"
+	"net/netip"
+	"slices"
+	"sync"
+	"time"
+
+	"evenwire.internal/gateway/internal/budget"
+	"evenwire.internal/gateway/internal/limits"
+	"evenwire.internal/gateway/internal/routes"
+	"evenwire.internal/gateway/internal/wire"
+)
+
+// A reader is a flow's outer end. Its methods run under the flow's lock, and must not wait.
+type reader interface {
+	// deliver must copy what it keeps.
+	deliver(datagrams [][]byte, now time.Time) *cause
+	close(why *cause)
+}
+
+// A flow holds the rules between one reader and one service:
+//
+//   - Only knocks reach a host until it has welcomed one. So a reader that has sent no public knock
+//     has shown a key of its own, or gets nothing.
+//   - From its first public knock, all that the flow carries is charged to the service's budget.
+type flow struct {
+	relay   *Relay
+	reader  reader
+	network netip.Prefix
+	knocks  *limits.Rate
+	name    string // that a WebSocket was opened at
+
+	mu       sync.Mutex
+	service  *routes.Service
+	address  *limits.Address // nil until the reader has proved its address and taken a socket
+	link     *link           // nil until a knock needs one
+	public   *routes.Public  // the terms that the flow is charged under, if it is
+	began    time.Time
+	active   time.Time
+	hasEnded bool
+}
+
+func (r *Relay) newFlow(service *routes.Service, from netip.Addr, reader reader) *flow {
+	now := time.Now()
+	return &flow{relay: r, reader: reader, network: limits.NetworkOf(from), service: service, began: now, active: now}
+}
+
+// takeSocket counts the flow against its reader's address, until it ends.
+func (f *flow) takeSocket(now time.Time) *cause {
+	addresses := f.relay.Addresses
+	address := addresses.Hold(f.network)
+	if address.Sockets.Take() {
+		f.address, f.knocks = address, address.Knocks
+		return nil
+	}
+	addresses.Release(address, now)
+	if addresses.All.Sockets.IsUsedUp() {
+		return overloaded
+	}
+	return addressLimit
+}
+
+// fromReader sends the host those datagrams that may pass. It may change them, and their list.
+func (f *flow) fromReader(datagrams [][]byte, now time.Time) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.fromReaderLocked(datagrams, now)
+}
+
+func (f *flow) fromReaderLocked(datagrams [][]byte, now time.Time) {
+	passed := datagrams[:0]
+	for _, datagram := range datagrams {
+		if !f.hasEnded && f.admit(datagram, now) {
+			passed = append(passed, datagram)
+		}
+	}
+	if f.hasEnded || len(passed) == 0 {
+		return
+	}
+	f.active = now
+	f.link.send(passed)
+	size := sizeOf(passed)
+	bytesToHosts.Add(size)
+	f.charge(size, now)
+}
+
+func (f *flow) admit(datagram []byte, now time.Time) bool {
+	switch wire.KindOf(datagram, f.service.CellSize) {
+	case wire.Knock:
+		return f.admitKnock(datagram, now)
+	case wire.Cell, wire.Ack:
+		if f.link != nil && f.link.isWelcomed {
+			return true
+		}
+		droppedEarly.Inc()
+	default:
+		droppedMalformed.Inc()
+	}
+	return false
+}
+
+func (f *flow) admitKnock(knock []byte, now time.Time) bool {
+	if !f.knocks.Allow(1, now) {
+		droppedOverRate.Inc()
+		return false
+	}
+	wire.SetTag(knock, f.relay.tag(f.service, f.network))
+	if f.service.IsPublicKnock(knock) {
+		f.public = f.service.Public
+		if f.charge(0, now); f.hasEnded {
+			return false
+		}
+		wire.Stamp(knock, f.public.StampKey)
+		stampedKnocks.Inc()
+	}
+	if err := f.chooseHost(now); err != nil {
+		f.endLocked(overloaded)
+		return false
+	}
+	f.link.noteKnock(now)
+	return true
+}
+
+// A host changes only at a knock, because no other host could open the tunnel's cells.
+func (f *flow) chooseHost(now time.Time) error {
+	var tried netip.AddrPort
+	if f.link != nil {
+		if len(f.service.Addresses) == 1 || !f.link.hasFailed(now) {
+			return nil
+		}
+		tried = f.link.host
+		f.leaveHost(now)
+		failovers.Inc()
+	}
+	var err error
+	f.link, err = dial(f, f.service.HostAfter(tried, f.network))
+	return err
+}
+
+// A host goes on with a schedule after its reader has gone, and the tenant pays for that. So the
+// link of a public reader lingers, to count what is still sent.
+func (f *flow) leaveHost(now time.Time) {
+	if f.link == nil {
+		return
+	}
+	if f.public != nil && f.link.isWelcomed {
+		f.link.closeAt(now.Add(lingerSilence))
+	} else {
+		f.link.closeAt(now)
+	}
+	f.link = nil
+}
+
+func (f *flow) fromHost(l *link, datagrams [][]byte, now time.Time) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	size := sizeOf(datagrams)
+	if f.charge(size, now); l != f.link {
+		if f.public != nil {
+			l.closeAt(now.Add(lingerSilence))
+		}
+		return
+	}
+	datagrams = l.hear(datagrams, f.service.CellSize)
+	if len(datagrams) == 0 {
+		return
+	}
+	f.active = now
+	if why := f.reader.deliver(datagrams, now); why != nil {
+		f.endLocked(why)
+	}
+}
+
+func (f *flow) charge(bytes int, now time.Time) {
+	if f.public == nil {
+		return
+	}
+	switch f.relay.Book.Charge(f.service.ID, f.public.DailyBytes, f.address, bytes, now) {
+	case budget.ErrBudgetSpent:
+		f.endLocked(budgetSpent)
+	case budget.ErrShareSpent:
+		f.endLocked(shareSpent)
+	}
+}
+
+func (f *flow) review(now time.Time) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.hasEnded {
+		return
+	}
+	switch why := f.follow(now); {
+	case why != nil:
+		f.endLocked(why)
+	case f.address == nil && now.Sub(f.began) >= proofPatience:
+		f.endLocked(neverProved)
+	case now.Sub(f.active) >= f.relay.Idle:
+		f.endLocked(idle)
+	case now.Sub(f.active) >= tunnelIdle:
+		f.leaveHost(now)
+	}
+}
+
+// follow takes up the service's present routes, or says why the flow cannot go on under them.
+func (f *flow) follow(now time.Time) *cause {
+	table := f.relay.Routes
+	old, next := f.service, table.ByID(f.service.ID)
+	switch {
+	case next == old:
+		return nil
+	case next == nil || len(next.Addresses) == 0 || f.name != "" && table.ByName(f.name) != next:
+		return noHost
+	case f.public != nil && next.Public == nil:
+		return notPublic
+	case next.CellSize != old.CellSize || !bytes.Equal(next.Key, old.Key):
+		return changed
+	case f.public != nil && !bytes.Equal(next.Public.Key, f.public.Key):
+		return changed
+	}
+	if f.service = next; f.public != nil {
+		f.public = next.Public
+	}
+	if f.link != nil && !slices.Contains(next.Addresses, f.link.host) {
+		f.leaveHost(now)
+	}
+	return nil
+}
+
+func (f *flow) quietFor(now time.Time) time.Duration {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return now.Sub(f.active)
+}
+
+func (f *flow) end(why *cause) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.endLocked(why)
+}
+
+func (f *flow) endLocked(why *cause) {
+	if f.hasEnded {
+		return
+	}
+	f.hasEnded = true
+	why.count.Inc()
+	now := time.Now()
+	f.leaveHost(now)
+	if f.address != nil {
+		f.address.Sockets.Give()
+		f.relay.Addresses.Release(f.address, now)
+	}
+	f.reader.close(why)
+}
