@@ -3,9 +3,10 @@ BIN := .venv/bin
 C_FOLDERS := bench clustering guest-agent hypervisor-core tests
 C_FILES := $(shell find $(C_FOLDERS) -name '*.[ch]')
 BUILD_FILES := CMakeLists.txt $(shell find $(C_FOLDERS) -name CMakeLists.txt)
+GATEWAY_FILES := $(shell find services/gateway guest-agent/browser -type f -not -name '*_test.go')
 PYTEST := $(BIN)/pytest -q --durations=5
-QUICK_SUITES := guarantee evidence console upgrade
-SLOW_SUITES := services install pages guests isolation openstack deploy
+QUICK_SUITES := guarantee evidence console gateway upgrade
+SLOW_SUITES := services install pages browser guests isolation openstack deploy
 CACHED := scripts/cached.sh
 WORKERS :=
 
@@ -17,7 +18,7 @@ unexport PYTHONDONTWRITEBYTECODE
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z%-]+:.*## / { printf "%-24s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
-setup: .venv/built ## Install what is missing, and build .venv with evenwire, hypace and gpace
+setup: .venv/built ## Install what is missing, and build .venv with evenwire, hypace, gpace and the gateway
 	@scripts/packages.sh demo
 
 .venv/packages: pyproject.toml requirements.lock
@@ -29,7 +30,7 @@ setup: .venv/built ## Install what is missing, and build .venv with evenwire, hy
 	$(BIN)/pip install -q --disable-pip-version-check --no-deps -r requirements.lock
 	@touch $@
 
-.venv/built: .venv/packages $(BUILD_FILES) $(filter-out bench/% tests/%,$(C_FILES))
+.venv/built: .venv/packages $(BUILD_FILES) $(GATEWAY_FILES) $(filter-out bench/% tests/%,$(C_FILES))
 	$(BIN)/pip install -q --disable-pip-version-check --no-deps --no-build-isolation \
 		-C build-dir=build/wheel -C cmake.define.EVENWIRE_WERROR=ON -e .
 	@$(BIN)/pip check >/dev/null || { $(BIN)/pip check; echo "Run: make lock" >&2; exit 1; }
@@ -56,7 +57,7 @@ test-c: build/check ## Run the C tests under ASan and UBSan
 	cmake --build build/check
 	ctest --test-dir build/check --output-on-failure -j 2
 
-test-%: setup ## Run one system suite: guarantee, evidence, console, services, install, upgrade, pages, guests, isolation, openstack or deploy
+test-%: setup ## Run one system suite: guarantee, evidence, console, gateway, services, install, upgrade, pages, browser, guests, isolation, openstack or deploy
 	@scripts/packages.sh test $*
 	$(PYTEST) $(WORKERS) tests/$*
 
@@ -84,7 +85,7 @@ lint-python: setup
 lint-c: build/check
 	@scripts/packages.sh lint
 	@clang-format --dry-run --Werror $(C_FILES)
-	@printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -n 8 -P 2 clang-tidy --quiet -p build/check
+	@printf '%s\n' $(filter-out $(BROWSER)/%,$(filter %.c,$(C_FILES))) | xargs -n 8 -P 2 clang-tidy --quiet -p build/check
 
 format: setup ## Format the Python and the C
 	$(BIN)/ruff format .

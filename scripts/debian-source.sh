@@ -1,5 +1,6 @@
 #!/bin/sh
-# Makes LINK lead to a cached copy of the upstream tree in a Debian source package, with no patches.
+# Makes LINK lead to a cached copy of a Debian source package, unpacked and with its patches.
+# With --fill in place of LINK, it unpacks a fresh copy as the folder $OUT.
 # It needs no root, and leaves the machine's own apt settings and lists alone.
 set -eu
 [ $# = 2 ] || { echo "usage: $0 LINK PACKAGE" >&2 && exit 2; }
@@ -18,13 +19,12 @@ fetch() {
         -o Dir::Cache="$work/cache"
     # A third party's repository may have no sources, which makes the update report a failure.
     apt-get "$@" update >"$work/log" 2>&1 || true
-    apt-get "$@" source --tar-only --only-source "$package" >>"$work/log" 2>&1 || {
+    apt-get "$@" source --only-source "$package" >>"$work/log" 2>&1 || {
         cat "$work/log" >&2
         echo "$0: cannot download the source of $package." >&2
         exit 1
     }
-    mkdir "$OUT"
-    tar --extract --no-same-owner --strip-components=1 --directory "$OUT" --file ./*.orig.tar.*z*
+    mv ./*/ "$OUT"
 }
 
 package=$2

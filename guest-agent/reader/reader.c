@@ -10,6 +10,16 @@ void reader_init(struct reader *reader, struct driver *driver, const struct read
     video_init(&reader->clock, options->no_video_clock);
     reader->clock.step_down = options->video_step_down;
     pages_init(&reader->pages, &driver->client, &reader->clock);
+    reader->pages.note_bundle = options->note_bundle;
+}
+
+/* A home says so when the request's URL has already crossed the network outside the tunnel. */
+static bool is_entry(const struct request *request)
+{
+    struct http parsed;
+
+    request_parse(&parsed, request);
+    return http_field_is(&parsed, request->message, "evenwire", "entry");
 }
 
 /* The name that picks the schedule has the site's query keys, which video's names never need. */
@@ -28,6 +38,8 @@ static void hash_name(uint8_t hashes[REQUEST_PREFIX_SIZE], const struct request 
         name_hash_reserved(hashes + NAME_HASH_SIZE, "shell");
     } else if (request->has_body && terms->has_pages) {
         name_hash_reserved(hashes, "form");
+    } else if (request->view == VIEW_PAGE && terms->has_pages && is_entry(request)) {
+        name_hash_reserved(hashes, "entry");
     }
 }
 

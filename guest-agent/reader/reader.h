@@ -28,6 +28,7 @@ struct reader_options {
      * no such function, every host is served. */
     const char *(*refuse_host)(const void *context, const char *host);
     const void *context;
+    note_bundle_fn *note_bundle; /* for a home that may be stopped while pages are open */
 
     bool no_video_clock; /* a player sets the pace and the rendition, which leaks the title */
     unsigned video_step_down;

@@ -65,8 +65,8 @@ static void give(struct loading *loading, struct fetch *fetch, struct item *item
         return;
     }
     /* A cookie from the shell is nobody's, and one from an older page could undo a login. */
-    bool with_cookies =
-        !item->given && kept->bundle.chain_count && kept == TAILQ_FIRST(&loading->store->bundles);
+    bool with_cookies = !item->given && !kept->is_restored && kept->bundle.chain_count &&
+                        kept == TAILQ_FIRST(&loading->store->bundles);
 
     answer_resource(fetch, item->part, loading->policy, with_cookies);
     item->given = true;

@@ -80,18 +80,42 @@ static bool is_bundle(const struct call *call)
     return call->verdict == VERDICT_OK && bundle_begins(call->body, call->body_size);
 }
 
-static struct kept *keep(struct pages *pages, const struct call *call)
+static struct kept *keep(struct pages *pages, const uint8_t *data, size_t size)
 {
-    struct kept *kept = store_add(&pages->store, call->body, call->body_size);
+    struct kept *kept = store_add(&pages->store, data, size);
 
     if (kept)
         policy_write(&pages->policy, &kept->bundle);
     return kept;
 }
 
+static struct kept *keep_arrived(struct pages *pages, const struct fetch *fetch)
+{
+    const struct call *call = &fetch->call;
+    struct kept *kept = is_bundle(call) ? keep(pages, call->body, call->body_size) : NULL;
+
+    if (kept && pages->note_bundle)
+        pages->note_bundle(fetch->request.view == VIEW_SHELL ? NULL : fetch->asker, kept);
+    return kept;
+}
+
+bool pages_restore(struct pages *pages, const uint8_t *data, size_t size)
+{
+    struct kept *kept = keep(pages, data, size);
+
+    if (!kept)
+        return false;
+    kept->is_restored = true;
+    if (!kept->bundle.chain_count) {
+        pages->store.shell = kept;
+        pages->shell = SHELL_HELD;
+    }
+    return true;
+}
+
 static void give_page(struct pages *pages, struct fetch *fetch, nanos now)
 {
-    struct kept *kept = is_bundle(&fetch->call) ? keep(pages, &fetch->call) : NULL;
+    struct kept *kept = keep_arrived(pages, fetch);
 
     if (kept && kept->bundle.chain_count)
         give_chain(pages, fetch, kept, 0, now);
@@ -147,7 +171,7 @@ static void serve_waiting(struct pages *pages, nanos now)
 
 static void take_shell(struct pages *pages, struct fetch *fetch, nanos now)
 {
-    struct kept *kept = is_bundle(&fetch->call) ? keep(pages, &fetch->call) : NULL;
+    struct kept *kept = keep_arrived(pages, fetch);
 
     if (kept)
         pages->store.shell = kept;

@@ -21,7 +21,12 @@ enum shell_state {
     SHELL_FAILED, /* an older one may still be in the store */
 };
 
+/* Hears of each bundle that has arrived. `asker` is the conversation that asked, or NULL for the
+ * shell. */
+typedef void note_bundle_fn(const void *asker, const struct kept *kept);
+
 struct pages {
+    note_bundle_fn *note_bundle; /* or NULL */
     const struct client *client; /* for its terms */
     struct video_clock *clock;
     struct store store;
@@ -37,6 +42,9 @@ struct pages {
 
 void pages_init(struct pages *pages, const struct client *client, struct video_clock *clock);
 void pages_free(struct pages *pages);
+/* Takes back a bundle that an earlier reader noted. The terms must be known, and no page asked for.
+ * False if the bytes are no bundle. */
+bool pages_restore(struct pages *pages, const uint8_t *data, size_t size);
 
 /* One answer for `asker` follows. `parsed` is the whole request in `message`. */
 void pages_ask(struct pages *pages, const struct http *parsed, const uint8_t *message, void *asker,

@@ -122,7 +122,8 @@ struct kept *store_add(struct store *store, const uint8_t *data, size_t size)
 {
     struct kept *kept = NEW(struct kept);
 
-    *kept = (struct kept){.bytes = duplicate(data, size), .size = size, .used = ++store->uses};
+    *kept = (struct kept){
+        .bytes = duplicate(data, size), .packed_size = size, .size = size, .used = ++store->uses};
     if (!bundle_read(&kept->bundle, kept->bytes, size)) {
         free(kept->bytes);
         free(kept);

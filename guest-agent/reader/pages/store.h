@@ -36,10 +36,12 @@ struct sequel {
 struct kept {
     TAILQ_ENTRY(kept) link;
     struct bundle bundle;
-    uint8_t *bytes; /* NULL once it has expired */
-    size_t size;
+    uint8_t *bytes;     /* NULL once it has expired */
+    size_t packed_size; /* of `bytes` */
+    size_t size;        /* with its unpacked index */
     uint64_t used;
     struct sequel sequel;
+    bool is_restored; /* an earlier reader may have given any of its items */
 
     struct item *items;
     size_t item_count;

@@ -1,0 +1,35 @@
+/**
+ * The guard, which the worker puts before every page's own scripts. It closes the ways round the
+ * worker that no header can. It trusts the site: a script that wants to leave the tunnel can.
+ */
+
+import { guardCookies } from "./cookies.ts";
+import { guardElements } from "./elements.ts";
+import { guardLinks } from "./links.ts";
+import { tell } from "./tell.ts";
+
+/** A browser stops a worker after 30 idle seconds, and Firefox does so even in mid-exchange. */
+const KEEP_ALIVE_MS = 10_000;
+
+function withdrawInterfaces(): void {
+  // Each of these reaches the network, or the browser's own cookies, without the worker.
+  for (const name of [
+    "RTCPeerConnection",
+    "webkitRTCPeerConnection",
+    "WebTransport",
+    "cookieStore",
+  ])
+    Reflect.deleteProperty(window, name);
+  // The site must not fetch a worker of its own, nor remove this one.
+  Reflect.deleteProperty(Navigator.prototype, "serviceWorker");
+}
+
+document.currentScript?.remove();
+withdrawInterfaces();
+guardCookies();
+guardElements();
+guardLinks();
+setInterval(() => tell({ kind: "open" }), KEEP_ALIVE_MS);
+addEventListener("pagehide", () => tell({ kind: "closed" }));
+// A page that the browser has kept in memory has lost its bundle, and has drawn no exchange.
+addEventListener("pageshow", ({ persisted }) => persisted && location.reload());

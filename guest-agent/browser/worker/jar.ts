@@ -1,0 +1,78 @@
+/** The site's cookies. They travel inside cells, so the browser's own jar never sees them. */
+
+import { Cookie, CookieJar } from "tough-cookie";
+import { FOLDER, WORKER } from "../names.ts";
+import { cookieCache, write } from "./storage.ts";
+
+declare const self: ServiceWorkerGlobalScope;
+
+/** The strictest SameSite value whose cookies a request may carry. */
+export type Context = "strict" | "lax" | "none";
+
+const KEY = `${FOLDER}jar`;
+/** The limits that browsers have. */
+const MOST_COOKIES = 180;
+const MOST_BYTES = 4096;
+const MARKER = "evenwire";
+
+/**
+ * A worker is not told when the browser quits. So it sets one fixed cookie in the browser's own jar,
+ * and the session lasts while that does. Where it cannot, the session lasts while a page is open.
+ */
+async function continuesSession(): Promise<boolean> {
+  if (!self.cookieStore) return (await self.clients.matchAll()).length > 0;
+  if (await self.cookieStore.get(MARKER)) return true;
+  await self.cookieStore.set({ name: MARKER, value: "1", path: WORKER });
+  return false;
+}
+
+export class Jar {
+  private constructor(private readonly jar: CookieJar) {}
+
+  static async open(): Promise<Jar> {
+    const held = await (await cookieCache()).match(KEY);
+    const cookies: object[] = (await held?.json()) ?? [];
+    const continues = await continuesSession();
+    const jar = new Jar(new CookieJar(undefined, { looseMode: true, rejectPublicSuffixes: false }));
+    for (const cookie of cookies.map((each) => Cookie.fromJSON(each)))
+      if (cookie && (continues || cookie.isPersistent())) await jar.jar.store.putCookie(cookie);
+    if (!continues) jar.#save();
+    return jar;
+  }
+
+  /** A script (`http` is false) cannot read or replace an HttpOnly cookie this way. */
+  read(url: URL, sameSiteContext: Context, http: boolean): string {
+    return this.jar.getCookieStringSync(url.href, { sameSiteContext, http });
+  }
+
+  add(line: string, url: URL, sameSiteContext: Context, http: boolean): Promise<unknown> {
+    const cookie = Cookie.parse(line, { loose: true });
+    if (!cookie || cookie.key.length + cookie.value.length > MOST_BYTES) return Promise.resolve();
+    if (cookie.sameSite === "none" && !cookie.secure) return Promise.resolve();
+    // A script may name the domain that the site has outside Evenwire.
+    cookie.domain = null;
+    cookie.sameSite ??= "lax";
+    // The library would count Max-Age from each use, and browsers count it from now.
+    if (cookie.maxAge !== null) cookie.expires = cookie.expiryDate(new Date()) ?? null;
+    cookie.maxAge = null;
+    this.jar.setCookieSync(cookie, url.href, { sameSiteContext, http, ignoreError: true });
+    return this.#save();
+  }
+
+  clear(): Promise<unknown> {
+    this.jar.removeAllCookiesSync();
+    return this.#save();
+  }
+
+  #save(): Promise<unknown> {
+    return write(async () => {
+      const { store } = this.jar;
+      const used = (cookie: Cookie) => Number(cookie.lastAccessed);
+      const all = (await store.getAllCookies()).sort((a, b) => used(b) - used(a));
+      const kept = all.filter((cookie) => cookie.TTL() > 0).slice(0, MOST_COOKIES);
+      for (const { domain, path, key } of all.filter((cookie) => !kept.includes(cookie)))
+        await store.removeCookie(domain, path, key);
+      await (await cookieCache()).put(KEY, Response.json(kept));
+    });
+  }
+}

@@ -1,0 +1,100 @@
+/** The service worker. Every request for the site comes here, and none goes on to the network. */
+
+import { isPadded, padded, unpadded } from "../address.ts";
+import { COOKIES, FRAME, GUARD, type Message, PROOF_FIELD, SAVE } from "../names.ts";
+import { carry, socket, theClient, theJar } from "./carrier.ts";
+import { bytesOf, textOf } from "./module.ts";
+import { forgetPage } from "./shelf.ts";
+import { forgetOtherVersions, written } from "./storage.ts";
+
+declare const self: ServiceWorkerGlobalScope;
+
+interface InstallEvent extends ExtendableEvent {
+  addRoutes?(rule: object): Promise<void>;
+}
+
+/** The targets that the fixed page has reported as having crossed the network unpadded. */
+const exposed = new Set<string>();
+
+const targetOf = (url: URL) => url.pathname + url.search;
+
+function own(body: BodyInit, type: string): Response {
+  const headers = { "content-type": `${type}; charset=utf-8`, "cache-control": "no-store" };
+  return new Response(body, { headers: { ...headers, [PROOF_FIELD]: "1" } });
+}
+
+async function scriptCookies(address?: string | null, line?: string | null): Promise<Response> {
+  if (!address) return own("", "text/plain");
+  const jar = await theJar();
+  const url = unpadded(address);
+  if (line) jar.add(textOf(new TextEncoder().encode(line)), url, "strict", false);
+  return own(bytesOf(jar.read(url, "strict", false)), "text/plain");
+}
+
+/** Where the guard has diverted a frame or a download to. */
+function destination(url: URL): URL | undefined {
+  const to = URL.parse(url.searchParams.get("to") ?? "");
+  return to?.origin === location.origin ? to : undefined;
+}
+
+async function navigate(event: FetchEvent, url: URL): Promise<Response> {
+  const { request } = event;
+  const page = event.resultingClientId;
+  const to = destination(url);
+  if (to && url.pathname === FRAME) return Response.redirect(to);
+  if (to && url.pathname === SAVE)
+    return carry({ request, url: unpadded(to), savedAs: url.searchParams.get("name") ?? "" }, page);
+  if (request.destination === "document") {
+    socket.open();
+    theClient();
+    if (!isPadded(url)) return Response.redirect(padded(url), 307);
+  }
+  const plain = unpadded(url);
+  return carry({ request, url: plain, isEntry: exposed.delete(targetOf(plain)) }, page);
+}
+
+async function route(event: FetchEvent, url: URL): Promise<Response> {
+  const { request, clientId } = event;
+  if (request.mode === "navigate") return navigate(event, url);
+  if (url.pathname === GUARD) return own(PAGE_SCRIPT, "text/javascript");
+  if (url.pathname === COOKIES) {
+    const query = new URLSearchParams(await request.text());
+    return scriptCookies(query.get("url"), query.get("line"));
+  }
+  const pageUrl = (await self.clients.get(clientId))?.url;
+  return carry({ request, url: unpadded(url), pageUrl }, clientId);
+}
+
+/** The home page's address names it anyway, so a larger answer would hide nothing. */
+function noteArrival(url: URL): string {
+  if (!isPadded(url) && targetOf(url) !== "/") exposed.add(targetOf(unpadded(url)));
+  return padded(url).href;
+}
+
+async function hear(message: Message, { source, ports }: ExtendableMessageEvent): Promise<void> {
+  if (message.kind === "arrived") ports[0]?.postMessage(noteArrival(new URL(message.url)));
+  if (message.kind === "cookie") await scriptCookies(message.url, message.line);
+  if (message.kind === "closed" && source instanceof Client) await forgetPage(source.id);
+  await written();
+}
+
+self.oninstall = (event: InstallEvent) => {
+  socket.open();
+  self.skipWaiting();
+  // Without this route, Chromium also sends a navigation to the network while it starts the worker.
+  const route = event.addRoutes?.({ condition: { urlPattern: {} }, source: "fetch-event" });
+  event.waitUntil(Promise.all([route, theClient(), theJar()]));
+};
+
+self.onactivate = (event) => event.waitUntil(forgetOtherVersions());
+
+self.onmessage = (event) => event.waitUntil(hear(event.data, event));
+
+self.onfetch = (event) => {
+  const url = new URL(event.request.url);
+  // The policy has blocked every other origin but those that the tenant allows.
+  if (url.origin !== location.origin) return;
+  const response = route(event, url);
+  event.respondWith(response);
+  event.waitUntil(response.then(written));
+};

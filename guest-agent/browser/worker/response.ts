@@ -1,0 +1,77 @@
+/** Makes the site's answer into the response that the browser gets. */
+
+import { GUARD } from "../names.ts";
+import type { Answer } from "./client.ts";
+import { bytesOf, textOf } from "./module.ts";
+import { applyPolicy, GUARD_NONCE } from "./policy.ts";
+import type { Errand } from "./request.ts";
+
+type Body = Answer["body"];
+
+const NO_BODY = [204, 205, 304];
+/** A script before the doctype would put the page in quirks mode. */
+const PROLOGUE = /^(\xef\xbb\xbf)?((\s|<!--((?!-->).)*-->|<\?[^>]*>)*?<!doctype[^>]*>)?/is;
+const PROLOGUE_BYTES = 16_384;
+
+/** The page with the guard before all of its own scripts, or null if it is in UTF-16. */
+function withGuard(page: Uint8Array<ArrayBuffer>, type: string): Blob | null {
+  const start = textOf(page.subarray(0, PROLOGUE_BYTES));
+  if (/^(\xfe\xff|\xff\xfe)/.test(start) || /utf-16/i.test(type)) return null;
+  const at = start.match(PROLOGUE)?.[0].length ?? 0;
+  const tag = `<script src="${GUARD}" nonce="${GUARD_NONCE}"></script>`;
+  return new Blob([page.subarray(0, at), bytesOf(tag), page.subarray(at)]);
+}
+
+/** A browser does not decode what a worker gives it. A server seldom encodes without being asked. */
+function decoded(body: Body, headers: Headers): Body {
+  const coding = headers.get("content-encoding")?.toLowerCase();
+  if (coding !== "gzip" && coding !== "deflate") return body;
+  headers.delete("content-encoding");
+  headers.delete("content-length");
+  return body.pipeThrough(new DecompressionStream(coding));
+}
+
+function markSaved(headers: Headers, { url, savedAs }: Errand): void {
+  if (savedAs === undefined || /filename/i.test(headers.get("content-disposition") ?? "")) return;
+  const name = encodeURIComponent(savedAs) || url.pathname.split("/").at(-1) || "download";
+  headers.set("content-disposition", `attachment; filename*=UTF-8''${name.replaceAll("'", "%27")}`);
+}
+
+async function documentOf(body: Body, headers: Headers, allowed: string[]): Promise<BodyInit> {
+  // With no type, a browser could take the answer for a page, which would then have no guard.
+  if (!headers.has("content-type")) headers.set("x-content-type-options", "nosniff");
+  const type = headers.get("content-type") ?? "";
+  // Chromium's own viewer would be blocked as an object.
+  if (/^application\/pdf/i.test(type)) return body;
+  if (!/^text\/html/i.test(type)) {
+    applyPolicy(headers, allowed, /^[^;]*[/+]xml\s*(;|$)/i.test(type) ? "unguarded" : "plain");
+    return body;
+  }
+  const page = new Uint8Array(await new Response(body).arrayBuffer());
+  const guarded = withGuard(page, type);
+  headers.delete("content-length");
+  applyPolicy(headers, allowed, guarded ? "plain" : "unguarded");
+  return guarded ?? page;
+}
+
+export async function responseOf(errand: Errand, answer: Answer, allowed: string[]) {
+  const { status } = answer;
+  const headers = new Headers(answer.fields);
+  for (const name of ["set-cookie", "transfer-encoding", "clear-site-data"]) headers.delete(name);
+  const target = headers.has("location") && URL.parse(headers.get("location") ?? "", errand.url);
+  if (target) headers.set("location", target.href);
+  const reply = (body: BodyInit | null) => new Response(body, { status, headers });
+
+  if (NO_BODY.includes(status) || errand.request.method === "HEAD") {
+    await answer.body.cancel();
+    return reply(null);
+  }
+  const body = decoded(answer.body, headers);
+  markSaved(headers, errand);
+  const isSaved = /^attachment/i.test(headers.get("content-disposition") ?? "");
+  if (errand.request.mode === "navigate" && !isSaved)
+    return reply(await documentOf(body, headers, allowed));
+  // A page's own worker is bound by the policy that comes with its script.
+  if (errand.request.destination.endsWith("worker")) applyPolicy(headers, allowed, "plain");
+  return reply(body);
+}
