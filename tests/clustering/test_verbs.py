@@ -126,6 +126,14 @@ def test_the_sites_audit_fails_for_a_page_that_stands_out(run, tmp_path):
     assert "Pages stand out" in run("audit-site site --min-size 2 --no-pages", status=1)
 
 
+def test_the_sites_audit_reports_first_visits_and_passes(run, tmp_path):
+    long = "a" * 200 + ".html"
+    write_tree(tmp_path / "site", {long: "<p>Long"})
+    found = run("audit-site site --min-size 2 --json")["first_visits"]
+    assert found["too_long"] == [{"page": long, "padded_length": 512}]
+    assert "Long addresses: 1 do not fit" in run("audit-site site --min-size 2")
+
+
 def test_the_wire_audit_fails_on_a_leak(run, tmp_path):
     for file, step in (("same.jsonl", 0), ("sized.jsonl", 1)):
         records = [{"name": n, "packets": [[0, 9 + at * step]]} for at, n in enumerate(FILES)]

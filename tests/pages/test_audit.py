@@ -90,7 +90,8 @@ def test_without_bundles_pages_stand_out_and_are_told_apart(deploy, site):
     assert headline.startswith("FAILED. Pages stand out: the load of 8 of 8 is shared by fewer")
     assert "The shaped landing page loads of a cluster can be told apart." in headline
     assert "loaded 8 of 8 pages in Chromium, as landing pages and as later ones, 64 times" in tested
-    assert "narrows the last page to 1 of 8" in rest[-2]
+    assert "narrows the last page to 1 of 8" in rest[-3]
+    assert "singles out 0 of 8 pages over HTTP/1.1" in rest[-2]
     assert rest[-1].startswith("Never hidden: ")
 
 

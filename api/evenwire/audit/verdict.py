@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from evenwire.audit.report import Report, is_most
 from evenwire.terminal import percent
+from evenwire_clustering.audit.addresses import PADDED_LENGTH
 from evenwire_clustering.audit.findings import SiteFindings
 
 NEVER_HIDDEN = (
@@ -61,7 +62,28 @@ def coverage(report: Report) -> str:
     return f"Tested: {'; '.join(parts)}."
 
 
-def clicks(findings: SiteFindings, min_size: int) -> str:
+def limits(findings: SiteFindings, min_size: int) -> str:
+    """What an observer learns of pages that pass. Neither finding is a fault."""
+    return "\n".join([_clicks(findings, min_size), *_first_visits(findings, min_size)])
+
+
+def _first_visits(findings: SiteFindings, min_size: int) -> Iterator[str]:
+    if (found := findings.first_visits) is None:
+        return
+    yield (
+        "First visits: a reader with only a browser who arrives by an ordinary URL shows its "
+        f"length. That singles out {found.raw.alone:,} of {findings.pages:,} pages over HTTP/1.1 "
+        f"and {found.huffman.alone:,} over HTTP/2, and leaves {found.raw.under_min_size:,} and "
+        f"{found.huffman.under_min_size:,} among fewer than {min(min_size, findings.pages):,}."
+    )
+    if found.too_long:
+        yield (
+            f"Long addresses: {len(found.too_long):,} do not fit the padded form of "
+            f"{PADDED_LENGTH} characters, so even their padded links stand out."
+        )
+
+
+def _clicks(findings: SiteFindings, min_size: int) -> str:
     if (found := findings.three_clicks) is None:
         return "Three clicks: no path along the site's links is that long."
     return (

@@ -128,7 +128,7 @@ def _conclude(report: "Report", plot: Path | None, as_json: bool) -> None:
         _print_attacks(report)
         _print_tables(report)
         if report.findings.pages:
-            display.console().print(verdict.clicks(report.findings, report.tested.min_size))
+            display.console().print(verdict.limits(report.findings, report.tested.min_size))
         display.console().print(verdict.NEVER_HIDDEN)
     if faults:
         raise EvenwireError(" ".join(faults))

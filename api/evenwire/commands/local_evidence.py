@@ -107,7 +107,7 @@ def audit_site(
         print_json(report)
     else:
         print_findings(report)
-        display.console().print(verdict.clicks(found, min_size))
+        display.console().print(verdict.limits(found, min_size))
     for fault in verdict.page_faults(len(found.telling_loads), found.pages, min_size):
         raise EvenwireError(fault)
 
@@ -188,6 +188,9 @@ def print_findings(report: dict[str, Any]) -> None:
     print_rows("Resources that no bundle foresaw", report["unforeseen"], whole=False)
     print_rows("URLs that are not in the corpus", report["default_schedule"], whole=False)
     print_rows("Resources on other sites", report["other_sites"], whole=False)
+    if report["first_visits"]:
+        too_long = report["first_visits"]["too_long"]
+        print_rows("Addresses that are too long for the padded form", too_long, whole=False)
     if "overruns" in report:
         print_rows("Overruns", report["overruns"], whole=False)
     if report["unread"]:

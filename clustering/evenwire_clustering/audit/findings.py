@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from functools import cache
 
+from evenwire_clustering.audit.addresses import FirstVisits, first_visits
 from evenwire_clustering.audit.loads import Crowds, TellingLoad, unforeseen_loads
 from evenwire_clustering.audit.mentions import Folder, Mention, Read, mentions
 from evenwire_clustering.core.names import canonical_name
@@ -23,6 +24,7 @@ class SiteFindings:
     unforeseen: tuple[Mention, ...] = ()
     """What pages load that is in neither their bundles nor the shell."""
     three_clicks: Narrowing | None = None
+    first_visits: FirstVisits | None = None
     default_schedule: tuple[Mention, ...] = ()
     other_sites: tuple[Mention, ...] = ()
     """Of a crawled site, only origins and counts are known."""
@@ -54,16 +56,19 @@ def site_findings(
     if (site := corpus.site) is None:
         return SiteFindings()
     crowds = Crowds(corpus, schedule_set, min_size)
+    pages = corpus.names[crowds.pages].tolist()
+    targets = dict(zip(pages, site.targets[crowds.pages].tolist(), strict=True))
     found = SiteFindings(
         pages=len(crowds.pages),
         telling_loads=tuple(crowds.predicted()),
         unforeseen=mentions(unforeseen_loads(corpus, schedule_set)),
         three_clicks=three_clicks(corpus, crowds.of_object, min_size),
+        first_visits=first_visits(targets, min_size),
     )
     if site.crawled:
         return replace(found, other_sites=tuple(Mention(*each, "") for each in site.foreign))
     folder = Folder(corpus, read, [*hosts, *(each.partition("://")[2] for each in site.origins)])
-    return _with_strays(found, folder, corpus.names[crowds.pages].tolist(), progress)
+    return _with_strays(found, folder, pages, progress)
 
 
 def _with_strays(
