@@ -243,7 +243,7 @@ static bool hand_exchange(struct guest *guest, struct exchange *exchange, uint64
         .client = exchange->client,
         .settings = &guest->service->settings,
         .recipe = exchange->lease ? &exchange->recipe : NULL,
-        .request = exchange->for_guest,
+        .request = exchange->choice.request,
         .handed = &exchange->handed,
     };
 

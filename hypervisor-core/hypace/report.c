@@ -28,7 +28,7 @@ static void add_worker(struct worker *worker, void *argument)
     const struct service *service;
 
     TAILQ_FOREACH (service, &worker->server.services, link)
-        totals->tunnels += service->live_count;
+        totals->tunnels += service_live_count(service);
     if (worker->release.margins.lead > totals->margins.lead)
         totals->margins = worker->release.margins;
     histogram_merge(&totals->errors, &worker->release.errors);
@@ -77,7 +77,7 @@ void report_status(struct daemon *daemon, FILE *json)
 struct reading {
     struct hosted *hosted;
     struct meter meter;
-    size_t tunnels;
+    size_t tunnels, public_tunnels;
     bool guest_seen;
     nanos guest_silent;
 };
@@ -88,7 +88,8 @@ static void read_meter(struct worker *worker, void *argument)
 
     (void)worker;
     reading->meter = reading->hosted->service.meter;
-    reading->tunnels = reading->hosted->service.live_count;
+    reading->tunnels = service_live_count(&reading->hosted->service);
+    reading->public_tunnels = reading->hosted->service.public_admission.has.live;
     reading->guest_seen = guest_seen(&reading->hosted->guest);
     reading->guest_silent = guest_probe(&reading->hosted->guest, clock_now());
 }
@@ -125,6 +126,7 @@ void report_usage(struct hosted *hosted, FILE *json)
     print_number(json, "keys", hosted->keyring.count);
     print_flag(json, "public", hosted->service.is_public);
     print_number(json, "tunnels", reading.tunnels);
+    print_number(json, "public_tunnels", reading.public_tunnels);
     print_flag(json, "guest_seen", reading.guest_seen);
     print_number(json, "guest_silent_ms", (uint64_t)(reading.guest_silent / MILLISECOND));
     fputs(",\"counters\":{", json);

@@ -6,9 +6,11 @@
 #define IDLE_TIMEOUT (120 * SECOND)   /* since its last datagram, with no schedule running */
 
 enum {
-    /* Tunnels that have been welcomed and have yet to speak. A replayed knock makes one. */
+    /* Tunnels that have been welcomed and have yet to speak. A replayed knock makes one. Key
+     * holders may have this many, and so may public readers. */
     PENDING_MAX = 1024,
     LIVE_MAX = 65536,
+    PUBLIC_LIVE_MAX = LIVE_MAX / 2,
 };
 
 void caller_free(struct caller *caller)
@@ -24,8 +26,9 @@ static struct exchange *open_exchange(struct caller *caller, const struct arriva
 {
     if (caller->exchange_count == HOST_EXCHANGES_MAX)
         return NULL;
-    struct exchange *exchange = exchange_open(caller->service, &caller->tunnel, &caller->timer,
-                                              caller->holder, &caller->terms, arrival);
+    struct carrier carrier = {&caller->tunnel, &caller->timer, caller->holder,
+                              caller->is_public ? &caller->quota : NULL};
+    struct exchange *exchange = exchange_open(caller->service, &carrier, &caller->terms, arrival);
 
     if (!exchange)
         return NULL;
@@ -47,6 +50,7 @@ static void close_exchange(struct caller *caller, struct exchange *exchange)
 void caller_end(struct caller *caller)
 {
     struct service *service = caller->service;
+    struct holder *holder = caller->holder;
 
     for (struct exchange *exchange = TAILQ_FIRST(&caller->exchanges), *next; exchange;
          exchange = next) {
@@ -55,20 +59,20 @@ void caller_end(struct caller *caller)
     }
     if (caller->live) {
         TAILQ_REMOVE(&service->live, caller, link);
-        service->live_count--;
-        caller->holder->live--;
+        holder->admission->has.live--;
+        holder->has.live--;
     } else {
         TAILQ_REMOVE(&service->pending, caller, link);
-        service->pending_count--;
-        caller->holder->pending--;
+        holder->admission->has.pending--;
+        holder->has.pending--;
     }
-    admission_review_holder(&service->admission, caller->holder);
-    timers_cancel(&service->timers, &caller->timer);
+    rota_cancel(&service->rota, &holder->callers, &caller->timer);
+    admission_review_holder(holder->admission, holder);
     table_remove(&service->server->callers, &caller->entry);
     caller_free(caller);
 }
 
-static nanos expiry(const struct caller *caller)
+static nanos silence_expiry(const struct caller *caller)
 {
     const struct tunnel *tunnel = &caller->tunnel;
 
@@ -81,6 +85,21 @@ static nanos expiry(const struct caller *caller)
     return TAILQ_EMPTY(&tunnel->sending) ? tunnel->heard + IDLE_TIMEOUT : NEVER;
 }
 
+static nanos progress_expiry(const struct caller *caller)
+{
+    const struct exchange *exchange;
+    nanos overdue_at = NEVER;
+
+    TAILQ_FOREACH (exchange, &caller->exchanges, sibling)
+        overdue_at = earlier(overdue_at, exchange->overdue_at);
+    return later(overdue_at, caller->progress.paid_until);
+}
+
+static nanos expiry(const struct caller *caller)
+{
+    return earlier(silence_expiry(caller), caller->is_public ? progress_expiry(caller) : NEVER);
+}
+
 static nanos deadline(const struct caller *caller)
 {
     return earlier(tunnel_deadline(&caller->tunnel), expiry(caller));
@@ -88,42 +107,66 @@ static nanos deadline(const struct caller *caller)
 
 void caller_reschedule(struct caller *caller)
 {
-    struct timers *timers = &caller->service->timers;
+    struct rota *rota = &caller->service->rota;
 
     /* Setting a timer anew would put a busy caller behind the others that are due. */
     if (caller->exchange_count)
-        timers_hasten(timers, &caller->timer, deadline(caller));
+        rota_hasten(rota, &caller->holder->callers, &caller->timer, deadline(caller));
     else
-        timers_set(timers, &caller->timer, deadline(caller));
+        rota_set(rota, &caller->holder->callers, &caller->timer, deadline(caller));
 }
 
-/* A key with too many tunnels that have yet to speak loses its own oldest, and no other key's. */
+/* A holder with too many tunnels that have yet to speak loses its own oldest, and no other's. A
+ * public reader never pushes out a key holder. */
 static void make_room(struct service *service, const struct holder *holder)
 {
     struct caller *oldest = TAILQ_FIRST(&service->pending);
-    bool has_too_many = holder->pending > 1 &&
-                        !is_fair_share(holder->pending, 0, service->pending_count, PENDING_MAX);
+    size_t pending = holder->admission->has.pending;
+    bool has_too_many =
+        holder->has.pending > 1 && !is_fair_share(holder->has.pending, 0, pending, PENDING_MAX);
 
-    while (has_too_many && oldest->holder != holder)
+    if (!has_too_many && pending <= PENDING_MAX)
+        return;
+    while (has_too_many ? oldest->holder != holder : oldest->holder->admission != holder->admission)
         oldest = TAILQ_NEXT(oldest, link);
-    if (has_too_many || service->pending_count > PENDING_MAX)
-        caller_end(oldest);
+    caller_end(oldest);
+}
+
+static uint64_t key_number(const struct caller *caller)
+{
+    return load_le(caller->key.id, 8) ^ load_le(caller->key.id + 8, 8);
+}
+
+/* A gateway's address stands for many paths, which its hints tell apart. */
+static uint64_t path_number(const struct caller *caller)
+{
+    return key_number(caller) ^ caller->hint;
+}
+
+static bool has_room_for_tunnel(const struct service *service, const struct holder *holder)
+{
+    const struct admission *admission = holder->admission;
+
+    return is_fair_share(holder->has.live, 1, service_live_count(service), LIVE_MAX) &&
+           (!admission->is_public ||
+            is_fair_share(holder->has.live, 1, admission->has.live, PUBLIC_LIVE_MAX));
 }
 
 bool caller_join(struct caller *caller)
 {
     struct service *service = caller->service;
-    uint64_t key = load_le(caller->key.id, 8) ^ load_le(caller->key.id + 8, 8);
-    struct holder *holder = admission_holder(&service->admission, key);
+    struct holder *holder = caller->is_public
+                                ? admission_holder(&service->public_admission, caller->hint)
+                                : admission_holder(&service->admission, key_number(caller));
 
-    if (!is_fair_share(holder->live, 1, service->live_count, LIVE_MAX)) {
-        admission_review_holder(&service->admission, holder);
+    if (!has_room_for_tunnel(service, holder)) {
+        admission_review_holder(holder->admission, holder);
         return false;
     }
     caller->holder = holder;
     TAILQ_INSERT_TAIL(&service->pending, caller, link);
-    service->pending_count++;
-    holder->pending++;
+    holder->admission->has.pending++;
+    holder->has.pending++;
     table_add(&service->server->callers, &caller->entry);
     caller_reschedule(caller);
     make_room(service, holder);
@@ -135,18 +178,18 @@ static void go_live(struct caller *caller, nanos rtt, nanos now)
 {
     struct service *service = caller->service;
     struct tunnel *tunnel = &caller->tunnel;
+    struct holder *holder = caller->holder;
 
     TAILQ_REMOVE(&service->pending, caller, link);
     TAILQ_INSERT_TAIL(&service->live, caller, link);
-    service->pending_count--;
-    service->live_count++;
-    caller->holder->pending--;
-    caller->holder->live++;
+    holder->admission->has.pending--;
+    holder->admission->has.live++;
+    holder->has.pending--;
+    holder->has.live++;
     caller->live = true;
     recovery_guess(&tunnel->recovery, rtt);
-    congestion_resume(
-        &tunnel->recovery.congestion,
-        paths_recall(&service->paths, caller->holder->entry.key, &tunnel->path.peer, now));
+    congestion_resume(&tunnel->recovery.congestion,
+                      paths_recall(&service->paths, path_number(caller), &tunnel->path.peer, now));
 }
 
 static enum intake take_cell(struct caller *caller, const struct arrival *arrival)
@@ -178,10 +221,30 @@ static void close_finished(struct caller *caller, nanos now)
         if (exchange->request.is_stream && !inbound_complete(&exchange->request))
             continue;
         close_exchange(caller, exchange);
-        paths_note(&caller->service->paths, caller->holder->entry.key, &caller->tunnel.path.peer,
+        paths_note(&caller->service->paths, path_number(caller), &caller->tunnel.path.peer,
                    congestion_estimate(&caller->tunnel.recovery.congestion), now);
         exchanges_admit(caller->service, now);
     }
+}
+
+/* A gateway counts a public reader's bytes on the socket that carried its stamped knock. Anywhere
+ * else the reader would be out of the gateway's sight. */
+static bool may_speak_from(const struct caller *caller, const struct peer *peer)
+{
+    return !caller->is_public || peer_equal(peer, &caller->tunnel.path.peer) ||
+           peer_equal(peer, &caller->knocked.peer);
+}
+
+/* A reader that has moved behind its gateway is on a new path, although the address is the same. */
+static void follow_hint(struct caller *caller)
+{
+    struct recovery *recovery = &caller->tunnel.recovery;
+
+    if (caller->hint == caller->knocked.hint ||
+        !peer_equal(&caller->tunnel.path.peer, &caller->knocked.peer))
+        return;
+    caller->hint = caller->knocked.hint;
+    congestion_restart(&recovery->congestion, recovery->rtt.smoothed);
 }
 
 bool caller_receive(struct caller *caller, const struct header *header,
@@ -190,7 +253,7 @@ bool caller_receive(struct caller *caller, const struct header *header,
     nanos last_heard = caller->tunnel.heard;
     struct arrival arrival;
 
-    if (!caller->live && header->type != TYPE_CELL)
+    if ((!caller->live && header->type != TYPE_CELL) || !may_speak_from(caller, &datagram->peer))
         return false;
     enum opened opened = tunnel_open(&caller->tunnel, header, datagram, now, &arrival);
 
@@ -200,6 +263,9 @@ bool caller_receive(struct caller *caller, const struct header *header,
         go_live(caller, now - last_heard - WELCOME_DELAY, now);
     if (opened == OPENED_CELL)
         tunnel_settle(&caller->tunnel, &arrival, take_cell(caller, &arrival), now);
+    follow_hint(caller);
+    progress_note(&caller->progress, caller->tunnel.recovery.congestion.gauge.delivered,
+                  caller->tunnel.cell_size, now);
     close_finished(caller, now);
     caller_reschedule(caller);
     return true;
@@ -214,5 +280,6 @@ void caller_fill(struct caller *caller, struct batch *batch)
         return;
     }
     tunnel_fill(&caller->tunnel, batch);
-    timers_set(&service->timers, &caller->timer, later(deadline(caller), batch->release));
+    rota_served(&service->rota, &caller->holder->callers, &caller->timer, deadline(caller),
+                batch->release);
 }

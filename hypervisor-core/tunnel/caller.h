@@ -1,6 +1,7 @@
 /* One client's tunnel to a service, with the exchanges that it has open. */
 #pragma once
 
+#include "tunnel/progress.h"
 #include "tunnel/server.h"
 
 struct caller {
@@ -9,18 +10,23 @@ struct caller {
     TAILQ_ENTRY(caller) link;
     struct service *service;
     struct client_key key;
-    bool is_public;
-    struct holder *holder; /* of that key; NULL until a service holds the caller */
+    struct holder *holder; /* of that key, or of its tag; NULL until a service holds the caller */
     struct welcome terms;
     bool live; /* it has sent an authentic cell */
     struct tunnel tunnel;
     struct exchange_list exchanges;
     uint32_t exchange_count;
-    uint64_t first_id;    /* of its first exchange */
-    struct ranges opened; /* exchange numbers, so that a late copy opens nothing twice */
+    uint64_t first_id;     /* of its first exchange */
+    struct ranges opened;  /* exchange numbers, so that a late copy opens nothing twice */
+    uint64_t hint;         /* of the knock that came by its present path */
+    struct origin knocked; /* its last knock, from where it may be about to speak */
+
+    bool is_public;
+    struct quota quota;
+    struct progress progress;
 };
 
-/* Puts it in its service, as a tunnel that has yet to speak. False if its key has its share of
+/* Puts it in its service, as a tunnel that has yet to speak. False if its holder has its share of
  * tunnels already. */
 bool caller_join(struct caller *caller);
 /* False if the datagram is not this tunnel's. */

@@ -41,8 +41,7 @@ struct choice choice_make(const struct schedule_db *db, struct slice message)
     if (memcmp(message.data, (uint8_t[NAME_HASH_SIZE]){0}, NAME_HASH_SIZE) == 0)
         return choose_cover(db, message);
     struct listing listing = by_names(db, message.data);
-    /* A browser that arrives by an ordinary URL has shown its length, so no cluster may show too.
-     */
+    /* A browser that came by an ordinary URL has shown its length, so no cluster may show too. */
     bool is_entry = memcmp(message.data, db->entry_hash, NAME_HASH_SIZE) == 0 &&
                     (!listing.schedule || listing.recipe != NO_RECIPE);
 

@@ -1,15 +1,28 @@
 #include "tunnel/exchange.h"
 
-#include "tunnel/choice.h"
+#include "tunnel/progress.h"
 #include "tunnel/server.h"
 
 enum {
     ENDINGS_MAX = 4096,
+    /* A tag may have this many requests open however large they are, so that a page and its shell
+     * get through on a service with little memory. */
+    TAG_FREE_REQUESTS = 8,
 };
 
 static size_t capacity_of(const struct service *service, uint32_t cells)
 {
     return (size_t)cells * (service->settings.cell_size - CELL_OVERHEAD);
+}
+
+static struct admission *admission_of(const struct exchange *exchange)
+{
+    return exchange->reservation.holder->admission;
+}
+
+static void expect_end(struct exchange *exchange, nanos end)
+{
+    exchange->overdue_at = admission_of(exchange)->is_public ? end + PROGRESS_GRACE : NEVER;
 }
 
 static void offer_to_guest(struct exchange *exchange)
@@ -22,9 +35,11 @@ static void offer_to_guest(struct exchange *exchange)
 static void run(struct exchange *exchange)
 {
     exchange->stage = STAGE_RUNNING;
+    expect_end(exchange, cursor_end(&exchange->response.cursor));
     exchange->service->meter.exchanges++;
     tunnel_send(exchange->tunnel, &exchange->response);
-    timers_hasten(&exchange->service->timers, exchange->timer, tunnel_deadline(exchange->tunnel));
+    rota_hasten(&exchange->service->rota, &exchange->reservation.holder->callers, exchange->timer,
+                earlier(tunnel_deadline(exchange->tunnel), exchange->overdue_at));
 }
 
 /* A request has one of its tunnel's two sizes, and its cells say which. */
@@ -36,23 +51,34 @@ static uint32_t cells_of_request(const struct welcome *terms, uint32_t cell_size
 }
 
 /* Requests may take a further quarter of the memory that responses may. */
-static bool has_room_for_request(const struct service *service, const struct holder *holder,
-                                 uint32_t cells)
+static bool has_room_for_request(const struct holder *holder, size_t bytes)
 {
-    return service->exchanges.count < HOST_EXCHANGES_MAX ||
-           is_fair_share(holder->requested, capacity_of(service, cells), service->requested,
-                         service->admission.limit / 4);
+    const struct admission *admission = holder->admission;
+    bool are_few = admission->has.exchanges < HOST_EXCHANGES_MAX &&
+                   (!admission->is_public || holder->has.exchanges < TAG_FREE_REQUESTS);
+
+    return are_few || is_fair_share(holder->has.requested, bytes, admission->has.requested,
+                                    admission->limit / 4);
 }
 
-static bool open_request(struct exchange *exchange, uint32_t cells)
+static void count_open(struct holdings *has, const struct exchange *exchange)
 {
-    struct service *service = exchange->service;
+    has->exchanges++;
+    has->requested += capacity_of(exchange->service, exchange->request_cells);
+}
 
-    if (!has_room_for_request(service, exchange->reservation.holder, cells))
+static void count_closed(struct holdings *has, const struct exchange *exchange)
+{
+    has->exchanges--;
+    has->requested -= capacity_of(exchange->service, exchange->request_cells);
+}
+
+static bool open_request(struct exchange *exchange, uint32_t cells, nanos stamp)
+{
+    if (!has_room_for_request(exchange->reservation.holder, capacity_of(exchange->service, cells)))
         return false;
     exchange->request_cells = cells;
-    service->requested += capacity_of(service, cells);
-    exchange->reservation.holder->requested += capacity_of(service, cells);
+    expect_end(exchange, stamp + progress_time(cells, exchange->tunnel->cell_size));
     inbound_init(&exchange->request, heap_resize);
     return true;
 }
@@ -62,7 +88,7 @@ static bool open_session(struct exchange *exchange, const struct welcome *terms,
     uint32_t cell_size = exchange->tunnel->cell_size;
 
     if (exchange->number != EXCHANGE_FIRST ||
-        !admission_take(&exchange->service->admission, &exchange->reservation,
+        !admission_take(admission_of(exchange), &exchange->reservation,
                         2 * stream_capacity(terms, cell_size)))
         return false;
     stream_init(&exchange->request, &exchange->response, terms, cell_size, anchor);
@@ -70,26 +96,28 @@ static bool open_session(struct exchange *exchange, const struct welcome *terms,
     return true;
 }
 
-struct exchange *exchange_open(struct service *service, struct tunnel *tunnel, struct timer *timer,
-                               struct holder *holder, const struct welcome *terms,
-                               const struct arrival *arrival)
+struct exchange *exchange_open(struct service *service, const struct carrier *carrier,
+                               const struct welcome *terms, const struct arrival *arrival)
 {
     struct exchange *exchange = NEW(struct exchange);
+    uint32_t cells = cells_of_request(terms, carrier->tunnel->cell_size, arrival->cell.total);
 
     exchange->service = service;
-    exchange->tunnel = tunnel;
-    exchange->timer = timer;
-    exchange->reservation.holder = holder;
+    exchange->tunnel = carrier->tunnel;
+    exchange->timer = carrier->timer;
+    exchange->reservation.holder = carrier->holder;
+    exchange->reservation.quota = carrier->quota;
     exchange->number = arrival->cell.exchange;
     bool opened = service->settings.mode == MODE_CONSTANT
                       ? open_session(exchange, terms, arrival->datagram->stamp)
-                      : open_request(exchange, cells_of_request(terms, tunnel->cell_size,
-                                                                arrival->cell.total));
+                      : open_request(exchange, cells, arrival->datagram->stamp);
 
     if (!opened) {
         free(exchange);
         return NULL;
     }
+    count_open(&carrier->holder->has, exchange);
+    count_open(&admission_of(exchange)->has, exchange);
     exchange->entry.key = service->next_id++;
     table_add(&service->exchanges, &exchange->entry);
     return exchange;
@@ -113,20 +141,26 @@ static void tell_guest(const struct exchange *exchange)
                             ran_out ? response->verdict : VERDICT_TUNNEL_LOST);
 }
 
+static void end_turn(struct exchange *exchange)
+{
+    exchange->reservation.holder->turns -= exchange->turn.slot != 0;
+    timers_cancel(&exchange->service->turns, &exchange->turn);
+}
+
 void exchange_close(struct exchange *exchange)
 {
     struct service *service = exchange->service;
 
-    admission_leave(&service->admission, &exchange->reservation);
+    admission_leave(admission_of(exchange), &exchange->reservation);
     if (exchange->to_pad)
         TAILQ_REMOVE(&service->to_pad, exchange, padding);
     if (exchange->stage == STAGE_UNNAMED)
         TAILQ_REMOVE(&service->unnamed, exchange, naming);
     exchange_handed(exchange);
     tell_guest(exchange);
-    timers_cancel(&service->turns, &exchange->turn);
-    service->requested -= capacity_of(service, exchange->request_cells);
-    exchange->reservation.holder->requested -= capacity_of(service, exchange->request_cells);
+    end_turn(exchange);
+    count_closed(&exchange->reservation.holder->has, exchange);
+    count_closed(&admission_of(exchange)->has, exchange);
     table_remove(&service->exchanges, &exchange->entry);
     inbound_free(&exchange->request);
     outbound_free(&exchange->response);
@@ -155,11 +189,13 @@ static void start(struct exchange *exchange, const struct schedule *schedule, na
 
 /* The guest works on an exchange in its turn, which lasts from admission to its first slot. The
  * turn ends then whether the guest has finished long ago or not at all, because that is secret. */
-static bool has_free_turn(struct service *service, nanos now)
+static size_t count_free_turns(struct service *service, nanos now)
 {
     for (struct timer *turn; (turn = timers_due(&service->turns, now));)
-        timers_cancel(&service->turns, turn);
-    return !service->db.concurrency || service->turns.count < service->db.concurrency;
+        end_turn(CONTAINER_OF(turn, struct exchange, turn));
+    if (!service->db.concurrency)
+        return SIZE_MAX;
+    return service->db.concurrency - MIN(service->turns.count, service->db.concurrency);
 }
 
 static void keep_recipe(struct exchange *exchange, uint32_t recipe)
@@ -175,87 +211,114 @@ static void keep_recipe(struct exchange *exchange, uint32_t recipe)
     };
 }
 
-static void ask_guest(struct exchange *exchange, const struct choice *choice)
+static void ask_guest(struct exchange *exchange)
 {
+    const struct choice *choice = &exchange->choice;
+
     exchange_name_sid(exchange, choice->named_sid);
     if (!choice->for_guest) {
         exchange_end(exchange, VERDICT_OK);
     } else if (!exchange->service->has_guest) {
         exchange_end(exchange, VERDICT_NO_GUEST);
     } else {
-        exchange->for_guest = choice->request;
         if (choice->recipe != NO_RECIPE)
             keep_recipe(exchange, choice->recipe);
         offer_to_guest(exchange);
     }
 }
 
-static struct choice choose(const struct exchange *exchange)
+static void choose(struct exchange *exchange)
 {
     struct slice message = {exchange->request.data, (size_t)inbound_size(&exchange->request)};
 
-    return choice_make(&exchange->service->db, message);
+    exchange->choice = choice_make(&exchange->service->db, message);
+    exchange->edition = exchange->service->edition;
 }
 
-static size_t capacity_needed(const struct service *service, const struct choice *choice)
+static size_t capacity_needed(const struct exchange *exchange)
 {
+    const struct service *service = exchange->service;
+    const struct choice *choice = &exchange->choice;
     const struct schedule *schedule = choice->schedule ? choice->schedule : service->db.fallback;
 
     return capacity_of(service, service->settings.sid_deadline_us ? service->db.most_cells
                                                                   : schedule->cells);
 }
 
-static void admit(struct exchange *exchange, const struct choice *choice, nanos anchor)
+static void admit(struct exchange *exchange, nanos anchor)
 {
     struct service *service = exchange->service;
 
-    admission_grant(&service->admission, &exchange->reservation);
-    if (service->db.concurrency)
+    admission_grant(admission_of(exchange), &exchange->reservation);
+    service->admitted_last = admission_of(exchange);
+    if (service->db.concurrency) {
         timers_set(&service->turns, &exchange->turn, NEVER);
+        exchange->reservation.holder->turns++;
+    }
     outbound_init(&exchange->response, exchange->number, exchange->reservation.bytes);
     outbound_append(&exchange->response, RESPONSE_PREFIX_SIZE);
     exchange->anchor = anchor + service->settings.delay_us * MICROSECOND;
-    ask_guest(exchange, choice);
+    ask_guest(exchange);
     if (service->settings.sid_deadline_us) {
         exchange->stage = STAGE_UNNAMED;
         TAILQ_INSERT_TAIL(&service->unnamed, exchange, naming);
     } else {
-        start(exchange, choice->schedule, anchor);
+        start(exchange, exchange->choice.schedule, anchor);
     }
+}
+
+static bool is_any_waiting(const struct service *service)
+{
+    return service->admission.waiting || service->public_admission.waiting;
+}
+
+/* Key holders and public readers alternate, so that neither can take all turns from the other. */
+static struct reservation *next_in_line(struct service *service, nanos now)
+{
+    size_t free_turns = count_free_turns(service, now);
+    struct admission *both[] = {&service->admission, &service->public_admission};
+    bool first = service->admitted_last == both[0];
+
+    if (!free_turns)
+        return NULL;
+    struct reservation *next = admission_next(both[first], free_turns);
+
+    return next ? next : admission_next(both[!first], free_turns);
 }
 
 void exchanges_admit(struct service *service, nanos anchor)
 {
-    struct admission *admission = &service->admission;
     struct reservation *reservation;
 
-    while (admission->waiting && has_free_turn(service, anchor) &&
-           (reservation = admission_next(admission))) {
+    while (is_any_waiting(service) && (reservation = next_in_line(service, anchor))) {
         struct exchange *exchange = CONTAINER_OF(reservation, struct exchange, reservation);
-        struct choice choice = choose(exchange);
-        size_t capacity = capacity_needed(service, &choice);
+
+        if (exchange->edition != service->edition)
+            choose(exchange);
+        size_t capacity = capacity_needed(exchange);
 
         if (capacity == reservation->bytes) {
-            admit(exchange, &choice, anchor);
+            admit(exchange, anchor);
         } else { /* The schedules have changed while it waited. */
-            admission_leave(admission, reservation);
-            admission_join(admission, reservation, capacity);
+            admission_leave(admission_of(exchange), reservation);
+            admission_join(admission_of(exchange), reservation, capacity);
         }
     }
 }
 
 nanos exchanges_turn_deadline(const struct service *service)
 {
-    return service->admission.waiting ? timers_next(&service->turns) : NEVER;
+    return is_any_waiting(service) ? timers_next(&service->turns) : NEVER;
 }
 
 static void request_completed(struct exchange *exchange, nanos stamp)
 {
     struct service *service = exchange->service;
-    struct choice choice = choose(exchange);
 
+    choose(exchange);
     exchange->stage = STAGE_WAITING;
-    admission_join(&service->admission, &exchange->reservation, capacity_needed(service, &choice));
+    exchange->overdue_at = NEVER;
+    admission_join(admission_of(exchange), &exchange->reservation, capacity_needed(exchange));
     exchanges_admit(service, stamp);
     service->meter.admission_waits += exchange->stage == STAGE_WAITING;
 }
@@ -310,8 +373,8 @@ struct exchange *service_exchange(const struct service *service, uint64_t id)
 
 const uint8_t *exchange_request(const struct exchange *exchange, size_t *size)
 {
-    *size = exchange->for_guest.size;
-    return exchange->for_guest.data;
+    *size = exchange->choice.request.size;
+    return exchange->choice.request.data;
 }
 
 void exchange_handed(struct exchange *exchange)
@@ -341,7 +404,7 @@ static void grow(struct exchange *exchange, size_t wanted)
     size_t capacity = exchange->response.capacity;
     size_t growth = MIN(MAX(capacity, wanted), CAPACITY_MAX - capacity);
 
-    if (admission_grow(&exchange->service->admission, &exchange->reservation, growth))
+    if (admission_grow(admission_of(exchange), &exchange->reservation, growth))
         outbound_grow(&exchange->response, capacity + growth);
 }
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "tunnel/admission.h"
-#include "tunnel/schedule_db.h"
+#include "tunnel/choice.h"
 #include "tunnel/stream.h"
 #include "tunnel/table.h"
 #include "tunnel/timers.h"
@@ -30,24 +30,34 @@ struct ending {
     enum verdict verdict;
 };
 
+/* The parts of a caller that its exchanges need. */
+struct carrier {
+    struct tunnel *tunnel;
+    struct timer *timer; /* among its holder's callers */
+    struct holder *holder;
+    struct quota *quota; /* NULL unless it is a public reader's */
+};
+
 struct exchange {
     struct entry entry; /* keyed by the ID that the guest knows it by */
     TAILQ_ENTRY(exchange) sibling, naming, handing, padding;
     struct reservation reservation; /* on the service's memory, for the response */
     struct service *service;
     struct tunnel *tunnel;
-    struct timer *timer; /* of that tunnel, among the service's timers */
+    struct timer *timer; /* of that tunnel, among its holder's callers */
     uint64_t client;     /* the same for all of one tunnel's, so the guest can tell clients apart */
     uint32_t number, request_cells;
     enum stage stage;
     nanos anchor;
+    nanos overdue_at;  /* see progress.h; NEVER for a key holder's, and for one that waits */
     struct timer turn; /* among the service's turns, from admission to its first slot */
     struct inbound request;
     struct outbound response;
 
     /* Secret. */
-    struct slice for_guest; /* its part of the request */
-    struct lease *lease;    /* on the recipe's database; NULL if it has none, or has been handed */
+    struct choice choice; /* only its schedule is public, and it lasts as long as the database */
+    uint64_t edition;     /* of that database */
+    struct lease *lease;  /* on the recipe's database; NULL if it has none, or has been handed */
     struct recipe_parts recipe;
     bool to_hand;            /* it is on the service's list for the guest */
     bool to_pad;             /* it is on the service's list of those to pad */
@@ -60,9 +70,8 @@ struct exchange {
 TAILQ_HEAD(exchange_list, exchange);
 
 /* For the first of its cells to arrive. NULL if the service has no room for another. */
-struct exchange *exchange_open(struct service *service, struct tunnel *tunnel, struct timer *timer,
-                               struct holder *holder, const struct welcome *terms,
-                               const struct arrival *arrival);
+struct exchange *exchange_open(struct service *service, const struct carrier *carrier,
+                               const struct welcome *terms, const struct arrival *arrival);
 enum intake exchange_accept(struct exchange *exchange, const struct arrival *arrival);
 void exchange_close(struct exchange *exchange);
 

@@ -1,5 +1,6 @@
 /* What a service remembers of its clients' paths, so that a new tunnel need not start cold. A path
- * is a client key at one address. The memory is small, and a newer path may push out an older. */
+ * is a client key, or a reader's tag, at one address. The memory is small, and a newer path may
+ * push out an older. */
 #pragma once
 
 #include "tunnel/batch.h"

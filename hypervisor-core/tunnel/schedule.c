@@ -5,7 +5,7 @@ static nanos last_slot(const struct run *run)
     return run->offset + (nanos)(run->count - 1) * run->spacing_ns;
 }
 
-nanos schedule_length(const struct schedule *schedule)
+static nanos schedule_length(const struct schedule *schedule)
 {
     return last_slot(&schedule->runs[schedule->run_count - 1]);
 }
@@ -60,6 +60,11 @@ void cursor_restart(struct cursor *cursor, nanos anchor)
 {
     cursor->run = cursor->cell = 0;
     cursor->anchor = anchor;
+}
+
+nanos cursor_end(const struct cursor *cursor)
+{
+    return cursor->anchor + last_slot(&cursor->runs[cursor->run_count - 1]);
 }
 
 void cursor_pause(struct cursor *cursor, nanos since, nanos until)

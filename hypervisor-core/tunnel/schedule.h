@@ -19,8 +19,6 @@ struct schedule {
     uint32_t period_us;
 };
 
-/* From the anchor to the last slot. */
-nanos schedule_length(const struct schedule *schedule);
 /* One run that carries any response that one of the marked schedules would, however late the guest
  * writes it. At least one must be marked. */
 struct run run_covering(const struct schedule *schedules, const bool *marks, size_t count);
@@ -36,6 +34,8 @@ struct cursor {
 void cursor_init(struct cursor *cursor, const struct schedule *schedule, nanos anchor);
 void cursor_free(struct cursor *cursor);
 void cursor_restart(struct cursor *cursor, nanos anchor);
+/* When the last slot is due, if there is no further pause. */
+nanos cursor_end(const struct cursor *cursor);
 /* The window was closed from `since` to `until`: slots that fell due keep their distances. */
 void cursor_pause(struct cursor *cursor, nanos since, nanos until);
 

@@ -19,6 +19,12 @@
 
 TAILQ_HEAD(caller_list, caller);
 
+/* Where a knock came from. Readers behind one gateway differ by the hint, which is their tag. */
+struct origin {
+    struct peer peer;
+    uint64_t hint;
+};
+
 struct service {
     TAILQ_ENTRY(service) link;
     struct server *server;
@@ -27,12 +33,12 @@ struct service {
     bool is_public;
     struct client_key public_key; /* the one that everyone may know */
     struct schedule_db db;
+    uint64_t edition; /* rises with each database */
     struct meter meter;
     nanos born;
 
     struct caller_list pending, live;
-    size_t pending_count, live_count;
-    struct timers timers; /* of callers */
+    struct rota rota; /* of callers, grouped by holder */
     struct fifo greetings;
     struct paths paths;
     nanos share_clock; /* when its next reserved cell is earned */
@@ -40,8 +46,8 @@ struct service {
 
     struct table exchanges;
     uint64_t next_id;
-    struct admission admission;
-    size_t requested;    /* bytes of requests */
+    struct admission admission, public_admission; /* of key holders, and of public readers */
+    const struct admission *admitted_last;
     struct timers turns; /* of the exchanges that count towards the concurrency */
     struct exchange_list unnamed;
 
@@ -96,6 +102,12 @@ void service_revoke(struct service *service, const struct keyring *keyring, nano
  * passes a knock with that key to greeting_prepare must first have checked its stamp. */
 void service_set_public(struct service *service, const struct client_key *key, nanos now);
 bool service_is_public_id(const struct service *service, const uint8_t id[KEY_ID_SIZE]);
+/* Tunnels that have sent an authentic cell. */
+static inline size_t service_live_count(const struct service *service)
+{
+    return service->admission.has.live + service->public_admission.has.live;
+}
+
 nanos service_deadline(const struct service *service);
 /* Adds a welcome, or one train of one tunnel. Something must be due. */
 void service_fill(struct service *service, struct batch *batch);
@@ -105,8 +117,10 @@ struct greeting {
     struct caller *caller; /* NULL if the old tunnel carries on, or none is made */
     uint8_t *welcome;
     size_t size;
-    struct peer peer;
+    struct origin origin;
     nanos due;
+    uint32_t resumes; /* the index of the tunnel that carries on, or 0 */
+    uint8_t key_id[KEY_ID_SIZE];
 };
 
 bool greeting_prepare(struct greeting *greeting, struct service *service,

@@ -20,7 +20,9 @@ void service_init(struct service *service, struct server *server, const struct s
     };
     TAILQ_INIT(&service->pending);
     TAILQ_INIT(&service->live);
-    admission_init(&service->admission, settings->memory_mb * MIB);
+    admission_init(&service->admission, 0);
+    admission_init(&service->public_admission, 0);
+    admission_share(&service->admission, &service->public_admission, settings->memory_mb * MIB);
     TAILQ_INIT(&service->unnamed);
     TAILQ_INIT(&service->to_hand);
     TAILQ_INIT(&service->to_pad);
@@ -79,9 +81,10 @@ void service_free(struct service *service)
     fifo_clear(&service->greetings);
     fifo_clear(&service->endings);
     timers_free(&service->turns);
-    timers_free(&service->timers);
+    timers_free(&service->rota.groups);
     table_free(&service->exchanges);
     admission_free(&service->admission);
+    admission_free(&service->public_admission);
     paths_free(&service->paths);
     secret_wipe(&service->identity, sizeof service->identity);
     TAILQ_REMOVE(&service->server->services, service, link);
@@ -98,7 +101,7 @@ void service_configure(struct service *service, const struct settings *settings,
         service->born = now;
     }
     service->settings = *settings;
-    service->admission.limit = settings->memory_mb * MIB;
+    admission_share(&service->admission, &service->public_admission, settings->memory_mb * MIB);
     exchanges_admit(service, now);
 }
 
@@ -108,6 +111,7 @@ void service_set_schedules(struct service *service, struct schedule_db *db, nano
     exchanges_drop_old_recipes(service);
     schedule_db_free(&service->db);
     service->db = *db;
+    service->edition++;
     *db = (struct schedule_db){0};
     exchanges_admit(service, now);
 }
@@ -173,7 +177,9 @@ static struct caller *new_caller(struct service *service, const struct client_ke
     caller->key = *key;
     caller->is_public = service_is_public_id(service, key->id);
     caller->terms = *terms;
+    caller->hint = knock->hint;
     TAILQ_INIT(&caller->exchanges);
+    TAILQ_INIT(&caller->quota.deferred);
     tunnel_init(&caller->tunnel, terms->index, service->settings.cell_size, knock->window,
                 &service->meter);
     /* The release thread drains the socket in every epoch, so its buffer limits no client. */
@@ -198,15 +204,18 @@ static bool answer(struct greeting *greeting, struct noise *noise, struct servic
             again || terms.mode > MODE_CONSTANT ? NULL : new_caller(service, key, &terms, &knock),
         .welcome = duplicate(datagram->data, datagram->size),
         .size = datagram->size,
-        .peer = datagram->peer,
+        .origin = {datagram->peer, knock.hint},
         .due = datagram->stamp + WELCOME_DELAY,
+        .resumes = again ? knock.previous : 0,
     };
+    memcpy(greeting->key_id, key->id, KEY_ID_SIZE);
     if (greeting->caller) {
         struct tunnel *tunnel = &greeting->caller->tunnel;
 
         noise_split(noise, &tunnel->opening, &tunnel->sealing);
         tunnel->path.peer = datagram->peer;
         tunnel->heard = datagram->stamp;
+        greeting->caller->knocked = greeting->origin;
     }
     return true;
 }
@@ -224,12 +233,26 @@ bool greeting_prepare(struct greeting *greeting, struct service *service,
     return answered;
 }
 
+/* The tunnel may have ended while its greeting was being prepared. */
+static void note_resumption(struct service *service, const struct greeting *greeting)
+{
+    struct entry *entry = table_find(&service->server->callers, greeting->resumes);
+    struct caller *caller = entry ? CONTAINER_OF(entry, struct caller, entry) : NULL;
+
+    if (caller && caller->service == service &&
+        memcmp(caller->key.id, greeting->key_id, KEY_ID_SIZE) == 0)
+        caller->knocked = greeting->origin;
+}
+
 void service_greet(struct service *service, const struct greeting *greeting)
 {
     struct caller *caller = greeting->caller;
+    bool is_public = service_is_public_id(service, greeting->key_id);
 
     service->meter.in.protocol += greeting->size;
-    if (service->greetings.count >= GREETINGS_MAX ||
+    if (greeting->resumes)
+        note_resumption(service, greeting);
+    if (service->greetings.count >= (is_public ? GREETINGS_MAX / 2 : GREETINGS_MAX) ||
         (caller &&
          (table_find(&service->server->callers, caller->entry.key) || !caller_join(caller)))) {
         caller_free(caller);
@@ -250,7 +273,8 @@ static void send_welcome(struct service *service, struct batch *batch)
 {
     struct greeting *greeting = fifo_at(&service->greetings, 0);
 
-    memcpy(batch_add(batch, &greeting->peer, greeting->size), greeting->welcome, greeting->size);
+    memcpy(batch_add(batch, &greeting->origin.peer, greeting->size), greeting->welcome,
+           greeting->size);
     service->meter.out.protocol += greeting->size;
     free(greeting->welcome);
     fifo_pop(&service->greetings);
@@ -258,18 +282,18 @@ static void send_welcome(struct service *service, struct batch *batch)
 
 nanos service_deadline(const struct service *service)
 {
-    return earlier(earlier(timers_next(&service->timers), welcome_deadline(service)),
+    return earlier(earlier(rota_next(&service->rota), welcome_deadline(service)),
                    earlier(exchanges_naming_deadline(service), exchanges_turn_deadline(service)));
 }
 
 void service_fill(struct service *service, struct batch *batch)
 {
     exchanges_settle_names(service, batch->release);
-    if (welcome_deadline(service) <= earlier(batch->release, timers_next(&service->timers))) {
+    if (welcome_deadline(service) <= earlier(batch->release, rota_next(&service->rota))) {
         send_welcome(service, batch);
         return;
     }
-    struct timer *timer = timers_due(&service->timers, batch->release);
+    struct timer *timer = rota_due(&service->rota, batch->release);
 
     if (timer)
         caller_fill(CONTAINER_OF(timer, struct caller, timer), batch);

@@ -1,8 +1,8 @@
 /* A host and one client, joined by a network that loses nothing. */
 #pragma once
 
-#include "check.h"
 #include "database.h"
+#include "host.h"
 #include "tunnel/caller.h"
 #include "tunnel/client.h"
 
@@ -22,14 +22,8 @@ struct pair {
 
 static inline void pair_to_host(struct pair *pair, uint8_t *data, size_t size, uint32_t port)
 {
-    struct datagram datagram = {data, size, {.port = port}, pair->now};
-    enum reception reception = server_receive(&pair->server, &datagram);
-    struct greeting greeting;
-
-    if (reception != RECEPTION_DONE &&
-        greeting_prepare(&greeting, &pair->service, &pair->key, &datagram,
-                         reception == RECEPTION_KNOCK_AGAIN))
-        service_greet(&pair->service, &greeting);
+    host_receive(&pair->service, &pair->key,
+                 &(struct datagram){data, size, {.port = port}, pair->now});
 }
 
 static inline void pair_deliver(struct pair *pair, bool to_host)
@@ -83,7 +77,7 @@ static inline void pair_open(struct pair *pair, const struct settings *settings)
     batch_init(&pair->batch, 64);
     client_init(&pair->client, &options, 0);
     pair_run(pair, 15);
-    CHECK(pair->client.connected && pair->service.live_count == 1);
+    CHECK(pair->client.connected && service_live_count(&pair->service) == 1);
 }
 
 static inline void pair_call(struct pair *pair, struct call *call)
@@ -94,10 +88,7 @@ static inline void pair_call(struct pair *pair, struct call *call)
 static inline void pair_close(struct pair *pair)
 {
     client_stop(&pair->client);
-    service_free(&pair->service);
-    CHECK(!pair->service.admission.held && !pair->service.admission.seat_taken);
-    schedule_db_free(&pair->service.db);
-    server_free(&pair->server);
+    host_close(&pair->service);
     batch_free(&pair->batch);
 }
 

@@ -156,6 +156,29 @@ LEAKS = {
         return first;""",
         TRACES + "|a prompt guest|a bundle fits",
     ),
+    "6-an-entry-gets-the-schedule-of-its-page": (
+        "choice.c",
+        "is_entry ? db->entry : listing.schedule",
+        "listing.schedule",
+        TRACES + "|a prompt guest|a bundle fits",
+    ),
+    "6-an-entry-shows-whether-its-page-exists": (
+        "choice.c",
+        "(!listing.schedule || listing.recipe != NO_RECIPE)",
+        "listing.schedule",
+        TRACES + "|a prompt guest|a bundle fits",
+    ),
+    "7-a-tag-that-sent-payload-waits-longer": (
+        "caller.c",
+        "    tunnel_fill(&caller->tunnel, batch);",
+        """uint64_t before = service->meter.out.payload;
+        tunnel_fill(&caller->tunnel, batch);
+        if (caller->is_public && service->meter.out.payload == before) {
+            rota_set(&service->rota, &caller->holder->callers, &caller->timer, deadline(caller));
+            return;
+        }""",
+        TRACES,
+    ),
     "7-a-dummy-takes-less-of-a-batch": (
         "tunnel.c",
         "    piece_write(piece, datagram, tunnel->cell_size);",
@@ -213,7 +236,7 @@ LEAKS = {
         "exchange.c",
         "    exchange->to_hand = false;",
         """exchange->to_hand = false;
-        admission_leave(&exchange->service->admission, &exchange->reservation);""",
+        admission_leave(admission_of(exchange), &exchange->reservation);""",
         TRACES,
     ),
     "10-the-spare-seat-is-freed-when-the-response-ends": (
@@ -221,7 +244,7 @@ LEAKS = {
         "    exchange->to_pad = true;",
         """exchange->to_pad = true;
         if (exchange->reservation.state == RESERVATION_SEATED)
-            admission_leave(&exchange->service->admission, &exchange->reservation);""",
+            admission_leave(admission_of(exchange), &exchange->reservation);""",
         TRACES,
     ),
     "10-a-slot-waits-for-its-padding": (
@@ -262,6 +285,30 @@ LEAKS = {
         exchanges_admit(service, stamp);""",
         TRACES,
     ),
+    "10-a-short-request-passes-its-tunnels-cap": (
+        "admission.c",
+        "(is_slight ||",
+        "(CONTAINER_OF(reservation, struct exchange, reservation)->choice.request.size < 200 ||",
+        TRACES,
+    ),
+    "10-a-tag-has-its-turn-back-when-the-guest-answers": (
+        "admission.c",
+        "holder->turns < free_turns &&",
+        """({
+            size_t turns = holder->turns;
+            struct exchange *own = CONTAINER_OF(reservation, struct exchange, reservation);
+            for (struct exchange *each = own; (each = TAILQ_NEXT(each, sibling));)
+                turns -= each->turn.slot && each->response.ended;
+            turns;
+        }) < free_turns &&""",
+        TRACES,
+    ),
+    "10-only-payload-counts-as-progress": (
+        "caller.c",
+        "&caller->progress, caller->tunnel.recovery.congestion.gauge.delivered,",
+        "&caller->progress, caller->service->meter.out.payload / caller->tunnel.cell_size,",
+        TRACES,
+    ),
     "10-a-timer-counts-payload": (
         "tunnel.c",
         "    tunnel->heard = later(tunnel->heard, datagram->stamp);",
@@ -280,6 +327,18 @@ LEAKS = {
         "    path->challenge_owed = true;",
         "path->peer = *from;",
         "a replay draws no more than itself",
+    ),
+    "11-a-public-reader-moves-without-a-knock": (
+        "caller.c",
+        " || !may_speak_from(caller, &datagram->peer)",
+        "",
+        "a public reader is answered only where it has knocked",
+    ),
+    "11-a-public-tunnel-outlives-the-closing": (
+        "service.c",
+        "(struct client_key){0};\n    end_callers(service, true, NULL);",
+        "(struct client_key){0};",
+        "a closed service has no public tunnel",
     ),
     "11-a-forgery-is-believed": (
         "libcrypto.c",
@@ -312,7 +371,7 @@ def test_the_same_build_passes_with_no_leak(objects, tmp_path):
     summary = simulate(objects, tmp_path).stdout
     assert summary.startswith(f"{CASES} cases agree")
     reached = {what: int(count) for count, what in re.findall(r"(\d+) (?:intact )?(\w+)", summary)}
-    wanted = "responses", "recipes", "waits", "renewals", "overflows"
+    wanted = "responses", "recipes", "waits", "renewals", "overflows", "public", "entries"
     assert min(reached[what] for what in wanted) > 100
 
 
@@ -321,7 +380,7 @@ def test_a_planted_leak_is_caught(objects, tmp_path, leak):
     file, sound, leaky, claims = LEAKS[leak]
     source = (CORE / "tunnel" / file).read_text()
     assert source.count(sound) == 1
-    (tmp_path / file).write_text(source.replace(sound, leaky))
+    (tmp_path / file).write_text('#include "tunnel/caller.h"\n' + source.replace(sound, leaky))
     others = [path for path in objects if path.stem != Path(file).stem]
     result = simulate([file, *others], tmp_path)
     assert result.returncode == 1

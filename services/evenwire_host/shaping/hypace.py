@@ -87,6 +87,7 @@ class Usage(TypedDict):
     keys: int
     public: bool
     tunnels: int
+    public_tunnels: int
     guest_seen: bool
     guest_silent_ms: int
     counters: dict[str, int]

@@ -23,7 +23,7 @@ int main(int argc, char **argv)
 {
     static struct world worlds[2];
     size_t observations = 0, responses = 0, frames = 0, recipes = 0, waits = 0, renewals = 0;
-    size_t overflows = 0;
+    size_t overflows = 0, strangers = 0, entries = 0;
     struct scenario scenario;
 
     CHECK(argc == 3);
@@ -46,6 +46,8 @@ int main(int argc, char **argv)
             waits += worlds[i].waits;
             renewals += worlds[i].renewals;
             overflows += worlds[i].overflows;
+            strangers += worlds[i].strangers;
+            entries += worlds[i].entries;
             fifo_clear(&worlds[i].trace);
         }
     }
@@ -54,7 +56,9 @@ int main(int argc, char **argv)
     expect(&worlds[0], crowded_case == UINT64_MAX,
            "a guest has no more at once than its concurrency");
     printf("%" PRIu64 " cases agree: %zu observations, %zu intact responses, %zu intact frames, "
-           "%zu intact recipes, %zu waits, %zu renewals, %zu overflows\n",
-           count, observations, responses, frames, recipes, waits, renewals, overflows);
+           "%zu intact recipes, %zu waits, %zu renewals, %zu overflows, %zu public responses, %zu "
+           "entries\n",
+           count, observations, responses, frames, recipes, waits, renewals, overflows, strangers,
+           entries);
     return EXIT_SUCCESS;
 }

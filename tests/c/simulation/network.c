@@ -95,11 +95,37 @@ static void carry(struct world *world, const uint8_t *data, size_t size, uint32_
     while (one_in(&world->fates, scenario->copy_odds));
 }
 
+static void carry_from_party(struct world *world, uint8_t *data, size_t size, uint32_t port)
+{
+    size_t i = port % PORT_REBOUND, socket = port / PORT_REBOUND;
+
+    if (data[0] == TYPE_KNOCK) {
+        store_le(data + size - TRAILER_SIZE, HINT_SIZE, world->scenario->parties[i].tags[socket]);
+        world->parties[i].has_knocked[socket] = true;
+    }
+    carry(world, data, size, port, true);
+}
+
+static void carry_from_host(struct world *world, const uint8_t *data, size_t size, uint32_t port)
+{
+    size_t i = port % PORT_REBOUND, socket = port / PORT_REBOUND;
+
+    if (port < PORT_ATTACKER && world->scenario->parties[i].is_public)
+        expect(world, world->parties[i].has_knocked[socket],
+               "a public reader is answered only where it has knocked");
+    carry(world, data, size, port, false);
+}
+
 void network_send(struct world *world, const struct batch *batch, const struct party *from)
 {
     for (const struct train *train = batch->trains; train < batch->trains + batch->train_count;
-         train++)
-        for (size_t i = 0; i < train->count; i++)
-            carry(world, train->data + i * train->size, train->size,
-                  from ? port_of(world, from) : train->peer.port, from != NULL);
+         train++) {
+        for (uint8_t *data = train->data; data < train->data + train->count * train->size;
+             data += train->size) {
+            if (from)
+                carry_from_party(world, data, train->size, port_of(world, from));
+            else
+                carry_from_host(world, data, train->size, train->peer.port);
+        }
+    }
 }

@@ -67,6 +67,7 @@ static void draw_site(struct site_scenario *site, const struct settings *setting
     site->editions[0] = draw_edition(site->has_pages, limited, state);
     site->editions[1] =
         one_in(state, 2) ? site->editions[0] : draw_edition(site->has_pages, limited, state);
+    site->closed_from = site->closed_until = NEVER;
     site->deploy_at = exchanges && one_in(state, 3) ? some_time(state, 150 * MILLISECOND) : NEVER;
 }
 
@@ -123,9 +124,64 @@ static void draw_network(struct scenario *scenario, uint64_t *state)
     }
 }
 
+/* An entry has the cells of the largest schedule, whichever page it is for. */
+static void draw_entry(struct party_scenario *party, const struct scenario *scenario,
+                       uint64_t *state)
+{
+    uint8_t largest = 0;
+
+    for (uint8_t i = 1; i < SCHEDULES; i++)
+        if (scenario->schedules[i].cells > scenario->schedules[largest].cells)
+            largest = i;
+    if (scenario->sites[party->service].has_pages && one_in(state, 2))
+        party->calls[0] =
+            (struct call_scenario){party->calls[0].at, (uint8_t)(largest + 1), .is_entry = true};
+}
+
+/* One long schedule leaves a cell at a time, at about the least rate that is allowed. */
+static void draw_crawl(struct scenario *scenario, uint64_t *state)
+{
+    scenario->crawls = true;
+    scenario->window = 1;
+    scenario->latency = 100 * MILLISECOND + some_time(state, 100 * MILLISECOND);
+    scenario->settings[0].cell_size = between(state, 1000, 2000);
+    scenario->runs[0][0].count = scenario->schedules[0].cells = between(state, 150, 200);
+    scenario->runs[0][0].spacing_ns = 0;
+    scenario->schedules[0].run_count = 1;
+}
+
+static void draw_strangers(struct scenario *scenario, uint64_t *state)
+{
+    if (scenario->party_count == 1 && scenario->settings[0].mode == MODE_EXCHANGE &&
+        one_in(state, 12))
+        draw_crawl(scenario, state);
+    else if (scenario->settings[0].mode == MODE_EXCHANGE && one_in(state, 3)) {
+        /* The caps on a tag's and a tunnel's bytes are then those of a few schedules. */
+        scenario->settings[0].memory_mb = 1;
+        scenario->settings[0].cell_size = between(state, 1000, 3000);
+    }
+    if (one_in(state, 8)) {
+        struct site_scenario *site = &scenario->sites[0];
+
+        site->closed_from = some_time(state, 300 * MILLISECOND);
+        site->closed_until = site->closed_from + some_time(state, 15 * SECOND);
+    }
+    for (struct party_scenario *party = scenario->parties;
+         party < scenario->parties + scenario->party_count; party++) {
+        party->is_public = party == scenario->parties || !one_in(state, 3);
+        party->tags[0] = between(state, 1, 2);
+        party->tags[1] = between(state, 1, 2);
+        party->redials = one_in(state, 2);
+        if (one_in(state, 5))
+            party->rebind_at = some_time(state, 200 * MILLISECOND);
+        draw_entry(party, scenario, state);
+    }
+}
+
 void scenario_draw(struct scenario *scenario, uint64_t seed)
 {
-    uint64_t state = seed;
+    uint64_t state = seed, stranger_state = ~seed ^ 1;
+    bool has_strangers = one_in(&stranger_state, 6);
 
     *scenario = (struct scenario){.seed = seed};
     scenario->epoch = between(&state, 50, 1000) * MICROSECOND;
@@ -134,6 +190,8 @@ void scenario_draw(struct scenario *scenario, uint64_t seed)
     scenario->window = one_in(&state, 4) ? between(&state, 1, 26) : WINDOW_MAX;
     scenario->party_count = one_in(&state, 8) ? between(&state, 2, PARTIES_MAX) : 1;
     scenario->service_count = between(&state, 1, MIN(scenario->party_count, SERVICES_MAX));
+    if (has_strangers && one_in(&stranger_state, 2))
+        scenario->party_count = PARTIES_MAX;
     for (size_t i = 0; i < scenario->service_count; i++) {
         scenario->settings[i] = draw_settings(&state);
         draw_site(&scenario->sites[i], &scenario->settings[i], &state);
@@ -143,4 +201,6 @@ void scenario_draw(struct scenario *scenario, uint64_t seed)
     for (size_t i = 0; i < scenario->party_count; i++)
         draw_party(&scenario->parties[i], scenario, &state);
     draw_network(scenario, &state);
+    if (has_strangers)
+        draw_strangers(scenario, &stranger_state);
 }

@@ -264,13 +264,17 @@ static void judge(struct world *world, struct party *party, struct errand *erran
     bool fits = errand->response_size <= capacity_of(world, party, number);
     bool lost = call->verdict == VERDICT_UNREACHABLE || call->verdict == VERDICT_TUNNEL_LOST ||
                 call->verdict == VERDICT_PATH_MTU;
+    bool may_be_cut_off =
+        scenario_of(world, party)->is_public &&
+        (world->scenario->crawls || site_of(world, party)->closed_from <= world->now);
 
     errand->done = true;
     world->renewals += party->client.outdated && !party->client.running_count;
     expect(world, fits || !errand->is_bundle, "a bundle fits the room that its recipe gives");
     world_observe(world, (struct observation){world->now, (uint32_t)(party - world->parties),
                                               HANDED_OVER, 2 * number + lost});
-    expect(world, !lost || world->scenario->drop_odds, "a clean network loses no call");
+    expect(world, !lost || world->scenario->drop_odds || may_be_cut_off,
+           "a clean network loses no call");
     if (errand->conduct == GUEST_PROMPT && !world->guest_wakes && !lost)
         expect(world, call->verdict == (fits ? VERDICT_OK : VERDICT_TOO_LARGE),
                "a prompt guest's response arrives if it fits");
@@ -281,6 +285,7 @@ static void judge(struct world *world, struct party *party, struct errand *erran
                matches(call->body, call->body_size, key_of(world, &errand->id), 0),
            "a response is intact");
     world->intact_responses++;
+    world->strangers += scenario_of(world, party)->is_public;
 }
 
 nanos party_act(struct world *world, struct party *party)

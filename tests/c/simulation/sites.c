@@ -101,9 +101,28 @@ uint32_t site_room(const struct site_scenario *site, const struct settings *sett
     return least;
 }
 
+/* Any page of any cluster, or an unknown name. */
+static void name_entry(struct world *world, struct errand *errand, uint8_t *hashes)
+{
+    uint32_t sid = between(&world->secrets, 0, SCHEDULES);
+    uint32_t variant = between(&world->secrets, 1, VARIANTS - 1);
+    uint8_t digest[DIGEST_SIZE];
+
+    sha256(digest, "", 1, "entry", strlen("entry"));
+    memcpy(hashes, digest, NAME_HASH_SIZE);
+    hashes[NAME_HASH_SIZE] = sid ? (uint8_t)(sid + VARIANT_STEP * variant) : NO_NAME;
+    errand->sid = (uint8_t)sid;
+    errand->recipe = sid ? recipe_of_page(sid, variant) : DEFAULT_RECIPE;
+    world->entries++;
+}
+
 void site_name_call(struct world *world, const struct site_scenario *site,
                     const struct call_scenario *call, struct errand *errand, uint8_t *hashes)
 {
+    if (call->is_entry) {
+        name_entry(world, errand, hashes);
+        return;
+    }
     bool is_form = call->has_body && site->has_form;
     /* A form's schedule is the same whichever page it is sent to. */
     uint32_t sid = is_form ? between(&world->secrets, 0, SCHEDULES) : call->name;
@@ -158,6 +177,33 @@ static size_t count_awaiting_first_slot(const struct service *service, nanos now
     return count;
 }
 
+void site_open_to_public(struct world *world, size_t service)
+{
+    struct client_key key = {.id = {(uint8_t)(PUBLIC_KEY_ID + service)}};
+
+    service_set_public(&world->services[service], &key, world->now);
+}
+
+/* Returns when it next closes or reopens. */
+static nanos keep_opening_hours(struct world *world, size_t i)
+{
+    const struct site_scenario *site = &world->scenario->sites[i];
+    struct service *service = &world->services[i];
+    const struct holdings *strangers = &service->public_admission.has;
+
+    if (world->now < site->closed_from)
+        return site->closed_from;
+    if (world->now >= site->closed_until) {
+        if (!service->is_public)
+            site_open_to_public(world, i);
+        return NEVER;
+    }
+    if (service->is_public)
+        service_set_public(service, NULL, world->now);
+    expect(world, !strangers->live && !strangers->pending, "a closed service has no public tunnel");
+    return site->closed_until;
+}
+
 nanos sites_act(struct world *world)
 {
     nanos due = NEVER;
@@ -170,6 +216,7 @@ nanos sites_act(struct world *world)
             site_deploy(world, i, 1);
         if (!world->sites[i].edition)
             due = earlier(due, site->deploy_at);
+        due = earlier(due, keep_opening_hours(world, i));
         world->crowded |= most && count_awaiting_first_slot(&world->services[i], world->now) > most;
     }
     return due;

@@ -35,6 +35,7 @@ static void open_service(struct world *world, size_t i)
 
     service_init(service, &world->server, settings, 0);
     service->has_guest = true;
+    site_open_to_public(world, i);
     CHECK(schedule_db_init(&service->db, file, size) == NULL);
     site_draw_secrets(world, i);
     if (site->has_pages || site->editions[0].concurrency)
@@ -56,7 +57,10 @@ static void open_party(struct world *world, size_t i)
     };
 
     store_le(options.credentials.key.secret, 8, draw(&world->secrets));
-    if (i && scenario->shares_key && scenario[-1].service == scenario->service)
+    if (scenario->is_public)
+        options.credentials.key = world->services[scenario->service].public_key;
+    else if (i && scenario->shares_key && scenario[-1].service == scenario->service &&
+             !scenario[-1].is_public)
         options.credentials.key = party[-1].key;
     memcpy(options.credentials.service_key, world->services[scenario->service].identity.public_key,
            KEY_SIZE);
@@ -64,19 +68,20 @@ static void open_party(struct world *world, size_t i)
     client_init(&party->client, &options, 0);
 }
 
-static void host_receive(struct world *world, const struct datagram *datagram)
+static void land_at_host(struct world *world, const struct datagram *datagram)
 {
-    enum reception reception = server_receive(&world->server, datagram);
-    size_t i = *knock_key_id(datagram->data);
-    struct greeting greeting;
+    const uint8_t *id = knock_key_id(datagram->data);
 
-    if (reception == RECEPTION_DONE || i >= world->scenario->party_count)
-        return;
-    struct service *service = &world->services[world->scenario->parties[i].service];
+    for (size_t i = 0; datagram->data[0] == TYPE_KNOCK && i < world->scenario->party_count; i++) {
+        const struct party_scenario *party = &world->scenario->parties[i];
+        struct service *service = &world->services[party->service];
 
-    if (greeting_prepare(&greeting, service, &world->parties[i].key, datagram,
-                         reception == RECEPTION_KNOCK_AGAIN))
-        service_greet(service, &greeting);
+        if (*id == world->parties[i].key.id[0] && (!party->is_public || service->is_public)) {
+            host_receive(service, &world->parties[i].key, datagram);
+            return;
+        }
+    }
+    server_receive(&world->server, datagram);
 }
 
 static void land_flights(struct world *world)
@@ -87,7 +92,7 @@ static void land_flights(struct world *world)
 
         timers_cancel(&world->flights, timer);
         if (flight->to_host) {
-            host_receive(world, &flight->datagram);
+            land_at_host(world, &flight->datagram);
         } else if (party) {
             flight->datagram.peer = (struct peer){0};
             client_receive(&party->client, &flight->datagram);
@@ -112,9 +117,22 @@ static nanos step_host(struct world *world)
                    epoch);
 }
 
+static nanos redial_due(const struct world *world, const struct party *party)
+{
+    const struct party_scenario *scenario = &world->scenario->parties[party - world->parties];
+
+    return scenario->redials && !party->has_redialled ? scenario->rebind_at : NEVER;
+}
+
 static nanos step_party(struct world *world, struct party *party)
 {
     if (world->now % ACK_GRID == 0) {
+        if (redial_due(world, party) <= world->now) {
+            struct credentials credentials = party->client.options.credentials;
+
+            client_redial(&party->client, &credentials, world->now);
+            party->has_redialled = true;
+        }
         party_act(world, party);
         batch_reset(&world->client_batch, world->now);
         client_fill(&party->client, &world->client_batch);
@@ -122,6 +140,7 @@ static nanos step_party(struct world *world, struct party *party)
     }
     nanos due = world->now % ACK_GRID == 0 ? party_act(world, party) : world->now;
 
+    due = earlier(due, redial_due(world, party));
     return on_grid(later(earlier(due, client_deadline(&party->client)), world->now + 1), ACK_GRID);
 }
 
@@ -148,11 +167,7 @@ static void close_world(struct world *world)
     for (size_t i = 0; i < world->scenario->service_count; i++) {
         struct service *service = &world->services[i];
 
-        expect(world,
-               !service->admission.held && !service->admission.seat_taken &&
-                   !service->admission.holders.count && !service->requested &&
-                   !service->turns.count && !service->live_count && !service->pending_count,
-               "an idle host holds nothing");
+        expect(world, service_is_empty(service), "an idle host holds nothing");
         world->waits += service->db.concurrency ? service->meter.admission_waits : 0;
         billed += traffic_wire(&service->meter.out);
         service_free(service);

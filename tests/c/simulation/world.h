@@ -4,9 +4,8 @@
  * seed, and records a trace. Two worlds with one scenario must record the same trace. */
 #pragma once
 
-#include "check.h"
+#include "host.h"
 #include "tunnel/client.h"
-#include "tunnel/server.h"
 
 enum {
     PARTIES_MAX = 3,
@@ -17,6 +16,8 @@ enum {
     EDITIONS = 2,
     SHELL_SID = 2,
     FORM_SID = 3,
+    /* The first byte of a key's ID is its party's number, or this plus its service's. */
+    PUBLIC_KEY_ID = 0x80,
     /* Ports below this are the parties'. */
     PORT_REBOUND = 100,
     PORT_ATTACKER = 200,
@@ -37,7 +38,8 @@ struct scenario {
             uint32_t concurrency, view_bytes, form_bytes;
             const char *query_keys;
         } editions[EDITIONS];
-        nanos deploy_at; /* when the second edition replaces the first */
+        nanos deploy_at;                 /* when the second edition replaces the first */
+        nanos closed_from, closed_until; /* it is public at all other times */
     } sites[SERVICES_MAX];
     struct run runs[SCHEDULES][RUNS_MAX];
     struct schedule schedules[SCHEDULES];
@@ -47,11 +49,14 @@ struct scenario {
         struct call_scenario {
             nanos at;
             uint8_t name; /* a sid; 0 and SCHEDULES + 1 are none */
-            bool has_body, is_shell;
+            bool has_body, is_shell, is_entry;
         } calls[CALLS_MAX];
         enum suite suite;
         bool shares_key; /* with the party before it, if both use one service */
         nanos rebind_at; /* its NAT changes its port */
+        bool is_public;
+        uint64_t tags[2]; /* that a gateway gives its knocks, before and after that change */
+        bool redials;     /* it learns of the change, as a browser does of its new socket */
     } parties[PARTIES_MAX];
     size_t party_count;
 
@@ -60,6 +65,7 @@ struct scenario {
     nanos narrow_until;     /* only the smallest cells pass before this */
     uint32_t drop_odds, copy_odds, hold_odds, attack_odds;
     nanos outage_from, outage_until;
+    bool crawls; /* the path is about as slow as a public reader's may be */
 };
 
 void scenario_draw(struct scenario *scenario, uint64_t seed);
@@ -114,6 +120,7 @@ struct party {
     struct errand errands[CALLS_MAX];
     uint32_t tunnel; /* the one that the flows belong to */
     struct flow up, down;
+    bool has_redialled, has_knocked[2]; /* from its first port, and from its second */
 };
 
 struct world {
@@ -137,7 +144,7 @@ struct world {
     size_t attacker_sent, attacker_got, host_sent;
     struct fifo trace;
     size_t intact_responses, intact_frames, intact_recipes;
-    size_t waits, renewals, overflows;
+    size_t waits, renewals, overflows, strangers, entries;
     bool crowded; /* a guest had more at once than its concurrency */
 };
 
@@ -164,6 +171,7 @@ void site_check_recipe(struct world *world, const struct exchange *exchange,
 void secrets_draw(struct world *world);
 void guests_hear_endings(struct world *world);
 /* Each returns when it next has something to do. */
+void site_open_to_public(struct world *world, size_t service);
 nanos sites_act(struct world *world);
 nanos guests_act(struct world *world);
 nanos party_act(struct world *world, struct party *party);

@@ -1,14 +1,14 @@
 /* A host and its clients behind one modelled bottleneck, on a simulated clock. The guest answers at
- * once, and in full. */
+ * once, and in full. Each client's knocks get its tag, as they would from a gateway. */
 #pragma once
 
-#include "check.h"
 #include "database.h"
+#include "host.h"
 #include "tunnel/caller.h"
 #include "tunnel/client.h"
 
 enum {
-    FAR_CLIENTS = 4,
+    FAR_CLIENTS = 128,
     IP_HEADERS = 28,
     /* The schedules, by sid. */
     SID_PAGE = 1,
@@ -47,8 +47,12 @@ struct far {
     struct server server;
     struct service service;
     struct client clients[FAR_CLIENTS];
+    /* A client's port is its number, plus FAR_CLIENTS for each new socket that it has had. */
+    uint32_t ports[FAR_CLIENTS];
+    uint64_t tags[FAR_CLIENTS];
     size_t client_count;
     struct batch batch;
+    size_t host_cells; /* in each step; 0 is a whole batch */
 };
 
 static inline void far_carry(struct far *far, const uint8_t *data, size_t size, uint32_t port,
@@ -82,27 +86,23 @@ static inline void far_send(struct far *far, const struct client *from)
 
         for (size_t j = 0; j < train->count; j++)
             far_carry(far, train->data + j * train->size, train->size,
-                      from ? (uint32_t)(from - far->clients) : train->peer.port, from != NULL);
+                      from ? far->ports[from - far->clients] : train->peer.port, from != NULL);
     }
 }
 
 static inline void far_land(struct far *far, struct packet *packet)
 {
     struct datagram *datagram = &packet->datagram;
-    struct client *client = &far->clients[datagram->peer.port];
-    struct greeting greeting;
+    size_t i = datagram->peer.port % FAR_CLIENTS;
 
-    if (!packet->to_host) {
+    if (packet->to_host) {
+        if (datagram->data[0] == TYPE_KNOCK)
+            store_le(datagram->data + datagram->size - TRAILER_SIZE, HINT_SIZE, far->tags[i]);
+        host_receive(&far->service, &far->clients[i].options.credentials.key, datagram);
+    } else if (datagram->peer.port == far->ports[i]) {
         datagram->peer = (struct peer){0};
-        client_receive(client, datagram);
-        return;
+        client_receive(&far->clients[i], datagram);
     }
-    enum reception reception = server_receive(&far->server, datagram);
-
-    if (reception != RECEPTION_DONE &&
-        greeting_prepare(&greeting, &far->service, &client->options.credentials.key, datagram,
-                         reception == RECEPTION_KNOCK_AGAIN))
-        service_greet(&far->service, &greeting);
 }
 
 static inline void far_step(struct far *far)
@@ -118,6 +118,8 @@ static inline void far_step(struct far *far)
         exchange_handed(each);
     }
     batch_reset(&far->batch, far->now);
+    if (far->host_cells)
+        far->batch.limit = far->host_cells * CELL_SIZE_DEFAULT;
     server_fill(&far->server, &far->batch);
     far_send(far, NULL);
     for (size_t i = 0; i < far->client_count; i++) {
@@ -162,8 +164,20 @@ static inline struct client_options far_options(const struct far *far)
 
 static inline struct client *far_join(struct far *far, struct client_options options)
 {
+    far->ports[far->client_count] = (uint32_t)far->client_count;
     client_init(&far->clients[far->client_count], &options, far->now);
     return &far->clients[far->client_count++];
+}
+
+/* A knock that no cell follows, from a port that no client has. */
+static inline void far_knock_silently(struct far *far, const struct client_key *key, uint64_t tag)
+{
+    uint8_t data[CELL_SIZE_DEFAULT];
+    struct noise noise;
+
+    knock_write(&noise, SUITE_AES_GCM, key, &(struct knock){.hint = tag}, data, sizeof data);
+    host_receive(&far->service, key,
+                 &(struct datagram){data, sizeof data, {.port = UINT16_MAX}, far->now});
 }
 
 static inline void far_call(struct far *far, struct client *client, struct call *call, uint8_t sid)
@@ -199,10 +213,7 @@ static inline void far_close(struct far *far)
 {
     for (size_t i = 0; i < far->client_count; i++)
         client_stop(&far->clients[i]);
-    service_free(&far->service);
-    CHECK(!far->service.admission.held && !far->service.admission.seat_taken);
-    schedule_db_free(&far->service.db);
-    server_free(&far->server);
+    host_close(&far->service);
     batch_free(&far->batch);
     for (struct timer *timer; (timer = timers_due(&far->packets, NEVER - 1));) {
         timers_cancel(&far->packets, timer);

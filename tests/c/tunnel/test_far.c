@@ -202,7 +202,7 @@ static void test_a_pinned_client_takes_only_its_service(void)
     struct client_options options = far_options(&far);
 
     options.credentials.is_pinned = true;
-    CHECK(fetch_with(options) == VERDICT_WRONG_SERVICE && !far.service.live_count);
+    CHECK(fetch_with(options) == VERDICT_WRONG_SERVICE && !service_live_count(&far.service));
     memcpy(options.credentials.service_key, far.service.identity.public_key, KEY_SIZE);
     options.suite = SUITE_CHACHA_POLY;
     CHECK(fetch_with(options) == VERDICT_OK);
@@ -220,7 +220,7 @@ static void test_a_short_knock_tells_the_causes_of_silence_apart(void)
 
     CHECK(fetch_with(options) == VERDICT_PATH_MTU);
     options.credentials.cell_size = 1000;
-    CHECK(fetch_with(options) == VERDICT_WRONG_CELL_SIZE && !far.service.pending_count);
+    CHECK(fetch_with(options) == VERDICT_WRONG_CELL_SIZE && TAILQ_EMPTY(&far.service.pending));
     far.route.is_down = true;
     CHECK(fetch_with(options) == VERDICT_UNREACHABLE);
     far_close(&far);
@@ -249,42 +249,28 @@ static void test_a_page_passes_downloads_that_are_larger_than_the_memory(void)
     far_close(&far);
 }
 
-static void knock_silently(struct client_options options)
-{
-    uint8_t data[CELL_SIZE_DEFAULT];
-    struct greeting greeting;
-    struct noise noise;
-
-    knock_write(&noise, options.suite, &options.credentials.key, &(struct knock){0}, data,
-                sizeof data);
-    CHECK(greeting_prepare(&greeting, &far.service, &options.credentials.key,
-                           &(struct datagram){data, sizeof data, {.port = 1}, far.now}, false));
-    service_greet(&far.service, &greeting);
-}
-
 static void test_one_key_cannot_push_out_the_tunnels_of_another(void)
 {
     far_open(&far, (struct route){20 * MILLISECOND, 20}, &default_settings);
-    struct client_options modest = far_options(&far), greedy = modest;
+    const struct client_key modest = {.id = {1}}, greedy = {.id = {9}};
 
-    greedy.credentials.key.id[0] = 9;
-    knock_silently(modest);
+    far_knock_silently(&far, &modest, 0);
     const struct caller *first = TAILQ_FIRST(&far.service.pending);
 
     for (int i = 0; i < 600; i++)
-        knock_silently(greedy);
-    CHECK(TAILQ_FIRST(&far.service.pending) == first && far.service.pending_count == 512);
+        far_knock_silently(&far, &greedy, 0);
+    CHECK(TAILQ_FIRST(&far.service.pending) == first && far.service.admission.has.pending == 512);
 
     /* Half of the live tunnels are all that one key gets. */
     struct holder *holder = TAILQ_NEXT(first, link)->holder;
     size_t welcomes = far.service.greetings.count;
 
-    holder->live = far.service.live_count = 32768;
-    knock_silently(greedy);
+    holder->has.live = far.service.admission.has.live = 32768;
+    far_knock_silently(&far, &greedy, 0);
     CHECK(far.service.greetings.count == welcomes);
-    knock_silently(modest);
+    far_knock_silently(&far, &modest, 0);
     CHECK(far.service.greetings.count == welcomes + 1);
-    holder->live = far.service.live_count = 0;
+    holder->has.live = far.service.admission.has.live = 0;
     far_close(&far);
 }
 
