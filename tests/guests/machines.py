@@ -48,6 +48,7 @@ class ShapingTests:
         facts = cloud.operator.hosts.get(host.host_id).facts
         networks = "network", "filtered-network"
         assert set(facts.capabilities) == {
+            "public-readers",
             "service-keys",
             host.hypervisor,
             *networks,

@@ -53,7 +53,8 @@ def gather(
         cells_per_second=measured["cells_per_second"] * options.threads,
         images=sorted(image for offer in offers for image in offer.images),
         capabilities=sorted(
-            {each for offer in offers for each in offer.capabilities} | {*defences, "service-keys"}
+            {each for offer in offers for each in offer.capabilities}
+            | {*defences, "public-readers", "service-keys"}
         ),
         emulated_images=sorted(image for offer in offers for image in offer.emulated_images),
         image_disk_mb={name: mb for offer in offers for name, mb in offer.image_disk_mb.items()},

@@ -1,4 +1,4 @@
-"""Each service's own key and client keys, kept on disk so that a host can restart while cut off."""
+"""All of each service's keys, kept on disk so that a host can restart while cut off."""
 
 import math
 import struct
@@ -10,10 +10,12 @@ from pathlib import Path
 
 from evenwire_host.core import storage, watchdog
 from evenwire_host.core.protocol import KeyChanges, Service
+from evenwire_host.shaping.hypace import PublicKeys
 
 _HEADER = struct.Struct("<Q")  # revision
 _RECORD = struct.Struct("<16s32sd")  # key ID, key, expiry in Unix time
 _IDENTITY = struct.Struct("32s32s")  # public key, private key
+_PUBLIC = struct.Struct("16s32s32s")  # as in PublicKeys; a closed service's file is empty
 
 
 @dataclass(frozen=True)
@@ -31,11 +33,17 @@ class KeySet:
     revision: int = 0
     keys: Mapping[bytes, tuple[bytes, float]] = field(default_factory=dict, repr=False)
     identity: Identity | None = None
+    public: PublicKeys | None = None
+    knows_if_public: bool = True
 
     def is_current(self, service: Service) -> bool:
-        """The revision alone does not tell, because an older agent saved it with no identity."""
-        public = self.identity.public.hex() if self.identity else None
-        return (self.revision, public) == (service["keys_revision"], service.get("service_key"))
+        """The revision alone does not tell, because an older agent saved only client keys."""
+        held = self.revision, self.identity.public.hex() if self.identity else None
+        wanted = service["keys_revision"], service.get("service_key")
+        return self.knows_if_public and held == wanted
+
+    def ids(self) -> set[bytes]:
+        return {*self.keys, *([self.public.key_id] if self.public else [])}
 
     def valid_at(self, now: float) -> Iterator[tuple[bytes, bytes]]:
         return ((key_id, key) for key_id, (key, expiry) in self.keys.items() if expiry > now)
@@ -58,9 +66,11 @@ class KeyStore:
         self._folder = storage.subfolder(state, "keys")
         self._notes = storage.subfolder(state, "revoked")
         self._identities = storage.subfolder(state, "identities")
+        self._public = storage.subfolder(state, "public")
         revoked = {path.name: set(path.read_bytes().split()) for path in self._notes.iterdir()}
         self._sets = {
-            path.name: _read(path, revoked.get(path.name, ())) for path in self._folder.iterdir()
+            path.name: _read(path, self._public / path.name, revoked.get(path.name, ()))
+            for path in self._folder.iterdir()
         }
         for path in self._identities.iterdir():
             self._sets[path.name] = replace(self.of(path.name), identity=_read_identity(path))
@@ -88,11 +98,12 @@ class KeyStore:
                 continue
             _apply(page, keys)
             revision, more = page["revision"], page["more"]
+        fetched = KeySet(revision, keys, _identity_in(page), _public_in(page))
         with watchdog.waiting(watchdog.DISK_S), self._lock:
             try:
-                self._note_revoked(service_id, held.keys.keys() - keys.keys())
+                self._note_revoked(service_id, held.ids() - fetched.ids())
             finally:
-                self._sets[service_id] = KeySet(revision, keys, _identity_in(page))
+                self._sets[service_id] = fetched
                 self._unsaved.add(service_id)
 
     def save(self) -> None:
@@ -100,8 +111,10 @@ class KeyStore:
         for service_id in sorted(self._unsaved.copy()):
             path, saved = self._folder / storage.safe_name(service_id), self.of(service_id)
             try:
-                # The identity goes first, so a restart finds no client key without it.
+                # The revision goes last, so a restart never finds it without the other keys.
                 _write_identity(self._identities / service_id, saved.identity)
+                if saved.knows_if_public:
+                    _write_if_changed(self._public / service_id, b"".join(saved.public or ()))
                 _write(path, saved)
             except OSError as error:
                 # Left in place, the older file would bring a revoked key back after a restart.
@@ -126,6 +139,7 @@ class KeyStore:
         storage.remove(self._folder / service_id)
         storage.remove(self._notes / service_id)
         storage.remove(self._identities / service_id)
+        storage.remove(self._public / service_id)
         self._unsaved.discard(service_id)
         self._sets.pop(service_id, None)
 
@@ -157,11 +171,20 @@ def _identity_in(page: KeyChanges) -> Identity | None:
     return Identity(bytes.fromhex(pair["public"]), bytes.fromhex(pair["private"])) if pair else None
 
 
+def _public_in(page: KeyChanges) -> PublicKeys | None:
+    if not (public := page.get("public")):
+        return None
+    return PublicKeys(*map(bytes.fromhex, (public["key_id"], public["key"], public["stamp_key"])))
+
+
 def _write_identity(path: Path, identity: Identity | None) -> None:
     if identity is None:
         storage.remove(path)
-        return
-    content = _IDENTITY.pack(identity.public, identity.private)
+    else:
+        _write_if_changed(path, _IDENTITY.pack(identity.public, identity.private))
+
+
+def _write_if_changed(path: Path, content: bytes) -> None:
     with watchdog.waiting(watchdog.DISK_S):
         unchanged = path.exists() and path.read_bytes() == content
     if not unchanged:
@@ -176,13 +199,22 @@ def _read_identity(path: Path) -> Identity:
         raise storage.DamagedFileError(path) from None
 
 
+def _read_public(path: Path, revoked: Collection[bytes]) -> PublicKeys | None:
+    content = path.read_bytes()
+    try:
+        public = PublicKeys(*_PUBLIC.unpack(content)) if content else None
+    except struct.error:
+        raise storage.DamagedFileError(path) from None
+    return None if public and public.key_id.hex().encode() in revoked else public
+
+
 def _write(path: Path, key_set: KeySet) -> None:
     with storage.replacing(path) as file:
         file.write(_HEADER.pack(key_set.revision))
         file.writelines(_RECORD.pack(key_id, *entry) for key_id, entry in key_set.keys.items())
 
 
-def _read(path: Path, revoked: Collection[bytes]) -> KeySet:
+def _read(path: Path, public_path: Path, revoked: Collection[bytes]) -> KeySet:
     content = path.read_bytes()
     try:
         (revision,) = _HEADER.unpack_from(content)
@@ -190,4 +222,7 @@ def _read(path: Path, revoked: Collection[bytes]) -> KeySet:
     except struct.error:
         raise storage.DamagedFileError(path) from None
     valid = (each for each in records if each[0].hex().encode() not in revoked)
-    return KeySet(revision, {key_id: (key, expiry) for key_id, key, expiry in valid})
+    keys = {key_id: (key, expiry) for key_id, key, expiry in valid}
+    if not public_path.exists():
+        return KeySet(revision, keys, knows_if_public=False)
+    return KeySet(revision, keys, public=_read_public(public_path, revoked))

@@ -20,6 +20,7 @@ from evenwire_host.shaping.hypace import (
     Daemon,
     HungError,
     HyPaceError,
+    PublicKeys,
     RefusedError,
     UnreachableError,
 )
@@ -48,6 +49,7 @@ class _Told:
     settings: Settings
     schedules: str | None = None
     identity: Identity | None = None
+    public: PublicKeys | None = None
     keys: KeySet | None = None
     keys_expire: float = 0.0
     ring: Ring | None = None
@@ -276,6 +278,9 @@ class Shaper:
         if keys.identity and told.identity != keys.identity:
             self._daemon.control.set_identity(service_id, keys.identity.private)
             told.identity = keys.identity
+        if told.public != keys.public:
+            self._daemon.control.set_public(service_id, keys.public)
+            told.public = keys.public
         if told.keys is not keys or now >= told.keys_expire:
             self._daemon.control.set_keys(service_id, keys.valid_at(now))
             told.keys, told.keys_expire = keys, keys.next_expiry(now)

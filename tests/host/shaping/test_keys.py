@@ -11,6 +11,7 @@ from evenwire_host.shaping.keys import KeyStore
 
 NOON = datetime(2026, 1, 5, 12, tzinfo=UTC)
 PAIR = {"public": "aa" * 32, "private": "bb" * 32}
+PUBLIC = {"key_id": "cc" * 16, "key": "dd" * 32, "stamp_key": "ee" * 32}
 
 
 def issue(number, expires_at=None):
@@ -87,7 +88,7 @@ def test_key_files_are_private_and_go_with_their_service(key_store, tmp_path):
     assert list((tmp_path / "keys").iterdir()) == []
 
 
-@pytest.mark.parametrize("folder", ["keys", "identities"])
+@pytest.mark.parametrize("folder", ["keys", "identities", "public"])
 def test_a_damaged_file_is_named(key_store, tmp_path, folder):
     (tmp_path / folder / "svc").write_bytes(b"cut short")
     with pytest.raises(DamagedFileError, match=f"{folder}/svc is damaged"):
@@ -122,3 +123,44 @@ def test_no_client_key_is_saved_without_the_services_own(key_store, tmp_path):
     with pytest.raises(OSError, match="No space left"):
         key_store.save()
     assert held(KeyStore(tmp_path)) == []
+
+
+@pytest.fixture
+def published(key_store):
+    update(key_store, {2: page(3) | {"public": PUBLIC}})
+    key_store.save()
+    return key_store
+
+
+def test_a_public_key_is_no_client_key_outlasts_a_restart_and_goes_with_it(published, tmp_path):
+    file, restarted = tmp_path / "public" / "svc", KeyStore(tmp_path)
+    assert [part.hex() for part in restarted.of("svc").public] == [*PUBLIC.values()]
+    assert (held(restarted), file.stat().st_mode & 0o777) == ([1, 2], 0o600)
+    restarted.keep_only([])
+    assert not file.exists()
+
+
+def test_a_restart_does_not_reopen_a_service_whose_closing_was_not_saved(published, tmp_path):
+    update(published, {3: page(4) | {"public": None}})
+    restarted = KeyStore(tmp_path)
+    assert (restarted.of("svc").public, held(restarted)) == (None, [1, 2])
+    restarted.save()
+    assert KeyStore(tmp_path).of("svc").public is None
+
+
+def test_a_closing_that_cannot_be_saved_leaves_the_service_closed(published, tmp_path):
+    (tmp_path / "public" / ".svc.partial").mkdir()
+    update(published, {3: page(4)})
+    with pytest.raises(IsADirectoryError):
+        published.save()
+    (tmp_path / "public" / ".svc.partial").rmdir()
+    assert KeyStore(tmp_path).of("svc").public is None
+
+
+def test_keys_that_an_older_agent_saved_are_kept_and_fetched_again(published, tmp_path):
+    (tmp_path / "public" / "svc").unlink()
+    upgraded, service = KeyStore(tmp_path), {"keys_revision": 3}
+    assert (held(upgraded), upgraded.of("svc").is_current(service)) == ([1, 2], False)
+    update(upgraded, {3: page(3) | {"public": PUBLIC}})
+    assert upgraded.of("svc").is_current(service)
+    assert upgraded.of("svc").public == published.of("svc").public
