@@ -46,6 +46,7 @@ func run(ctx context.Context, o *options) error {
 		return err
 	}
 	defer g.certs.Close()
+	checkDescriptors(o.limits.Sockets)
 	g.serve(ctx)
 	g.certs.Manage()
 	g.syncer.Sync(ctx)

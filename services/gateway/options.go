@@ -172,7 +172,8 @@ func (o *options) loadClient() (*site.Client, error) {
 func printUsage(w io.Writer) {
 	fmt.Fprint(w, "Usage: evenwire-gateway --url URL --token-file FILE --state FOLDER --https HOST:PORT [OPTION...]\n\n",
 		"Serves the browser's client, and relays cells between readers and hosts.\n",
-		"--NAME defaults to EVENWIRE_GATEWAY_NAME, and --url to EVENWIRE_URL.\n\n")
+		"--NAME defaults to EVENWIRE_GATEWAY_NAME, and --url to EVENWIRE_URL.\n",
+		"An endpoint with no host, such as :8443, is on loopback.\n\n")
 	new(options).flags().VisitAll(func(f *flag.Flag) {
 		placeholder, usage := flag.UnquoteUsage(f)
 		if f.DefValue != "" && f.DefValue != "false" {

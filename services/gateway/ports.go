@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net"
+	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -31,12 +33,16 @@ func openPorts(o *options) (*ports, error) {
 	)
 }
 
+// open takes an endpoint with no host to mean loopback, where Go would listen on every address.
 func open[Port any](flag, endpoint string, listen func(string) (Port, error), port *Port) (err error) {
 	if endpoint == "" {
 		return nil
 	}
+	if strings.HasPrefix(endpoint, ":") {
+		endpoint = "127.0.0.1" + endpoint
+	}
 	if *port, err = listen(endpoint); err != nil {
-		return fmt.Errorf("--%s: %w", flag, err)
+		return fmt.Errorf("cannot listen at --%s %s: %w", flag, endpoint, err)
 	}
 	return nil
 }
@@ -52,6 +58,15 @@ func limitUnsent(_, _ string, socket syscall.RawConn) error {
 	return socket.Control(func(fd uintptr) {
 		unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_NOTSENT_LOWAT, unsentBytesMax)
 	})
+}
+
+// Go has already raised the soft limit to the hard one. A busy reader needs two descriptors.
+func checkDescriptors(readers int) {
+	var limit unix.Rlimit
+	if needed := 2 * uint64(readers); unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) == nil && limit.Cur < needed {
+		slog.Warn("The limit on open files is too low for --sockets busy readers. Raise it, or lower --sockets.",
+			"limit", limit.Cur, "needed", needed)
+	}
 }
 
 func (p *ports) endpoints() map[string]any {

@@ -28,6 +28,7 @@ const (
 
 var (
 	lastSync     = metrics.NewGauge("evenwire_gateway_last_sync_timestamp_seconds", nil)
+	syncs        = metrics.NewCounter("evenwire_gateway_syncs_total")
 	failedSyncs  = metrics.NewCounter("evenwire_gateway_failed_syncs_total")
 	failedSaves  = metrics.NewCounter("evenwire_gateway_failed_saves_total")
 	serviceCount = metrics.NewGauge("evenwire_gateway_services", nil)
@@ -125,6 +126,8 @@ func (s *Syncer) Sync(ctx context.Context) {
 		return
 	}
 	if s.report("Syncing with the control plane", err, failedSyncs); err == nil {
+		// It counts when its routes are in force.
+		defer syncs.Inc()
 		lastSync.Set(float64(time.Now().Unix()))
 		s.elsewhere = budget.Spending{Day: answer.Day, Spent: answer.SpentElsewhere}
 		s.Book.SetElsewhere(s.elsewhere)

@@ -70,6 +70,9 @@ func (f *flow) fromReader(datagrams [][]byte, now time.Time) {
 }
 
 func (f *flow) fromReaderLocked(datagrams [][]byte, now time.Time) {
+	if f.link != nil && f.link.wake(f) != nil {
+		f.link = nil
+	}
 	passed := datagrams[:0]
 	for _, datagram := range datagrams {
 		if !f.hasEnded && f.admit(datagram, now) {
@@ -91,7 +94,7 @@ func (f *flow) admit(datagram []byte, now time.Time) bool {
 	case wire.Knock:
 		return f.admitKnock(datagram, now)
 	case wire.Cell, wire.Ack:
-		if f.link != nil && f.link.isWelcomed {
+		if f.isWelcomed() {
 			return true
 		}
 		droppedEarly.Inc()
@@ -100,6 +103,8 @@ func (f *flow) admit(datagram []byte, now time.Time) bool {
 	}
 	return false
 }
+
+func (f *flow) isWelcomed() bool { return f.link != nil && f.link.isWelcomed }
 
 func (f *flow) admitKnock(knock []byte, now time.Time) bool {
 	if !f.knocks.Allow(1, now) {
@@ -135,7 +140,7 @@ func (f *flow) chooseHost(now time.Time) error {
 		failovers.Inc()
 	}
 	var err error
-	f.link, err = dial(f, f.service.HostAfter(tried, f.network))
+	f.link, err = dial(f, f.service.HostAfter(tried, f.network), now)
 	return err
 }
 
@@ -145,6 +150,7 @@ func (f *flow) leaveHost(now time.Time) {
 	if f.link == nil {
 		return
 	}
+	f.relay.ports.keep(f.link, now)
 	if f.public != nil && f.link.isWelcomed {
 		f.link.closeAt(now.Add(lingerSilence))
 	} else {
@@ -194,12 +200,14 @@ func (f *flow) review(now time.Time) {
 	switch why := f.follow(now); {
 	case why != nil:
 		f.endLocked(why)
-	case f.address == nil && now.Sub(f.began) >= proofPatience:
+	case f.address == nil && !f.isWelcomed() && now.Sub(f.began) >= proofPatience:
 		f.endLocked(neverProved)
 	case now.Sub(f.active) >= f.relay.Idle:
 		f.endLocked(idle)
 	case now.Sub(f.active) >= tunnelIdle:
 		f.leaveHost(now)
+	case now.Sub(f.active) >= restSilence && f.link != nil:
+		f.link.rest(f, now)
 	}
 }
 

@@ -2,6 +2,7 @@ package relay
 
 import (
 	"errors"
+	"net"
 	"net/netip"
 	"os"
 	"sync/atomic"
@@ -13,35 +14,63 @@ import (
 )
 
 // A link is a flow's socket to one host. The flow's lock guards it.
+//
+// An idle tunnel sends nothing, so a quiet link rests: it closes its socket, and later opens one
+// with the same port. An idle reader thus costs one descriptor and one goroutine, not two of each.
 type link struct {
-	host   netip.AddrPort
-	socket *udp.Socket
+	local, host netip.AddrPort
+	socket      *udp.Socket // nil while the link rests
 
 	isWelcomed  bool
 	knocked     time.Time   // the first knock since the host last spoke
 	isUnreached atomic.Bool // the network has refused a datagram since the host last spoke
 }
 
-func dial(f *flow, host netip.AddrPort) (*link, error) {
-	socket, err := udp.Dial(host)
+func dial(f *flow, host netip.AddrPort, now time.Time) (*link, error) {
+	socket, err := f.relay.ports.dial(host, now)
 	if err != nil {
 		return nil, err
 	}
-	l := &link{host: host, socket: socket}
-	openLinks.Inc()
-	go l.listen(f)
+	l := &link{local: socket.Addr(), host: host}
+	l.use(f, socket)
 	return l, nil
+}
+
+func (l *link) use(f *flow, socket *udp.Socket) {
+	l.socket = socket
+	openLinks.Inc()
+	go l.listen(f, socket)
+}
+
+func (l *link) rest(f *flow, now time.Time) {
+	if l.socket != nil {
+		f.relay.ports.keep(l, now)
+		l.socket.Close()
+		l.socket = nil
+	}
+}
+
+// wake fails if something else has taken the port. The reader must then knock again.
+func (l *link) wake(f *flow) error {
+	if l.socket != nil {
+		return nil
+	}
+	socket, err := udp.Dial(l.local, l.host)
+	if err == nil {
+		l.use(f, socket)
+	}
+	return err
 }
 
 // listen never waits for the reader. So the kernel has no cause to drop what the host sent, and
 // all of it is counted.
-func (l *link) listen(f *flow) {
+func (l *link) listen(f *flow, socket *udp.Socket) {
 	defer openLinks.Dec()
-	defer l.socket.Close()
+	defer socket.Close()
 	take := func(_ udp.Peer, datagrams [][]byte) { f.fromHost(l, datagrams, time.Now()) }
 	for {
-		err := l.socket.Receive(take)
-		if errors.Is(err, os.ErrDeadlineExceeded) {
+		err := socket.Receive(take)
+		if errors.Is(err, os.ErrDeadlineExceeded) || errors.Is(err, net.ErrClosed) {
 			return
 		}
 		if err != nil {
@@ -86,5 +115,7 @@ func (l *link) hasFailed(now time.Time) bool {
 }
 
 func (l *link) closeAt(deadline time.Time) {
-	l.socket.SetReadDeadline(deadline)
+	if l.socket != nil {
+		l.socket.SetReadDeadline(deadline)
+	}
 }

@@ -28,12 +28,14 @@ const (
 	joinInterval = time.Millisecond
 	// A host that has answered no knock for this long is passed over.
 	hostPatience = time.Second
-	// A UDP flow must get its tunnel going within the time that a host allows for that.
+	// A UDP flow must be welcomed within this time.
 	proofPatience = 15 * time.Second
 	// A host drops a tunnel that has been idle for this long, so its link is of no more use.
 	tunnelIdle = 120 * time.Second
 	// A link that a public reader has left is counted until its host has been silent for this long.
 	lingerSilence = 5 * time.Second
+	// A link rests after this long. A client that awaits an answer knocks much sooner.
+	restSilence = 5 * time.Second
 	// A WebSocket's reader has this long to answer a close frame.
 	closePatience = 2 * time.Second
 	// A gateway that is stopping ends each flow when it has been quiet for this long.
@@ -54,6 +56,7 @@ type Settings struct {
 
 type Relay struct {
 	Settings
+	ports ports
 
 	mu         sync.Mutex
 	flows      map[*flow]struct{}
@@ -61,7 +64,7 @@ type Relay struct {
 }
 
 func New(settings Settings) *Relay {
-	return &Relay{Settings: settings, flows: map[*flow]struct{}{}}
+	return &Relay{Settings: settings, ports: ports{keptUntil: map[uint16]time.Time{}}, flows: map[*flow]struct{}{}}
 }
 
 // Run keeps the timers until the context ends.

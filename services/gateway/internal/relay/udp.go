@@ -13,8 +13,8 @@ import (
 	"evenwire.internal/gateway/internal/wire"
 )
 
-// Past this many unproved flows, a new one pushes out the oldest. A real reader needs one round
-// trip to prove itself, so a flood must bring this many knocks in that time to keep it out.
+// Past this many unproved flows, a new one pushes out the oldest. A real reader is proved by
+// its first response, so a flood must bring this many knocks before that to keep it out.
 const unprovedMax = 4096
 
 // A udpPort relays for readers that have keys of their own. Public knocks are dropped here, since
@@ -29,8 +29,8 @@ type udpPort struct {
 	unproved list.List // of *udpReader, oldest first
 }
 
-// A udpReader is proved when its host sends a cell or an acknowledgement. A host does that only
-// after a cell that was sealed with the welcome, which went to the reader's address.
+// A udpReader is proved when its host sends a cell, which a host does only to an address that it has
+// validated. An acknowledgement proves nothing, because it may be the challenge to a forged address.
 type udpReader struct {
 	port    *udpPort
 	peer    udp.Peer
@@ -124,7 +124,7 @@ func (u *udpReader) receive(datagrams [][]byte, now time.Time) {
 func (u *udpReader) deliver(datagrams [][]byte, now time.Time) *cause {
 	size := sizeOf(datagrams)
 	if u.flow.address == nil {
-		if slices.ContainsFunc(datagrams, isOfTunnel) {
+		if slices.ContainsFunc(datagrams, isCell) {
 			if why := u.prove(now); why != nil {
 				return why
 			}
@@ -139,7 +139,7 @@ func (u *udpReader) deliver(datagrams [][]byte, now time.Time) *cause {
 	return nil
 }
 
-func isOfTunnel(datagram []byte) bool { return wire.Kind(datagram[0]) != wire.Welcome }
+func isCell(datagram []byte) bool { return wire.Kind(datagram[0]) == wire.Cell }
 
 func (u *udpReader) prove(now time.Time) *cause {
 	u.port.mu.Lock()

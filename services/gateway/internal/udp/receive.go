@@ -98,12 +98,12 @@ func parseControl(control []byte) (local netip.Addr, size int) {
 		if err != nil {
 			break
 		}
-		switch [2]int32{header.Level, header.Type} {
-		case [2]int32{unix.SOL_UDP, unix.UDP_GRO}:
+		switch kind := [2]int32{header.Level, header.Type}; {
+		case kind == [2]int32{unix.SOL_UDP, unix.UDP_GRO} && len(data) >= 4:
 			size = int(binary.NativeEndian.Uint32(data))
-		case [2]int32{unix.SOL_IP, unix.IP_PKTINFO}:
+		case kind == [2]int32{unix.SOL_IP, unix.IP_PKTINFO} && len(data) >= unix.SizeofInet4Pktinfo:
 			local = netip.AddrFrom4([4]byte(data[4:]))
-		case [2]int32{unix.SOL_IPV6, unix.IPV6_PKTINFO}:
+		case kind == [2]int32{unix.SOL_IPV6, unix.IPV6_PKTINFO} && len(data) >= unix.SizeofInet6Pktinfo:
 			local = netip.AddrFrom16([16]byte(data)).Unmap()
 		}
 		control = rest

@@ -30,8 +30,9 @@ type Peer struct {
 	Local netip.Addr
 }
 
-func Dial(host netip.AddrPort) (*Socket, error) {
-	return prepare(net.DialUDP("udp", nil, net.UDPAddrFromAddrPort(host)))
+// Dial lets the kernel choose the local address, if that is the zero value.
+func Dial(local, host netip.AddrPort) (*Socket, error) {
+	return prepare(net.DialUDP("udp", net.UDPAddrFromAddrPort(local), net.UDPAddrFromAddrPort(host)))
 }
 
 func Listen(endpoint string) (*Socket, error) {
@@ -68,6 +69,6 @@ func (s *Socket) enable(level, option int) {
 	s.raw.Control(func(fd uintptr) { unix.SetsockoptInt(int(fd), level, option, 1) })
 }
 
-func (s *Socket) Addr() net.Addr                    { return s.conn.LocalAddr() }
+func (s *Socket) Addr() netip.AddrPort              { return s.conn.LocalAddr().(*net.UDPAddr).AddrPort() }
 func (s *Socket) SetReadDeadline(t time.Time) error { return s.conn.SetReadDeadline(t) }
 func (s *Socket) Close() error                      { return s.conn.Close() }
