@@ -21,7 +21,7 @@ _MAPPINGS = {"ServiceSettings": "dict[str, int | str]", "Counters": "dict[str, i
 
 
 def messages() -> dict[str, Schema]:
-    return schemas_within(n for each in operations(of_hosts=True) for n in (each.body, each.answer))
+    return schemas_within(n for each in operations("agent") for n in (each.body, each.answer))
 
 
 def protocol() -> str:

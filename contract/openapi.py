@@ -9,6 +9,7 @@ from importlib import import_module
 from pathlib import Path
 from pkgutil import iter_modules
 from tempfile import TemporaryDirectory
+from typing import Literal
 
 from contract import NOTICE
 from contract.schema import Field, Schema, field_of, reference, references
@@ -51,13 +52,13 @@ def schema_named(name: str) -> Schema:
     return dict(document()["components"]["schemas"][name])
 
 
-def operations(*, of_hosts: bool = False) -> list[Operation]:
-    """Return what tenants and operators may call under /v1, or else what host agents may."""
+def operations(program: Literal["agent", "gateway"] | None = None) -> list[Operation]:
+    """Return what tenants and operators call under /v1, or else what that program does."""
     return [
         _operation(method, path, operation)
         for path, methods in document()["paths"].items()
         for method, operation in methods.items()
-        if path.startswith("/v1/") and path.startswith("/v1/agent/") == of_hosts
+        if path.startswith("/v1/") and _program_of(path) == program
     ]
 
 
@@ -67,6 +68,11 @@ def schemas_within(names: Iterable[str | None]) -> dict[str, Schema]:
     for name in filter(None, names):
         found |= schemas_within(references(schema_named(name))) | {name: schema_named(name)}
     return found
+
+
+def _program_of(path: str) -> str | None:
+    collection = path.split("/")[2]
+    return collection if collection in ("agent", "gateway") else None
 
 
 @cache

@@ -46,7 +46,7 @@ Every route is under `/v1`, and needs a bearer token with one of the roles besid
 in pages, and also takes `cursor` and `limit`. [The API](api.md) explains paging, jobs and errors.
 A server gives the same facts at `/openapi.json`."""
 _HOST_INTRODUCTION = """\
-These are the calls that a host agent makes under `/v1`, and the fields of each message.
+These are the calls that host agents and gateways make under `/v1`, and the fields of each message.
 [The host protocol](host-protocol.md) explains when each is sent. Both ends ignore a field that they
 do not know, and a field that is not always present takes its default."""
 
@@ -77,8 +77,11 @@ def rest() -> str:
 
 
 def host_messages() -> str:
-    calls = _routes(operations(of_hosts=True))
-    sections = [f"## Calls\n\n{calls}", "## Messages", *_schemas(host.messages())]
+    of_gateways = operations("gateway")
+    messages = schemas_within(name for each in of_gateways for name in (each.body, each.answer))
+    sections = ["## Calls", _routes(operations("agent")), "## Messages", *_schemas(host.messages())]
+    sections += ["## A gateway's calls", _routes(of_gateways)]
+    sections += ["## A gateway's messages", *_schemas(messages)]
     return page("Host messages", _HOST_INTRODUCTION, sections)
 
 

@@ -77,13 +77,32 @@ class CreateService(TypedDict, total=False):
     endpoint: Annotated[
         str | None,
         About(
-            "What client configs name: a DNS name or address that follows the service. Without it, they name the service in the operator's domain, or else its instance's address."
+            "What client configs name: a DNS name or address that follows the service. Without it, they name the gateways, or the service in the operator's domain, or else its instance's address."
         ),
     ]
     origins: Annotated[
         list[str],
         About(
             "Where the site believes that it lives, such as `https://example.org`. Redirects to these stay in the tunnel, and the server sees the first as its `Host`."
+        ),
+    ]
+    public: Annotated[
+        bool,
+        About(
+            "Let anyone read it in a browser, at its `url`, with no key. It needs `exchange` mode."
+        ),
+    ]
+    daily_budget_mb: Annotated[
+        int,
+        About(
+            "The wire bytes that public readers may spend in a UTC day, both ways. Past it, they are turned away until the next day. Readers with keys do not count.",
+            default="10240",
+        ),
+    ]
+    domains: Annotated[
+        list[str],
+        About(
+            "The tenant's own names for it, such as `www.example.org`. Gateways serve each once it is proved."
         ),
     ]
 
@@ -144,13 +163,31 @@ class UpdateService(TypedDict, total=False):
     endpoint: Annotated[
         str | None,
         About(
-            "What client configs name: a DNS name or address that follows the service. Without it, they name the service in the operator's domain, or else its instance's address."
+            "What client configs name: a DNS name or address that follows the service. Without it, they name the gateways, or the service in the operator's domain, or else its instance's address."
         ),
     ]
     origins: Annotated[
         list[str] | None,
         About(
             "Where the site believes that it lives, such as `https://example.org`. Redirects to these stay in the tunnel, and the server sees the first as its `Host`."
+        ),
+    ]
+    public: Annotated[
+        bool | None,
+        About(
+            "Let anyone read it in a browser, at its `url`, with no key. It needs `exchange` mode."
+        ),
+    ]
+    daily_budget_mb: Annotated[
+        int | None,
+        About(
+            "The wire bytes that public readers may spend in a UTC day, both ways. Past it, they are turned away until the next day. Readers with keys do not count."
+        ),
+    ]
+    domains: Annotated[
+        list[str] | None,
+        About(
+            "The tenant's own names for it, such as `www.example.org`. Gateways serve each once it is proved."
         ),
     ]
     version: Annotated[
@@ -588,7 +625,7 @@ class CreateTenant(TypedDict, total=False):
     domains: Annotated[
         list[str],
         About(
-            "Names that are the tenant's, with those under them. Only these reach the repoint hook."
+            "Names that are the tenant's, with those under them. Only these reach the repoint hook, and gateways serve them with no further proof."
         ),
     ]
     requests_per_minute: Annotated[
@@ -711,7 +748,7 @@ class UpdateTenant(TypedDict, total=False):
 
 class CreateToken(TypedDict, total=False):
     role: Annotated[
-        Literal["operator", "tenant", "deploy", "billing", "scheduler"],
+        Literal["operator", "tenant", "deploy", "billing", "scheduler", "gateway"],
         About("What the token may do.", default="tenant"),
     ]
     tenant_id: Annotated[

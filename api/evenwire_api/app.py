@@ -15,6 +15,7 @@ from evenwire_api.routes import (
     analyses,
     corpora,
     deploys,
+    gateway,
     health,
     hosts,
     images,
@@ -36,6 +37,7 @@ from evenwire_control.core.plane import ControlPlane
 # Routes are tried in order, so the busiest come first.
 _V1 = (
     agent,
+    gateway,
     services,
     jobs,
     instances,

@@ -8,7 +8,10 @@ import pytest
 from evenwire_control.core.config import Config
 from evenwire_control.core.plane import ControlPlane
 from tests.support.control import Operator
+from tests.support.name_server import NameServer
 from tests.support.servers import ControlServer, Postgres
+
+GATEWAY_URL = "https://sites.test"
 
 
 def pytest_collection_modifyitems(items):
@@ -41,9 +44,16 @@ def new_settings(request):
 
 
 @pytest.fixture(scope="session")
-def server(new_settings, tmp_path_factory):
+def name_server():
+    with NameServer() as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def server(new_settings, name_server, tmp_path_factory):
+    gateways = {"EVENWIRE_GATEWAY_URL": GATEWAY_URL, "EVENWIRE_DNS_RESOLVER": name_server.endpoint}
     state = tmp_path_factory.mktemp("control") / "state"
-    with ControlServer(state, new_settings(), ["--log-level", "debug"]) as running:
+    with ControlServer(state, new_settings() | gateways, ["--log-level", "debug"]) as running:
         yield running
     assert '"level": "error"' not in running.log.read_text()
 
@@ -52,7 +62,7 @@ def server(new_settings, tmp_path_factory):
 def plane(server):
     """The server's database, for looking at what is stored and for moving rows back in time."""
     url = server.env.get("EVENWIRE_DATABASE_URL")
-    return ControlPlane(Config(state=server.state, database_url=url))
+    return ControlPlane(Config(state=server.state, database_url=url, gateway_url=GATEWAY_URL))
 
 
 @pytest.fixture

@@ -4,6 +4,7 @@ import json
 import secrets
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from datetime import UTC, date, datetime
 from typing import Any
 
 import httpx
@@ -162,6 +163,26 @@ class Host(Party):
             for hour, counters in hours.items()
         ]
         return self.post("/v1/agent/usage", records=records, complete_before=complete_before)
+
+
+class Gateway(Party):
+    """It keeps the routes that it was last sent, as a real one does."""
+
+    def __init__(self, operator: Operator) -> None:
+        super().__init__(operator.server, operator.post("/v1/tokens", role="gateway")["token"])
+        self.id, self.version = unique("gateway"), ""
+        self.routes: list[Json] = []
+
+    def sync(self, spent: Mapping[str, int] = {}, day: date | None = None) -> Json:
+        own = {"gateway": self.id, "version": self.version, "spent": spent}
+        answer = self.post("/v1/gateway/sync", **own, day=str(day or datetime.now(UTC).date()))
+        if answer["services"] is not None:
+            self.version, self.routes = answer["version"], answer["services"]
+        return answer
+
+    def route(self, service: Json) -> Json:
+        self.sync()
+        return next((each for each in self.routes if each["id"] == service["id"]), None)
 
 
 def traffic(exchanges: int, payload: int, **more: int) -> Json:

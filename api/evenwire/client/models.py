@@ -46,14 +46,28 @@ class Service(Model):
     """The schedule set in force."""
     endpoint: str | None = None
     """What client configs name: a DNS name or address that follows the service. Without it,
-    they name the service in the operator's domain, or else its instance's address."""
+    they name the gateways, or the service in the operator's domain, or else its instance's
+    address."""
     origins: list[str] = []
     """Where the site believes that it lives, such as `https://example.org`. Redirects to these
     stay in the tunnel, and the server sees the first as its `Host`."""
+    public: bool = False
+    """Let anyone read it in a browser, at its `url`, with no key. It needs `exchange` mode."""
+    daily_budget_mb: int = 10240
+    """The wire bytes that public readers may spend in a UTC day, both ways. Past it, they are
+    turned away until the next day. Readers with keys do not count."""
+    domains: list[str] = []
+    """The tenant's own names for it, such as `www.example.org`. Gateways serve each once it is
+    proved."""
     version: int
     """It rises with each change, but not when the guest is timed again."""
     previous_schedule_set_id: str | None = None
     """The set that a rollback would put in force."""
+    url: str | None = None
+    """Its address at the gateways, which never changes. Null if the cloud has no gateway."""
+    readers: str = "closed"
+    """Whether public readers are admitted just now. It is `near_budget` from 80% of the day's
+    budget."""
 
 
 class Rollout(Model):
@@ -63,6 +77,33 @@ class Rollout(Model):
     no schedules and so answers nobody."""
     schedule_set_id: str | None = None
     error: str | None = None
+
+
+class DomainStatus(Model):
+    name: str
+    proof: str | None = None
+    """`grant` if the name is in the tenant's `domains`, and `dns` if its TXT record was seen.
+    Gateways do not serve a name until it has a proof."""
+    txt_name: str
+    """Where the TXT record goes."""
+    txt_value: str
+    error: str | None = None
+    """Why the last look at that record proved nothing."""
+
+
+class Readers(Model):
+    state: str
+    """`closed` admits only readers with keys. It is `near_budget` from 80% of the day's budget,
+    and at `budget_spent` gateways turn public readers away. `held` is closed because a restore
+    could not show that the service had stayed public."""
+    url: str | None = None
+    """The address to give readers."""
+    spent_bytes: int
+    """The wire bytes that gateways have relayed for public readers on this UTC day."""
+    budget_bytes: int
+    resets_at: datetime
+    """When the next day's budget starts."""
+    domains: list[DomainStatus]
 
 
 class LedgerHour(Model):
@@ -889,7 +930,8 @@ class Tenant(Model):
     keystone_project_id: str | None = None
     """The Keystone project whose members act as this tenant."""
     domains: list[str] = []
-    """Names that are the tenant's, with those under them. Only these reach the repoint hook."""
+    """Names that are the tenant's, with those under them. Only these reach the repoint hook,
+    and gateways serve them with no further proof."""
     quotas: Quotas
 
 

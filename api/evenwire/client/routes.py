@@ -40,6 +40,10 @@ class Services(Routes):
             models.Rollout, "GET", path_of("services", service_id, "rollout"), query=fields
         )
 
+    def readers(self, service_id: str) -> models.Readers:
+        """What public readers have spent today, and which of the service's domains are proved."""
+        return self._api.call(models.Readers, "GET", path_of("services", service_id, "readers"))
+
     def ledger(self, service_id: str, **fields: Unpack[f.GetLedger]) -> models.ServiceLedger:
         return self._api.call(
             models.ServiceLedger, "GET", path_of("services", service_id, "ledger"), query=fields

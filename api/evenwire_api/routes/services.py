@@ -1,8 +1,10 @@
 """Services and their client keys."""
 
+from collections.abc import Sequence
+
 from fastapi import APIRouter
 
-from evenwire_api.web.call import DeployCall, TenantCall
+from evenwire_api.web.call import Call, DeployCall, TenantCall
 from evenwire_api.web.paging import Paging, list_all, list_rows
 from evenwire_api.web.shapes import End, Page, Start, Wait
 from evenwire_control.access.tokens import Role
@@ -11,6 +13,8 @@ from evenwire_control.core.errors import Code, ControlError
 from evenwire_control.core.fields import Id, Label, Name
 from evenwire_control.deploys.specs import RollbackSpec
 from evenwire_control.fleet import generations
+from evenwire_control.gateways import names, readers
+from evenwire_control.gateways.answers import Readers
 from evenwire_control.services import client_keys, models, rollout, services
 from evenwire_control.services.answers import IssuedKey, IssuedKeys, Key, Rollout, Service
 from evenwire_control.services.specs import KeyBatchCreate, KeyCreate, ServiceSpec, ServiceUpdate
@@ -22,24 +26,26 @@ _DEPLOY_MAY_SET = {"schedule_set_id", "version"}
 
 @router.post("", status_code=201)
 def create_service(call: TenantCall, spec: ServiceSpec) -> Service:
-    return call.change(Service, services.create, spec)
+    return _completed(call, call.change(Service, services.create, spec))
 
 
 @router.get("")
 def list_services(call: DeployCall, window: Paging, name: Name | None = None) -> Page[Service]:
-    return list_all(call, window, Service, models.Service, name=name)
+    page = list_all(call, window, Service, models.Service, name=name)
+    _add_gateway_facts(call, page.items)
+    return page
 
 
 @router.get("/{service_id}")
 def get_service(call: DeployCall, service_id: Id) -> Service:
-    return call.get(Service, models.Service, service_id)
+    return _completed(call, call.get(Service, models.Service, service_id))
 
 
 @router.patch("/{service_id}")
 def update_service(call: DeployCall, service_id: Id, change: ServiceUpdate) -> Service:
     if call.caller.role is Role.DEPLOY and not change.model_fields_set <= _DEPLOY_MAY_SET:
         raise ControlError(Code.FORBIDDEN, "A deploy token can change only schedule_set_id.")
-    return call.change(Service, services.update, service_id, change)
+    return _completed(call, call.change(Service, services.update, service_id, change))
 
 
 @router.delete("/{service_id}", status_code=204)
@@ -56,7 +62,7 @@ def roll_back_service(
     version = spec.version if spec else None
     if version is None:
         version = call.get(Service, models.Service, service_id).version
-    return call.change(Service, services.roll_back, service_id, version)
+    return _completed(call, call.change(Service, services.roll_back, service_id, version))
 
 
 @router.get("/{service_id}/rollout")
@@ -68,6 +74,12 @@ async def get_rollout(call: DeployCall, service_id: Id, wait: Wait = 0) -> Rollo
         look=lambda: call.read(Rollout, rollout.of_service, service_id),
         done=lambda standing: standing.state != "rolling",
     )
+
+
+@router.get("/{service_id}/readers")
+def get_readers(call: DeployCall, service_id: Id) -> Readers:
+    """What public readers have spent today, and which of the service's domains are proved."""
+    return call.read(Readers, readers.of_service, service_id)
 
 
 @router.get("/{service_id}/ledger")
@@ -106,3 +118,18 @@ def get_key(call: TenantCall, service_id: Id, key_id: Id) -> Key:
 @router.delete("/{service_id}/keys/{key_id}", status_code=204)
 def revoke_key(call: TenantCall, service_id: Id, key_id: Id) -> None:
     call.remove(client_keys.revoke, service_id, key_id)
+
+
+def _completed(call: Call, service: Service) -> Service:
+    _add_gateway_facts(call, [service])
+    return service
+
+
+def _add_gateway_facts(call: Call, answers: Sequence[Service]) -> None:
+    """Fill in what is not in a service's row."""
+    for service in answers:
+        service.url = names.url_of(call.plane.config, service.id, service.name)
+    if public := {service.id: service for service in answers if service.public}:
+        with call.reading() as scope:
+            for service_id, standing in readers.standings(scope, public).items():
+                public[service_id].readers = standing.state

@@ -71,7 +71,7 @@ class Entrance:
         operation = getattr(scope.get("route"), "name", "none")
         self._metrics.requests.labels(operation, status).inc()
         self._metrics.latency.labels(operation).observe(seconds)
-        quiet = scope["method"] == "GET" and status < 400
+        quiet = (scope["method"] == "GET" or operation == "sync_gateway") and status < 400
         if log.isEnabledFor(level := logging.DEBUG if quiet else logging.INFO):
             caller = scope["caller"].id if "caller" in scope else None
             fields = {"operation": operation, "status": status, "caller": caller}

@@ -15,6 +15,7 @@ from evenwire_control.core.errors import Code, ControlError
 MIB = 1 << 20
 UPLOAD_BYTES = 2048 * MIB
 HOST_BYTES = 64 * MIB
+GATEWAY_BYTES = 8 * MIB
 JSON_BYTES = 1 * MIB
 HOST_REQUESTS_PER_MINUTE = 60_000
 AT_ONCE = 2
@@ -31,13 +32,13 @@ class RateLimited(ControlError):
 
 
 class RateLimiter:
-    """A token bucket for each tenant and each host, which holds one minute's requests."""
+    """A token bucket for each tenant, host and gateway token, which holds a minute's requests."""
 
     def __init__(self) -> None:
         self._buckets: dict[str, tuple[float, float]] = {}
 
     def admit(self, caller: Caller) -> None:
-        holder = caller.tenant_id or caller.host_id
+        holder = caller.id if caller.role is Role.GATEWAY else caller.tenant_id or caller.host_id
         if holder is None:
             return
         per_minute = caller.requests_per_minute or HOST_REQUESTS_PER_MINUTE
@@ -71,6 +72,8 @@ class TenantQueues:
 def largest_body(caller: Caller, method: str, path: str) -> int:
     if caller.role is Role.HOST:
         return HOST_BYTES
+    if caller.role is Role.GATEWAY:
+        return GATEWAY_BYTES
     uploading = method == "POST" and path in _UPLOADS and caller.role in _MAY_UPLOAD
     return UPLOAD_BYTES if uploading else JSON_BYTES
 

@@ -9,6 +9,7 @@ from prometheus_client.registry import Collector
 from evenwire_control.core.outages import DATABASE_DOWN
 from evenwire_control.core.plane import ControlPlane
 from evenwire_control.fleet import census
+from evenwire_control.gateways import readers
 
 
 class Metrics:
@@ -38,7 +39,7 @@ class _CensusCollector(Collector):
     def collect(self) -> Iterator[Metric]:
         try:
             with self._plane.read() as scope:
-                counts = list(census.take(scope))
+                counts = [*census.take(scope), *readers.census(scope)]
         except DATABASE_DOWN:
             counts = []
         yield GaugeMetricFamily("evenwire_database_up", "1 if it answers.", value=bool(counts))

@@ -50,6 +50,6 @@ def _describe_filters(operation: dict[str, Any]) -> None:
 
 
 def _headers(method: str, path: str) -> list[dict[str, Any]]:
-    if path.startswith("/v1/agent/"):
+    if path.startswith(("/v1/agent/", "/v1/gateway/")):
         return []
     return [_TENANT] if method == "get" else [_TENANT, _IDEMPOTENCY]

@@ -6,7 +6,7 @@ from evenwire_control.core.fields import Id, Label, Moment, Strict
 
 
 class TokenCreate(Strict):
-    role: Literal["operator", "tenant", "deploy", "billing", "scheduler"] = "tenant"
+    role: Literal["operator", "tenant", "deploy", "billing", "scheduler", "gateway"] = "tenant"
     """What the token may do."""
     tenant_id: Id | None = None
     """The tenant that it acts for, which is the caller's unless given. An operator must give it for

@@ -27,6 +27,7 @@ class Role(StrEnum):
     DEPLOY = "deploy"
     BILLING = "billing"
     SCHEDULER = "scheduler"
+    GATEWAY = "gateway"
     HOST = "host"
     JOIN = "join"
 
@@ -119,7 +120,7 @@ def _holder(scope: Scope, issuer: Caller, role: Role, tenant_id: str | None) -> 
     if scope.tenant_id is not None and tenant_id not in (None, scope.tenant_id):
         raise not_found("tenant", str(tenant_id))
     tenant_id = tenant_id or scope.tenant_id
-    if role in (Role.OPERATOR, Role.SCHEDULER):
+    if role in (Role.OPERATOR, Role.SCHEDULER, Role.GATEWAY):
         if issuer.role is not Role.OPERATOR:
             raise ControlError(Code.FORBIDDEN, f"Only an operator can give the role {role}.")
         if tenant_id is not None:

@@ -97,6 +97,7 @@ def _catch_up(plane: ControlPlane, scope: Scope, replaces: Sequence[str]) -> hol
     origin = lost_history.Origin.model_validate_json(stated or "{}")
     outcome = holds.apply(scope, lost_history.look_up(plane, db, origin, replaces))
     _renumber(db)
+    generations.tell_gateways(scope)
     return outcome
 
 

@@ -206,13 +206,17 @@ def _revoke_again(scope: Scope, findings: Findings) -> Counter[str]:
     keys = [
         key for key in db.scalars(select(ClientKey.id).filter_by(revoked_at=None)) if key in gone
     ]
+    closed = 0
     for batch in _batches(keys):
         db.execute(update(ClientKey).where(ClientKey.id.in_(batch)).values(client_keys.revoked()))
+        close = update(Service).where(Service.public_key_id.in_(batch)).values(public_key_id=None)
+        closed += len(db.scalars(close.returning(Service.id)).all())
     db.revoked.update(keys)
     grants = [grant for grant in db.scalars(select(ImageGrant.id)) if grant in gone]
     for batch in _batches(grants):
         db.execute(delete(ImageGrant).where(ImageGrant.id.in_(batch)))
-    return counts + Counter({"key": len(keys), "image grant": len(grants)})
+    more = {"key": len(keys) - closed, "public service's key": closed, "image grant": len(grants)}
+    return counts + Counter(more)
 
 
 def _withdraw_answers(scope: Scope) -> None:

@@ -1,15 +1,18 @@
 """The control plane's settings. They come from the environment, which keeps secrets out of `ps`."""
 
 import os
+from ipaddress import ip_address
 from pathlib import Path
 from typing import Self
 
-from pydantic import BaseModel, ConfigDict, Field, FilePath, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, FilePath, ValidationError, field_validator
 
 from evenwire_control.core.errors import SetupError
-from evenwire_control.core.fields import Endpoint
+from evenwire_control.core.fields import Endpoint, Origin, dns_name, is_within
 
 DATABASE_TIMEOUT_S = 20
+
+_LONGEST_GATEWAY_DOMAIN = 190
 
 
 class Config(BaseModel):
@@ -36,12 +39,39 @@ class Config(BaseModel):
     """A program that points a service's name at a host."""
     service_domain: Endpoint | None = Field(default=None, pattern=r"^[A-Za-z0-9.-]{1,200}:")
     """Gives each service a name in this domain, on this port, which follows the service."""
+    gateway_url: Origin | None = None
+    """Where browsers reach the gateways, such as `https://sites.example.org`. Each service gets a
+    name under it. Without it, no service can be public."""
+    gateway_endpoint: Endpoint | None = None
+    """Where `gpace connect` reaches the gateways over UDP. New client configs name it."""
+    dns_resolver: Endpoint | None = None
+    """The address and port of the resolver that finds the TXT records of tenants' domains. Without
+    it, the system's resolver is used."""
     job_lease_s: float = Field(default=120, ge=1, le=86_400)
     """For how long a silent worker keeps its job."""
     retime_s: float = Field(default=86_400, ge=1, le=31_536_000)
     """How often each deployed service's guest is timed again."""
     sweep_s: float = Field(default=5, ge=0.1, le=15)
     """How often to look for lost jobs, expired keys and names to repoint."""
+
+    @field_validator("gateway_url")
+    @classmethod
+    def _check_gateway_url(cls, url: str | None) -> str | None:
+        if url and not 0 < len(_domain_of(url) or "") <= _LONGEST_GATEWAY_DOMAIN:
+            raise ValueError(
+                f"its host must be a DNS name of up to {_LONGEST_GATEWAY_DOMAIN} characters, "
+                "because services get names under it"
+            )
+        if url and url.startswith("http:") and not is_within(_domain_of(url) or "", "localhost"):
+            raise ValueError("it must be https, or browsers would not run the client")
+        return url
+
+    @field_validator("dns_resolver")
+    @classmethod
+    def _check_dns_resolver(cls, endpoint: str | None) -> str | None:
+        if endpoint:
+            ip_address(endpoint.rpartition(":")[0].strip("[]"))
+        return endpoint
 
     @classmethod
     def from_environment(cls, state: Path) -> Self:
@@ -55,6 +85,10 @@ class Config(BaseModel):
             raise SetupError(f"EVENWIRE_{str(first['loc'][0]).upper()}: {first['msg']}.") from None
 
     @property
+    def gateway_domain(self) -> str | None:
+        return self.gateway_url and _domain_of(self.gateway_url)
+
+    @property
     def database_file(self) -> Path:
         return self.state / "control.db"
 
@@ -65,3 +99,7 @@ class Config(BaseModel):
     @property
     def operator_token_file(self) -> Path:
         return self.state / "operator-token"
+
+
+def _domain_of(origin: str) -> str | None:
+    return dns_name(origin.split(":")[1].removeprefix("//"))

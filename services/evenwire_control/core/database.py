@@ -8,14 +8,14 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from sqlalchemy import URL, Connection, Engine, create_engine, event, func, select
-from sqlalchemy.dialects.postgresql import insert as postgresql_insert
-from sqlalchemy.dialects.sqlite import insert as sqlite_insert
+from sqlalchemy import URL, Connection, Engine, create_engine, event, func, select, update
+from sqlalchemy.dialects.postgresql import Insert as PostgresqlInsert
+from sqlalchemy.dialects.sqlite import Insert as SqliteInsert
 from sqlalchemy.orm import Session
 
 from evenwire_control.core import outages, postgresql
 from evenwire_control.core.config import DATABASE_TIMEOUT_S
-from evenwire_control.core.models import Base
+from evenwire_control.core.models import Base, Setting
 
 CHANNEL = "evenwire"
 
@@ -31,6 +31,8 @@ class Transaction(Session):
         self.topics: set[str] = set()
         self.revoked: set[str] = set()
         """What this transaction revokes; see `revocations`."""
+        self.stamps: set[str] = set()
+        """The settings that take a new random value if this transaction commits."""
         self.after_commit: list[Callable[[], None]] = []
         self.take_time: Callable[[], None] = lambda: None
         """Lifts this transaction's time limits; see `Database.take_time`."""
@@ -39,10 +41,14 @@ class Transaction(Session):
         """Wake whoever waits on `topic`, in any process, if this transaction commits."""
         self.topics.add(topic)
 
+    def insert(self, model: type[Base]) -> SqliteInsert | PostgresqlInsert:
+        """Start an insert that can say what to do on a conflict."""
+        is_sqlite = self.get_bind().dialect.name == "sqlite"
+        return SqliteInsert(model) if is_sqlite else PostgresqlInsert(model)
+
     def add_unless_present(self, model: type[Base], **values: object) -> bool:
         """Insert a row, or wait for whoever is inserting the same key and return False."""
-        insert = sqlite_insert if self.get_bind().dialect.name == "sqlite" else postgresql_insert
-        statement = insert(model).values(values).on_conflict_do_nothing()
+        statement = self.insert(model).values(values).on_conflict_do_nothing()
         return self.execute(statement.returning(*model.__table__.primary_key)).first() is not None
 
 
@@ -80,6 +86,9 @@ class Database:
             db.flush()
             if db.revoked:
                 self.on_revoking(db.revoked)
+            # These rows are locked last, so they are held only briefly and cause no deadlock.
+            for name in sorted(db.stamps):
+                db.execute(update(Setting).filter_by(name=name).values(value=secrets.token_hex(8)))
             if self.is_postgresql:
                 for topic in db.topics:
                     db.execute(select(func.pg_notify(CHANNEL, f"{self.origin} {topic}")))

@@ -27,6 +27,15 @@ def dns_name(text: str) -> str | None:
     return name if text.isascii() and len(name) <= 253 and _DNS_NAME.fullmatch(name) else None
 
 
+def name_in(endpoint: str | None) -> str | None:
+    """Return the DNS name of HOST:PORT, or None if HOST is an address."""
+    return dns_name(endpoint.rpartition(":")[0]) if endpoint else None
+
+
+def is_within(name: str, domain: str) -> bool:
+    return f".{name}".endswith(f".{domain}")
+
+
 def _as_domain(text: str) -> str:
     if name := dns_name(text):
         return name

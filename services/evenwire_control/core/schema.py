@@ -7,6 +7,7 @@ import evenwire_control.content.models
 import evenwire_control.defences.models
 import evenwire_control.deploys.models
 import evenwire_control.fleet.models
+import evenwire_control.gateways.models
 import evenwire_control.images.models
 import evenwire_control.jobs.models
 import evenwire_control.placement.models

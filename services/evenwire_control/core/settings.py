@@ -18,6 +18,10 @@ class Key(StrEnum):
     """Which worker process runs the sweeps, and until when."""
     NAMING = "naming"
     """How the API names services, which the worker that runs the repoint hook must match."""
+    ROUTES = "routes"
+    """Changes whenever what gateways must know does."""
+    DOMAINS = "domains"
+    """Has no value: it is locked to change which service has a name."""
 
 
 def read(db: Transaction, key: Key) -> str:

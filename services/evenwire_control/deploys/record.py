@@ -7,6 +7,7 @@ from evenwire_control.content import corpora
 from evenwire_control.content.models import Clustering, Corpus, ScheduleSet
 from evenwire_control.deploys.choices import Choices
 from evenwire_control.deploys.models import Deploy
+from evenwire_control.gateways.names import origins_of
 from evenwire_control.jobs.attempt import Attempt
 
 _FROM_SPEC = {"service_id", "finish", "rollback", "force", "dry_run"}
@@ -40,6 +41,8 @@ def describe(
     corpus = attempt.get(Corpus, clustering.corpus_id)
     changed = made.id != service.schedule_set_id
     kept = not (changed and spec.dry_run)
+    at_gateways = origins_of(attempt.plane.config, service)
+    reachable = {*made.allowed_origins, *service.origins, *at_gateways}
     deploy = Deploy(
         **spec.model_dump(include=_FROM_SPEC),
         **{name: getattr(clustering, name) for name in _FROM_CLUSTERING},
@@ -53,11 +56,7 @@ def describe(
         fits_old_sizes=made.also_fits_clustering_id is not None,
         page_count=corpus.page_count,
         download_count=corpus.download_count,
-        blocked_origins=[
-            origin
-            for origin in corpus.foreign_origins
-            if origin not in (*made.allowed_origins, *service.origins)
-        ],
+        blocked_origins=[origin for origin in corpus.foreign_origins if origin not in reachable],
         notes=[*_notes(attempt, choices, clustering), *found],
     )
     _compare_names(attempt, deploy, choices.current)

@@ -65,6 +65,11 @@ def tell_guests(scope: Scope, instance: Instance) -> None:
     scope.db.notify(rollout_topic(instance.service_id))
 
 
+def tell_gateways(scope: Scope) -> None:
+    """Have gateways fetch the services' names, keys and hosts again, once this commits."""
+    scope.db.stamps.add(settings.Key.ROUTES)
+
+
 def told_to(host_id: str) -> ColumnElement[bool]:
     """Pick a host's replicas, less those that have only held room, which it is never told of."""
     return (Replica.host_id == host_id) & (Replica.generation > 0)

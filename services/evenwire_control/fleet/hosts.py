@@ -108,6 +108,7 @@ def _record_facts(scope: Scope, host: Host, facts: HostFacts) -> None:
     if host.facts and host.endpoint != facts.endpoint:
         serving = update(Replica).filter_by(host_id=host.id, duty=Duty.SERVING)
         scope.db.execute(serving.values(awaits_name=True))
+        generations.tell_gateways(scope)
     host.facts, host.grade = facts.model_dump(), facts.probe.grade
     note_heard(host)
     host.cpus, host.memory_mb, host.disk_mb = facts.cpus, facts.memory_mb, facts.disk_mb

@@ -16,6 +16,7 @@ from evenwire_control.fleet.protocol import (
     DesiredService,
     DesiredState,
 )
+from evenwire_control.gateways import names
 from evenwire_control.jobs.models import Job, crawl_id
 from evenwire_control.placement.models import (
     RUNNING,
@@ -56,7 +57,7 @@ def desired_state(scope: Scope, host_id: str, stream_id: str) -> DesiredState | 
     )
     for replica, instance, service, key, schedule_set, domain, newest in scope.db.execute(guests):
         if replica.duty in RUNNING:
-            state.services.append(_desired_service(service, key, schedule_set))
+            state.services.append(_desired_service(scope, service, key, schedule_set))
         if replica.duty in WITH_GUEST:
             replica_set = replica_sets.desired(scope, newest, replica) if newest else None
             state.instances.append(_desired_instance(replica, domain, replica_set))
@@ -91,9 +92,11 @@ def _crawls(scope: Scope, host_id: str) -> list[DesiredCrawl]:
 
 
 def _desired_service(
-    service: Service, key: ServiceKey | None, schedule_set: ScheduleSet | None
+    scope: Scope, service: Service, key: ServiceKey | None, schedule_set: ScheduleSet | None
 ) -> DesiredService:
-    origins = [*service.origins, *(schedule_set.own_origins if schedule_set else [])]
+    found = schedule_set.own_origins if schedule_set else []
+    # The server prefers the first origin, so the gateways' come after the site's own first.
+    origins = [*service.origins, *found[:1], *names.origins_of(scope.config, service), *found[1:]]
     return DesiredService(
         id=service.id,
         name=service.name,

@@ -11,6 +11,7 @@ from evenwire_control.core.errors import Code, ControlError
 from evenwire_control.core.scope import Scope
 from evenwire_control.defences import kinds
 from evenwire_control.fleet.models import OFFLINE_GRACE, Host, Offer, is_online
+from evenwire_control.fleet.protocol import PUBLIC_READERS
 from evenwire_control.images import images
 from evenwire_control.placement.models import Instance, Replica
 from evenwire_control.services.models import Service
@@ -157,6 +158,8 @@ def _abilities(instance: Instance) -> Iterator[_Constraint]:
         if instance.network:
             filtered = _offers("capability", "filtered-network")
             yield _Constraint(filtered, "also give a guest a filtered network")
+    closed = select(Service.id).filter_by(id=instance.service_id, public_key_id=None).exists()
+    yield _Constraint(closed | _offers("capability", PUBLIC_READERS), "also admit public readers")
     if instance.require_masked:
         yield _Constraint(Host.grade == "masked", "also give the grade masked")
     for name in instance.requires:

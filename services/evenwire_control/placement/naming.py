@@ -6,7 +6,7 @@ from itertools import product
 from sqlalchemy import select
 
 from evenwire_control.core.errors import Code, ControlError
-from evenwire_control.core.fields import dns_name
+from evenwire_control.core.fields import is_within, name_in
 from evenwire_control.core.scope import Scope, locked
 from evenwire_control.fleet import generations
 from evenwire_control.placement.models import Replica
@@ -22,11 +22,11 @@ def given_name(scope: Scope, service: Service) -> str | None:
 
 def own_name(scope: Scope, service: Service) -> str | None:
     """Return the service's `endpoint`, if the operator has said that its name is the tenant's."""
-    name, ours = _name_in(service.endpoint), _name_in(scope.config.service_domain)
-    if name is None or (ours and _is_within(name, ours)):
+    name, ours = name_in(service.endpoint), name_in(scope.config.service_domain)
+    if name is None or (ours and is_within(name, ours)):
         return None
     domains = scope.db.get_one(Tenant, service.tenant_id).domains
-    return service.endpoint if any(_is_within(name, domain) for domain in domains) else None
+    return service.endpoint if any(is_within(name, domain) for domain in domains) else None
 
 
 def check_domains_are_free(scope: Scope, domains: Sequence[str], tenant_id: str | None) -> None:
@@ -34,7 +34,7 @@ def check_domains_are_free(scope: Scope, domains: Sequence[str], tenant_id: str 
         return
     for other in scope.db.scalars(scope.select(Tenant).where(Tenant.id != tenant_id)):
         for theirs, wanted in product(other.domains, domains):
-            if _is_within(theirs, wanted) or _is_within(wanted, theirs):
+            if is_within(theirs, wanted) or is_within(wanted, theirs):
                 raise ControlError(
                     Code.NAME_TAKEN,
                     f"{wanted} overlaps {theirs}, which is tenant {other.name}'s domain.",
@@ -52,8 +52,10 @@ def set_domains(scope: Scope, tenant: Tenant, domains: list[str]) -> None:
         generations.roll_out(scope, service.id, renamed=True)
 
 
-def endpoint_for_clients(scope: Scope, service: Service) -> str:
-    if name := service.endpoint or given_name(scope, service):
+def endpoint_for_clients(scope: Scope, service: Service, *, pinned: bool) -> str:
+    """A gateway routes by the service's key, so only a config `pinned` to it can use one."""
+    gateway = scope.config.gateway_endpoint if pinned else None
+    if name := service.endpoint or gateway or given_name(scope, service):
         return name
     instance = generations.live_instance(scope, service.id)
     if instance and instance.endpoint:
@@ -67,29 +69,22 @@ def endpoint_for_clients(scope: Scope, service: Service) -> str:
 
 def check_clients_follow(scope: Scope, service: Service, serving: Replica) -> None:
     """Refuse a move that would leave a client config pointing at the old host."""
-    in_configs = select(ClientKey.endpoint).filter_by(service_id=service.id, revoked_at=None)
-    issued = {*scope.db.scalars(in_configs.distinct())}
+    in_configs = select(ClientKey.endpoint).where(ClientKey.in_configs_of(service.id))
+    # Gateways learn of a move by themselves, with no hook.
+    issued = {*scope.db.scalars(in_configs.distinct())} - {scope.config.gateway_endpoint or ""}
     given = given_name(scope, service)
     # A tenant may make any name an alias of the given one, but no address follows a service.
-    alias = service.endpoint if given and _name_in(service.endpoint) else None
+    alias = service.endpoint if given and name_in(service.endpoint) else None
     following = {given, alias, own_name(scope, service)} - {serving.host.endpoint}
     if left_behind := sorted(issued - following):
         raise ControlError(
             Code.CONFLICT,
             f"Client configs name {left_behind[0]}, which would not follow the service. "
-            "Issue keys under a name in the service domain or in the tenant's domains and revoke "
-            "the old ones, or use force.",
+            "Issue keys that name a gateway, or a name in the service domain or in the tenant's "
+            "domains, and revoke the old ones. Or use force.",
         )
     if issued and scope.config.repoint_hook is None:
         raise ControlError(
             Code.CONFLICT,
             "Nothing would repoint the service's name. Set EVENWIRE_REPOINT_HOOK, or use force.",
         )
-
-
-def _name_in(endpoint: str | None) -> str | None:
-    return dns_name(endpoint.rpartition(":")[0]) if endpoint else None
-
-
-def _is_within(name: str, domain: str) -> bool:
-    return f".{name}".endswith(f".{domain}")

@@ -48,6 +48,8 @@ def assign(scope: Scope, replica: Replica, duty: Duty) -> None:
     service_id = replica.instance.service_id
     if starts:
         scope.db.add_unless_present(Residence, host_id=replica.host_id, service_id=service_id)
+    if Duty.SERVING in (duty, replica.duty):
+        generations.tell_gateways(scope)
     replica.awaits_name = starts or (duty in RUNNING and replica.awaits_name)
     replica.duty, replica.stuck = duty, None
     scope.db.notify(generations.rollout_topic(service_id))

@@ -6,6 +6,7 @@ from typing import Literal
 from evenwire_control.core.answers import Owned
 from evenwire_control.core.derived import repeats
 from evenwire_control.core.fields import Open, Secret
+from evenwire_control.gateways.answers import ReadersState
 from evenwire_control.services.specs import ServiceSpec
 
 
@@ -15,6 +16,11 @@ class Service(Owned):
     """It rises with each change, but not when the guest is timed again."""
     previous_schedule_set_id: str | None
     """The set that a rollback would put in force."""
+    url: str | None = None
+    """Its address at the gateways, which never changes. Null if the cloud has no gateway."""
+    readers: ReadersState = "closed"
+    """Whether public readers are admitted just now. It is `near_budget` from 80% of the day's
+    budget."""
 
 
 RolloutState = Literal["unplaced", "rolling", "unscheduled", "complete", "failed"]

@@ -15,16 +15,14 @@ from evenwire_control.core.errors import Code, ControlError, not_found
 from evenwire_control.core.scope import Scope, check_quota, locked
 from evenwire_control.fleet import generations
 from evenwire_control.fleet.protocol import KeyChange, KeyChanges
+from evenwire_control.gateways import names, public_keys
 from evenwire_control.placement import naming
 from evenwire_control.placement.models import Replica
 from evenwire_control.services import service_keys
-from evenwire_control.services.models import ClientKey, Service
+from evenwire_control.services.models import KEY_BYTES, KEY_ID_BYTES, ClientKey, Service
 from evenwire_control.tenants.models import Tenant
 
 CHANGES_PER_PAGE = 10_000
-
-_KEY_ID_BYTES = 16
-_KEY_BYTES = 32
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,26 +43,28 @@ def issue(
     now = clock.now()
     if expires_at is not None and expires_at <= now:
         raise ControlError(Code.INVALID, "expires_at is in the past.")
-    endpoint = naming.endpoint_for_clients(scope, service)
-    live = scope.count(select(ClientKey.id).filter_by(service_id=service_id, revoked_at=None))
-    check_quota(scope.get(Tenant, service.tenant_id), "keys_per_service", live + count)
     service_key = service_keys.for_new_configs(scope, service)
+    endpoint = naming.endpoint_for_clients(scope, service, pinned=service_key is not None)
+    live = scope.count(select(ClientKey.id).where(ClientKey.in_configs_of(service_id)))
+    check_quota(scope.get(Tenant, service.tenant_id), "keys_per_service", live + count)
+    shared_lines = _shared_lines(scope, service, endpoint, service_key)
     fingerprint = scope.vault.active(scope.db)
     issued = []
     for revision in _take_revisions(service, count):
-        key_id, secret = secrets.token_hex(_KEY_ID_BYTES), secrets.token_bytes(_KEY_BYTES)
+        key_id, secret = secrets.token_hex(KEY_ID_BYTES), secrets.token_bytes(KEY_BYTES)
         key = ClientKey(id=key_id, service_id=service_id, revision=revision, name=name)
         key.endpoint, key.created_at, key.expires_at = endpoint, now, expires_at
         scope.vault.seal(key, secret, fingerprint)
         scope.db.add(key)
-        config = _client_config(endpoint, service.cell_size, service_key, key_id, secret)
+        config = f"{shared_lines}key_id = {key_id}\nkey = {secret.hex()}\n"
         issued.append(IssuedKey(key_id, name, now, expires_at, config))
     generations.roll_out(scope, service_id)
     return issued
 
 
 def listed(scope: Scope, service_id: str, name: str | None) -> Select[ClientKey]:
-    return scope.select(ClientKey, service_id=scope.get(Service, service_id).id, name=name)
+    service = scope.get(Service, service_id)
+    return scope.select(ClientKey, service_id=service.id, name=name, public=False)
 
 
 def get(scope: Scope, service_id: str, key_id: str) -> ClientKey:
@@ -86,6 +86,8 @@ def revoke(scope: Scope, service_id: str, key_id: str) -> ClientKey:
 def revoke_all(scope: Scope, service: Service, key_ids: Sequence[str]) -> None:
     scope.db.revoked.update(key_ids)
     change(scope, service, key_ids, revoked())
+    if service.public_key_id in key_ids:
+        service.public_key_id = None
 
 
 def revoked() -> dict[str, object]:
@@ -102,6 +104,8 @@ def change(
         rows = [{"id": key_id, "revision": revision, **columns} for key_id, revision in revisions]
         scope.db.execute(update(ClientKey), rows)
         generations.roll_out(scope, service.id)
+    if service.public_key_id in key_ids:
+        generations.tell_gateways(scope)
 
 
 def revoke_expired(scope: Scope) -> None:
@@ -127,6 +131,7 @@ def changes(scope: Scope, host_id: str, service_id: str, since: int) -> KeyChang
     reset = since == 0 or not service.keys_floor <= since <= service.keys_revision
     newer = select(ClientKey).where(
         ClientKey.service_id == service_id,
+        ~ClientKey.public,
         ClientKey.revision > (0 if reset else since),
         ClientKey.revision <= service.keys_revision,
     )
@@ -138,6 +143,7 @@ def changes(scope: Scope, host_id: str, service_id: str, since: int) -> KeyChang
         more=more,
         changes=[_change(scope, key) for key in keys],
         service_key=service_keys.for_host(scope, service),
+        public=public_keys.unsealed(scope, public_keys.stored(scope, service)),
     )
 
 
@@ -151,15 +157,13 @@ def _take_revisions(service: Service, count: int) -> range:
     return range(service.keys_revision - count + 1, service.keys_revision + 1)
 
 
-def _client_config(
-    endpoint: str, cell_size: int, service_key: str | None, key_id: str, secret: bytes
-) -> str:
-    pin = f"service_key = {service_key}\n" if service_key else ""
-    return (
-        "version = 1\n"
-        f"endpoint = {endpoint}\n"
-        f"cell_size = {cell_size}\n"
-        f"{pin}"
-        f"key_id = {key_id}\n"
-        f"key = {secret.hex()}\n"
-    )
+def _shared_lines(scope: Scope, service: Service, endpoint: str, service_key: str | None) -> str:
+    """Write a client config, less its key. The gpace of an older host knows no gateway."""
+    fields = {
+        "version": 1,
+        "endpoint": endpoint,
+        "gateway": service_key and names.url_of(scope.config, service.id, service.name),
+        "cell_size": service.cell_size,
+        "service_key": service_key,
+    }
+    return "".join(f"{name} = {value}\n" for name, value in fields.items() if value)

@@ -16,6 +16,9 @@ from evenwire_control.core.models import (
     unique_until_deleted,
 )
 
+KEY_ID_BYTES = 16
+KEY_BYTES = 32
+
 
 class Service(ServiceSettingsColumns, Retained, Owned):
     __tablename__ = "services"
@@ -30,6 +33,10 @@ class Service(ServiceSettingsColumns, Retained, Owned):
     )
     endpoint: Mapped[str | None]
     origins: Mapped[list[str]] = mapped_column(default=list)
+    public_key_id: Mapped[str | None]
+    """The client key that gateways give to every reader, while the service is public."""
+    daily_budget_mb: Mapped[int]
+    domains: Mapped[list[str]] = mapped_column(default=list)
     keys_revision: Mapped[int] = mapped_column(default=0)
     keys_floor: Mapped[int] = mapped_column(default=0)
     """Revisions up to this one belong to the history that a restore discarded."""
@@ -43,6 +50,10 @@ class Service(ServiceSettingsColumns, Retained, Owned):
     def retime_soon(self) -> None:
         if self.retime_at is not None:
             self.retime_at, self.timing_job_id = clock.now(), None
+
+    @property
+    def public(self) -> bool:
+        return self.public_key_id is not None
 
     @property
     def unscheduled(self) -> bool:
@@ -72,6 +83,8 @@ class ClientKey(Sealed, Resource):
     name: Mapped[str]
     endpoint: Mapped[str]
     """What its client config names."""
+    public: Mapped[bool] = mapped_column(default=False)
+    """It is, or was, the key of public readers. It has no config, and is not listed."""
     expires_at: Mapped[datetime | None]
     revoked_at: Mapped[datetime | None]
     held: Mapped[bool] = mapped_column(default=False)
@@ -80,6 +93,11 @@ class ClientKey(Sealed, Resource):
     """Its revision in the backup, for as long as a host's word may decide whether it is held."""
     vouched_at: Mapped[datetime | None]
     """When the host that still had it last heard from the control plane that was lost."""
+
+    @classmethod
+    def in_configs_of(cls, service_id: str) -> ColumnElement[bool]:
+        """Pick a service's keys that were issued as client configs, and are not revoked."""
+        return (cls.service_id == service_id) & cls.revoked_at.is_(None) & ~cls.public
 
     @classmethod
     def visible_to(cls, tenant_id: str) -> ColumnElement[bool]:

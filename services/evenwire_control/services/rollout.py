@@ -7,6 +7,7 @@ from evenwire_control.fleet import generations
 from evenwire_control.fleet.models import Host
 from evenwire_control.fleet.protocol import (
     GUEST_FAULTS,
+    PUBLIC_READERS,
 )
 from evenwire_control.jobs.models import Job
 from evenwire_control.placement.models import (
@@ -17,6 +18,11 @@ from evenwire_control.placement.models import (
 )
 from evenwire_control.services.answers import Rollout, RolloutState
 from evenwire_control.services.models import Service
+
+_NO_PUBLIC_READERS = (
+    "The host is too old to admit public readers, so only readers with keys are served. "
+    "The operator must upgrade Evenwire on the host."
+)
 
 
 def of_service(scope: Scope, service_id: str) -> Rollout:
@@ -34,6 +40,8 @@ def _progress(scope: Scope, service: Service) -> tuple[RolloutState, str | None]
     replica, instance, host = found
     if host.unreachable:
         return "failed", instance.error
+    if service.public and PUBLIC_READERS not in host.facts.get("capabilities", []):
+        return "failed", _NO_PUBLIC_READERS
     if host.generation_in_force < replica.generation:
         return "rolling", None
     if replica.service_error or replica.guest_state in GUEST_FAULTS:

@@ -1,7 +1,7 @@
 """The key by which a service proves itself, so that a client config's holder cannot pose as it.
 
-It is made with the first config that names it, and never changes. So a backup that holds a client
-key also holds the service key that its config names.
+It is made with the first config that names it, or when the service first becomes public, and never
+changes. So a backup that holds a client key also holds the service key that its config names.
 """
 
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
@@ -21,7 +21,11 @@ def for_new_configs(scope: Scope, service: Service) -> str | None:
     hosts = [replica.host for replica in scope.db.scalars(generations.running(service.id))]
     if any(SERVICE_KEYS not in host.facts.get("capabilities", []) for host in hosts):
         return None
-    return (scope.db.get(ServiceKey, service.id) or _create(scope, service)).public
+    return ensure(scope, service).public
+
+
+def ensure(scope: Scope, service: Service) -> ServiceKey:
+    return scope.db.get(ServiceKey, service.id) or _create(scope, service)
 
 
 def for_host(scope: Scope, service: Service) -> ServiceKeyPair | None:
@@ -36,4 +40,5 @@ def _create(scope: Scope, service: Service) -> ServiceKey:
     private = X25519PrivateKey.generate()
     key = ServiceKey(id=service.id, public=private.public_key().public_bytes_raw().hex())
     scope.vault.seal(key, private.private_bytes_raw(), scope.vault.active(scope.db))
+    generations.tell_gateways(scope)
     return scope.add(key)

@@ -11,12 +11,15 @@ from evenwire_control.core import clock
 from evenwire_control.core.errors import Code, ControlError, not_found
 from evenwire_control.core.scope import Scope, check_quota
 from evenwire_control.fleet import generations
+from evenwire_control.gateways import domains, public_keys
 from evenwire_control.placement import fitness, quotas
+from evenwire_control.services import client_keys, service_keys
 from evenwire_control.services.models import ClientKey, Service, ServiceKey
 from evenwire_control.services.specs import ServiceSpec, ServiceUpdate
 from evenwire_control.tenants.models import Tenant
 
 _MAY_BE_NULL = ("schedule_set_id", "endpoint")
+_FOR_GATEWAYS = {"cell_size", "public", "daily_budget_mb"}
 
 
 def create(scope: Scope, spec: ServiceSpec) -> Service:
@@ -24,10 +27,15 @@ def create(scope: Scope, spec: ServiceSpec) -> Service:
     if scope.exists(scope.select(Service, name=spec.name)):
         raise ControlError(Code.NAME_TAKEN, f"There is already a service named {spec.name}.")
     check_quota(tenant, "services", scope.count(scope.select(Service)) + 1)
-    service = Service(id=clock.new_id("svc"), tenant_id=tenant.id, **spec.model_dump())
+    fields = spec.model_dump(exclude={"public"})
+    service = Service(id=clock.new_id("svc"), tenant_id=tenant.id, **fields)
+    _check_readers(scope, service, spec.model_dump())
     _check_schedule_set(scope, service)
     _check_reserved_cells(scope, tenant, spec.share)
-    return scope.add(service)
+    _set_public(scope, scope.add(service), spec.public)
+    if service.domains:
+        domains.follow_service(scope, service)
+    return service
 
 
 def update(scope: Scope, service_id: str, change: ServiceUpdate) -> Service:
@@ -43,13 +51,12 @@ def update(scope: Scope, service_id: str, change: ServiceUpdate) -> Service:
         return service
     if "cell_size" in changed:
         _check_no_configs(scope, service)
+    _check_readers(scope, service, changed)
     _check_growth(scope, tenant, service, changed)
     if "schedule_set_id" in changed:
         service.previous_schedule_set_id = service.schedule_set_id
         service.retime_at = service.timing_job_id = None
-    for field, value in changed.items():
-        setattr(service, field, value)
-    return _publish(scope, service, renamed="endpoint" in changed)
+    return _apply(scope, service, changed)
 
 
 def activate(scope: Scope, service_id: str, schedule_set_id: str, version: int) -> Service:
@@ -111,7 +118,48 @@ def delete(scope: Scope, service_id: str) -> Service:
     service.schedule_set_id = service.previous_schedule_set_id = service.retime_at = None
     scope.db.execute(delete_rows(ClientKey).filter_by(service_id=service_id))
     scope.db.execute(delete_rows(ServiceKey).filter_by(id=service_id))
+    service.public_key_id = None
+    if service.domains:
+        service.domains = []
+        domains.follow_service(scope, service)
+    generations.tell_gateways(scope)
     return service
+
+
+def _apply(scope: Scope, service: Service, changed: dict[str, Any]) -> Service:
+    if "public" in changed:
+        _set_public(scope, service, changed["public"])
+    for field in changed.keys() - {"public"}:
+        setattr(service, field, changed[field])
+    _publish(scope, service, renamed="endpoint" in changed)
+    if "domains" in changed:
+        domains.follow_service(scope, service)
+    if _FOR_GATEWAYS & changed.keys():
+        generations.tell_gateways(scope)
+    return service
+
+
+def _set_public(scope: Scope, service: Service, public: bool) -> None:
+    if public:
+        service_keys.ensure(scope, service)
+        public_keys.create(scope, service)
+    elif service.public_key_id:
+        client_keys.revoke_all(scope, service, [service.public_key_id])
+
+
+def _check_readers(scope: Scope, service: Service, changed: dict[str, Any]) -> None:
+    if changed.get("public", service.public) and changed.get("mode", service.mode) != "exchange":
+        raise ControlError(
+            Code.INVALID,
+            f"Service {service.name} cannot be both public and in constant mode, because browsers "
+            "can make only exchanges. Use the mode exchange, or give readers keys.",
+        )
+    if (changed.get("public") or changed.get("domains")) and scope.config.gateway_url is None:
+        raise ControlError(
+            Code.CONFLICT,
+            f"Service {service.name} cannot be public or have domains, because this cloud has no "
+            "gateway. The operator must run one, and set EVENWIRE_GATEWAY_URL.",
+        )
 
 
 def _publish(scope: Scope, service: Service, *, renamed: bool = False) -> Service:
@@ -139,7 +187,7 @@ def _check_schedule_set(scope: Scope, service: Service) -> None:
 
 def _check_no_configs(scope: Scope, service: Service) -> None:
     """A client config states the cell size, and a client with another size gets only silence."""
-    live = select(ClientKey.id).filter_by(service_id=service.id, revoked_at=None)
+    live = select(ClientKey.id).where(ClientKey.in_configs_of(service.id))
     if count := scope.count(live):
         raise ControlError(
             Code.IN_USE,

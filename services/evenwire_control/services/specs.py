@@ -8,6 +8,7 @@ from evenwire_control.core.derived import changes
 from evenwire_control.core.fields import (
     CellSize,
     Count,
+    Domain,
     Endpoint,
     Id,
     Label,
@@ -60,10 +61,18 @@ class ServiceOptions(ServiceSettings):
     """The schedule set in force."""
     endpoint: Endpoint | None = None
     """What client configs name: a DNS name or address that follows the service. Without it, they
-    name the service in the operator's domain, or else its instance's address."""
+    name the gateways, or the service in the operator's domain, or else its instance's address."""
     origins: list[Origin] = Field(default=[], max_length=MOST_ORIGINS)
     """Where the site believes that it lives, such as `https://example.org`. Redirects to these stay
     in the tunnel, and the server sees the first as its `Host`."""
+    public: bool = False
+    """Let anyone read it in a browser, at its `url`, with no key. It needs `exchange` mode."""
+    daily_budget_mb: int = Field(default=10_240, ge=1, le=2**30)
+    """The wire bytes that public readers may spend in a UTC day, both ways. Past it, they are
+    turned away until the next day. Readers with keys do not count."""
+    domains: list[Domain] = Field(default=[], max_length=16)
+    """The tenant's own names for it, such as `www.example.org`. Gateways serve each once it is
+    proved."""
 
 
 class ServiceSpec(ServiceOptions):

@@ -53,7 +53,8 @@ class TenantSpec(Strict):
     keystone_project_id: Id | None = None
     """The Keystone project whose members act as this tenant."""
     domains: Domains = Field(default=[])
-    """Names that are the tenant's, with those under them. Only these reach the repoint hook."""
+    """Names that are the tenant's, with those under them. Only these reach the repoint hook, and
+    gateways serve them with no further proof."""
     quotas: Quotas = Field(default_factory=Quotas)
     """The tenant's limits."""
 

@@ -12,6 +12,7 @@ from evenwire_control.core import clock
 from evenwire_control.core.errors import Code, ControlError
 from evenwire_control.core.scope import Scope
 from evenwire_control.defences import blur_budget
+from evenwire_control.gateways import domains
 from evenwire_control.images.models import ImageGrant
 from evenwire_control.jobs import jobs
 from evenwire_control.jobs.models import Job
@@ -51,6 +52,8 @@ def update(scope: Scope, tenant_id: str, change: TenantUpdate) -> Tenant:
     tenant.quota_overrides = tenant.quota_overrides | change.quotas.model_dump(exclude_unset=True)
     if "blur_seconds_per_day" in change.quotas.model_fields_set:
         blur_budget.share_out(scope, tenant.id)
+    if change.domains is not None:
+        domains.follow_grants(scope, tenant)
     scope.db.notify(tokens.TOPIC)
     return tenant
 

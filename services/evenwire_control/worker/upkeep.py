@@ -17,6 +17,7 @@ from evenwire_control.core import clock, outages, settings
 from evenwire_control.core.plane import ControlPlane
 from evenwire_control.defences import blur_budget
 from evenwire_control.deploys import drafts, retiming
+from evenwire_control.gateways import dns_proofs, spending, store
 from evenwire_control.jobs import jobs
 from evenwire_control.placement import repair, repointing
 from evenwire_control.services import client_keys
@@ -32,13 +33,22 @@ def _tidy(plane: ControlPlane) -> None:
         drafts.discard_abandoned,
         client_keys.revoke_expired,
         idempotency.forget_old,
+        spending.forget_old,
+        store.forget_expired_locks,
     ):
         with plane.write() as scope:
             chore(scope)
 
 
 # Each has its own thread, because a slow hook or a failed rack can keep one busy for minutes.
-_CHORES = (_tidy, repointing.catch_up, repair.catch_up, blur_budget.catch_up, retiming.catch_up)
+_CHORES = (
+    _tidy,
+    repointing.catch_up,
+    repair.catch_up,
+    blur_budget.catch_up,
+    retiming.catch_up,
+    dns_proofs.catch_up,
+)
 
 
 class Lease:

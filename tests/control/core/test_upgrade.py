@@ -18,7 +18,7 @@ from evenwire_control.images.models import ImageGrant
 from evenwire_control.migrations import alembic_config, migrate
 from evenwire_control.placement.models import Instance
 from evenwire_control.tenants import models
-from tests.support.control import Host, Operator, Tenant
+from tests.support.control import Gateway, Host, Operator, Tenant
 from tests.support.servers import ControlServer, evenwire
 
 OLD = json.loads(Path(__file__).with_name("schema_0003.json").read_text())
@@ -85,6 +85,10 @@ def test_instances_usage_and_a_closed_month_survive(new_settings, tmp_path):
         for path, answers in OLD["answers"].items():
             assert all(keeps(*pair) for pair in zip(operator.all(path), answers, strict=True)), path
         assert operator.http.get("/v1/months/2024-01/usage.csv").text == OLD["closed_csv"]
+        for service in operator.all("/v1/services"):
+            assert (service["public"], service["domains"], service["url"]) == (False, [], None)
+            assert service["daily_budget_mb"] == 10_240
+        assert Gateway(operator).sync()["services"] == []
         replicated, gated = operator.all("/v1/instances")
         assert (replicated["median_timing"], replicated["timing_defences"]) == (False, [])
         assert gated["timing_defences"] == ["mitigation-domain"]

@@ -20,16 +20,19 @@ DEPLOY_ON_SERVICES = {
     "update_service",
     "roll_back_service",
     "get_rollout",
+    "get_readers",
 }
 
 
 def roles_for(path, name):
     if name == "get_identity":
-        return {"operator", "tenant", "deploy", "billing", "scheduler", "host", "join"}
+        return {"operator", "tenant", "deploy", "billing", "scheduler", "gateway", "host", "join"}
     if name == "list_projects":
         return {"operator", "scheduler", "billing"}
     if re.match("/v1/(reservations|projects)", path):
         return {"operator", "scheduler"}
+    if path.startswith("/v1/gateway/"):
+        return {"operator", "gateway"}
     if path.startswith("/v1/agent/"):
         return {"join" if name == "enrol_host" else "host"}
     if re.match(USAGE, path):
@@ -101,15 +104,24 @@ def test_a_stranger_gets_401_before_anything_is_read(server, operations, authori
             assert answer.headers["WWW-Authenticate"] == "Bearer"
 
 
-@pytest.mark.parametrize("role", ["tenant", "deploy", "billing", "scheduler", "host", "join"])
+@pytest.mark.parametrize(
+    "role", ["tenant", "deploy", "billing", "scheduler", "gateway", "host", "join"]
+)
 def test_a_role_reaches_only_its_routes(server, operator, tenant, host, operations, role):
     tokens = {"host": host.token, "join": operator.post("/v1/join-tokens")["token"]}
-    tokens["scheduler"] = operator.post("/v1/tokens", role="scheduler")["token"]
+    for wide in ("scheduler", "gateway"):
+        tokens[wide] = operator.post("/v1/tokens", role=wide)["token"]
     party = Party(server, tokens.get(role) or tenant.post("/v1/tokens", role=role)["token"])
     for method, path, name in operations:
         # A generation that is refused keeps the stream from opening.
         answer = party.http.request(method, with_any_ids(path), params={"generation": -1})
         assert (answer.status_code == 403) == (role not in roles_for(path, name)), name
+
+
+def test_only_an_operator_makes_a_gateways_token_and_it_has_no_tenant(operator, tenant):
+    assert refusal(tenant.http.post("/v1/tokens", json={"role": "gateway"})) == (403, "forbidden")
+    owned = {"role": "gateway", "tenant_id": tenant.id}
+    assert refusal(operator.http.post("/v1/tokens", json=owned)) == (422, "invalid")
 
 
 def test_another_tenant_can_neither_see_nor_touch_anything(tenant, operations, victim):

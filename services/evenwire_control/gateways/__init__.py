@@ -1,0 +1,1 @@
+"""Gateways: what they route, the names that they serve, and what public readers spend there."""
