@@ -91,7 +91,10 @@ def billing(rows: Sequence[UsageRow], compared: Comparison) -> None:
 def invitation(addresses: Mapping[str, str], example: str) -> None:
     _heading("Still running, until Ctrl-C")
     display.console().print(display.details(addresses))
-    _prose(f"\nRead the site in a browser, or with curl: {example}")
+    display.console().print()
+    if "gateway_url" in addresses:
+        _link("Open the site in any browser:", addresses["gateway_url"] + example)
+    _link("Read it through gpace connect, as with curl:", addresses["shaped_url"] + example)
     _prose(f"Open {addresses['console_url']} and sign in with either token.")
 
 
@@ -128,6 +131,11 @@ def _heading(text: str) -> None:
 def _prose(text: str, style: str = "") -> None:
     console = display.console()
     console.print(Text(text, style=style), width=min(console.width, 100))
+
+
+def _link(label: str, url: str) -> None:
+    """An address is never folded, so that a terminal can open it."""
+    display.console().print(Text(f"{label} {url}"), soft_wrap=True)
 
 
 def _table(rows: Sequence[Mapping[str, object]]) -> None:

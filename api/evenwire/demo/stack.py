@@ -13,6 +13,7 @@ from evenwire.commands.listing import Listing
 from evenwire.commands.session import Session
 from evenwire.demo import site as sites
 from evenwire.demo.content import Content
+from evenwire.demo.gateway import Gateway
 from evenwire.demo.processes import Child, Processes
 from evenwire_clustering.corpus import Corpus
 from evenwire_host.core.programs import find_program
@@ -38,9 +39,15 @@ class Stack:
     service: Service
 
 
-def build(processes: Processes, content: Content, min_size: int, listen: str = LOOPBACK) -> Stack:
-    """`listen` is HyPace's address."""
-    api_url, operator_token = _start_control_plane(processes)
+def build(
+    processes: Processes,
+    content: Content,
+    min_size: int,
+    listen: str = LOOPBACK,
+    gateway: Gateway | None = None,
+) -> Stack:
+    """`listen` is HyPace's address. With a gateway, anyone may read at the service's `url`."""
+    api_url, operator_token = _start_control_plane(processes, gateway)
     upstream = content.server or _start_web_server(processes, content)
     operator = processes.enter_context(Client(api_url, operator_token))
     agent = _start_agent(processes, api_url, operator.hosts.join_token().token, upstream, listen)
@@ -49,11 +56,14 @@ def build(processes: Processes, content: Content, min_size: int, listen: str = L
     tenant_token = operator.tokens.create(tenant_id=tenant_id, name="demo").token
     tenant = processes.enter_context(Client(api_url, tenant_token))
     session = Session(tenant, timeout=_TIMEOUT_S)
-    service = tenant.services.create("demo")
+    service = tenant.services.create("demo", public=gateway is not None)
     clustering = _deploy(session, service, content.corpus, min_size)
     endpoint = _await_agent(agent)
     client_config = processes.folder / "client.conf"
     _run_service(session, service, client_config)
+    if gateway:
+        gateway.start(processes, api_url, operator.tokens.create(role="gateway", name="demo").token)
+        display.step(f"The gateway serves the site to browsers at {service.url}")
     return Stack(
         api_url,
         operator_token,
@@ -75,11 +85,12 @@ def connect(processes: Processes, client_config: Path, endpoint: str) -> str:
     return f"http://{line.removeprefix('listening on ')}"
 
 
-def _start_control_plane(processes: Processes) -> tuple[str, str]:
+def _start_control_plane(processes: Processes, gateway: Gateway | None) -> tuple[str, str]:
     command = [find_program("evenwire"), "serve", "--listen", "127.0.0.1:0", "--json"]
     command += ["--state", str(processes.folder / "control")]
+    settings = {"EVENWIRE_GATEWAY_URL": gateway.url} if gateway else {}
     with display.progress("Starting the control plane"):
-        ready = json.loads(processes.start("The control plane", command).ready_line())
+        ready = json.loads(processes.start("The control plane", command, settings).ready_line())
     display.step(f"The control plane is up at {ready['url']}")
     return ready["url"], Path(ready["operator_token_file"]).read_text().strip()
 

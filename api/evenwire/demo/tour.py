@@ -14,7 +14,7 @@ from pathlib import Path
 from evenwire import display
 from evenwire.audit.site import site_in_force
 from evenwire.client.models import Assignment, UsageRow
-from evenwire.demo import fetches, page_loads, picture, report
+from evenwire.demo import fetches, gateway, page_loads, picture, report
 from evenwire.demo.comparison import Comparison
 from evenwire.demo.content import Content, Wanted, read_content
 from evenwire.demo.processes import Processes
@@ -31,7 +31,7 @@ _USAGE_TIMEOUT_S = 60.0
 def run(wanted: Wanted, min_size: int, keep: bool, as_json: bool, plot: Path | None) -> None:
     with _workplace() as processes:
         content = read_content(wanted, processes.folder, min_size)
-        stack = build(processes, content, min_size)
+        stack = build(processes, content, min_size, gateway=gateway.reserve(processes))
         shaped_url = connect(processes, stack.client_config, stack.endpoint)
         display.step(f"gpace connect serves the site through the tunnel at {shaped_url}")
         assignments = list(stack.tenant.clusterings.assignments(stack.clustering.id))
@@ -46,7 +46,7 @@ def run(wanted: Wanted, min_size: int, keep: bool, as_json: bool, plot: Path | N
             tour.show_json(compared)
         if keep:
             addresses = _addresses(stack, shaped_url, _write(processes.folder, assignments))
-            _stay(processes, addresses, shaped_url + example, as_json)
+            _stay(processes, addresses, example, as_json)
 
 
 class _Tour:
@@ -163,6 +163,7 @@ def _addresses(stack: Stack, shaped_url: str, assignments: Path) -> dict[str, st
         "tenant_token": stack.tenant_token,
         "direct_url": f"http://{stack.upstream}",
         "shaped_url": shaped_url,
+        **({"gateway_url": stack.service.url} if stack.service.url else {}),
         "endpoint": stack.endpoint,
         "client_config": str(stack.client_config),
         "assignments": str(assignments),
