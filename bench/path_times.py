@@ -5,6 +5,8 @@ tunnel's first time includes its handshake, as nginx's includes TCP's and TLS's.
 """
 
 import asyncio
+import base64
+import hashlib
 import os
 import random
 import statistics
@@ -15,17 +17,19 @@ from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from cryptography import x509
+from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 from playwright.async_api import Browser, Error, Page, async_playwright
 
 from bench.mirror import Mirror, Route, mirror
-from bench.tls_server import TlsServer, serve_tls
 from evenwire.demo.processes import Processes
 from evenwire.survey.browser import find_browser, launch
 from evenwire_host.core.programs import find_program
 from tests.pages.fixtures.served import MIN_SIZE, Served, read, serve
 from tests.pages.fixtures.sites import folder
+from tests.support.https import Https
 
-HYPACE_PORT = 4790
+HYPACE_PORT, NGINX_PORT = 4790, 8443
 STOCK_BUFFER = 212_992
 VISIT_PAGES = 5
 FILES = {"4_mb": 4_000_000, "50_mb": 50_000_000}
@@ -35,7 +39,7 @@ _PATIENCE_MS = 300_000
 @dataclass(frozen=True)
 class Ends:
     served: Served
-    direct: TlsServer
+    https: Https
 
 
 @dataclass(frozen=True)
@@ -47,14 +51,20 @@ class Way:
 
 @contextmanager
 def _ends(site: Path) -> Iterator[Ends]:
-    with serve(read(site), listen=f"0.0.0.0:{HYPACE_PORT}") as served, serve_tls(site) as direct:
-        yield Ends(served, direct)
+    with (
+        serve(read(site), listen=f"0.0.0.0:{HYPACE_PORT}") as served,
+        tempfile.TemporaryDirectory() as scratch,
+        (https := Https(Path(scratch))).nginx(site, f"0.0.0.0:{NGINX_PORT}"),
+    ):
+        yield Ends(served, https)
 
 
 @asynccontextmanager
 async def _chromium(ends: Ends) -> AsyncIterator[Browser]:
     # Chromium caches nothing from a server whose certificate errors it merely ignores.
-    trust = f"--ignore-certificate-errors-spki-list={ends.direct.key_digest}"
+    key = x509.load_pem_x509_certificate(ends.https.certificate.read_bytes()).public_key()
+    digest = hashlib.sha256(key.public_bytes(Encoding.DER, PublicFormat.SubjectPublicKeyInfo))
+    trust = f"--ignore-certificate-errors-spki-list={base64.b64encode(digest.digest()).decode()}"
     async with async_playwright() as playwright:
         yield await launch(playwright, find_browser() or "chromium", [trust, "--no-proxy-server"])
 
@@ -67,7 +77,7 @@ async def _way(
         page, address = await profile.new_page(), path.new_address()
         page.set_default_timeout(_PATIENCE_MS)
         if not shaped:
-            yield Way(page, f"https://{address}:{ends.direct.port}", 0)
+            yield Way(page, f"https://{address}:{NGINX_PORT}", 0)
             return
         with tempfile.TemporaryDirectory() as scratch, Processes(Path(scratch)) as processes:
             command = [find_program("gpace"), "connect", "--listen", "127.0.0.1:0", *options]
@@ -97,7 +107,7 @@ async def _download(way: Way, name: str) -> float:
     return way.opening_s + time.monotonic() - began
 
 
-def _compare(times: dict[bool, list[float]]) -> dict[str, float]:
+def compare(times: dict[bool, list[float]]) -> dict[str, float]:
     direct, shaped = statistics.mean(times[False]), statistics.mean(times[True])
     figures = {"direct_s": direct, "shaped_s": shaped, "ratio": shaped / direct}
     return {name: round(value, 3) for name, value in figures.items()}
@@ -115,7 +125,7 @@ async def _pages_on(browser: Browser, ends: Ends, route: Route, visits: int) -> 
                     first[shaped].append(way.opening_s + await _load(way, landing))
                     later[shaped] += [await _load(way, target) for target in others]
     wait_ms = ends.served.in_force().wait_us / 1000
-    return vars(route) | {"first": _compare(first), "later": _compare(later), "wait_ms": wait_ms}
+    return vars(route) | {"first": compare(first), "later": compare(later), "wait_ms": wait_ms}
 
 
 def pages(routes: Sequence[Route], visits: int) -> list[dict[str, object]]:
@@ -129,6 +139,13 @@ def pages(routes: Sequence[Route], visits: int) -> list[dict[str, object]]:
         return asyncio.run(run(ends))
 
 
+def write_cluster(site: Path, name: str, size: int) -> None:
+    """Files of one size, so that the times show the transport and not the padding."""
+    (first := site / f"{name}-0.bin").write_bytes(os.urandom(size))
+    for copy in range(1, MIN_SIZE):
+        (site / f"{name}-{copy}.bin").hardlink_to(first)
+
+
 async def _files_on(
     browser: Browser, ends: Ends, route: Route, path: Mirror, stock: bool
 ) -> dict[str, object]:
@@ -139,7 +156,7 @@ async def _files_on(
         for shaped in (False, True) * rounds:
             async with _way(browser, ends, path, shaped, options) as way:
                 times[shaped].append(await _download(way, name))
-        row[name] = _compare(times)
+        row[name] = compare(times)
     return row
 
 
@@ -157,10 +174,7 @@ def files(groups: Sequence[tuple[Sequence[Route], bool]]) -> list[dict[str, obje
         return rows
 
     with tempfile.TemporaryDirectory() as scratch:
-        # Each size is a cluster of its own, so the times show the transport and not the padding.
         for name, size in FILES.items():
-            Path(scratch, f"{name}-0.bin").write_bytes(os.urandom(size))
-            for copy in range(1, MIN_SIZE):
-                Path(scratch, f"{name}-{copy}.bin").hardlink_to(Path(scratch, f"{name}-0.bin"))
+            write_cluster(Path(scratch), name, size)
         with _ends(Path(scratch)) as ends:
             return asyncio.run(run(ends))

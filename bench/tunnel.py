@@ -15,8 +15,9 @@ from typing import Any
 
 from bench import wireguard
 from bench.mirror import enter_own_namespace
-from bench.tls_server import serve_tls
+from evenwire_clustering.schedules.model import request_room
 from evenwire_host.shaping import hypace
+from tests.support.https import Https
 from tests.tunnel.rig import CELL, ROOM, Rig, database, eventually, schedule
 
 ROOT = Path(__file__).parents[1]
@@ -131,11 +132,12 @@ def pages(margins: list[str], seconds: int) -> dict[str, Any]:
     with tempfile.TemporaryDirectory() as folder, Rig(Path(folder)) as peers:
         name, upstream = peers.file(os.urandom(PAGE)).name, peers.nginx(peers.folder)
         plain = wrk(f"http://{upstream}/{name}", 64, seconds)[0]
-        with serve_tls(peers.folder) as server:
-            tls = wrk(f"https://127.0.0.1:{server.port}/{name}", 64, seconds)[0]
+        with Https(peers.folder).nginx(peers.folder) as port:
+            tls = wrk(f"https://127.0.0.1:{port}/{name}", 64, seconds)[0]
         with host(margins) as rig:
             upstream = rig.nginx(peers.folder)
-            service = rig.service(one_schedule(PAGE, 8), upstream, request_bytes=2 * ROOM - 24)
+            room = request_room(2, CELL)
+            service = rig.service(one_schedule(PAGE, 8), upstream, request_bytes=room)
             rate, failures = wrk(f"{rig.connect(service).url}/{name}", 64, seconds)
     return {
         "nginx_per_second": plain,

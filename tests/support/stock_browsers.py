@@ -11,12 +11,12 @@ import signal
 import subprocess
 import time
 from abc import ABC, abstractmethod
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from itertools import count
 from pathlib import Path
 from typing import Any, Self
 
-from websockets.sync.client import connect
+from websockets.sync.client import ClientConnection, connect
 
 from tests.support.ports import free_port
 from tests.support.servers import PATIENCE_S, wait_until
@@ -45,8 +45,8 @@ class BrowserError(Exception):
 class _Link:
     """Both protocols are numbered JSON calls on a WebSocket, with events between the answers."""
 
-    def __init__(self, url: str) -> None:
-        self.socket = connect(url, proxy=None, ping_interval=None, max_size=None, max_queue=None)
+    def __init__(self, socket: ClientConnection) -> None:
+        self.socket = socket
         self.events: list[dict[str, Any]] = []
         self._numbers = count(1)
 
@@ -151,15 +151,16 @@ class Tab(ABC):
 class Browser(ABC):
     """A context manager. `folder` gets the profile, the downloads and the browser's `log`.
 
-    `trust` is a certificate authority's PEM file. Only loopback and names under localhost resolve.
+    `trust` is a certificate authority's PEM file. Only loopback and names under localhost resolve,
+    and those names lead to `address`, if there is one.
     """
 
     name: str
     _program: str
     _certificates: str
 
-    def __init__(self, folder: Path, trust: Path | None = None) -> None:
-        self.folder, self.log = folder, folder / "log"
+    def __init__(self, folder: Path, trust: Path | None = None, address: str | None = None) -> None:
+        self.folder, self.log, self._far = folder, folder / "log", address
         self.profile, self.downloads = folder / "profile", folder / "downloads"
         self.profile.mkdir(parents=True)
         self.downloads.mkdir()
@@ -198,7 +199,7 @@ class Browser(ABC):
 
     def __enter__(self) -> Self:
         assert shutil.which(self._program), f"{self._program} is missing. Run `make test-browser`."
-        self._links: list[_Link] = []
+        self._sockets = ExitStack()
         address_file = self._address_file()
         address_file.unlink(missing_ok=True)
         own = {name: value for name, value in os.environ.items() if not name.startswith("XDG_")}
@@ -226,12 +227,11 @@ class Browser(ABC):
         with suppress(ProcessLookupError):
             os.killpg(self.process.pid, signal.SIGKILL)
         self.process.wait()
-        for link in self._links:
-            link.socket.close()
+        self._sockets.close()
 
     def _link(self, url: str) -> _Link:
-        self._links.append(_Link(url))
-        return self._links[-1]
+        socket = connect(url, proxy=None, ping_interval=None, max_size=None, max_queue=None)
+        return _Link(self._sockets.enter_context(socket))
 
     @abstractmethod
     def _prepare(self) -> list[str]:
@@ -248,8 +248,8 @@ class Browser(ABC):
 
 
 class _ChromiumTab(Tab):
-    def __init__(self, link: _Link) -> None:
-        self._link, self.call = link, link.call
+    def __init__(self, link: _Link, browser: _Link, target: str) -> None:
+        self._link, self.call, self._browser, self._target = link, link.call, browser, target
         self.call("Runtime.enable")
         self.call("Log.enable")
 
@@ -285,7 +285,7 @@ class _ChromiumTab(Tab):
         self.call("Page.bringToFront")
 
     def close(self) -> None:
-        self.call("Page.close")
+        self._browser.call("Target.closeTarget", targetId=self._target)
 
     def _press(self, x: float, y: float) -> None:
         self.call("Input.dispatchMouseEvent", type="mouseMoved", x=x, y=y)
@@ -320,7 +320,8 @@ class Chromium(Browser):
 
     def tab(self, url: str | None = None) -> Tab:
         target = self._browser.call("Target.createTarget", url="about:blank")["targetId"]
-        tab = _ChromiumTab(self._link(f"{self._address}/devtools/page/{target}"))
+        link = self._link(f"{self._address}/devtools/page/{target}")
+        tab = _ChromiumTab(link, self._browser, target)
         if url:
             tab.go(url)
         return tab
@@ -331,10 +332,10 @@ class Chromium(Browser):
             self._blank.call(f"ServiceWorker.{method}")
 
     def _prepare(self) -> list[str]:
-        kept = ", ".join(f"EXCLUDE {name}" for name in ("localhost", "*.localhost", "127.0.0.1"))
+        names = f"MAP *.localhost {self._far}" if self._far else "EXCLUDE *.localhost"
         return [
             f"--user-data-dir={self.profile}",
-            f"--host-resolver-rules=MAP * ~NOTFOUND, {kept}",
+            f"--host-resolver-rules={names}, MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1",
             "--window-size={width},{height}".format(**DESKTOP),
             "--no-proxy-server",
             "--no-sandbox",
@@ -480,7 +481,7 @@ class Firefox(Browser):
             "network.proxy.type": 1,
             "network.proxy.failover_direct": False,
             "network.proxy.allow_bypass": False,
-            "network.dns.forceResolve": "127.0.0.1",
+            "network.dns.forceResolve": self._far or "127.0.0.1",
             "network.dns.native_https_query": False,
             "network.trr.mode": 5,
             "network.connectivity-service.enabled": False,
