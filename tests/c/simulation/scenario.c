@@ -128,9 +128,9 @@ static void draw_network(struct scenario *scenario, uint64_t *state)
 static void draw_entry(struct party_scenario *party, const struct scenario *scenario,
                        uint64_t *state)
 {
-    uint8_t largest = 0;
+    size_t largest = 0;
 
-    for (uint8_t i = 1; i < SCHEDULES; i++)
+    for (size_t i = 1; i < SCHEDULES; i++)
         if (scenario->schedules[i].cells > scenario->schedules[largest].cells)
             largest = i;
     if (scenario->sites[party->service].has_pages && one_in(state, 2))
