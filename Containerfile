@@ -1,4 +1,4 @@
-# The control plane's image, for the Helm chart. docs/reference/helm.md says how to build it.
+# The image of the control plane and the gateway, for the Helm chart. docs/reference/helm.md says how to build it.
 ARG BASE=python:3.11-slim-bookworm
 
 FROM $BASE AS build
@@ -16,6 +16,7 @@ COPY --from=build /opt/evenwire /opt/evenwire
 RUN useradd --uid 10001 --user-group --create-home --shell /usr/sbin/nologin evenwire
 ENV PATH=/opt/evenwire/bin:$PATH
 USER 10001:10001
-EXPOSE 8470
+# The API; then the gateway's health checks, HTTP, HTTPS and cells, as the chart sets them.
+EXPOSE 8470 8471 8080 8443 4790/udp
 ENTRYPOINT ["evenwire"]
 CMD ["--help"]

@@ -1,6 +1,6 @@
 .PHONY: deb test-deploy-hypervisors lint-packaging
 
-deb: build/deb/work/libraries ## Build the Debian package for hosts, in build/deb
+deb: build/deb/work/libraries ## Build the Debian packages for hosts and gateways, in build/deb
 	@scripts/packages.sh build deb
 	packaging/build.sh
 
@@ -23,4 +23,4 @@ lint: lint-packaging
 
 lint-packaging:
 	@scripts/packages.sh lint
-	shellcheck .ci/run scripts/*.sh packaging/build.sh packaging/debian/*.p* terraform/*/*.sh terraform/modules/host/provision.sh
+	shellcheck .ci/run scripts/*.sh packaging/build.sh packaging/debian/*.p* terraform/*/*.sh terraform/modules/*/provision.sh

@@ -61,6 +61,42 @@ worker:
     requests: {cpu: 500m, memory: 1Gi}
     limits: {memory: 4Gi}
 
+# Evenwire's gateways, through which browsers read. docs/gateways.md is their guide.
+gateway:
+  # Where browsers reach them, such as https://sites.example.org. Each service gets a name under
+  # it. Set this and `endpoint` also for gateways that run outside the cluster.
+  url: ""
+  # The HOST:PORT at which `gpace connect` reaches them over UDP. Empty for no relay of UDP.
+  endpoint: ""
+
+  # Runs them in this release. The API must speak TLS: see api.tlsSecret.
+  enabled: false
+  replicas: 2
+  # A Secret that holds a token with the role gateway, under the key `token`.
+  tokenSecret: ""
+  # A kubernetes.io/tls Secret, usually for every name under `url`. ACME covers those that it lacks.
+  tlsSecret: ""
+  acme:
+    # The URL of an ACME server's directory. Giving one agrees to its terms.
+    directory: ""
+    email: ""
+  # With api.tlsSecret, set either or both of these two, so that gateways can verify the API.
+  # A URL whose name is in that certificate. Empty for the Service's.
+  apiUrl: ""
+  # A ConfigMap that holds the certificate's CA as ca.crt. Empty for the system's CAs.
+  apiCaConfigMap: ""
+  # Further options of evenwire-gateway, without their dashes, such as {address-sockets: 256}.
+  options: {}
+  # One Service has the port of `url` and port 80. Another has the UDP port of `endpoint`.
+  service:
+    type: LoadBalancer
+    ipv6: false
+    annotations: {}
+    udpAnnotations: {}
+  resources:
+    requests: {cpu: 500m, memory: 256Mi}
+    limits: {memory: 2Gi}
+
 # For the jobs that make Secrets and migrate the schema, the wait for the schema, and the toolbox.
 jobs:
   resources:
@@ -116,21 +152,22 @@ ingress:
   tlsSecret: ""
   annotations: {}
 
-# Lets only one API pod be evicted at a time.
+# Lets only one API pod, and one gateway, be evicted at a time.
 podDisruptionBudget:
   enabled: true
 
-# Opens only the API's port, and the bundled servers' ports to Evenwire's own pods.
+# Opens only the API's and the gateways' ports, and the bundled servers' to Evenwire's own pods.
 networkPolicy:
   enabled: true
-  # Peers that may reach the API. Empty for all. Include the Gateway's proxies and Prometheus.
+  # Peers that may reach the API, and the gateways' metrics. Empty for all. Include the proxies of
+  # httpRoute or ingress, and Prometheus. The release's own gateways are always let in.
   apiFrom: []
-  # Egress rules, for your own servers, Keystone and the hook. If there are any, pods reach only
-  # those, DNS and the bundled servers.
+  # Egress rules, for your own servers, Keystone and the hook. If there are any, the control
+  # plane's pods reach only those, DNS and the bundled servers.
   egress: []
 
 # serviceMonitor and prometheusRule need the Prometheus Operator. Give them the labels that your
-# Prometheus selects. The rules are those of files/alerts.yml, for this release alone.
+# Prometheus selects. The rules are those of files/*alerts.yml, for this release alone.
 serviceMonitor:
   enabled: false
   interval: 30s

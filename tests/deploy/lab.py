@@ -1,9 +1,10 @@
-"""A control plane with TLS, and OpenTofu with the host module, on the machines' private network."""
+"""A control plane with TLS, and OpenTofu with the modules, on the machines' private network."""
 
 import hashlib
 import json
 import shutil
 import threading
+from collections.abc import Mapping
 from contextlib import ExitStack
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
@@ -22,6 +23,7 @@ from tests.support.tofu import Tofu
 from tests.support.traffic import arrives, cells
 
 MODULE = REPOSITORY / "terraform/modules/host"
+GATEWAY_MODULE = MODULE.with_name("gateway")
 PACKAGES = {
     "kvm": ["libvirt-clients", "libvirt-daemon-system", "qemu-system-x86"],
     "xen": ["qemu-system-xen", "xen-system-amd64", "xenstore-utils"],
@@ -32,21 +34,21 @@ def sha256(file: Path) -> str:
     return hashlib.sha256(file.read_bytes()).hexdigest()
 
 
-def next_revision(package: Path, folder: Path) -> Path:
+def next_revision(package: Path, folder: Path, config: str = "etc/evenwire/host.toml") -> Path:
     """The same package under a later version, with a new default in its config file."""
     tree, built = folder / "next", folder / "next.deb"
     run("dpkg-deb", "--raw-extract", package, tree)
     run("sed", "-i", "s/^Version: .*/&+next/", tree / "DEBIAN/control")
-    run("sed", "-i", "$a # A new default.", tree / "etc/evenwire/host.toml")
+    run("sed", "-i", "$a # A new default.", tree / config)
     run("dpkg-deb", "-Zgzip", "-z1", "--build", tree, built)
     return built
 
 
-def module(label: str, expressions: str = "", **arguments: object) -> str:
-    """A call of the host module, with plain values and, as text, any that are expressions."""
+def module(label: str, expressions: str = "", source: Path = MODULE, **arguments: object) -> str:
+    """A call of a module, with plain values and, as text, any that are expressions."""
     encode = partial(json.dumps, default=str, ensure_ascii=False)
     lines = [f"{key} = {encode(value)}" for key, value in arguments.items()]
-    body = "\n".join([f'source = "{MODULE}"', *lines, expressions])
+    body = "\n".join([f'source = "{source}"', *lines, expressions])
     return f'module "{label}" {{\n{body}\n}}\n'
 
 
@@ -55,10 +57,10 @@ class Lab(ExitStack):
         super().__init__()
         self.folder = folder
 
-    def open(self) -> None:
+    def open(self, env: Mapping[str, str] = {}) -> None:
         self.enter_context(private_network(BRIDGE, TEST_ADDRESS))
         arguments = ["--listen", f"{TEST_ADDRESS}:0", "--private-ca", TEST_ADDRESS]
-        self.server = self.enter_context(ControlServer(self.folder / "control", args=arguments))
+        self.server = self.enter_context(ControlServer(self.folder / "control", env, arguments))
         self.cloud = self.enter_context(Cloud(self.server, self.folder))
         settings = {
             "EVENWIRE_URL": self.server.url,

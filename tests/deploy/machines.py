@@ -45,8 +45,8 @@ _FILES = {
 }
 
 
-def package() -> Path:
-    (built,) = (REPOSITORY / "build/deb").glob("evenwire-host_*.deb")
+def package(part: str = "host") -> Path:
+    (built,) = (REPOSITORY / "build/deb").glob(f"evenwire-{part}_*.deb")
     return built
 
 
@@ -67,6 +67,26 @@ def bootstrap(root: Path, release: str, packages: Sequence[str], *hooks: str) ->
     original = cached(root.with_name(f"debian-{release}"), versions, f'{mmdebstrap} "$OUT"')
     run("cp", "--archive", original, root)
     return root
+
+
+class Root:
+    """A Debian root with no init, in which scripts run as root."""
+
+    def __init__(self, path):
+        self.path = path
+        # Without systemd running, the package's scripts leave the kernel's settings alone.
+        self.enter = ["unshare", "--mount", "--pid", "--kill-child=TERM", f"--root={path}"]
+        self.enter += ["--mount-proc", "env", "-i", "PATH=/usr/sbin:/usr/bin"]
+
+    def run(self, script):
+        return run(*self.enter, "sh", "-ec", script)
+
+    def install(self, file):
+        shutil.copy(file, self.path / "tmp/package.deb")
+        self.run("dpkg --force-confold --install /tmp/package.deb")
+
+    def traces(self):
+        return self.run("find / -xdev -name '*evenwire*' -prune -print").split()
 
 
 class Image:

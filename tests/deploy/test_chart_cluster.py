@@ -14,14 +14,15 @@ import httpx
 import pytest
 
 from evenwire_api.tls import from_private_ca
+from tests.deploy import readers
 from tests.deploy.chart.cluster import GATEWAY, Cluster
 from tests.deploy.chart.containers import evenwire_image, server_images
-from tests.deploy.chart.helm import EVERYTHING, GATEWAY_CRDS, GUIDE, ROUTE
+from tests.deploy.chart.helm import EVERYTHING, GATEWAY_CRDS, GATEWAYS, GUIDE, ROUTE
 from tests.deploy.chart.node import Node
 from tests.deploy.chart.release import Release
 from tests.deploy.running import Failed
 from tests.support.control import Host, Tenant
-from tests.support.servers import Postgres, Redis, wait_until
+from tests.support.servers import PATIENCE_S, Postgres, Redis, wait_until
 
 pytestmark = pytest.mark.timeout(900)
 
@@ -251,6 +252,37 @@ def test_an_ingress_gives_the_pods_a_certificate_and_a_route_takes_it_over(node)
     release.upgrade({})
     assert published() == release.secret("evenwire-api-tls", "ca.crt") != first
     release.helm("uninstall", "evenwire")
+
+
+def test_gateways_learn_of_a_service_over_tls_and_outlast_the_api(node, tmp_path):
+    release, tls = Release(node, "public"), readers.certificate(tmp_path)
+    ingress = {"enabled": True, "host": "api.test"}
+    release.install({"api": {"replicas": 1}, "ingress": ingress, "gateway": {"url": readers.URL}})
+    release.ca_file = tmp_path / "api-ca.pem"
+    release.ca_file.write_text(release.secret("evenwire-api-tls", "ca.crt"))
+    api = release.serving("api")[0].container
+    operator = release.operator(api.exec("evenwire", "operator-token", "--print").strip())
+    token = operator.post("/v1/tokens", role="gateway")["token"]
+    host = operator.host(capabilities=["service-keys", "public-readers"])
+    service, _ = operator.tenant().run(host, public=True)
+
+    release.put_secret("gateway-token", {"token": token})
+    pair = dict.fromkeys(["tls.crt", "tls.key"], tls.certificate.read_text())
+    release.put_secret("wildcard", pair)
+    release.upgrade({"gateway": GATEWAYS | {"service": {"type": "NodePort"}}})
+    gateways = release.settled("gateway", 2)
+    assert token not in release.logs + subprocess.check_output(["ps", "-ewwo", "args"], text=True)
+
+    release.upgrade({"api": {"replicas": 0}})
+    wait_until(lambda: "Syncing with the control plane failed" in gateways[0].logs, "the outage")
+    assert release.settled("gateway", 2) == gateways
+    for pod in gateways:
+        readers.check_client(f"{pod.address}:8443", service["url"], tls.ca)
+        assert httpx.get(f"http://{pod.address}:8471/readyz", trust_env=False).is_success
+        assert pod.container.exec("id", "-u").strip() == "10001"
+    release.helm("uninstall", "evenwire")
+    for pod in gateways:
+        assert pod.container.process.wait(PATIENCE_S) == 0, pod.logs
 
 
 def test_no_secret_is_in_a_log_a_command_line_or_helms_record(trial, data):

@@ -9,29 +9,22 @@ import pytest
 import yaml
 
 from evenwire_api.web.limits import MIB, UPLOAD_BYTES
-from tests.deploy.chart.helm import CHART, EVERYTHING, GATEWAY_CRDS, ROUTE, TOOLS, render, template
+from tests.deploy.chart.helm import (
+    CHART,
+    EVERYTHING,
+    GATEWAY_CRDS,
+    ROUTE,
+    TOOLS,
+    WITH_GATEWAYS,
+    of_kind,
+    pods,
+    render,
+    selected,
+    template,
+)
 from tests.deploy.running import Failed, run
 
-BOTH = pytest.mark.parametrize("values", [{}, EVERYTHING], ids=["defaults", "everything"])
-
-
-def of_kind(objects, kind):
-    return [one for one in objects if one["kind"] == kind]
-
-
-def pods(objects):
-    return [one["spec"]["template"] for one in objects if "template" in one.get("spec", {})]
-
-
-def selected(selector, objects):
-    """Name the components whose pods a label selector matches."""
-    wanted = {key: [value] for key, value in selector["matchLabels"].items()}
-    wanted |= {rule["key"]: rule["values"] for rule in selector.get("matchExpressions", [])}
-    return {
-        labels["app.kubernetes.io/component"]
-        for labels in (pod["metadata"]["labels"] for pod in pods(objects))
-        if all(labels.get(key) in allowed for key, allowed in wanted.items())
-    }
+BOTH = pytest.mark.parametrize("values", [{}, WITH_GATEWAYS], ids=["defaults", "everything"])
 
 
 @BOTH
@@ -65,7 +58,7 @@ def test_only_workers_get_the_hooks_secret_and_they_get_no_keys():
 
 def test_the_cluster_may_choose_the_user():
     unset = dict.fromkeys(["runAsUser", "runAsGroup", "fsGroup"])
-    for pod in pods(render(EVERYTHING | {"podSecurityContext": unset})):
+    for pod in pods(render(WITH_GATEWAYS | {"podSecurityContext": unset})):
         assert pod["spec"]["securityContext"].keys() == {"runAsNonRoot", "seccompProfile"}
 
 
@@ -108,6 +101,7 @@ def test_a_wrong_value_is_named(setting, named):
 
 def test_the_longest_release_name_gives_names_that_fit():
     names = re.findall(r"^  name: (.*)", template({}, release="a" * 32), re.MULTILINE)
+    names += re.findall(r"^  name: (.*)", template(WITH_GATEWAYS, release="a" * 32), re.MULTILINE)
     assert max(map(len, names)) <= 63
     for release in ("a" * 33, "1st", "a.b"):
         with pytest.raises(Failed, match="The release's name"):

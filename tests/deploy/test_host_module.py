@@ -1,18 +1,12 @@
 """What the host module refuses and renders, and its examples. No machine is involved."""
 
 import json
-import os
-import re
-import shutil
 import tomllib
 from pathlib import Path
 
-import yaml
-
 from tests.deploy.lab import MODULE, module, sha256
-from tests.deploy.machines import REPOSITORY
+from tests.deploy.planning import example, refuses_each, rendered
 
-EXAMPLES = REPOSITORY / "terraform/examples"
 PACKAGE = {"url": "https://packages.example.com/host.deb", "sha256": "a" * 64}
 SSH = {"host": "192.0.2.7", "host_key": "ssh-ed25519 AAAA"}
 GOOD = {
@@ -66,42 +60,8 @@ WRONG = [
 ]
 
 
-def example(tofu, name):
-    """A copy, so that OpenTofu leaves nothing in the repository."""
-    shutil.copytree(EXAMPLES / name, tofu.folder, dirs_exist_ok=True)
-    for file in [*tofu.folder.rglob("main.tf")]:
-        original = EXAMPLES / name / file.relative_to(tofu.folder)
-        source = os.path.relpath(MODULE, original.parent)
-        file.write_text(file.read_text().replace(source, str(MODULE)))
-    tofu.init()
-    tofu.run("validate")
-
-
-def rendered(tofu, text):
-    """The files in the user data of the module named `host`."""
-    tofu.write(text + '\nresource "terraform_data" "it" { input = module.host.user_data }')
-    tofu.run("apply", "-auto-approve", "-target=terraform_data.it")
-    user_data = tofu.state()["terraform_data.it"]["input"]
-    assert len(user_data.encode()) < 16_000, "Some clouds take no more."
-    written = yaml.safe_load(user_data)["write_files"]
-    return {file["path"].rpartition("/")[2]: file["content"] for file in written}
-
-
 def test_each_wrong_variable_is_named_at_plan_time(tofu):
-    # A plan stops early at some errors, so the cases that it did not reach go round again.
-    left = {f"m{number}": case for number, case in enumerate(WRONG)}
-    while left:
-        tofu.write("".join(module(label, **GOOD | wrong) for label, (wrong, _) in left.items()))
-        errors = tofu.refused("plan").split("Error: ")
-        named = [
-            label
-            for label, (_, message) in left.items()
-            if any(
-                re.search(rf"module\W+{label}\b", error) and message in error for error in errors
-            )
-        ]
-        assert named, "\n".join(errors)
-        left = {label: case for label, case in left.items() if label not in named}
+    refuses_each(tofu, MODULE, GOOD, WRONG)
 
 
 def test_user_data_holds_text_as_data_and_changes_only_with_a_new_token(tofu):

@@ -1,44 +1,19 @@
 """The Debian package, in a root of the newest Debian that holds only what it depends on."""
 
 import json
-import shutil
 import subprocess
 
 import pytest
 
 from evenwire_host.core import programs
 from tests.deploy.lab import next_revision
-from tests.deploy.machines import bootstrap, package
+from tests.deploy.machines import package
 from tests.deploy.running import run
 from tests.support.cloud import make_site
 from tests.support.servers import PATIENCE_S, wait_until
 from tests.support.traffic import arrives
 
 pytestmark = pytest.mark.timeout(1200)
-
-
-class Root:
-    def __init__(self, path):
-        self.path = path
-        # Without systemd running, the package's scripts leave the kernel's settings alone.
-        self.enter = ["unshare", "--mount", "--pid", "--kill-child=TERM", f"--root={path}"]
-        self.enter += ["--mount-proc", "env", "-i", "PATH=/usr/sbin:/usr/bin"]
-
-    def run(self, script):
-        return run(*self.enter, "sh", "-ec", script)
-
-    def install(self, file):
-        shutil.copy(file, self.path / "tmp/package.deb")
-        self.run("dpkg --force-confold --install /tmp/package.deb")
-
-    def traces(self):
-        return self.run("find / -xdev -name '*evenwire*' -prune -print").split()
-
-
-@pytest.fixture(scope="module")
-def root(tmp_path_factory):
-    needs = ["ca-certificates", "python3", "systemd-standalone-sysusers"]
-    return Root(bootstrap(tmp_path_factory.mktemp("debian") / "root", "trixie", needs))
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
 
 from tests.support.cloud import make_site
-from tests.support.control import unique
+from tests.support.control import Gateway, Operator, unique
 from tests.support.servers import ControlServer, Postgres, Redis, production_settings
 from tests.support.tofu import Tofu
 
@@ -69,6 +69,7 @@ resource "evenwire_service" "it" {
   schedule_set_id = evenwire_schedule_set.it.id
   endpoint        = "shop.example.com:4790"
   origins         = ["https://shop.example.com", "http://a.example.com:8080"]
+  daily_budget_mb = 77
   cell_size       = 1400
   request_bytes   = 4096
   share           = 700
@@ -181,6 +182,40 @@ def test_a_tenants_own_token_from_the_same_run(cloud, tofu, server):
     assert "check the provider's url" in tofu.refused("plan")
     tofu.env["EVENWIRE_URL"] = server.url
     tofu.destroy()
+
+
+def test_a_public_service_has_an_address_and_its_spending_is_no_drift(tmp_path):
+    with ControlServer(
+        tmp_path / "state", {"EVENWIRE_GATEWAY_URL": "https://sites.test"}
+    ) as server:
+        settings = {"EVENWIRE_URL": server.url, "EVENWIRE_TOKEN": server.operator_token}
+        tofu = Tofu(tmp_path / "tofu", settings)
+        tofu.write("""
+            variable "public" {}
+            resource "evenwire_token" "it" { role = "gateway" }
+            resource "evenwire_tenant" "it" {
+              name    = "acme"
+              domains = ["acme.test"]
+            }
+            resource "evenwire_service" "it" {
+              tenant_id       = evenwire_tenant.it.id
+              name            = "shop"
+              public          = var.public
+              daily_budget_mb = 1
+              domains         = ["www.acme.test", "acme.test"]
+            }
+        """)
+        tofu.apply(public="true")
+        service, gateway = tofu.state()[address("service")], Gateway(Operator(server))
+        given = service["url"].removeprefix("https://")
+        assert gateway.route(service)["names"] == [given, "acme.test", "www.acme.test"]
+        assert gateway.route(service)["public"]["daily_bytes"] == 1 << 20
+        gateway.sync({service["id"]: 1 << 20})
+        assert tofu.plan() == {}
+        tofu.apply(public="false")
+        assert gateway.route(service)["public"] is None
+        assert tofu.state()[address("service")]["url"] == service["url"]
+        tofu.destroy()
 
 
 def test_a_saved_plan_does_not_undo_a_later_change(cloud, tofu):

@@ -150,6 +150,12 @@ volumeMounts:
 {{- with $.Values.serviceDomain }}
 - {name: EVENWIRE_SERVICE_DOMAIN, value: {{ quote . }}}
 {{- end }}
+{{- with $.Values.gateway.url }}
+- {name: EVENWIRE_GATEWAY_URL, value: {{ quote . }}}
+{{- end }}
+{{- with $.Values.gateway.endpoint }}
+- {name: EVENWIRE_GATEWAY_ENDPOINT, value: {{ quote . }}}
+{{- end }}
 {{- end }}
 
 {{/* A bundled server's password, named so that no hook inherits it. Takes (list $ SERVER). */}}

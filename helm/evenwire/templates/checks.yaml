@@ -19,6 +19,30 @@
 {{- if and (ne .Values.service.type "ClusterIP") (not .Values.api.tlsSecret) }}
 {{- fail (printf "service.type %s would send client keys out of the cluster in the clear. Set api.tlsSecret, or use httpRoute." .Values.service.type) }}
 {{- end }}
+{{- with .Values.gateway }}
+{{- if .enabled }}
+{{- if not .url }}
+{{- fail "gateway.url is empty. Give the URL under which services get their names, such as https://sites.example.org." }}
+{{- end }}
+{{- if not .tokenSecret }}
+{{- fail "gateway.tokenSecret is empty. Install without gateways first, and put a token from `evenwire tokens create --role gateway` in a Secret." }}
+{{- end }}
+{{- if not (or .tlsSecret .acme.directory) }}
+{{- fail "Gateways need certificates. Set gateway.acme.directory or gateway.tlsSecret, or both." }}
+{{- end }}
+{{- if not (include "evenwire.tlsSecret" $) }}
+{{- fail "gateway.enabled would send services' keys across the cluster in the clear. Set api.tlsSecret, or use httpRoute." }}
+{{- end }}
+{{- if ne (empty $.Values.api.tlsSecret) (not (or .apiUrl .apiCaConfigMap)) }}
+{{- fail "api.tlsSecret goes with gateway.apiUrl or gateway.apiCaConfigMap, by which gateways verify that certificate." }}
+{{- end }}
+{{- range $name, $_ := .options }}
+{{- if has $name (list "url" "token-file" "state" "https" "http" "udp" "admin" "ca-file" "cert-file" "key-file" "acme-directory" "acme-email") }}
+{{- fail (printf "gateway.options sets %s, which the chart sets itself. Set it through the value that values.yaml has for it." $name) }}
+{{- end }}
+{{- end }}
+{{- end }}
+{{- end }}
 {{- if and .Values.prometheusRule.enabled (not .Values.serviceMonitor.enabled) }}
 {{- fail "prometheusRule.enabled needs serviceMonitor.enabled: the rules read the series that it scrapes." }}
 {{- end }}

@@ -49,8 +49,34 @@ spec:
   ingress:
     - ports: [{port: 8470, protocol: TCP}]
       {{- with .Values.networkPolicy.apiFrom }}
+      from:
+        {{- range . }}
+        - {{ toJson . }}
+        {{- end }}
+        {{- if $.Values.gateway.enabled }}
+        - podSelector:
+            matchLabels:
+              {{- include "evenwire.selector" (list $ "gateway") | nindent 14 }}
+        {{- end }}
+      {{- end }}
+{{- if .Values.gateway.enabled }}
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  {{- include "evenwire.metadata" (list . "gateway") | nindent 2 }}
+spec:
+  podSelector:
+    matchLabels:
+      {{- include "evenwire.selector" (list . "gateway") | nindent 6 }}
+  policyTypes: [Ingress]
+  ingress:
+    - ports: [{port: 8443, protocol: TCP}, {port: 8080, protocol: TCP}, {port: 4790, protocol: UDP}]
+    - ports: [{port: 8471, protocol: TCP}]
+      {{- with .Values.networkPolicy.apiFrom }}
       from: {{ toJson . }}
       {{- end }}
+{{- end }}
 {{- range $server, $port := $bundled }}
 ---
 apiVersion: networking.k8s.io/v1

@@ -19,7 +19,7 @@ ROUTE = {
     "parentRefs": [{"name": "edge", "namespace": "gateways", "sectionName": "https"}],
 }
 
-# Every optional object, and every value that the defaults leave empty.
+# Every optional object of the control plane, and every value that its defaults leave empty.
 EVERYTHING = {
     "image": {"pullSecrets": ["registry"]},
     "postgresql": {"existingSecret": "servers", "existingSecretKey": "database"},
@@ -55,6 +55,24 @@ EVERYTHING = {
     "extraVolumeMounts": [{"name": "ca", "mountPath": "/etc/ca", "readOnly": True}],
 }
 
+GATEWAYS = {
+    "url": "https://sites.test",
+    "endpoint": "cells.sites.test:443",
+    "enabled": True,
+    "tokenSecret": "gateway-token",
+    "tlsSecret": "wildcard",
+}
+WITH_GATEWAYS = EVERYTHING | {
+    "gateway": GATEWAYS
+    | {
+        "acme": {"directory": "https://acme.test/directory", "email": "operator@sites.test"},
+        "apiUrl": "https://api.test",
+        "apiCaConfigMap": "our-ca",
+        "options": {"sockets": 1_000_000, "idle": "5m", "address-share-percent": 2.5},
+        "service": {"ipv6": True, "annotations": {"a": "b: c"}, "udpAnnotations": {"d": "e"}},
+    }
+}
+
 
 def template(values, *options, release="evenwire"):
     command = [TOOLS / "helm", "template", release, CHART, "--values=-", *options]
@@ -63,3 +81,22 @@ def template(values, *options, release="evenwire"):
 
 def render(values, *options):
     return [*filter(None, yaml.safe_load_all(template(values, *options)))]
+
+
+def of_kind(objects, kind):
+    return [one for one in objects if one["kind"] == kind]
+
+
+def pods(objects):
+    return [one["spec"]["template"] for one in objects if "template" in one.get("spec", {})]
+
+
+def selected(selector, objects):
+    """Name the components whose pods a label selector matches."""
+    wanted = {key: [value] for key, value in selector["matchLabels"].items()}
+    wanted |= {rule["key"]: rule["values"] for rule in selector.get("matchExpressions", [])}
+    return {
+        labels["app.kubernetes.io/component"]
+        for labels in (pod["metadata"]["labels"] for pod in pods(objects))
+        if all(labels.get(key) in allowed for key, allowed in wanted.items())
+    }

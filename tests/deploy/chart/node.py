@@ -73,8 +73,9 @@ class Node(ExitStack):
         serving = [pod for pod in self.pods.values() if pod.serving]
         for reader in self.pods.values():
             lines = "".join(
-                f"{pod.address} {service['metadata']['name']}\n"
+                f"{pod.address} {name} {name}.{pod.namespace}.svc\n"
                 for service in services
+                for name in [service["metadata"]["name"]]
                 for pod in serving
                 if service["metadata"]["namespace"] == pod.namespace == reader.namespace
                 and service["spec"]["selector"].items() <= pod.labels.items()
