@@ -3,6 +3,25 @@
 #include <openssl/err.h>
 #include <openssl/ssl.h>
 #include <openssl/x509v3.h>
+#include <unistd.h>
+
+/* A static gpace may run on a system that keeps its CAs elsewhere than the one that built it. */
+static void trust_system(SSL_CTX *context)
+{
+    static const char *const bundles[] = {
+        "/etc/ssl/certs/ca-certificates.crt",
+        "/etc/pki/tls/certs/ca-bundle.crt",
+        "/etc/ssl/ca-bundle.pem",
+    };
+
+    SSL_CTX_set_default_verify_paths(context);
+    if (getenv(X509_get_default_cert_file_env()) || getenv(X509_get_default_cert_dir_env()) ||
+        access(X509_get_default_cert_dir(), F_OK) == 0)
+        return;
+    for (size_t i = 0; i < COUNT_OF(bundles); i++)
+        if (SSL_CTX_load_verify_file(context, bundles[i]))
+            return;
+}
 
 static bool expect_host(SSL *session, const char *host)
 {
@@ -29,7 +48,7 @@ void tls_init(struct tls *tls, const struct origin *origin)
     SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
     SSL_CTX_set_options(context, SSL_OP_NO_RENEGOTIATION);
     SSL_CTX_set_verify(context, SSL_VERIFY_PEER, NULL);
-    SSL_CTX_set_default_verify_paths(context);
+    trust_system(context);
     tls->session = must(SSL_new(context));
     SSL_CTX_free(context);
     SSL_set_bio(tls->session, must(BIO_new(BIO_s_mem())), must(BIO_new(BIO_s_mem())));
