@@ -1,5 +1,5 @@
 file(GLOB_RECURSE gateway_sources CONFIGURE_DEPENDS *.go)
-list(FILTER gateway_sources EXCLUDE REGEX "_test\\.go$")
+list(FILTER gateway_sources EXCLUDE REGEX "_test\\.go$|/gateway/load/")
 set(gateway ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/evenwire-gateway)
 
 # The same Go release gives the same bytes, in any folder and on any day.

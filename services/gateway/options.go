@@ -135,6 +135,8 @@ func (o *options) check() error {
 		return errors.New("--cert-file and --key-file go together")
 	case o.https != "" && !hasCertificates:
 		return errors.New("--https needs --acme-directory, or --cert-file with --key-file")
+	case o.certs.Directory != "" && !strings.HasPrefix(o.certs.Directory, "https://"):
+		return errors.New("--acme-directory must be an https URL")
 	case o.https == "" && hasCertificates:
 		return errors.New("certificates are of no use without --https")
 	case o.sharePercent > 100:

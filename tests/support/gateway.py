@@ -99,7 +99,9 @@ def route(
     cell_size: int = 1232,
 ) -> dict[str, Any]:
     """A service as the control plane describes it. `public` is a key's ID, itself and its stamp."""
-    access = public and dict(zip(("key_id", "key", "stamp_key"), map(bytes.hex, public), strict=True))
+    access = public and dict(
+        zip(("key_id", "key", "stamp_key"), map(bytes.hex, public), strict=True)
+    )
     return {
         "id": f"svc_{service_key[:8].hex()}",
         "names": list(names),

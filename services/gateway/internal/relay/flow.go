@@ -86,7 +86,7 @@ func (f *flow) fromReaderLocked(datagrams [][]byte, now time.Time) {
 	f.link.send(passed)
 	size := sizeOf(passed)
 	bytesToHosts.Add(size)
-	f.charge(size, now)
+	f.chargeOrEnd(size, now)
 }
 
 func (f *flow) admit(datagram []byte, now time.Time) bool {
@@ -114,7 +114,7 @@ func (f *flow) admitKnock(knock []byte, now time.Time) bool {
 	wire.SetTag(knock, f.relay.tag(f.service, f.network))
 	if f.service.IsPublicKnock(knock) {
 		f.public = f.service.Public
-		if f.charge(0, now); f.hasEnded {
+		if f.chargeOrEnd(0, now); f.hasEnded {
 			return false
 		}
 		wire.Stamp(knock, f.public.StampKey)
@@ -163,7 +163,7 @@ func (f *flow) fromHost(l *link, datagrams [][]byte, now time.Time) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	size := sizeOf(datagrams)
-	if f.charge(size, now); l != f.link {
+	if f.chargeOrEnd(size, now); l != f.link {
 		if f.public != nil {
 			l.closeAt(now.Add(lingerSilence))
 		}
@@ -179,15 +179,23 @@ func (f *flow) fromHost(l *link, datagrams [][]byte, now time.Time) {
 	}
 }
 
-func (f *flow) charge(bytes int, now time.Time) {
+// charge counts a public reader's bytes, and says why no more may follow.
+func (f *flow) charge(bytes int, now time.Time) *cause {
 	if f.public == nil {
-		return
+		return nil
 	}
 	switch f.relay.Book.Charge(f.service.ID, f.public.DailyBytes, f.address, bytes, now) {
 	case budget.ErrBudgetSpent:
-		f.endLocked(budgetSpent)
+		return budgetSpent
 	case budget.ErrShareSpent:
-		f.endLocked(shareSpent)
+		return shareSpent
+	}
+	return nil
+}
+
+func (f *flow) chargeOrEnd(bytes int, now time.Time) {
+	if why := f.charge(bytes, now); why != nil {
+		f.endLocked(why)
 	}
 }
 

@@ -122,21 +122,27 @@ func (u *udpReader) receive(datagrams [][]byte, now time.Time) {
 }
 
 func (u *udpReader) deliver(datagrams [][]byte, now time.Time) *cause {
-	size := sizeOf(datagrams)
 	if u.flow.address == nil {
-		if slices.ContainsFunc(datagrams, isCell) {
-			if why := u.prove(now); why != nil {
-				return why
-			}
-		} else if u.credit -= size; u.credit < 0 {
-			u.credit += size
-			droppedOverRate.Add(len(datagrams))
-			return nil
+		if !slices.ContainsFunc(datagrams, isCell) {
+			datagrams = u.withinCredit(datagrams)
+		} else if why := u.prove(now); why != nil {
+			return why
 		}
 	}
-	bytesToReaders.Add(size)
+	bytesToReaders.Add(sizeOf(datagrams))
 	u.port.socket.Send(u.peer, datagrams)
 	return nil
+}
+
+func (u *udpReader) withinCredit(datagrams [][]byte) [][]byte {
+	for i, datagram := range datagrams {
+		if len(datagram) > u.credit {
+			droppedOverRate.Add(len(datagrams) - i)
+			return datagrams[:i]
+		}
+		u.credit -= len(datagram)
+	}
+	return datagrams
 }
 
 func isCell(datagram []byte) bool { return wire.Kind(datagram[0]) == wire.Cell }

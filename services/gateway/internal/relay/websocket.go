@@ -99,6 +99,9 @@ func (s *webSocket) open(isBrowser bool) *cause {
 			f.public = service.Public
 		}
 	}
+	if why := f.charge(0, time.Now()); why != nil {
+		return why
+	}
 	if !f.relay.add(f) {
 		return stopping
 	}
