@@ -2,13 +2,19 @@ import pytest
 
 from tests.support.cloud import Cloud, make_site
 from tests.support.command import Command
+from tests.support.name_server import NameServer
 from tests.support.servers import ControlServer
 
 
 @pytest.fixture(scope="session")
 def server(tmp_path_factory):
-    with ControlServer(tmp_path_factory.mktemp("control") / "state") as server:
-        yield server
+    with NameServer() as names:
+        env = {
+            "EVENWIRE_GATEWAY_URL": "https://sites.localhost",
+            "EVENWIRE_DNS_RESOLVER": names.endpoint,
+        }
+        with ControlServer(tmp_path_factory.mktemp("control") / "state", env) as server:
+            yield server
 
 
 @pytest.fixture

@@ -28,9 +28,9 @@ def openapi(server):
 
 
 def operations(openapi):
-    """Every route under /v1 but the host agent's own."""
+    """Every route under /v1 but those of host agents and gateways."""
     for path, methods in openapi["paths"].items():
-        if path.startswith("/v1/") and not path.startswith("/v1/agent/"):
+        if path.startswith("/v1/") and not path.startswith(("/v1/agent/", "/v1/gateway/")):
             yield from ((method.upper(), path, each) for method, each in methods.items())
 
 
@@ -248,6 +248,7 @@ def use_service(tenant, set_id, image):
     shown(tenant, f"deploys show {back['id']}", back)
     assert tenant("services rollback shop --force --wait")["schedule_set_id"] == set_id
     assert tenant("services rollout shop")["state"] == "complete"
+    assert tenant("services readers shop")["state"] == "closed"
     use_keys(tenant)
     use_profiles(tenant, set_id)
     use_audits(tenant, set_id)

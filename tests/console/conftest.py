@@ -4,6 +4,7 @@ import pytest
 
 from tests.support.browser import Console, chromium
 from tests.support.control import Operator
+from tests.support.name_server import NameServer
 from tests.support.servers import ControlServer
 
 
@@ -16,7 +17,11 @@ def browser():
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
     state = tmp_path_factory.mktemp("control") / "state"
-    with ControlServer(state, {"EVENWIRE_SWEEP_S": "0.3"}) as running:
+    env = {"EVENWIRE_SWEEP_S": "0.3", "EVENWIRE_GATEWAY_URL": "https://sites.localhost"}
+    with (
+        NameServer() as names,
+        ControlServer(state, env | {"EVENWIRE_DNS_RESOLVER": names.endpoint}) as running,
+    ):
         yield running
     assert '"level": "error"' not in running.log.read_text()
 

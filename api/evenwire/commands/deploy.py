@@ -112,7 +112,7 @@ def deploy(
         raise UsageError("Name the content to deploy, or give --finish or --rollback.")
     target = session.client.services.find(service)
     crawl = CrawlOptions(headers_file, exclude, max_pages, rate)
-    read = partial(load_corpus, pages=pages, origins=target.origins, crawl=crawl)
+    read = partial(load_corpus, pages=pages, origins=_own_origins(target), crawl=crawl)
     listing = Listing(read(path, root, manifests)) if path else None
     with _uploaded(session, listing, target.name, dry_run) as corpus_id:
         outcome = deploys.run(
@@ -138,6 +138,13 @@ def deploy(
     if rollout:
         outcome = _as_in_force(session, outcome)
     _show(session, outcome, rollout)
+
+
+def _own_origins(service: Service) -> list[str]:
+    """A link to where the public reads the site is no link to another site."""
+    if not (service.public and service.url):
+        return service.origins
+    return [*service.origins, service.url, *(f"https://{name}" for name in service.domains)]
 
 
 def _allowed(

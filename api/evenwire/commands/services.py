@@ -13,8 +13,13 @@ from evenwire.commands.resources import Resources
 from evenwire.commands.session import Session
 from evenwire.fields import CreateService, GetLedger, RollBackService, UpdateService
 
+_BUDGET_ADVICE = {
+    "near_budget": "Most of today's budget is spent.",
+    "budget_spent": "Today's budget is spent, so public readers are turned away.",
+}
+
 services = Resources("services", "Shaped endpoints.", Ref)
-services.add_list("List services.", "id name mode schedule_set_id endpoint")
+services.add_list("List services.", "id name mode readers schedule_set_id endpoint")
 services.add_show("Show a service.")
 services.add_delete("Delete a service that has no instance. Its usage is kept.")
 register = services.register
@@ -59,6 +64,27 @@ def rollout(session: Session, name: Ref) -> None:
     api = session.client.services
     service_id = api.find(name).id
     session.show(session.roll_out(service_id) if session.wait else api.rollout(service_id))
+
+
+@services.verb()
+def readers(session: Session, name: Ref) -> None:
+    """Show the public address, what is spent of today's budget, and which domains are proved."""
+    api = session.client.services
+    found = api.readers(api.find(name).id)
+    if session.as_json:
+        session.show(found)
+        return
+    display.console().print(display.details(found.model_dump(exclude={"domains"})))
+    if found.domains:
+        session.show_all(found.domains, "name proof")
+    for domain in found.domains:
+        if domain.proof is None:
+            record = f'{domain.txt_name}. TXT "{domain.txt_value}"'
+            display.say(f"To prove {domain.name}, add the record {record}")
+        if domain.error:
+            display.say(domain.error)
+    if advice := _BUDGET_ADVICE.get(found.state):
+        display.say(f"{advice} To raise it, use `evenwire services update --daily-budget-mb`.")
 
 
 @services.verb()

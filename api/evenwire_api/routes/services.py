@@ -13,7 +13,7 @@ from evenwire_control.core.errors import Code, ControlError
 from evenwire_control.core.fields import Id, Label, Name
 from evenwire_control.deploys.specs import RollbackSpec
 from evenwire_control.fleet import generations
-from evenwire_control.gateways import names, readers
+from evenwire_control.gateways import readers
 from evenwire_control.gateways.answers import Readers
 from evenwire_control.services import client_keys, models, rollout, services
 from evenwire_control.services.answers import IssuedKey, IssuedKeys, Key, Rollout, Service
@@ -127,9 +127,9 @@ def _completed(call: Call, service: Service) -> Service:
 
 def _add_gateway_facts(call: Call, answers: Sequence[Service]) -> None:
     """Fill in what is not in a service's row."""
+    if call.plane.config.gateway_url is None:
+        return
+    with call.reading() as scope:
+        standings = readers.standings(scope, [service.id for service in answers])
     for service in answers:
-        service.url = names.url_of(call.plane.config, service.id, service.name)
-    if public := {service.id: service for service in answers if service.public}:
-        with call.reading() as scope:
-            for service_id, standing in readers.standings(scope, public).items():
-                public[service_id].readers = standing.state
+        service.readers, service.url, _ = standings[service.id]

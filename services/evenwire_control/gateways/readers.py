@@ -21,6 +21,7 @@ _NEAR = 0.8
 
 class Standing(NamedTuple):
     state: ReadersState
+    url: str | None
     spent_bytes: int
 
 
@@ -30,7 +31,6 @@ def of_service(scope: Scope, service_id: str) -> Readers:
     claims = select(DomainClaim).filter_by(service_id=service.id).order_by(DomainClaim.name)
     return Readers(
         **standing._asdict(),
-        url=names.url_of(scope.config, service.id, service.name),
         budget_bytes=service.daily_budget_mb * MEGABYTE,
         resets_at=clock.day_of(clock.now()) + timedelta(days=1),
         domains=[_status(claim) for claim in scope.db.scalars(claims)],
@@ -39,16 +39,23 @@ def of_service(scope: Scope, service_id: str) -> Readers:
 
 def standings(scope: Scope, service_ids: Collection[str] | None = None) -> dict[str, Standing]:
     """Return today's standing of these services, or else of every public one."""
-    spent = select(func.coalesce(func.sum(Spending.wire_bytes), 0))
-    spent = spent.where(Spending.service_id == Service.id, Spending.day == clock.today())
+    today = (
+        select(func.coalesce(func.sum(Spending.wire_bytes), 0))
+        .where(Spending.service_id == Service.id, Spending.day == clock.today())
+        .scalar_subquery()
+    )
     query = (
-        select(Service.id, Service.daily_budget_mb, ClientKey.held, spent.scalar_subquery())
+        select(Service.id, Service.name, Service.daily_budget_mb, ClientKey.held, today)
         .outerjoin(ClientKey, ClientKey.id == Service.public_key_id)
         .where(ClientKey.public if service_ids is None else Service.id.in_(service_ids))
     )
     return {
-        service_id: Standing(_state(held, int(total) / (budget_mb * MEGABYTE)), int(total))
-        for service_id, budget_mb, held, total in scope.db.execute(query)
+        service_id: Standing(
+            state=_state(held, int(spent) / (budget_mb * MEGABYTE)),
+            url=names.url_of(scope.config, service_id, name),
+            spent_bytes=int(spent),
+        )
+        for service_id, name, budget_mb, held, spent in scope.db.execute(query)
     }
 
 

@@ -18,7 +18,7 @@ _IDS_PER_STATEMENT = 5000
 
 def news(scope: Scope, day: date, gateway_id: str, spent: Mapping[str, int]) -> dict[str, int]:
     """Pick the counts that have risen, of services that exist."""
-    ids, risen = sorted(spent), {}
+    ids, risen = sorted(spent), dict[str, int]()
     own = (Spending.day == day) & (Spending.gateway_id == gateway_id)
     stored = select(Service.id, Spending.wire_bytes)
     stored = stored.outerjoin(Spending, own & (Spending.service_id == Service.id))

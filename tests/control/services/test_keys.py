@@ -48,6 +48,7 @@ def test_a_host_fetches_only_what_changed(tenant, host):
         "more": False,
         "changes": [{"key_id": keys[1]["id"], "key": None, "expires_at": None}],
         "service_key": None,
+        "public": None,
     }
     assert fetch(host, service, 99)["reset"]
 

@@ -121,6 +121,13 @@ func (all attributes) only(names ...string) attributes {
 	return chosen
 }
 
+// without leaves out a field that changes by itself, which no plan could foresee.
+func (all attributes) without(name string) attributes {
+	all.get(name)
+	delete(all, name)
+	return all
+}
+
 // get stops the provider as it starts, and so fails `make lint`, if the contract has lost a field.
 func (all attributes) get(name string) attribute {
 	a, exists := all[name]

@@ -49,6 +49,8 @@ func TestTheContractsLimitsAtTheirEdges(t *testing.T) {
 		{service, named, "cell_size", []any{256, 8972, unknown}, []any{255, 8973, 300.5, 1e30}},
 		{service, named, "mode", []any{"constant"}, []any{"Constant"}},
 		{service, named, "origins", []any{origins(16)}, []any{origins(17), []any{"https://a.test:443"}}},
+		{service, named, "domains", []any{[]any{"www.a.test"}}, []any{[]any{"WWW.a.test"}, []any{"https://a.test"}}},
+		{service, named, "daily_budget_mb", []any{1, 1 << 30}, []any{0, 1<<30 + 1}},
 		{token, object{}, "name", []any{"", strings.Repeat("é", 200)}, []any{strings.Repeat("é", 201), "a\nb"}},
 		{clustering, clustered, "seed", []any{0, 1<<32 - 1}, []any{-1, 1 << 32}},
 		{clustering, clustered, "effort", []any{0.001, 20}, []any{0, 20.001}},

@@ -15,10 +15,11 @@ var service = kind{
 	name:  "service",
 	about: "A shaped endpoint. An update waits until its host has the change in force. Destroying it deletes its client keys.",
 	waits: map[string]string{"update": "the check and the rollout"},
-	attributes: services.attributes().with(map[string]traits{
+	attributes: services.attributes().without("readers").with(map[string]traits{
 		"schedule_set_id": {note: "Unless set, it is left as it is, for deploys to manage.", defersToAPI: true},
 		"endpoint":        {note: "Unless set, it is left as it is.", defersToAPI: true, spelling: anEndpoint},
 		"origins":         {note: "Unless set, they are left as they are.", defersToAPI: true, spelling: anOrigin},
+		"domains":         {spelling: aDomain},
 	}).and(attributes{
 		"force_schedule_set": optional(flag,
 			"Skip the check of a new `schedule_set_id` against the set in force and the running guest, as when replacing the site.").or(false),

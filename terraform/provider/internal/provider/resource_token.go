@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"evenwire.internal/terraform-provider-evenwire/internal/api"
@@ -23,7 +24,7 @@ var token = kind{
 		"token":      {note: "It is null after an import."},
 	}),
 	validate: func(config object) error {
-		if (config["role"] == "operator" || config["role"] == "scheduler") && config["tenant_id"] != nil {
+		if slices.Contains([]any{"operator", "scheduler", "gateway"}, config["role"]) && config["tenant_id"] != nil {
 			return fmt.Errorf("tenant_id cannot be set with the role %s", config["role"])
 		}
 		return nil

@@ -1,4 +1,4 @@
-// One service: its rollout, its schedules, its instance, its ledger and its keys.
+// One service: its rollout, its schedules, its instance, its readers, its ledger and its keys.
 
 import { ExpectedError } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
@@ -10,6 +10,7 @@ import { ledger } from "../parts/ledger.js";
 import { empty, failure, loading } from "../parts/states.js";
 import { instancePanel } from "./service-instance.js";
 import { keysPanel } from "./service-keys.js";
+import { readersPanel } from "./service-readers.js";
 
 const POLL_S = 30;
 
@@ -33,6 +34,7 @@ export async function servicePage({ api, id, role, refresh }) {
     loading(() => schedules(api, service, refresh)),
   );
   const ledgerPanel = () => loading(async () => ledger(await api.get(`services/${id}/ledger`)));
+  const readers = () => loading(() => readersPanel(api, service, refresh));
   return [
     heading(
       service.name,
@@ -43,6 +45,7 @@ export async function servicePage({ api, id, role, refresh }) {
     manages
       ? [
           columns(shaping, card("Instance", instance)),
+          service.mode === "exchange" && card("Public readers", readers()),
           card("Ledger", ledgerPanel()),
           card("Client keys", keysPanel(api, service, standing.watch)),
         ]

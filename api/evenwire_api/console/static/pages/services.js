@@ -8,6 +8,7 @@ import { badge, card, go, heading, link } from "../parts/layout.js";
 import { empty } from "../parts/states.js";
 import { pagedTable } from "../parts/tables.js";
 import { protectionBadge, stateBadge } from "./service-instance.js";
+import { readersBadge } from "./service-readers.js";
 
 /** @type {Page} */
 export async function servicesPage({ api, role }) {
@@ -27,6 +28,7 @@ export async function servicesPage({ api, role }) {
     Name: (service) => link(service.name, `services/${service.id}`),
     Mode: (service) => service.mode,
     Schedules: schedules,
+    Readers: readersBadge,
     ...(manages && {
       Instance: ofInstance(stateBadge, "none"),
       Protection: ofInstance(protectionBadge, NONE),
