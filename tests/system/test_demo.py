@@ -3,6 +3,7 @@
 import csv
 import json
 import signal
+import socket
 import subprocess
 from collections import Counter
 from pathlib import Path
@@ -10,6 +11,7 @@ from xml.etree import ElementTree
 
 import httpx
 import pytest
+from websockets.sync.client import connect as websocket
 
 from evenwire.client import Client
 from evenwire.demo import site as sites
@@ -95,6 +97,22 @@ def test_its_figures_agree_with_the_files_the_picture_and_the_api(start, site, t
         assert drawn(tmp_path / "wire.svg", kind) == counted
 
 
+def assert_anyone_may_read(ready):
+    """The gateway gives every URL the boot page, and gives a stranger the public key."""
+    url = httpx.URL(ready["gateway_url"])
+    assert (url.scheme, url.host.endswith(".localhost")) == ("http", True)
+    assert f"gateway = {url}\n" in Path(ready["client_config"]).read_text()
+    with httpx.Client(base_url=url.copy_with(host="127.0.0.1"), trust_env=False) as http:
+        home, other = (http.get(path, headers={"Host": url.host}) for path in ("/", "/5.html"))
+        assert (home.status_code, home.text) == (200, other.text)
+        assert http.get("/").status_code == 404
+    with (
+        socket.create_connection(("127.0.0.1", url.port)) as sock,
+        websocket(f"ws://{url.host}:1/.evenwire/cells", sock=sock) as cells,
+    ):
+        assert json.loads(cells.recv(PATIENCE_S))["key"]
+
+
 def test_with_keep_it_serves_until_sigterm_and_then_leaves_nothing(start, site, scratch):
     demo = start("--site", site, "--keep", "--json")
     ready = json.loads(programs.first_line(demo, PATIENCE_S))
@@ -111,8 +129,10 @@ def test_with_keep_it_serves_until_sigterm_and_then_leaves_nothing(start, site, 
             assert client.identity().role == role
     assert "<title>Evenwire</title>" in httpx.get(ready["console_url"], trust_env=False).text
     assert f"endpoint = {ready['endpoint']}" in Path(ready["client_config"]).read_text()
+    assert_anyone_may_read(ready)
     started = descendants(demo.pid)
-    assert {"nginx", "hypace", "gpace"} <= set(started.values())
+    # Linux keeps 15 characters of a program's name.
+    assert {"nginx", "hypace", "gpace", "evenwire-gatewa"} <= set(started.values())
     demo.terminate()
     assert (demo.communicate(timeout=PATIENCE_S)[0], demo.returncode) == (b"", 0)
     assert (list(filter(alive, started)), list(scratch.iterdir())) == ([], [])
@@ -126,6 +146,7 @@ def test_a_running_server_is_crawled_and_shaped(start, tmp_path):
         demo = start("--upstream", f"{url}/0.html", "--keep", "--json")
         ready = json.loads(programs.first_line(demo, PATIENCE_S))
         assert ready["direct_url"] == url
+        assert_anyone_may_read(ready)
         assert arrives(ready["shaped_url"], tmp_path / "pages", "5.html")
     assignments = Path(ready["assignments"]).read_text()
     assert "8.html" in assignments

@@ -116,6 +116,8 @@ def assert_whole(shop):
     [host], [instance] = shop.operator.all("/v1/hosts"), shop.tenant.all("/v1/instances")
     masked = host["facts"]["probe"]["grade"] == "masked"
     assert instance["protection"] == ("shaped" if masked else "best-effort")
+    readers = shop.tenant.get(f"/v1/services/{shop.id}/readers")
+    assert (readers["state"], readers["budget_bytes"]) == ("closed", 10 << 30)
     assert refusal(shop.revoked.http.get("/v1/identity"))[0] == 401
 
 
