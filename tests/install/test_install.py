@@ -1,13 +1,16 @@
-"""Installed outside the checkout, from a wheel or from a git URL, the demo runs."""
+"""Installed outside the checkout, from a wheel or from a git URL, the demo and its gateway run."""
 
 import json
 import os
 import shlex
 import subprocess
 import sys
+from urllib.parse import urlsplit
 
 import pytest
 
+from evenwire_host.core.programs import first_line, spawn, stop
+from tests.deploy.readers import check_client
 from tests.support.cache import CHECKOUT, cached, toolchain
 
 # The source archive holds each file that git does not ignore.
@@ -49,6 +52,14 @@ def test_the_demo_runs(source, tmp_path):
     run(programs / "pip", "install", "--no-compile", source(tmp_path))
     bare = {"PATH": os.defpath, "HOME": str(tmp_path)}
     result = json.loads(run(programs / "evenwire", "demo", "--json", cwd=tmp_path, env=bare))
-    assert {"hypace", "gpace"} <= {path.name for path in programs.iterdir()}
+    assert {"hypace", "gpace", "evenwire-gateway"} <= {path.name for path in programs.iterdir()}
     assert len(result["fetches"]) > 1
     assert sum(row["exchanges"] for row in result["usage"]) > len(result["fetches"])
+
+    options = {"cwd": tmp_path, "env": bare, "stdout": subprocess.PIPE}
+    demo = spawn([programs / "evenwire", "demo", "--keep", "--json"], **options)
+    try:
+        url = json.loads(first_line(demo, 600))["gateway_url"]
+        check_client(f"127.0.0.1:{urlsplit(url).port}", url)
+    finally:
+        stop(demo)
