@@ -47,7 +47,7 @@ struct choice choice_make(const struct schedule_db *db, struct slice message)
 
     return (struct choice){
         .schedule = is_entry ? db->entry : listing.schedule,
-        .named_sid = is_entry ? ENTRY_SID : 0,
+        .is_entry = is_entry,
         .for_guest = true,
         .recipe = listing.recipe,
         .request = after_prefix(message),

@@ -6,9 +6,10 @@
 struct choice {
     /* Public. */
     const struct schedule *schedule; /* NULL for an unknown name or sid */
+    bool is_entry;                   /* that schedule has no sid, and no guest may change it */
 
     /* Secret. */
-    uint64_t named_sid; /* that of a cover or an entry, which no guest may change; otherwise 0 */
+    uint64_t named_sid; /* that of a cover, which no guest may change; otherwise 0 */
     bool for_guest;
     uint32_t recipe;
     struct slice request; /* the guest's part of the message */

@@ -354,7 +354,9 @@ void exchanges_settle_names(struct service *service, nanos now)
         struct exchange *exchange = TAILQ_FIRST(&service->unnamed);
         const struct schedule *schedule = schedule_db_by_sid(&service->db, exchange->named_sid);
 
-        if (!exchange->named_sid)
+        if (exchange->choice.is_entry)
+            schedule = service->db.entry;
+        else if (!exchange->named_sid)
             service->meter.late_sids++;
         else if (!schedule)
             service->meter.foreign_sids++;

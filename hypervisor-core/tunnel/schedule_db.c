@@ -172,7 +172,7 @@ static void add_entry(struct schedule_db *db)
 
     mark_pages(db, marks);
     *run = run_covering(db->schedules, marks, db->schedule_count);
-    *entry = (struct schedule){.sid = ENTRY_SID, .runs = run, .run_count = 1, .cells = run->count};
+    *entry = (struct schedule){.runs = run, .run_count = 1, .cells = run->count};
     db->entry = entry;
     hash_reserved(db->entry_hash, "entry");
     free(marks);
@@ -227,10 +227,7 @@ static int by_sid(const void *key, const void *item)
 
 const struct schedule *schedule_db_by_sid(const struct schedule_db *db, uint64_t sid)
 {
-    const struct schedule *listed =
-        bsearch(&sid, db->schedules, db->schedule_count, sizeof(struct schedule), by_sid);
-
-    return !listed && sid == ENTRY_SID ? db->entry : listed;
+    return bsearch(&sid, db->schedules, db->schedule_count, sizeof(struct schedule), by_sid);
 }
 
 struct lease *lease_hold(struct lease *lease)

@@ -10,7 +10,6 @@ enum {
 };
 
 #define SCHEDULE_DB_SIZE_MAX (1024 * MIB)
-#define ENTRY_SID UINT64_MAX
 
 /* Keeps a database's file in memory after a swap, for the exchanges that have recipes in it. */
 struct lease {
