@@ -58,7 +58,7 @@ static inline void pair_run(struct pair *pair, int milliseconds)
 }
 
 /* Its one schedule sends PAIR_CELLS, a millisecond apart, from 5 ms after the anchor. */
-static inline void pair_open(struct pair *pair, const struct settings *settings)
+static inline void pair_open_as(struct pair *pair, const struct settings *settings, bool is_public)
 {
     struct run run = {5 * MILLISECOND, PAIR_CELLS, MILLISECOND};
     struct client_options options = {
@@ -74,10 +74,16 @@ static inline void pair_open(struct pair *pair, const struct settings *settings)
     server_init(&pair->server, 0, MILLISECOND, 0);
     service_init(&pair->service, &pair->server, settings, 0);
     CHECK(schedule_db_init(&pair->service.db, file, size) == NULL);
+    service_set_public(&pair->service, is_public ? &pair->key : NULL, 0);
     batch_init(&pair->batch, 64);
     client_init(&pair->client, &options, 0);
     pair_run(pair, 15);
     CHECK(pair->client.connected && service_live_count(&pair->service) == 1);
+}
+
+static inline void pair_open(struct pair *pair, const struct settings *settings)
+{
+    pair_open_as(pair, settings, false);
 }
 
 static inline void pair_call(struct pair *pair, struct call *call)

@@ -28,6 +28,7 @@ SEEDS = {
     ],
     "schedule_db": [DATABASE[:-32], SITE_DATABASE[:-32]],
     "datagram": [bytes([mode, 0xE3, len(CELL)]) + CELL + b"\xe6\x00\xe2\x00" for mode in range(32)]
+    + [bytes([mode, 0xFA, 24, *range(24)]) + b"\xeb\x00\xf0\x01a" * 3 for mode in range(64, 96)]
     + [b"\x10" + b"\xe0\x00" * 12, b"\x20" + bytes(6) + b"\x01" + bytes(109) + b"do,id"],
     "ring": [bytes([mode]) + b"\x00\x00" * 18 + b"\x04\x02hi\x08\x00" for mode in range(32)]
     + [b"\x10\xff\x00"],
@@ -37,6 +38,7 @@ SEEDS = {
         b"schedules a\t" + DATABASE + b"\fkeys a\t" + bytes(48) + b"\fcrawl a\tGET\f"
         b"ring a\t\fring a bytes=262144\t\fdetach a\fusage a\flist\fstatus\fremove a",
         b"service a\fschedules a\t" + SITE_DATABASE + b"\fsample a recipe=9\t12345678xGET",
+        b"service a\fpublic a\t" + bytes(80) + b"\fpublic a\t" + b"k" * 80 + b"\fpublic a\t",
     ],
     "gate": [
         b"\x01" + bytes(7) + b"\x20\0\0\0" + bytes(32),
@@ -85,6 +87,7 @@ SEEDS = {
 @pytest.fixture(scope="module")
 def programs():
     options = ["-DCMAKE_C_COMPILER=clang", "-DCMAKE_C_FLAGS=-O1", "-DEVENWIRE_TESTS=ON"]
+    options.append("-DEVENWIRE_GATEWAY=OFF")
     configure = ["cmake", "-S", ROOT, "-B", BUILD, "-G", "Ninja", "-DEVENWIRE_FUZZ=ON", *options]
     subprocess.run(configure, check=True)
     targets = [f"fuzz_{name}" for name in SEEDS]

@@ -2,7 +2,9 @@
  * has sealed with the right key, which reach the code behind the cipher.
  *
  * After a byte of settings, each step is a byte of flags, a length, and the start of a datagram.
- * If that byte asks for it, the rest is instead the payload of an authentic welcome. */
+ * A step may instead give the trailer of an authentic knock. If the byte of settings asks for it,
+ * all the rest is the payload of an authentic welcome. */
+#include "hypace/stamp.h"
 #include "pair.h"
 #include "site.h"
 
@@ -11,6 +13,7 @@ enum {
     SEALED = 2,
     IS_ACK = 4,
     OTHER_PORT = 8,
+    IS_KNOCK = 16,
     WAIT_SHIFT = 5,
 };
 
@@ -18,6 +21,7 @@ enum {
 enum {
     HAS_SITE = 16,
     IS_WELCOME = 32,
+    IS_PUBLIC = 64,
 };
 
 /* A hostile host can make a client reserve 1.25 GiB, which the fuzzer would call a leak. */
@@ -50,6 +54,20 @@ static void inject(struct pair *pair, uint8_t flags, const uint8_t *data, size_t
     else
         client_receive(&pair->client, &(struct datagram){datagram, size, {}, pair->now});
     free(datagram);
+}
+
+/* Its stamp is never right, and the host takes it all the same, so that any tag gets in. */
+static void knock_with(struct pair *pair, uint8_t flags, const uint8_t *trailer, size_t length)
+{
+    struct knock knock = {.previous = flags & SEALED ? pair->client.tunnel.index : 0};
+    uint8_t datagram[CELL_SIZE_MIN];
+    struct noise noise;
+
+    knock_write(&noise, SUITE_CHACHA_POLY, &pair->key, &knock, datagram, sizeof datagram);
+    noise_wipe(&noise);
+    memcpy(datagram + sizeof datagram - TRAILER_SIZE, trailer, MIN(length, TRAILER_SIZE));
+    CHECK(!stamp_is_valid(pair->key.secret, &(struct datagram){datagram, sizeof datagram}));
+    pair_to_host(pair, datagram, sizeof datagram, flags & OTHER_PORT);
 }
 
 static void read_everything(struct pair *pair)
@@ -125,7 +143,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         read_welcome(data + 1, size - 1);
         return 0;
     }
-    pair_open(&pair, &settings);
+    pair_open_as(&pair, &settings, size && data[0] & IS_PUBLIC);
     if (size && data[0] & HAS_SITE)
         deploy_site(&pair);
     pair.service.has_guest = true;
@@ -133,7 +151,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     for (size_t i = 0; i < COUNT_OF(calls); i++)
         pair_call(&pair, &calls[i]);
     for (size_t at = 1; at + 2 <= size; at += 2 + (size_t)data[at + 1]) {
-        inject(&pair, data[at], data + at + 2, MIN(data[at + 1], size - at - 2));
+        size_t length = MIN(data[at + 1], size - at - 2);
+
+        if (data[at] & IS_KNOCK)
+            knock_with(&pair, data[at], data + at + 2, length);
+        else
+            inject(&pair, data[at], data + at + 2, length);
         pair_run(&pair, data[at] >> WAIT_SHIFT);
         read_everything(&pair);
     }
