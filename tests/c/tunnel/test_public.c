@@ -75,17 +75,27 @@ static void test_strangers_at_many_addresses_leave_half_to_key_holders(void)
     close_public();
 }
 
-static void test_many_tunnels_from_one_address_get_one_share_of_a_busy_host(void)
+/* How long a reader's pages take beside the greedy, in percent of their time alone. */
+static nanos slowdown_by_greedy_at(uint64_t addresses)
 {
     open_public((struct route){20 * MILLISECOND, 1000}, 8192);
     far.host_cells = 4;
     struct client *reader = join_public(1, WINDOW_MAX);
     nanos alone = time_pages(reader);
 
-    join_greedy(GREEDY, 1, WINDOW_MAX, SID_FILE);
-    CHECK(admission_holder(&far.service.public_admission, 1000)->granted == TAG_RESERVATIONS_MAX);
-    CHECK(time_pages(reader) < alone * 3 / 2);
+    join_greedy(GREEDY, addresses, WINDOW_MAX, SID_FILE);
+    CHECK(admission_holder(&far.service.public_admission, 1000)->granted ==
+          MIN(TAG_RESERVATIONS_MAX, COUNT_OF(calls) / addresses));
+    nanos percent = 100 * time_pages(reader) / alone;
+
     close_public();
+    return percent;
+}
+
+static void test_many_tunnels_from_one_address_get_one_share_of_a_busy_host(void)
+{
+    CHECK(slowdown_by_greedy_at(1) < 150);
+    CHECK(slowdown_by_greedy_at(GREEDY) > 300);
 }
 
 static void test_one_address_leaves_turns_at_the_guest_to_others(void)
