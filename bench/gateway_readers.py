@@ -30,12 +30,19 @@ class IdleReader(ExitStack):
         self._protocol.send_request(self._protocol.connect())
         self._flush()
         hello = json.loads(self._message())
-        self._client = SecondClient(self, *map(bytes.fromhex, (hello["key_id"], hello["key"])))
+        self._stream.settimeout(_ANSWER_S)
+        self._client = self._knock(*map(bytes.fromhex, (hello["key_id"], hello["key"])))
         self._client.ping()
+
+    def _knock(self, key_id: bytes, key: bytes) -> SecondClient:
+        """HyPace drops the rare knock for which it draws the index of another tunnel."""
+        try:
+            return SecondClient(self, key_id, key)
+        except TimeoutError:
+            return SecondClient(self, key_id, key)
 
     def is_answered(self) -> bool:
         """Whether a second ping is acknowledged, as the first was."""
-        self._stream.settimeout(_ANSWER_S)
         self._client.ping()
         try:
             return self.recv()[0] == self.recv()[0] == ACK

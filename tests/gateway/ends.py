@@ -79,15 +79,15 @@ class Reader(ExitStack):
         """Make a tunnel with the public key, as a browser does."""
         self.greeted()
         keys = (bytes.fromhex(self.hello[name]) for name in ("key_id", "key"))
-        self._client = SecondClient(self, *keys, suite=1)
-        assert self._client.service_key.hex() == self.hello["service_key"]
+        self.client = SecondClient(self, *keys, suite=1)
+        assert self.client.service_key.hex() == self.hello["service_key"]
         return self
 
     def fetch(self, name):
         """Return the number of cells, and the body."""
         self._exchanges += 1
         head = f"GET /{name} HTTP/1.0\r\n\r\n".encode()
-        cells, response = self._client.call(self._exchanges, name.encode(), head)
+        cells, response = self.client.call(self._exchanges, name.encode(), head)
         return cells, response.partition(b"\r\n\r\n")[2]
 
     def close_code(self):
