@@ -15,6 +15,7 @@ from typing import Any
 from bench.mirror import Mirror, Route, mirror
 from bench.parts import Row
 from bench.path_times import FILES, NGINX_PORT, VISIT_PAGES, compare, write_cluster
+from evenwire.client import Client
 from evenwire_host.core.programs import find_program
 from tests.pages.fixtures.sites import folder
 from tests.support.demo import kept_demo
@@ -36,6 +37,12 @@ class Ends:
 
     def url(self, shaped: bool) -> str:
         return self.https.url(GATEWAY_PORT if shaped else NGINX_PORT)
+
+    def wait_ms(self) -> float:
+        """How long the deploy has made each response wait for its first slot."""
+        with Client(self.demo["api_url"], self.demo["tenant_token"]) as tenant:
+            (service,) = tenant.services.list()
+            return tenant.schedule_sets.get(service.schedule_set_id).wait_us / 1000
 
     @contextmanager
     def browser(self, name: str, address: str | None = None) -> Iterator[Browser]:
@@ -102,7 +109,7 @@ def pages(browsers: Sequence[str], visits: int) -> Iterator[Row]:
     """The GIMP manual. Both ways load the same random pages, and each visit has a new profile."""
     with _ends(folder("gimp")) as ends, mirror(ROUTE) as path:
         for name in browsers:
-            yield _pages_in(name, ends, path, visits)
+            yield _pages_in(name, ends, path, visits) | {"wait_ms": ends.wait_ms()}
 
 
 def _compressed_sizes() -> Row:

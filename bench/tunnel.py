@@ -34,6 +34,7 @@ READER_SPACING_NS = CELL * 8 * 1000 // 5
 def build() -> None:
     folder = PROGRAMS.parent
     options = ["-G", "Ninja", "-DCMAKE_BUILD_TYPE=Release", "-DEVENWIRE_BENCH=ON"]
+    options += ["-DEVENWIRE_GATEWAY=OFF"]
     for command in (["-S", ROOT, "-B", folder, *options], ["--build", folder]):
         subprocess.run(["cmake", *map(str, command)], check=True, stdout=subprocess.DEVNULL)
 

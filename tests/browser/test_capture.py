@@ -3,27 +3,28 @@
 The audit's classifiers train on half of the loads, and a permutation test judges the rest. Where
 nothing leaks, each of this file's eight such attacks fails once in 5,000 runs at most, so the file
 does once in 625. That catches a classifier that is right about four times in five, where chance is
-one in four. EVENWIRE_CAPTURE_ROUNDS loads each page more often, which finds weaker leaks.
+one in four. EVENWIRE_CAPTURE_ROUNDS loads each page more often, which finds weaker leaks, and
+pytest's -s shows the accuracies.
 """
 
-import csv
 import os
 import random
 from collections import defaultdict
 from contextlib import ExitStack
-from pathlib import Path
 
 import pytest
 from websockets.protocol import State
 from websockets.server import ServerProtocol
 
-from evenwire.audit.site import spread
+from evenwire.audit.site import site_in_force, spread
+from evenwire.client import Client
 from evenwire.demo.reference import write_reference
 from evenwire_clustering.audit.addresses import huffman_bits
 from evenwire_clustering.audit.attack import attack
 from evenwire_clustering.audit.recordings import Recording
 from tests.browser.recorder import Recorder
 from tests.browser.tls_observer import TlsObserver
+from tests.pages.fixtures.served import read
 from tests.support.demo import kept_demo
 from tests.support.https import Https
 from tests.support.reading import await_page, open_page, shown_target
@@ -54,10 +55,12 @@ class Cloud(ExitStack):
         self.https = Https.for_demo(folder, self.demo)
         self.gateway = self.enter_context(self.https.gateway(self.demo))
         self.nginx = self.enter_context(self.https.nginx(self.site))
-        with Path(self.demo["assignments"]).open() as rows:
-            clusters = {row["name"]: row["cluster"] for row in csv.DictReader(rows)}
-        pages = sorted(self.site.glob("*.html"), key=lambda page: (page.stat().st_size, page))
-        self._cluster_of = {f"/{page.name}": clusters[page.name] for page in pages}
+        with Client(self.demo["api_url"], self.demo["tenant_token"]) as tenant:
+            (service,) = tenant.services.list()
+            in_force = site_in_force(tenant, service.id, self.site, read(self.site).corpus)
+        # Small clusters can have equal schedules, and are then one cluster on the wire.
+        pages = sorted(in_force.pages(), key=lambda page: (page.size, page.name))
+        self._cluster_of = {page.target: page.schedule for page in pages}
 
     def of_one_cluster(self):
         """Pages of the largest cluster, whose pages differ most, with addresses of four lengths."""
@@ -112,7 +115,9 @@ class Capture:
 
     def attack(self, step):
         recordings = self.recordings[step]
-        return attack(recordings, {each.name: 0 for each in recordings}, seed=SEED)
+        found = attack(recordings, {each.name: 0 for each in recordings}, seed=SEED)
+        print(f"{step}: {found.best.accuracy:.0%} of {found.held_out}, p = {found.p_value:.4f}")
+        return found
 
 
 def _first_request(relay, url):
@@ -158,26 +163,14 @@ def one_length(trusting, cloud):
     return Capture(trusting, cloud.https, cloud.gateway, links, ["first", "later"])
 
 
-@pytest.fixture
-def judge(record_property):
-    def judge(capture, step):
-        found = capture.attack(step)
-        summary = f"{found.best.classifier}: {found.best.accuracy:.0%} of {found.held_out}"
-        record_property(step, f"{summary}, p = {found.p_value:.4f}")
-        print(step, summary, found.p_value)
-        return found
-
-    return judge
-
-
 @pytest.mark.parametrize("step", ["first", "later", "stopped"])
-def test_pages_of_a_cluster_are_not_told_apart(one_cluster, judge, step):
-    assert judge(one_cluster, step).p_value > SURELY_A_LEAK
+def test_pages_of_a_cluster_are_not_told_apart(one_cluster, step):
+    assert one_cluster.attack(step).p_value > SURELY_A_LEAK
 
 
 @pytest.mark.parametrize("step", ["first", "later"])
-def test_on_plain_https_the_same_pages_are_told_apart(plain_https, judge, step):
-    found = judge(plain_https, step)
+def test_on_plain_https_the_same_pages_are_told_apart(plain_https, step):
+    found = plain_https.attack(step)
     assert found.best.accuracy > 0.9
     assert found.p_value <= SURELY_A_LEAK
 
@@ -188,14 +181,13 @@ def test_a_first_request_by_a_padded_link_has_one_size(one_cluster, plain_https)
     def sizes(capture):
         return {min(own) for own in capture.first_requests.values()}
 
-    print(one_cluster.first_requests, plain_https.first_requests)
     assert (len(sizes(one_cluster)), len(sizes(plain_https))) == (1, PAGES)
 
 
-def test_the_cluster_adds_nothing_to_an_ordinary_url(one_length, judge):
+def test_the_cluster_adds_nothing_to_an_ordinary_url(one_length):
     """Only a first visit hides the cluster, so the same pages are the control when read later."""
-    assert judge(one_length, "first").p_value > SURELY_A_LEAK
-    assert judge(one_length, "later").p_value <= SURELY_A_LEAK
+    assert one_length.attack("first").p_value > SURELY_A_LEAK
+    assert one_length.attack("later").p_value <= SURELY_A_LEAK
 
 
 def heard_by(gateway):

@@ -51,7 +51,7 @@ def wiki(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def shaped_wiki(wiki):
-    with kept_demo(wiki.folder / "demo.log", "--upstream", wiki.url) as demo:
+    with kept_demo(wiki.folder / "demo.log", "--upstream", wiki.url, "--rate", 1000) as demo:
         yield demo
 
 
