@@ -12,7 +12,8 @@ test-all: test-gateway-fuzz
 
 test-gateway-fuzz: ## Fuzz each of the gateway's parsers for EVENWIRE_FUZZ_SECONDS, or 10
 	@cd services/gateway && grep -ro '^func Fuzz[A-Za-z]*' . | while IFS=' :' read -r file _ name; do \
-		./go.sh test "$${file%/*}" -run '^$$' -fuzz "^$$name$$" -fuzztime "$${EVENWIRE_FUZZ_SECONDS:-10}s" || exit; \
+		./go.sh test "$${file%/*}" -run '^$$' -fuzz "^$$name$$" -fuzzminimizetime 20x \
+			-fuzztime "$${EVENWIRE_FUZZ_SECONDS:-10}s" || exit; \
 	done
 
 lint: lint-gateway
