@@ -4,9 +4,8 @@ import socket
 
 import httpx
 import pytest
-from websockets.exceptions import InvalidStatus
 
-from tests.gateway.ends import DATA, KNOCK, Reader, datagram, refusal, request
+from tests.gateway.ends import DATA, KNOCK, datagram, dial, refusal, request
 from tests.support.servers import wait_until
 
 CELL = datagram(DATA)
@@ -85,5 +84,6 @@ def test_only_a_balancer_may_say_whom_a_connection_is_from(stage):
     for address in ("127.0.0.8", "127.0.0.9"):
         stage.reader(source="127.0.0.2", first=claiming(address))
     assert refusal(gateway, source="127.0.0.9") == 4003
-    with pytest.raises(InvalidStatus, match="400"):
-        Reader(gateway, source="127.0.0.3", first=claiming("127.0.0.7"))
+    with dial(gateway.http, "127.0.0.3") as stranger:
+        stranger.sendall(claiming("127.0.0.7") + b"GET / HTTP/1.1\r\nHost: localhost\r\n\r\n")
+        assert stranger.recv(12) == b"HTTP/1.1 400"
