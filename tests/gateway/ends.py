@@ -49,7 +49,7 @@ class Reader(ExitStack):
         self, gateway, name="localhost", source="127.0.0.1", is_browser=True, trust=None, first=b""
     ):
         super().__init__()
-        secure = "s" if trust else ""
+        secure, trust = ("s", without_tickets(trust)) if trust else ("", None)
         sock = self.enter_context(dial(gateway.https if trust else gateway.http, source))
         sock.sendall(first)
         origin = f"http{secure}://{name}" if is_browser else None
@@ -134,3 +134,11 @@ def certificate_of(gateway, name, trust):
 
 def trusting(**where):
     return ssl.create_default_context(**where)
+
+
+def without_tickets(trust):
+    """A Reader's two threads share one TLS socket, and can stall on a ticket of TLS 1.3."""
+    roots = b"".join(trust.get_ca_certs(binary_form=True))
+    older = trusting(cadata=roots)
+    older.maximum_version = ssl.TLSVersion.TLSv1_2
+    return older
