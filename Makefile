@@ -49,7 +49,7 @@ test: setup test-c ## Run the tests that take minutes, not the system suites
 build/check: $(BUILD_FILES)
 	@scripts/packages.sh build test
 	cmake -S . -B $@ -G Ninja -DCMAKE_BUILD_TYPE=RelWithDebInfo -DCMAKE_C_COMPILER=clang \
-		-DEVENWIRE_TESTS=ON >/dev/null
+		-DEVENWIRE_TESTS=ON -DEVENWIRE_GATEWAY=OFF >/dev/null
 	@touch $@
 
 test-c: build/check ## Run the C tests under ASan and UBSan
@@ -96,15 +96,15 @@ static: ## Build a static gpace, for guests and laptops, as build/static/bin/gpa
 	cmake -S . -B build/static -G Ninja -DCMAKE_BUILD_TYPE=Release -DEVENWIRE_STATIC=ON >/dev/null
 	cmake --build build/static --target gpace
 
-bench: bench-tunnel bench-path bench-wire bench-pages bench-clustering bench-profpace bench-control bench-placement bench-console bench-isolation ## Run every benchmark
+bench: bench-tunnel bench-path bench-gateway bench-wire bench-pages bench-clustering bench-profpace bench-control bench-placement bench-console bench-isolation ## Run every benchmark
 
-bench-%: setup ## Run one: tunnel, path, wire, pages, clustering, profpace, control, placement, console or isolation
+bench-%: setup ## Run one: tunnel, path, gateway, wire, pages, clustering, profpace, control, placement, console or isolation
 	@scripts/packages.sh test bench-$*
 	$(BIN)/python -m bench.$*
 
 lock: ## Pin the newest versions of what pyproject.toml asks for
 	$(PYTHON) -m venv --clear build/lock
-	build/lock/bin/pip install -q --no-compile '.[dev]'
+	build/lock/bin/pip install -q --no-compile -C cmake.define.EVENWIRE_GATEWAY=OFF '.[dev]'
 	build/lock/bin/pip list --format freeze --exclude evenwire --exclude pip > requirements.lock
 
 clean: ## Remove everything that was built

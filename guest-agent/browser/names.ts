@@ -12,11 +12,21 @@ export const COOKIES = `${FOLDER}cookies`;
 export const FRAME = `${FOLDER}frame`;
 export const SAVE = `${FOLDER}save`;
 
-/** It marks an answer about cookies as the worker's, so that a page never sends one past it. */
-export const PROOF_FIELD = "evenwire-worker";
+/** The address at which the worker gives the answer for `to` as a file with this name. */
+export function saveAddress(to: string, name: string): string {
+  return `${location.origin}${SAVE}?${new URLSearchParams({ to, name })}`;
+}
 
-export type Message =
-  | { kind: "arrived"; url: string }
-  | { kind: "open" }
-  | { kind: "closed" }
-  | { kind: "cookie"; url: string; line: string };
+/** What the worker tells a page's guard, in its tag. */
+export interface Briefing {
+  /** The ID under which the page's bundle is stored. */
+  page: string;
+  cookies: string;
+  /** The other origins that the page may load from. */
+  allowed: string[];
+}
+
+/** A page holds this lock for as long as it exists, so the worker learns when it has gone. */
+export const lockOf = (page: string) => `evenwire-${page}`;
+
+export type Message = { kind: "arrived"; url: string } | { kind: "open"; page: string };

@@ -1,5 +1,6 @@
 """What must hold on every hypervisor. The tests share one guest, and each leaves it serving."""
 
+import time
 from collections import defaultdict
 
 import httpx
@@ -12,34 +13,58 @@ from tests.support.servers import wait_until
 from tests.support.traffic import arrives, cells, get
 
 MACHINES = "/var/lib/evenwire-machines"
-LOOKS = 6
+LOOKS = 3
+CELL_SIZE = 1232
+# These hosts sample their usage every second, and report it every two.
+REPORTS_S = 4
 
 
 def boot_id(url):
     return shaped_shell(url, "cat /proc/sys/kernel/random/boot_id", disturbed=True)
 
 
-def outlines(guest, host, names):
-    """The distinct counts of cells among these objects, and the sizes of all datagrams.
+def first_copies(guest, observer, url, name):
+    """Fetch an object. Return its cells each way but for resent ones, and its datagrams' sizes."""
 
-    A stall makes the tunnel resend, which only adds cells, so each object keeps its least count.
-    Each look has a new tunnel, because one that has lost a cell goes on repeating last cells.
+    def billed(kind):
+        return [guest.cloud.billed(guest.service, f"{kind}_bytes_{way}") for way in ("in", "out")]
+
+    def resent_once_billed():
+        def is_settled():
+            before = billed("wire")
+            time.sleep(REPORTS_S)
+            return billed("wire") == before
+
+        wait_until(is_settled, "the host's report", SLOW_S)
+        return [count // CELL_SIZE for count in billed("resent")]
+
+    before = resent_once_billed()
+    observer.take()
+    assert arrives(url, guest.site, name)
+    after, packets = resent_once_billed(), observer.take()
+    counts = tuple(seen - (b - a) for seen, a, b in zip(cells(packets), before, after, strict=True))
+    return counts, {packet.size for packet in packets}
+
+
+def common_outline(guest, host, names):
+    """The counts of cells that all these objects have shown, and the sizes of all datagrams.
+
+    A stall makes the tunnel resend, so the cells that the host billed as resent are left out. A cell
+    that is lost before the observer spoils a look, so there may be several.
     """
     with Observer(host.endpoint) as observer:
-        seen, sizes = {}, set()
+        seen, sizes = {name: set() for name in names}, set()
+        url = guest.connect(observer.endpoint)
+        guest.serves(url)
         for _ in range(LOOKS):
-            if len(set(seen.values())) == 1:
+            for name in names:
+                counts, more = first_copies(guest, observer, url, name)
+                seen[name].add(counts)
+                sizes |= more
+            if common := set.intersection(*seen.values()):
                 break
-            url = guest.connect(observer.endpoint)
-            guest.serves(url)
-            least = tuple(map(min, zip(*seen.values(), strict=True)))
-            for name in [name for name in names if seen.get(name) != least]:
-                observer.take(quiet=0.3)
-                assert arrives(url, guest.site, name)
-                packets = observer.take(quiet=0.3)
-                sizes |= {packet.size for packet in packets}
-                seen[name] = tuple(map(min, cells(packets), seen.get(name, cells(packets))))
-    return set(seen.values()), sizes
+    print(seen)
+    return common, sizes
 
 
 @pytest.mark.timeout(3 * SLOW_S)
@@ -61,12 +86,12 @@ class ShapingTests:
         for each in cloud.tenant.schedule_sets.assignments(schedule_set.id):
             clusters[each.sid].append(each.name)
         names = sorted(next(iter(clusters.values())))[::3]
-        shaped, sizes = outlines(guest, host, names)
-        assert (len(names), len(shaped), len(sizes), max(sizes)) == (3, 1, 2, 1232)
+        shaped, sizes = common_outline(guest, host, names)
+        assert (len(names), len(shaped), len(sizes), max(sizes)) == (3, 1, 2, CELL_SIZE)
 
         leaky = cloud.schedule_set(guest.site, min_size=1, first_cell_us=host.first_cell_us)
         cloud.tenant.services.update(guest.service.id, schedule_set_id=leaky.id)
-        assert len(outlines(guest, host, names)[0]) == 3
+        assert common_outline(guest, host, names)[0] == set()
         cloud.tenant.services.update(guest.service.id, schedule_set_id=schedule_set.id)
         guest.settle()
 

@@ -1,53 +1,48 @@
 /**
  * Joins `document.cookie` to the worker's jar. The browser's own jar would send a script's cookies
- * to the gateway and never to the site. Requests to the worker are synchronous, as the property is.
+ * to the gateway and never to the site. The property is synchronous and the worker is not, so the
+ * page has a copy, which the worker keeps current.
  */
 
-import { COOKIES, PROOF_FIELD } from "../names.ts";
-import { tell } from "./tell.ts";
+import { COOKIES } from "../names.ts";
+import { listen } from "./tell.ts";
 
-/** Taken now, because sites often wrap these. */
-const Request = XMLHttpRequest;
-const { open, send } = Request.prototype;
+/** Taken now, because sites often wrap it. */
+const send = fetch;
 
-/** Null if the worker cannot be asked, as when the page is being left. */
-function ask(query: Record<string, string>): string | null {
-  const request = new Request();
-  try {
-    open.call(request, "POST", location.origin + COOKIES, false);
-    send.call(request, new URLSearchParams(query));
-  } catch {
-    return null;
-  }
-  return request.getResponseHeader(PROOF_FIELD) ? request.responseText : null;
+const nameOf = (pair: string) => pair.split("=")[0]?.trim();
+
+/** The cookies as they will be if the jar takes this line. It is the jar that decides. */
+function foreseen(cookies: string, line: string): string {
+  const pair = line.split(";")[0]?.trim() ?? "";
+  const age = /;\s*max-age\s*=([^;]*)/i.exec(line)?.[1];
+  const end = /;\s*expires\s*=([^;]*)/i.exec(line)?.[1];
+  const isOver = age ? Number(age) <= 0 : Date.parse(end ?? "") <= Date.now();
+  const others = cookies.split("; ").filter((each) => each && nameOf(each) !== nameOf(pair));
+  return [...others, ...(isOver ? [] : [pair])].join("; ");
 }
 
-export function guardCookies(): void {
-  let reachesWorker = false;
-  let cookies = "";
-  let isFresh = false;
+export function guardCookies(initial: string): void {
+  let cookies = initial;
+  const unconfirmed: string[] = [];
 
-  function consult(query: Record<string, string>): boolean {
-    // The first request says nothing, in case this browser sends it to the network.
-    reachesWorker ||= ask({}) !== null;
-    const answer = reachesWorker ? ask({ url: location.href, ...query }) : null;
-    cookies = answer ?? cookies;
-    isFresh = true;
-    queueMicrotask(() => {
-      isFresh = false;
-    });
-    return answer !== null;
+  /** A request, unlike a message, cannot be overtaken by the page's next request. */
+  async function store(line: string): Promise<void> {
+    const query = new URLSearchParams({ url: location.href, line });
+    unconfirmed.push(line);
+    try {
+      cookies = await (await send(`${location.origin}${COOKIES}?${query}`)).json();
+    } finally {
+      unconfirmed.shift();
+    }
   }
 
+  listen((current) => {
+    cookies = current;
+  });
   Object.defineProperty(document, "cookie", {
     configurable: true,
-    get() {
-      if (!isFresh) consult({});
-      return cookies;
-    },
-    set(value) {
-      const line = String(value);
-      if (!consult({ line })) tell({ kind: "cookie", url: location.href, line });
-    },
+    get: () => unconfirmed.reduce(foreseen, cookies),
+    set: (line) => store(String(line)),
   });
 }

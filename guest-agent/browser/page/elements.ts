@@ -10,7 +10,10 @@ export function frameAddress(url: URL): string {
 /** A frame with no origin has no worker, so all that it loads would go to the gateway. */
 function guardFrame(frame: HTMLIFrameElement): void {
   if (frame.matches("[sandbox]:not([sandbox~=allow-same-origin i])")) {
+    if (!frame.hasAttribute("srcdoc")) return;
     frame.removeAttribute("srcdoc");
+    // Putting the frame in again ends the load that has begun.
+    frame.replaceWith(frame);
     return;
   }
   const url = URL.parse(frame.src);
@@ -25,27 +28,37 @@ function guard(element: Element): void {
   else if (element.matches("iframe, frame")) guardFrame(element as HTMLIFrameElement);
 }
 
-const withoutHints = (rel: string) => String(rel).replace(/preconnect|dns-prefetch/gi, "");
-
-/**
- * No policy stops these hints, and a browser acts on one before an observer hears of it. Chromium's
- * Connection-Allowlist would, but it also blocks every link to another site.
- */
-function guardHints(): void {
-  const { prototype } = HTMLLinkElement;
+/** Whatever a script gives this attribute or its property passes through `filter` first. */
+function filterAttribute(prototype: Element, name: string, filter: (value: string) => string) {
   const { setAttribute } = prototype;
-  prototype.setAttribute = function (name, value) {
-    setAttribute.call(this, name, /^rel$/i.test(name) ? withoutHints(value) : value);
+  prototype.setAttribute = function (given, value) {
+    setAttribute.call(this, given, given.toLowerCase() === name ? filter(String(value)) : value);
   };
-  Object.defineProperty(prototype, "rel", {
-    set(this: HTMLLinkElement, rel: string) {
-      this.setAttribute("rel", rel);
+  Object.defineProperty(prototype, name, {
+    set(this: Element, value: string) {
+      this.setAttribute(name, value);
     },
   });
 }
 
-export function guardElements(): void {
-  guardHints();
+/**
+ * A browser connects to a hint's or a frame's host at once, before any policy or observer can stop
+ * it. Chromium's Connection-Allowlist would, but it also blocks every link to another site.
+ */
+function guardConnections(allowed: string[]): void {
+  const patterns = allowed.map((origin) => origin.replace(/[.[\]]/g, "\\$&").replace("*", ".+"));
+  const mayFrame = (url: URL | null) =>
+    !url?.host || [location.origin, ...patterns].some((each) => url.origin.match(`^${each}$`));
+  filterAttribute(HTMLLinkElement.prototype, "rel", (rel) =>
+    rel.replace(/preconnect|dns-prefetch/gi, ""),
+  );
+  filterAttribute(HTMLIFrameElement.prototype, "src", (src) =>
+    mayFrame(URL.parse(src, document.baseURI)) ? src : "about:blank",
+  );
+}
+
+export function guardElements(allowed: string[]): void {
+  guardConnections(allowed);
   const observer = new MutationObserver((records) => {
     for (const { type, target, addedNodes } of records) {
       if (type === "attributes") guard(target as Element);

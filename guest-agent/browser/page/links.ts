@@ -1,7 +1,7 @@
 /** Keeps the address bar and copied links in the padded form, and downloads inside the tunnel. */
 
 import { padded } from "../address.ts";
-import { SAVE } from "../names.ts";
+import { SAVE, saveAddress } from "../names.ts";
 import { frameAddress } from "./elements.ts";
 
 type Link = HTMLAnchorElement | HTMLAreaElement;
@@ -30,14 +30,10 @@ function briefly(link: Link, attributes: Record<string, string | null>): void {
   }
 }
 
-function saveAddress(link: Link): string {
-  return `${location.origin}${SAVE}?${new URLSearchParams({ to: link.href, name: link.download })}`;
-}
-
 /** Chromium fetches a `download` link without the worker, so it becomes a navigation. */
 function divertDownload(link: Link): void {
   if (link.hasAttribute("download") && ownUrl(link.href))
-    briefly(link, { href: saveAddress(link), download: null, target: null });
+    briefly(link, { href: saveAddress(link.href, link.download), download: null, target: null });
 }
 
 function leadsIntoFrame({ target }: Link): boolean {
@@ -91,7 +87,7 @@ export function guardLinks(): void {
     // With Alt, Chromium saves any link by itself.
     if (link && event.altKey && ownUrl(link.href)) {
       event.preventDefault();
-      location.assign(saveAddress(link));
+      location.assign(saveAddress(link.href, link.download));
     } else if (link) divertDownload(link);
   };
   addEventListener("click", onClick, true);

@@ -3,9 +3,11 @@
  * worker that no header can. It trusts the site: a script that wants to leave the tunnel can.
  */
 
+import { type Briefing, lockOf } from "../names.ts";
 import { guardCookies } from "./cookies.ts";
 import { guardElements } from "./elements.ts";
 import { guardLinks } from "./links.ts";
+import { guardRequests } from "./requests.ts";
 import { tell } from "./tell.ts";
 
 /** A browser stops a worker after 30 idle seconds, and Firefox does so even in mid-exchange. */
@@ -24,12 +26,21 @@ function withdrawInterfaces(): void {
   Reflect.deleteProperty(Navigator.prototype, "serviceWorker");
 }
 
-document.currentScript?.remove();
+const tag = document.currentScript as HTMLScriptElement;
+const { page, cookies, allowed }: Briefing = JSON.parse(
+  decodeURIComponent(tag.dataset.briefing ?? ""),
+);
+tag.remove();
 withdrawInterfaces();
-guardCookies();
-guardElements();
+guardCookies(cookies);
+guardElements(allowed);
 guardLinks();
-setInterval(() => tell({ kind: "open" }), KEEP_ALIVE_MS);
-addEventListener("pagehide", () => tell({ kind: "closed" }));
+guardRequests();
+navigator.locks.request(lockOf(page), () => {
+  const sayOpen = () => tell({ kind: "open", page });
+  sayOpen();
+  setInterval(sayOpen, KEEP_ALIVE_MS);
+  return new Promise((release) => addEventListener("pagehide", release));
+});
 // A page that the browser has kept in memory has lost its bundle, and has drawn no exchange.
 addEventListener("pageshow", ({ persisted }) => persisted && location.reload());

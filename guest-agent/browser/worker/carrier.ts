@@ -6,6 +6,7 @@ import { Failure, failureOf, notice } from "./failure.ts";
 import { Jar } from "./jar.ts";
 import { cookieContext, type Errand, messageOf } from "./request.ts";
 import { responseOf } from "./response.ts";
+import { scriptCookies, shareCookies } from "./scripts.ts";
 import { type Hello, Socket } from "./socket.ts";
 
 declare const self: ServiceWorkerGlobalScope;
@@ -34,7 +35,8 @@ export function theJar(): Promise<Jar> {
   return jar;
 }
 
-async function takeCookies({ request, url }: Errand, { fields }: Answer, jar: Jar): Promise<void> {
+async function takeCookies(errand: Errand, { fields }: Answer, jar: Jar, page: string) {
+  const { request, url } = errand;
   if (request.credentials === "omit") return;
   // A page that a reader has been sent to may set any cookie, whoever sent them.
   const context = request.destination === "document" ? "strict" : cookieContext(request);
@@ -42,7 +44,7 @@ async function takeCookies({ request, url }: Errand, { fields }: Answer, jar: Ja
     if (name === "clear-site-data" && /"(cookies|\*)"/.test(value)) return jar.clear();
     return name === "set-cookie" ? jar.add(value, url, context, true) : undefined;
   });
-  await Promise.all(changes);
+  if (changes.some(Boolean)) await Promise.all([...changes, shareCookies(jar, page)]);
 }
 
 async function exchange(errand: Errand, page: string): Promise<Response> {
@@ -54,8 +56,9 @@ async function exchange(errand: Errand, page: string): Promise<Response> {
     const failure = failureOf(answer.status, code, await new Response(answer.body).text());
     throw (code === "unreachable" && client.refusal) || failure;
   }
-  await takeCookies(errand, answer, jar);
-  return responseOf(errand, answer, client.allowedOrigins());
+  await takeCookies(errand, answer, jar, page);
+  const cookies = scriptCookies(jar, errand.url);
+  return responseOf(errand, answer, { page, cookies, allowed: client.allowedOrigins() });
 }
 
 /** It never fails, because a browser may take a failed request to the network. */

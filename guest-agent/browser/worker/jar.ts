@@ -1,7 +1,7 @@
 /** The site's cookies. They travel inside cells, so the browser's own jar never sees them. */
 
 import { Cookie, CookieJar } from "tough-cookie";
-import { FOLDER, WORKER } from "../names.ts";
+import { FOLDER } from "../names.ts";
 import { cookieCache, write } from "./storage.ts";
 
 declare const self: ServiceWorkerGlobalScope;
@@ -22,7 +22,7 @@ const MARKER = "evenwire";
 async function continuesSession(): Promise<boolean> {
   if (!self.cookieStore) return (await self.clients.matchAll()).length > 0;
   if (await self.cookieStore.get(MARKER)) return true;
-  await self.cookieStore.set({ name: MARKER, value: "1", path: WORKER });
+  await self.cookieStore.set(MARKER, "1");
   return false;
 }
 

@@ -1,13 +1,15 @@
 /** The service worker. Every request for the site comes here, and none goes on to the network. */
 
 import { isPadded, padded, unpadded } from "../address.ts";
-import { COOKIES, FRAME, GUARD, type Message, PROOF_FIELD, SAVE } from "../names.ts";
+import { COOKIES, FRAME, GUARD, type Message, SAVE } from "../names.ts";
 import { carry, socket, theClient, theJar } from "./carrier.ts";
-import { bytesOf, textOf } from "./module.ts";
-import { forgetPage } from "./shelf.ts";
+import { addScriptCookie, scriptCookies, shareCookies } from "./scripts.ts";
+import { watchPage } from "./shelf.ts";
 import { forgetOtherVersions, written } from "./storage.ts";
 
 declare const self: ServiceWorkerGlobalScope;
+
+declare const URLPattern: new (parts: object) => object;
 
 interface InstallEvent extends ExtendableEvent {
   addRoutes?(rule: object): Promise<void>;
@@ -18,17 +20,12 @@ const exposed = new Set<string>();
 
 const targetOf = (url: URL) => url.pathname + url.search;
 
-function own(body: BodyInit, type: string): Response {
-  const headers = { "content-type": `${type}; charset=utf-8`, "cache-control": "no-store" };
-  return new Response(body, { headers: { ...headers, [PROOF_FIELD]: "1" } });
-}
-
-async function scriptCookies(address?: string | null, line?: string | null): Promise<Response> {
-  if (!address) return own("", "text/plain");
+async function storeCookie({ searchParams }: URL): Promise<Response> {
   const jar = await theJar();
-  const url = unpadded(address);
-  if (line) jar.add(textOf(new TextEncoder().encode(line)), url, "strict", false);
-  return own(bytesOf(jar.read(url, "strict", false)), "text/plain");
+  const address = searchParams.get("url") ?? location.origin;
+  addScriptCookie(jar, address, searchParams.get("line") ?? "");
+  shareCookies(jar);
+  return Response.json(scriptCookies(jar, address));
 }
 
 /** Where the guard has diverted a frame or a download to. */
@@ -56,11 +53,9 @@ async function navigate(event: FetchEvent, url: URL): Promise<Response> {
 async function route(event: FetchEvent, url: URL): Promise<Response> {
   const { request, clientId } = event;
   if (request.mode === "navigate") return navigate(event, url);
-  if (url.pathname === GUARD) return own(PAGE_SCRIPT, "text/javascript");
-  if (url.pathname === COOKIES) {
-    const query = new URLSearchParams(await request.text());
-    return scriptCookies(query.get("url"), query.get("line"));
-  }
+  if (url.pathname === GUARD)
+    return new Response(PAGE_SCRIPT, { headers: { "content-type": "text/javascript" } });
+  if (url.pathname === COOKIES) return storeCookie(url);
   const pageUrl = (await self.clients.get(clientId))?.url;
   return carry({ request, url: unpadded(url), pageUrl }, clientId);
 }
@@ -71,24 +66,25 @@ function noteArrival(url: URL): string {
   return padded(url).href;
 }
 
-async function hear(message: Message, { source, ports }: ExtendableMessageEvent): Promise<void> {
+function hear(message: Message, { ports }: ExtendableMessageEvent): void {
   if (message.kind === "arrived") ports[0]?.postMessage(noteArrival(new URL(message.url)));
-  if (message.kind === "cookie") await scriptCookies(message.url, message.line);
-  if (message.kind === "closed" && source instanceof Client) await forgetPage(source.id);
-  await written();
+  if (message.kind === "open") watchPage(message.page);
 }
 
 self.oninstall = (event: InstallEvent) => {
   socket.open();
   self.skipWaiting();
   // Without this route, Chromium also sends a navigation to the network while it starts the worker.
-  const route = event.addRoutes?.({ condition: { urlPattern: {} }, source: "fetch-event" });
+  const route = event.addRoutes?.({
+    condition: { urlPattern: new URLPattern({}) },
+    source: "fetch-event",
+  });
   event.waitUntil(Promise.all([route, theClient(), theJar()]));
 };
 
 self.onactivate = (event) => event.waitUntil(forgetOtherVersions());
 
-self.onmessage = (event) => event.waitUntil(hear(event.data, event));
+self.onmessage = (event) => hear(event.data, event);
 
 self.onfetch = (event) => {
   const url = new URL(event.request.url);

@@ -1,6 +1,6 @@
 /** The fields that keep a page's requests from going round the worker. */
 
-import { COOKIES, FRAME, GUARD, SAVE } from "../names.ts";
+import { COOKIES, FRAME, GUARD, SAVE, WORKER } from "../names.ts";
 
 type Policy = Map<string, string[]>;
 
@@ -10,6 +10,9 @@ const INLINE = "'unsafe-inline' 'unsafe-eval'";
 const NO_DOWNLOADS =
   "sandbox allow-forms allow-modals allow-popups allow-popups-to-escape-sandbox " +
   "allow-same-origin allow-scripts allow-top-navigation";
+
+/** Firefox checks each answer of the worker again, as if it came from the worker's own address. */
+const own = (...paths: string[]) => [...paths, WORKER].map((path) => location.origin + path);
 
 export const GUARD_NONCE = crypto.randomUUID();
 
@@ -28,11 +31,10 @@ function allow(policy: Policy, directives: string[], sources: string[]): void {
 
 /** One of the site's own policies, with room for the guard. A report would go round the worker. */
 function admitGuard(policy: Policy): string {
-  const { origin } = location;
   const isStrict = [...policy.values()].flat().includes("'strict-dynamic'");
-  const guard = [origin + GUARD, ...(isStrict ? [`'nonce-${GUARD_NONCE}'`] : [])];
+  const guard = [...own(GUARD), ...(isStrict ? [`'nonce-${GUARD_NONCE}'`] : [])];
   allow(policy, ["script-src-elem", "script-src", "default-src"], guard);
-  allow(policy, ["connect-src", "default-src"], [origin + COOKIES]);
+  allow(policy, ["connect-src", "default-src"], own(COOKIES));
   policy.delete("report-uri");
   policy.delete("report-to");
   return [...policy].map(([name, sources]) => [name, ...sources].join(" ")).join("; ");
@@ -47,9 +49,10 @@ function ownPolicy(allowed: string[], kind: Kind): string {
     `default-src 'self' ${INLINE} ${LOCAL} ${others}`,
     // 'self' would also allow a WebSocket to the gateway.
     `connect-src ${origin} ${LOCAL} ${others}`,
-    `frame-src ${origin}${FRAME} ${origin}${SAVE} ${others}`,
+    `frame-src ${own(FRAME, SAVE).join(" ")} ${others}`,
     `object-src ${others || "'none'"}`,
-    ...(kind === "unguarded" ? ["worker-src 'none'", NO_DOWNLOADS] : []),
+    // A worker from a data: address has no origin, and so no service worker.
+    ...(kind === "unguarded" ? ["worker-src 'none'", NO_DOWNLOADS] : ["worker-src 'self' blob:"]),
   ].join("; ");
 }
 
@@ -60,10 +63,10 @@ export function applyPolicy(headers: Headers, allowed: string[], kind: Kind): vo
   const policies = (headers.get("content-security-policy")?.split(",") ?? []).map(parse);
   const hasNoOrigin = (policy: Policy) =>
     policy.get("sandbox")?.includes("allow-same-origin") === false;
-  const own = ownPolicy(allowed, policies.some(hasNoOrigin) ? "sandboxed" : kind);
+  const added = ownPolicy(allowed, policies.some(hasNoOrigin) ? "sandboxed" : kind);
   const wish = headers.get("referrer-policy")?.split(",").at(-1)?.trim() ?? "";
 
-  headers.set("content-security-policy", [...policies.map(admitGuard), own].join(", "));
+  headers.set("content-security-policy", [...policies.map(admitGuard), added].join(", "));
   headers.delete("content-security-policy-report-only");
   // The worker needs a referrer to know the site's own forms, and a full one would name a page.
   const tellsNobody = ["no-referrer", "same-origin"].includes(wish);

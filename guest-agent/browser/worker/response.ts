@@ -1,6 +1,6 @@
 /** Makes the site's answer into the response that the browser gets. */
 
-import { GUARD } from "../names.ts";
+import { type Briefing, GUARD, saveAddress } from "../names.ts";
 import type { Answer } from "./client.ts";
 import { bytesOf, textOf } from "./module.ts";
 import { applyPolicy, GUARD_NONCE } from "./policy.ts";
@@ -14,11 +14,12 @@ const PROLOGUE = /^(\xef\xbb\xbf)?((\s|<!--((?!-->).)*-->|<\?[^>]*>)*?<!doctype[
 const PROLOGUE_BYTES = 16_384;
 
 /** The page with the guard before all of its own scripts, or null if it is in UTF-16. */
-function withGuard(page: Uint8Array<ArrayBuffer>, type: string): Blob | null {
+function withGuard(page: Uint8Array<ArrayBuffer>, type: string, briefing: Briefing): Blob | null {
   const start = textOf(page.subarray(0, PROLOGUE_BYTES));
   if (/^(\xfe\xff|\xff\xfe)/.test(start) || /utf-16/i.test(type)) return null;
   const at = start.match(PROLOGUE)?.[0].length ?? 0;
-  const tag = `<script src="${GUARD}" nonce="${GUARD_NONCE}"></script>`;
+  const data = encodeURIComponent(JSON.stringify(briefing));
+  const tag = `<script src="${GUARD}" nonce="${GUARD_NONCE}" data-briefing="${data}"></script>`;
   return new Blob([page.subarray(0, at), bytesOf(tag), page.subarray(at)]);
 }
 
@@ -31,13 +32,18 @@ function decoded(body: Body, headers: Headers): Body {
   return body.pipeThrough(new DecompressionStream(coding));
 }
 
+function nextAddress({ origin, href }: URL, { savedAs }: Errand): string {
+  return savedAs !== undefined && origin === location.origin ? saveAddress(href, savedAs) : href;
+}
+
 function markSaved(headers: Headers, { url, savedAs }: Errand): void {
   if (savedAs === undefined || /filename/i.test(headers.get("content-disposition") ?? "")) return;
   const name = encodeURIComponent(savedAs) || url.pathname.split("/").at(-1) || "download";
   headers.set("content-disposition", `attachment; filename*=UTF-8''${name.replaceAll("'", "%27")}`);
 }
 
-async function documentOf(body: Body, headers: Headers, allowed: string[]): Promise<BodyInit> {
+async function documentOf(body: Body, headers: Headers, briefing: Briefing) {
+  const { allowed } = briefing;
   // With no type, a browser could take the answer for a page, which would then have no guard.
   if (!headers.has("content-type")) headers.set("x-content-type-options", "nosniff");
   const type = headers.get("content-type") ?? "";
@@ -48,18 +54,18 @@ async function documentOf(body: Body, headers: Headers, allowed: string[]): Prom
     return body;
   }
   const page = new Uint8Array(await new Response(body).arrayBuffer());
-  const guarded = withGuard(page, type);
+  const guarded = withGuard(page, type, briefing);
   headers.delete("content-length");
   applyPolicy(headers, allowed, guarded ? "plain" : "unguarded");
   return guarded ?? page;
 }
 
-export async function responseOf(errand: Errand, answer: Answer, allowed: string[]) {
+export async function responseOf(errand: Errand, answer: Answer, briefing: Briefing) {
   const { status } = answer;
   const headers = new Headers(answer.fields);
   for (const name of ["set-cookie", "transfer-encoding", "clear-site-data"]) headers.delete(name);
   const target = headers.has("location") && URL.parse(headers.get("location") ?? "", errand.url);
-  if (target) headers.set("location", target.href);
+  if (target) headers.set("location", nextAddress(target, errand));
   const reply = (body: BodyInit | null) => new Response(body, { status, headers });
 
   if (NO_BODY.includes(status) || errand.request.method === "HEAD") {
@@ -67,11 +73,12 @@ export async function responseOf(errand: Errand, answer: Answer, allowed: string
     return reply(null);
   }
   const body = decoded(answer.body, headers);
-  markSaved(headers, errand);
+  if (status < 300) markSaved(headers, errand);
   const isSaved = /^attachment/i.test(headers.get("content-disposition") ?? "");
   if (errand.request.mode === "navigate" && !isSaved)
-    return reply(await documentOf(body, headers, allowed));
+    return reply(await documentOf(body, headers, briefing));
   // A page's own worker is bound by the policy that comes with its script.
-  if (errand.request.destination.endsWith("worker")) applyPolicy(headers, allowed, "plain");
+  if (errand.request.destination.endsWith("worker"))
+    applyPolicy(headers, briefing.allowed, "plain");
   return reply(body);
 }

@@ -3,7 +3,7 @@
  * asked for a lazy image after that would otherwise send a request that shows which page it is.
  */
 
-import { FOLDER } from "../names.ts";
+import { FOLDER, lockOf } from "../names.ts";
 import { bundleCache, bytesIn, ownCache, write } from "./storage.ts";
 
 declare const self: ServiceWorkerGlobalScope;
@@ -50,8 +50,16 @@ export function keepBundle(bundle: Bytes, page?: string): void {
   write(prune);
 }
 
-export function forgetPage(page: string): Promise<unknown> {
-  return write(() => prune(page));
+const watched = new Set<string>();
+
+/** Removes the page's bundles as soon as it has gone. */
+export function watchPage(page: string): void {
+  if (watched.has(page)) return;
+  watched.add(page);
+  navigator.locks.request(lockOf(page), () => {
+    watched.delete(page);
+    write(() => prune(page));
+  });
 }
 
 export async function takeDown(): Promise<Shelved> {

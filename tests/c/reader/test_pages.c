@@ -362,6 +362,46 @@ static void test_a_page_waits_for_the_terms_that_its_answer_announces(void)
     browsing_free(b);
 }
 
+static void test_an_address_that_was_seen_draws_the_entry_schedule(void)
+{
+    struct browsing *b = browsing_new(true);
+
+    get(b, "/gallery", NAVIGATION "Evenwire: entry\r\n");
+    get(b, "/gallery", NAVIGATION);
+    CHECK(is_named(call_at(b, 0), 0, "\0entry") && !sent(call_at(b, 0), "entry"));
+    CHECK(is_named(call_at(b, 1), 0, "\0shell") && is_named(call_at(b, 2), 0, "gallery"));
+    browsing_free(b);
+}
+
+static struct buffer noted[2];
+
+static void note(const void *asker, const struct kept *kept)
+{
+    buffer_append(&noted[asker != NULL], kept->bytes, kept->packed_size);
+}
+
+static void test_a_later_reader_serves_an_open_page_from_what_was_noted(void)
+{
+    struct browsing *first = browsing_new(true), *later = browsing_new(true);
+
+    first->reader.pages.note_bundle = note;
+    visit(first, SAMPLES({"/a", OK_HEAD, "a"}, {"/a.png", OK_HEAD "Set-Cookie: a=1\r\n", "png"}));
+    CHECK(!pages_restore(&later->reader.pages, (const uint8_t *)PLAIN, strlen(PLAIN)));
+    for (size_t i = 0; i < COUNT_OF(noted); i++) {
+        CHECK(pages_restore(&later->reader.pages, noted[i].memory, noted[i].size));
+        buffer_free(&noted[i]);
+    }
+    struct tab *image = get(later, "/a.png", IMAGE);
+
+    CHECK(got_whole(image, 200, "png") && !got(image, "Set-Cookie"));
+    CHECK(got(get(first, "/a.png", IMAGE), "Set-Cookie"));
+    CHECK(got_whole(get(later, "/s.css", FROM("style")), 200, "style") && !later->exchanges);
+    visit(later, BARE);
+    CHECK(later->exchanges == 1);
+    browsing_free(first);
+    browsing_free(later);
+}
+
 int main(void)
 {
     test_the_shell_leaves_beside_the_first_page_alone();
@@ -379,4 +419,6 @@ int main(void)
     test_a_request_past_its_size_sends_nothing();
     test_without_a_site_all_is_relayed_as_it_is();
     test_a_page_waits_for_the_terms_that_its_answer_announces();
+    test_an_address_that_was_seen_draws_the_entry_schedule();
+    test_a_later_reader_serves_an_open_page_from_what_was_noted();
 }
