@@ -29,4 +29,15 @@ export interface Briefing {
 /** A page holds this lock for as long as it exists, so the worker learns when it has gone. */
 export const lockOf = (page: string) => `evenwire-${page}`;
 
-export type Message = { kind: "arrived"; url: string } | { kind: "open"; page: string };
+/** A script's write to `document.cookie`. Each page numbers its own from 1. */
+export interface CookieWrite {
+  page: string;
+  number: number;
+  url: string;
+  line: string;
+}
+
+export type Message =
+  | { kind: "arrived"; url: string }
+  | { kind: "open"; page: string }
+  | { kind: "cookie"; write: CookieWrite };

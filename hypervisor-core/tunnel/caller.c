@@ -187,6 +187,7 @@ static void go_live(struct caller *caller, nanos rtt, nanos now)
     holder->has.pending--;
     holder->has.live++;
     caller->live = true;
+    tunnel->recovery.congestion.is_browser = caller->is_public;
     recovery_guess(&tunnel->recovery, rtt);
     congestion_resume(&tunnel->recovery.congestion,
                       paths_recall(&service->paths, path_number(caller), &tunnel->path.peer, now));

@@ -30,6 +30,7 @@ static const unsigned cruise_gains[] = {125, 75, 100, 100, 100, 100, 100, 100};
 
 /* Room in the window for acknowledgements that are held back, and for a peer that stalls. */
 #define ALLOWANCE (8 * MILLISECOND)
+#define BROWSER_ALLOWANCE (50 * MILLISECOND)
 #define JITTER (2 * MILLISECOND)
 #define BASE_RTT_LIFE (10 * SECOND)
 #define LONG_IDLE (10 * SECOND)
@@ -50,10 +51,15 @@ static uint32_t cells_in(uint32_t rate, nanos time)
     return (uint32_t)MIN(rate * microseconds / 1000000, WINDOW_MAX);
 }
 
+static nanos allowance(const struct congestion *congestion)
+{
+    return congestion->is_browser ? BROWSER_ALLOWANCE : ALLOWANCE;
+}
+
 /* The flight that fills the path `gain` times over. */
 static uint32_t flight_for(const struct congestion *congestion, unsigned gain)
 {
-    nanos time = congestion->base_rtt * gain / 100 + ALLOWANCE;
+    nanos time = congestion->base_rtt * gain / 100 + allowance(congestion);
 
     return MAX(cells_in(congestion->gauge.rate, time), WINDOW_MIN);
 }
@@ -90,6 +96,7 @@ void congestion_restart(struct congestion *congestion, nanos rtt)
         .window = WINDOW_INITIAL,
         .in_flight = congestion->in_flight,
         .peer_window = congestion->peer_window,
+        .is_browser = congestion->is_browser,
         .pace = opening_pace(rtt),
         .gauge = congestion->gauge,
         .base_rtt = rtt,
@@ -159,7 +166,7 @@ static void note_rtt(struct congestion *congestion, const struct departure *newe
     congestion->queued = sample > congestion->base_rtt + congestion->base_rtt / 8 + JITTER;
     if (!congestion->queued)
         congestion->queued_rounds = 0;
-    if (sample <= 2 * (congestion->base_rtt + ALLOWANCE))
+    if (sample <= 2 * (congestion->base_rtt + allowance(congestion)))
         congestion->distant_rounds = 0;
 }
 

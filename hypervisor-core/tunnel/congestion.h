@@ -23,6 +23,7 @@ enum gait {
 struct congestion {
     uint32_t window, in_flight;
     uint32_t peer_window; /* what the peer can hold while it is not reading */
+    bool is_browser;      /* the peer acknowledges only between its other work */
     uint32_t pace;        /* cells a second */
     nanos paced_until;
 

@@ -8,6 +8,9 @@ import pytest
 
 from tests.browser.playground import let_loading_end, page, shows
 from tests.browser.recorder import Recorder
+from tests.support.https import Https
+from tests.support.ports import free_port
+from tests.support.stock_browsers import BROWSERS
 from tests.tunnel.bundles import answer, redirect
 
 _numbers = count()
@@ -114,11 +117,16 @@ def test_another_site_gets_only_the_cookies_that_same_site_allows(
     assert site.last("/3").fields["Sec-Fetch-Site"] != "same-origin"
 
 
-def test_a_session_outlives_the_worker_but_not_the_browser(browser, site, gateway):
-    visitor = Visitor(browser.tab(), site, gateway.url)
-    visitor.open("/set", "session=secret", "kept=secret; Max-Age=3600")
-    visitor.tab.go("about:blank")
-    browser.stop_workers()
-    assert visitor.open("/stopped") == {"session", "kept"}
-    browser.restart()
-    assert Visitor(browser.tab(), site, gateway.url).open("/restarted") == {"kept"}
+def test_a_session_outlives_the_worker_but_not_the_browser(browser_name, site, demo, tmp_path):
+    https, port = Https.for_demo(tmp_path, demo), free_port()
+    with (
+        https.gateway(demo, f"127.0.0.1:{port}"),
+        BROWSERS[browser_name](tmp_path / "browser", https.trust) as browser,
+    ):
+        visitor = Visitor(browser.tab(), site, https.url(port))
+        visitor.open("/set", "session=secret", "kept=secret; Max-Age=3600")
+        visitor.tab.go("about:blank")
+        browser.stop_workers()
+        assert visitor.open("/stopped") == {"session", "kept"}
+        browser.restart()
+        assert Visitor(browser.tab(), site, visitor.url).open("/restarted") == {"kept"}

@@ -52,7 +52,7 @@ ONLY_IN = {
 NAIVE_WORKER = """
 onmessage = ({ports}) => ports[0].postMessage(location.origin + "/?naive");
 onfetch = (event) => {
-    const page = new Response("<title>Home</title><body>", {headers: {"content-type": "text/html"}});
+    const page = new Response("<title>Home</title><p>", {headers: {"content-type": "text/html"}});
     if (event.request.url.startsWith(location.origin + "/")) event.respondWith(page);
 };
 """
@@ -90,9 +90,7 @@ def test_the_control_is_caught(tab, gateway, site, browser_name):
     gateway.replaced["/.evenwire/worker.js"] = answer(NAIVE_WORKER, "text/javascript", allowed)
     tab.go(gateway.url)
     shows(tab, "Home")
-    found = escapes(tab, gateway, site)
-    print(found)
-    assert found >= KNOWN | ONLY_IN[browser_name]
+    assert escapes(tab, gateway, site) >= KNOWN | ONLY_IN[browser_name]
 
 
 def test_the_same_ways_are_closed_when_the_markup_has_them(reader, gateway, site):

@@ -49,8 +49,8 @@ def first_copies(guest, observer, url, name):
 def common_outline(guest, host, names):
     """The counts of cells that all these objects have shown, and the sizes of all datagrams.
 
-    A stall makes the tunnel resend, so the cells that the host billed as resent are left out. A cell
-    that is lost before the observer spoils a look, so there may be several.
+    A stall makes the tunnel resend, so the cells that the host billed as resent are left out. A
+    cell that is lost before the observer spoils a look, so there may be several.
     """
     with Observer(host.endpoint) as observer:
         seen, sizes = {name: set() for name in names}, set()

@@ -4,8 +4,8 @@
  * page has a copy, which the worker keeps current.
  */
 
-import { COOKIES } from "../names.ts";
-import { listen } from "./tell.ts";
+import { type Briefing, COOKIES, type CookieWrite } from "../names.ts";
+import { listen, tell } from "./tell.ts";
 
 /** Taken now, because sites often wrap it. */
 const send = fetch;
@@ -22,15 +22,17 @@ function foreseen(cookies: string, line: string): string {
   return [...others, ...(isOver ? [] : [pair])].join("; ");
 }
 
-export function guardCookies(initial: string): void {
-  let cookies = initial;
+export function guardCookies({ page, cookies }: Briefing): void {
+  let writes = 0;
   const unconfirmed: string[] = [];
 
-  /** A request, unlike a message, cannot be overtaken by the page's next request. */
+  /** The request comes before the page's next request, and the message before its navigation. */
   async function store(line: string): Promise<void> {
-    const query = new URLSearchParams({ url: location.href, line });
+    const write: CookieWrite = { page, number: ++writes, url: location.href, line };
     unconfirmed.push(line);
+    tell({ kind: "cookie", write });
     try {
+      const query = encodeURIComponent(JSON.stringify(write));
       cookies = await (await send(`${location.origin}${COOKIES}?${query}`)).json();
     } finally {
       unconfirmed.shift();

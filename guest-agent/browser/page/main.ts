@@ -27,17 +27,15 @@ function withdrawInterfaces(): void {
 }
 
 const tag = document.currentScript as HTMLScriptElement;
-const { page, cookies, allowed }: Briefing = JSON.parse(
-  decodeURIComponent(tag.dataset.briefing ?? ""),
-);
+const briefing: Briefing = JSON.parse(decodeURIComponent(tag.dataset.briefing ?? ""));
 tag.remove();
 withdrawInterfaces();
-guardCookies(cookies);
-guardElements(allowed);
+guardCookies(briefing);
+guardElements(briefing.allowed);
 guardLinks();
 guardRequests();
-navigator.locks.request(lockOf(page), () => {
-  const sayOpen = () => tell({ kind: "open", page });
+navigator.locks.request(lockOf(briefing.page), () => {
+  const sayOpen = () => tell({ kind: "open", page: briefing.page });
   sayOpen();
   setInterval(sayOpen, KEEP_ALIVE_MS);
   return new Promise((release) => addEventListener("pagehide", release));

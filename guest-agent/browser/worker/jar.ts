@@ -17,13 +17,15 @@ const MARKER = "evenwire";
 
 /**
  * A worker is not told when the browser quits. So it sets one fixed cookie in the browser's own jar,
- * and the session lasts while that does. Where it cannot, the session lasts while a page is open.
+ * and the session lasts while that does. Where it cannot, as in Firefox without TLS, the session
+ * lasts while a page is open.
  */
 async function continuesSession(): Promise<boolean> {
-  if (!self.cookieStore) return (await self.clients.matchAll()).length > 0;
-  if (await self.cookieStore.get(MARKER)) return true;
-  await self.cookieStore.set(MARKER, "1");
-  return false;
+  const isMarked = async () => Boolean(await self.cookieStore?.get(MARKER));
+  if (await isMarked()) return true;
+  await self.cookieStore?.set(MARKER, "1");
+  if (await isMarked()) return false;
+  return (await self.clients.matchAll({ includeUncontrolled: true })).length > 0;
 }
 
 export class Jar {

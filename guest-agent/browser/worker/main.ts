@@ -1,9 +1,9 @@
 /** The service worker. Every request for the site comes here, and none goes on to the network. */
 
 import { isPadded, padded, unpadded } from "../address.ts";
-import { COOKIES, FRAME, GUARD, type Message, SAVE } from "../names.ts";
+import { COOKIES, type CookieWrite, FRAME, GUARD, type Message, SAVE } from "../names.ts";
 import { carry, socket, theClient, theJar } from "./carrier.ts";
-import { addScriptCookie, scriptCookies, shareCookies } from "./scripts.ts";
+import { scriptCookies, takeWrite } from "./scripts.ts";
 import { watchPage } from "./shelf.ts";
 import { forgetOtherVersions, written } from "./storage.ts";
 
@@ -20,12 +20,11 @@ const exposed = new Set<string>();
 
 const targetOf = (url: URL) => url.pathname + url.search;
 
-async function storeCookie({ searchParams }: URL): Promise<Response> {
+async function storeCookie({ search }: URL): Promise<Response> {
   const jar = await theJar();
-  const address = searchParams.get("url") ?? location.origin;
-  addScriptCookie(jar, address, searchParams.get("line") ?? "");
-  shareCookies(jar);
-  return Response.json(scriptCookies(jar, address));
+  const write: CookieWrite = JSON.parse(decodeURIComponent(search.slice(1)));
+  takeWrite(jar, write);
+  return Response.json(scriptCookies(jar, write.url));
 }
 
 /** Where the guard has diverted a frame or a download to. */
@@ -66,9 +65,10 @@ function noteArrival(url: URL): string {
   return padded(url).href;
 }
 
-function hear(message: Message, { ports }: ExtendableMessageEvent): void {
+async function hear(message: Message, { ports }: ExtendableMessageEvent): Promise<void> {
   if (message.kind === "arrived") ports[0]?.postMessage(noteArrival(new URL(message.url)));
   if (message.kind === "open") watchPage(message.page);
+  if (message.kind === "cookie") await takeWrite(await theJar(), message.write);
 }
 
 self.oninstall = (event: InstallEvent) => {
@@ -84,7 +84,7 @@ self.oninstall = (event: InstallEvent) => {
 
 self.onactivate = (event) => event.waitUntil(forgetOtherVersions());
 
-self.onmessage = (event) => hear(event.data, event);
+self.onmessage = (event) => event.waitUntil(hear(event.data, event));
 
 self.onfetch = (event) => {
   const url = new URL(event.request.url);

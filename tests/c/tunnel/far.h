@@ -26,6 +26,7 @@ struct route {
     uint32_t mbit;
     uint32_t loss_odds, reorder_odds;
     nanos reorder_delay;
+    nanos stall; /* what clients send leaves only at multiples of this, unless it is 0 */
     nanos queue; /* a round trip's worth, if it is 0 */
     size_t mtu;  /* none, if it is 0 */
     bool is_down;
@@ -73,6 +74,8 @@ static inline void far_carry(struct far *far, const uint8_t *data, size_t size, 
                   (one_in(&far->chance, route->reorder_odds) ? route->reorder_delay : 0);
     struct packet *packet = must(malloc(sizeof *packet + size));
 
+    if (to_host && route->stall)
+        stamp += on_grid(far->now, route->stall) - far->now;
     *packet = (struct packet){.datagram = {packet->data, size, {.port = port}, stamp},
                               .to_host = to_host};
     memcpy(packet->data, data, size);

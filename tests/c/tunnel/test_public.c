@@ -248,8 +248,23 @@ static void test_a_client_that_recalls_its_terms_is_silent_until_it_calls(void)
     close_public();
 }
 
+static void test_a_browser_that_acknowledges_in_bursts_keeps_its_rate(void)
+{
+    open_public((struct route){MILLISECOND, 200, .queue = SECOND}, 512);
+    struct client *browser = join_public(1, WINDOW_MAX),
+                  *program = far_join(&far, far_options(&far));
+    nanos steady = far_fetch(&far, browser, SID_HUGE);
+
+    far_fetch(&far, program, SID_PAGE);
+    far.route.stall = 15 * MILLISECOND;
+    CHECK(far_fetch(&far, browser, SID_HUGE) < steady * 3 / 2);
+    CHECK(far_fetch(&far, program, SID_HUGE) > steady * 3 / 2);
+    close_public();
+}
+
 int main(void)
 {
+    test_a_browser_that_acknowledges_in_bursts_keeps_its_rate();
     test_strangers_at_many_addresses_leave_half_to_key_holders();
     test_many_tunnels_from_one_address_get_one_share_of_a_busy_host();
     test_one_address_leaves_turns_at_the_guest_to_others();
