@@ -12,6 +12,9 @@ export const COOKIES = `${FOLDER}cookies`;
 export const FRAME = `${FOLDER}frame`;
 export const SAVE = `${FOLDER}save`;
 
+/** The one cookie in the browser's own jar. It has no expiry, so it goes when the browser quits. */
+export const SESSION_MARK = "evenwire";
+
 /** The address at which the worker gives the answer for `to` as a file with this name. */
 export function saveAddress(to: string, name: string): string {
   return `${location.origin}${SAVE}?${new URLSearchParams({ to, name })}`;
@@ -38,6 +41,7 @@ export interface CookieWrite {
 }
 
 export type Message =
-  | { kind: "arrived"; url: string }
+  | { kind: "arrived"; url: string; sessionContinues: boolean }
   | { kind: "open"; page: string }
+  | { kind: "take-over" }
   | { kind: "cookie"; write: CookieWrite };

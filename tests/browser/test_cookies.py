@@ -8,9 +8,6 @@ import pytest
 
 from tests.browser.playground import let_loading_end, page, shows
 from tests.browser.recorder import Recorder
-from tests.support.https import Https
-from tests.support.ports import free_port
-from tests.support.stock_browsers import BROWSERS
 from tests.tunnel.bundles import answer, redirect
 
 _numbers = count()
@@ -117,16 +114,15 @@ def test_another_site_gets_only_the_cookies_that_same_site_allows(
     assert site.last("/3").fields["Sec-Fetch-Site"] != "same-origin"
 
 
-def test_a_session_outlives_the_worker_but_not_the_browser(browser_name, site, demo, tmp_path):
-    https, port = Https.for_demo(tmp_path, demo), free_port()
-    with (
-        https.gateway(demo, f"127.0.0.1:{port}"),
-        BROWSERS[browser_name](tmp_path / "browser", https.trust) as browser,
-    ):
-        visitor = Visitor(browser.tab(), site, https.url(port))
-        visitor.open("/set", "session=secret", "kept=secret; Max-Age=3600")
-        visitor.tab.go("about:blank")
-        browser.stop_workers()
-        assert visitor.open("/stopped") == {"session", "kept"}
-        browser.restart()
-        assert Visitor(browser.tab(), site, visitor.url).open("/restarted") == {"kept"}
+def test_a_session_outlives_the_worker_but_not_the_browser(browser, site, gateway):
+    visitor = Visitor(browser.tab(), site, gateway.url)
+    lines = ["session=secret", "strict=secret; SameSite=Strict", "kept=secret; Max-Age=3600"]
+    visitor.open("/set", *lines)
+    visitor.tab.go(f"{site.url}/1")
+    shows(visitor.tab, 1)
+    browser.stop_workers()
+    assert visitor.open("/stopped") == {"session", "kept"}
+    assert visitor.open("/next") == {"session", "strict", "kept"}
+    browser.restart()
+    assert Visitor(browser.tab(), site, gateway.url).open("/restarted") == {"kept"}
+    assert gateway.escaped == ["/"]

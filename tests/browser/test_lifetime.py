@@ -62,7 +62,7 @@ def test_a_hard_reload_sends_the_padded_address_and_recovers(tab, gateway):
         shows(tab, number)
         tab.reload(hard=True)
         shows(tab, number)
-    _, *reloads = gateway.escaped
+    _, *reloads = sorted(gateway.escaped)
     assert [(target[:2], len(target)) for target in reloads] == [("/1", 256), ("/2", 256)]
 
 
@@ -95,25 +95,36 @@ def test_a_gateway_that_is_down_is_reported_and_then_recovered_from(reader, gate
     shows(reader, 1)
 
 
-def test_a_new_version_of_the_client_takes_over_an_open_page(tab, shared_browser, gateway, site):
+def test_a_new_version_of_the_client_takes_over_once_the_site_has_been_left(
+    tab, shared_browser, gateway, site
+):
     port = gateway.url.rsplit(":", 1)[1]
     host = gateway.url.split("//")[1]
     current = httpx.get(f"http://127.0.0.1:{port}{WORKER}", headers={"Host": host}).text
     old = re.sub(r'"[0-9a-f]{16}"', '"0000000000000000"', current)
     fields = ["Service-Worker-Allowed: /", "Cache-Control: max-age=86400"]
     gateway.replaced[WORKER] = answer(old, "text/javascript", *fields)
-    site.routes["/set"] = page("Set", '<a href="/2">Next</a>', "Set-Cookie: user=1")
+    link = '<a href="/2">Next</a>'
+    site.routes["/set"] = page("Set", link, "Set-Cookie: user=1; Max-Age=600")
     is_old = "caches.has('evenwire-client-0000000000000000')"
 
     tab.go(f"{gateway.url}/set")
     shows(tab, "Set")
-    assert tab.evaluate(is_old)
+    site.routes["/set"] = page("Set", link)
     gateway.received()
     gateway.replaced.clear()
     shared_browser.stop_workers()
+    tab.reload()
+    tab.wait(
+        "caches.keys().then((names) => names.filter((n) => n.includes('client')).length === 2)"
+    )
+    shows(tab, "Set")
+    assert tab.evaluate(is_old)
 
     def is_replaced():
-        tab.reload()
+        tab.go(site.url)
+        shared_browser.stop_workers()
+        tab.go(f"{gateway.url}/set")
         shows(tab, "Set")
         return not tab.evaluate(is_old)
 
@@ -137,14 +148,18 @@ def test_an_open_browser_follows_a_new_release(reader, site, demo):
 
 
 def test_a_service_that_has_been_closed_says_so(reader, gateway, demo):
+    def reload_shows(text):
+        reader.reload()
+        return text in reader.wait("document.readyState === 'complete' && document.body.innerText")
+
     with Client(demo["api_url"], demo["tenant_token"]) as client:
         (service,) = client.services.list()
         client.services.update(service.id, public=False)
         try:
-            wait_until(lambda: reader.reload() or reader.evaluate(SHOWN % "not open"), "a refusal")
+            wait_until(lambda: reload_shows("not open"), "a refusal")
         finally:
             client.services.update(service.id, public=True)
-    wait_until(lambda: reader.reload() or reader.evaluate("document.title") == "Home", "the page")
+    wait_until(lambda: reload_shows("Page 1"), "the page")
 
 
 @pytest.mark.parametrize("missing", ["Navigator.prototype.serviceWorker", "window.WebAssembly"])

@@ -1,6 +1,6 @@
 /** The script of the fixed page. It installs the worker, and then asks for the real page again. */
 
-import { type Message, WORKER } from "../names.ts";
+import { type Message, SESSION_MARK, WORKER } from "../names.ts";
 
 const LOOP_KEY = "evenwire-boots";
 const LOOP_MS = 20_000;
@@ -33,7 +33,11 @@ function refuseLoop(): void {
 /** Tells the worker that this address has crossed the network, and gets its padded form. */
 function announce(worker: ServiceWorker): Promise<string> {
   const { port1, port2 } = new MessageChannel();
-  worker.postMessage({ kind: "arrived", url: location.href } satisfies Message, [port2]);
+  const sessionContinues = document.cookie.includes(`${SESSION_MARK}=1`);
+  const message: Message = { kind: "arrived", url: location.href, sessionContinues };
+  // biome-ignore lint/suspicious/noDocumentCookie: only this interface is in every browser.
+  document.cookie = `${SESSION_MARK}=1; path=/; samesite=strict`;
+  worker.postMessage(message, [port2]);
   return new Promise((resolve) => {
     port1.onmessage = ({ data }) => resolve(data);
   });

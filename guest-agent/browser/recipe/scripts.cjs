@@ -40,15 +40,14 @@ const constants = {
   MODULE_NAME,
   MODULE_INTEGRITY: `sha256-${digest(wasm, "base64")}`,
   PAGE_SCRIPT: bundle("page/main.ts"),
+  BOOT_PAGE: readFileSync(join(home, "boot.html"), "utf8").replace(
+    "<script>",
+    () => `<script>${bundle("page/boot.ts")}`,
+  ),
 };
 const VERSION = digest(bundle("worker/main.ts", constants), "hex").slice(0, 16);
 
 publish(MODULE_NAME, wasm);
 publish("worker.js", bundle("worker/main.ts", { ...constants, VERSION }));
-publish(
-  "boot.html",
-  readFileSync(join(home, "boot.html"), "utf8")
-    .replace("MODULE_NAME", MODULE_NAME)
-    .replace("<script>", () => `<script>${bundle("page/boot.ts")}`),
-);
+publish("boot.html", constants.BOOT_PAGE);
 writeFileSync(join(out, "version"), VERSION);

@@ -3,3 +3,4 @@ declare const VERSION: string;
 declare const MODULE_NAME: string;
 declare const MODULE_INTEGRITY: string;
 declare const PAGE_SCRIPT: string;
+declare const BOOT_PAGE: string;

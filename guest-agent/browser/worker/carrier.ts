@@ -1,6 +1,6 @@
 /** Carries one request through the tunnel, with the site's cookies. */
 
-import { WORKER } from "../names.ts";
+import { type Message, WORKER } from "../names.ts";
 import { type Answer, Client } from "./client.ts";
 import { Failure, failureOf, notice } from "./failure.ts";
 import { Jar } from "./jar.ts";
@@ -70,6 +70,9 @@ export async function carry(errand: Errand, page: string): Promise<Response> {
       error instanceof Failure
         ? error
         : new Failure(502, "client-failed", `The client failed. Reload the page. (${error})`);
+    // This version may be too old for the host, so one that is waiting need wait no longer.
+    if (failure.code === "unreachable")
+      self.registration.waiting?.postMessage({ kind: "take-over" } satisfies Message);
     return notice(failure, errand.request.mode === "navigate");
   }
 }

@@ -1,7 +1,7 @@
 /** The site's cookies. They travel inside cells, so the browser's own jar never sees them. */
 
 import { Cookie, CookieJar } from "tough-cookie";
-import { FOLDER } from "../names.ts";
+import { FOLDER, SESSION_MARK } from "../names.ts";
 import { cookieCache, write } from "./storage.ts";
 
 declare const self: ServiceWorkerGlobalScope;
@@ -13,33 +13,38 @@ const KEY = `${FOLDER}jar`;
 /** The limits that browsers have. */
 const MOST_COOKIES = 180;
 const MOST_BYTES = 4096;
-const MARKER = "evenwire";
 
-/**
- * A worker is not told when the browser quits. So it sets one fixed cookie in the browser's own jar,
- * and the session lasts while that does. Where it cannot, as in Firefox without TLS, the session
- * lasts while a page is open.
- */
-async function continuesSession(): Promise<boolean> {
-  const isMarked = async () => Boolean(await self.cookieStore?.get(MARKER));
+/** A worker is not told when the browser quits, so it looks for the session's mark. */
+async function continuesSession(): Promise<boolean | undefined> {
+  const isMarked = async () => Boolean(await self.cookieStore?.get(SESSION_MARK));
   if (await isMarked()) return true;
-  await self.cookieStore?.set(MARKER, "1");
+  await self.cookieStore?.set(SESSION_MARK, "1");
   if (await isMarked()) return false;
-  return (await self.clients.matchAll({ includeUncontrolled: true })).length > 0;
+  // Firefox's workers see no cookies, but a page that is open cannot have outlived the browser.
+  return (await self.clients.matchAll({ includeUncontrolled: true })).length > 0 || undefined;
 }
 
 export class Jar {
-  private constructor(private readonly jar: CookieJar) {}
+  private readonly jar = new CookieJar(undefined, { looseMode: true, rejectPublicSuffixes: false });
+  /** Cookies of a session that may have ended. None is sent until `settle` says that it has not. */
+  doubtful: Cookie[] = [];
 
   static async open(): Promise<Jar> {
     const held = await (await cookieCache()).match(KEY);
     const cookies: object[] = (await held?.json()) ?? [];
-    const continues = await continuesSession();
-    const jar = new Jar(new CookieJar(undefined, { looseMode: true, rejectPublicSuffixes: false }));
+    const jar = new Jar();
     for (const cookie of cookies.map((each) => Cookie.fromJSON(each)))
-      if (cookie && (continues || cookie.isPersistent())) await jar.jar.store.putCookie(cookie);
-    if (!continues) jar.#save();
+      if (cookie?.isPersistent()) await jar.jar.store.putCookie(cookie);
+      else if (cookie) jar.doubtful.push(cookie);
+    const continues = await continuesSession();
+    if (continues !== undefined) await jar.settle(continues);
     return jar;
+  }
+
+  async settle(sessionContinues: boolean): Promise<void> {
+    const cookies = this.doubtful.splice(0);
+    if (sessionContinues) for (const cookie of cookies) await this.jar.store.putCookie(cookie);
+    else if (cookies.length) this.#save();
   }
 
   /** A script (`http` is false) cannot read or replace an HttpOnly cookie this way. */

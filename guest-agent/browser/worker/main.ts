@@ -3,6 +3,7 @@
 import { isPadded, padded, unpadded } from "../address.ts";
 import { COOKIES, type CookieWrite, FRAME, GUARD, type Message, SAVE } from "../names.ts";
 import { carry, socket, theClient, theJar } from "./carrier.ts";
+import { code } from "./module.ts";
 import { scriptCookies, takeWrite } from "./scripts.ts";
 import { watchPage } from "./shelf.ts";
 import { forgetOtherVersions, written } from "./storage.ts";
@@ -33,6 +34,16 @@ function destination(url: URL): URL | undefined {
   return to?.origin === location.origin ? to : undefined;
 }
 
+/** The navigation as it first came, because its repeat would no longer show who sent the reader. */
+let interrupted: Request | undefined;
+
+/** The fixed page can see the session's mark. It reports that, and asks for the page again. */
+function askAboutSession(request: Request): Response {
+  interrupted = request;
+  const headers = { "content-type": "text/html", "cache-control": "no-store" };
+  return new Response(BOOT_PAGE, { headers });
+}
+
 async function navigate(event: FetchEvent, url: URL): Promise<Response> {
   const { request } = event;
   const page = event.resultingClientId;
@@ -44,9 +55,13 @@ async function navigate(event: FetchEvent, url: URL): Promise<Response> {
     socket.open();
     theClient();
     if (!isPadded(url)) return Response.redirect(padded(url), 307);
+    if (request.method === "GET" && (await theJar()).doubtful.length)
+      return askAboutSession(request);
   }
   const plain = unpadded(url);
-  return carry({ request, url: plain, isEntry: exposed.delete(targetOf(plain)) }, page);
+  const asked = interrupted?.url === request.url ? interrupted : request;
+  interrupted = undefined;
+  return carry({ request: asked, url: plain, isEntry: exposed.delete(targetOf(plain)) }, page);
 }
 
 async function route(event: FetchEvent, url: URL): Promise<Response> {
@@ -66,20 +81,28 @@ function noteArrival(url: URL): string {
 }
 
 async function hear(message: Message, { ports }: ExtendableMessageEvent): Promise<void> {
-  if (message.kind === "arrived") ports[0]?.postMessage(noteArrival(new URL(message.url)));
+  if (message.kind === "arrived") {
+    await (await theJar()).settle(message.sessionContinues);
+    ports[0]?.postMessage(noteArrival(new URL(message.url)));
+  }
   if (message.kind === "open") watchPage(message.page);
+  if (message.kind === "take-over") await self.skipWaiting();
   if (message.kind === "cookie") await takeWrite(await theJar(), message.write);
 }
 
+/**
+ * A new version waits until the site's pages have closed. If it took over at once, Firefox would
+ * send the requests of a page that was just loading to the network.
+ */
 self.oninstall = (event: InstallEvent) => {
-  socket.open();
-  self.skipWaiting();
   // Without this route, Chromium also sends a navigation to the network while it starts the worker.
   const route = event.addRoutes?.({
     condition: { urlPattern: new URLPattern({}) },
     source: "fetch-event",
   });
-  event.waitUntil(Promise.all([route, theClient(), theJar()]));
+  const isFirst = !self.registration.active;
+  if (isFirst) socket.open();
+  event.waitUntil(Promise.all([route, ...(isFirst ? [theClient(), theJar()] : [code()])]));
 };
 
 self.onactivate = (event) => event.waitUntil(forgetOtherVersions());

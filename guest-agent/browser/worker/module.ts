@@ -37,7 +37,7 @@ export interface Home {
 
 export const Progress = { more: 0, waiting: 1, ended: 2, broken: 3 };
 
-async function code(): Promise<ArrayBuffer> {
+export async function code(): Promise<ArrayBuffer> {
   const cache = await ownCache();
   const url = FOLDER + MODULE_NAME;
   const held = await cache.match(url);
