@@ -1,7 +1,7 @@
 """What must hold on every hypervisor. The tests share one guest, and each leaves it serving."""
 
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 import httpx
 import pytest
@@ -10,11 +10,12 @@ from evenwire.observer import Observer
 from evenwire_host.guests.network.bridge import port_of
 from tests.guests.hosts import SLOW_S, shaped_shell
 from tests.support.servers import wait_until
-from tests.support.traffic import arrives, cells, get
+from tests.support.traffic import arrives, get
 
 MACHINES = "/var/lib/evenwire-machines"
 LOOKS = 3
-CELL_SIZE = 1232
+WAYS = ("in", "out")
+CELL_SIZE, TYPE_CELL = 1232, 3
 # These hosts sample their usage every second, and report it every two.
 REPORTS_S = 4
 
@@ -23,11 +24,28 @@ def boot_id(url):
     return shaped_shell(url, "cat /proc/sys/kernel/random/boot_id", disturbed=True)
 
 
+class CellCounter(Observer):
+    """It leaves out knocks and welcomes, which have a cell's size.
+
+    A client knocks after each second of silence, and these guests' schedules wait for several. How
+    many knocks fit in that wait follows from the round trip, which emulation makes erratic.
+    """
+
+    def __init__(self, target):
+        super().__init__(target)
+        self.cells = Counter()
+
+    def _receive(self, sock, direction):
+        datagram, sender = super()._receive(sock, direction)
+        self.cells[direction] += datagram[0] == TYPE_CELL
+        return datagram, sender
+
+
 def first_copies(guest, observer, url, name):
     """Fetch an object. Return its cells each way but for resent ones, and its datagrams' sizes."""
 
     def billed(kind):
-        return [guest.cloud.billed(guest.service, f"{kind}_bytes_{way}") for way in ("in", "out")]
+        return {way: guest.cloud.billed(guest.service, f"{kind}_bytes_{way}") for way in WAYS}
 
     def resent_once_billed():
         def is_settled():
@@ -36,13 +54,14 @@ def first_copies(guest, observer, url, name):
             return billed("wire") == before
 
         wait_until(is_settled, "the host's report", SLOW_S)
-        return [count // CELL_SIZE for count in billed("resent")]
+        return {way: count // CELL_SIZE for way, count in billed("resent").items()}
 
     before = resent_once_billed()
     observer.take()
+    observer.cells.clear()
     assert arrives(url, guest.site, name)
     after, packets = resent_once_billed(), observer.take()
-    counts = tuple(seen - (b - a) for seen, a, b in zip(cells(packets), before, after, strict=True))
+    counts = tuple(observer.cells[way] - (after[way] - before[way]) for way in WAYS)
     return counts, {packet.size for packet in packets}
 
 
@@ -52,7 +71,7 @@ def common_outline(guest, host, names):
     A stall makes the tunnel resend, so the cells that the host billed as resent are left out. A
     cell that is lost before the observer spoils a look, so there may be several.
     """
-    with Observer(host.endpoint) as observer:
+    with CellCounter(host.endpoint) as observer:
         seen, sizes = {name: set() for name in names}, set()
         url = guest.connect(observer.endpoint)
         guest.serves(url)
@@ -63,7 +82,6 @@ def common_outline(guest, host, names):
                 sizes |= more
             if common := set.intersection(*seen.values()):
                 break
-    print(seen)
     return common, sizes
 
 
