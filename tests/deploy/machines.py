@@ -93,7 +93,12 @@ class Image:
     """A disk that boots through GRUB into systemd, with sshd, cloud-init and nginx."""
 
     def __init__(
-        self, folder: Path, kernel: str, packages: Sequence[str], folders: Mapping[str, Path]
+        self,
+        folder: Path,
+        kernel: str,
+        packages: Sequence[str],
+        folders: Mapping[str, Path],
+        masked: Sequence[str] = (),
     ) -> None:
         self.disk, self.loader, self.key = folder / "disk", folder / "grub", folder / "key"
         root = bootstrap(
@@ -120,6 +125,8 @@ class Image:
         for name, content in files.items():
             (root / name).parent.mkdir(parents=True, exist_ok=True)
             (root / name).write_text(content)
+        for unit in masked:
+            (root / "etc/systemd/system" / unit).symlink_to("/dev/null")
         run("cp", "-r", root / "usr/lib/grub/i386-pc", root / "boot/grub")
         for name, source in folders.items():
             shutil.copytree(source, root / name, dirs_exist_ok=True)

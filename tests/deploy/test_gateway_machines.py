@@ -53,10 +53,9 @@ def await_listener(machine):
 def fleet(tmp_path_factory):
     folder = tmp_path_factory.mktemp("gateways")
     # The hosts' tests have already put a root with these packages in the cache.
-    image, tls = (
-        Image(folder, "linux-image-cloud-amd64", PACKAGES["kvm"], {}),
-        readers.certificate(folder),
-    )
+    unwanted = ["nginx.service", "libvirtd.service", "libvirt-guests.service"]
+    image = Image(folder, "linux-image-cloud-amd64", PACKAGES["kvm"], {}, masked=unwanted)
+    tls = readers.certificate(folder)
     chain, end, key = tls.certificate.read_text().partition("-----END CERTIFICATE-----")
     with Lab(folder) as lab:
         lab.open(readers.SETTINGS)

@@ -93,7 +93,7 @@ def test_limits_and_defaults_are_those_of_the_api(tofu, server):
         "tenant": ("TenantSpec", []),
         "quotas": ("Quotas", []),
         "token": ("TokenCreate", []),
-        "clustering": ("ClusteringSpec", ["previous_id"]),
+        "clustering": ("ClusteringSpec", ["previous_id", "afresh"]),
         "schedule_set": (
             "ScheduleSetSpec",
             ["also_fits_clustering_id", "also_fits_schedule_set_id"],
