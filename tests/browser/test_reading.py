@@ -11,6 +11,7 @@ from tests.browser.playground import PIXEL, let_loading_end, page, shows
 from tests.tunnel.bundles import answer, redirect
 
 COLOUR = "getComputedStyle(document.body).color"
+CYRILLIC = '<meta charset="koi8-r"><p>я'
 FILE = random.Random(1).randbytes(100_000)
 
 
@@ -186,10 +187,11 @@ def test_a_link_to_another_site_is_followed_and_names_no_page(reader, site, gate
         (answer(gzip.compress(b"<p>Packed"), "text/html", "Content-Encoding: gzip"), "Packed"),
         (answer("<p>é".encode("latin-1"), "text/html; charset=latin1"), "é"),
         (answer("\ufeff<p>é".encode("utf-16-le"), "text/html"), "é"),
+        (answer(CYRILLIC.encode("koi8-r"), "text/html", f"Set-Cookie: long={'x' * 2000}"), "я"),
         (answer("Just text", "text/plain"), "Just text"),
         (answer("<p>Gone", status=410), "Gone"),
     ],
-    ids=["gzip", "latin-1", "utf-16", "text", "error"],
+    ids=["gzip", "latin-1", "utf-16", "meta", "text", "error"],
 )
 def test_other_kinds_of_page_are_shown(reader, site, gateway, response, shown):
     site.routes["/other"] = response

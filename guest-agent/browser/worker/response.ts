@@ -12,6 +12,8 @@ const NO_BODY = [204, 205, 304];
 /** A script before the doctype would put the page in quirks mode. */
 const PROLOGUE = /^(\xef\xbb\xbf)?((\s|<!--((?!-->).)*-->|<\?[^>]*>)*?<!doctype[^>]*>)?/is;
 const PROLOGUE_BYTES = 16_384;
+const STATED_ENCODING = /<meta\s[^>]*charset\s*=\s*["']?([\w-]+)/i;
+const ENCODING_BYTES = 1024;
 
 /** The page with the guard before all of its own scripts, or null if it is in UTF-16. */
 function withGuard(page: Uint8Array<ArrayBuffer>, type: string, briefing: Briefing): Blob | null {
@@ -21,6 +23,13 @@ function withGuard(page: Uint8Array<ArrayBuffer>, type: string, briefing: Briefi
   const data = encodeURIComponent(JSON.stringify(briefing));
   const tag = `<script src="${GUARD}" nonce="${GUARD_NONCE}" data-briefing="${data}"></script>`;
   return new Blob([page.subarray(0, at), bytesOf(tag), page.subarray(at)]);
+}
+
+/** A browser looks for a page's own word on its encoding only near the start, where the guard goes. */
+function keepEncoding(headers: Headers, type: string, page: Uint8Array): void {
+  const stated = STATED_ENCODING.exec(textOf(page.subarray(0, ENCODING_BYTES)))?.[1];
+  if (stated && !/charset|utf-16/i.test(type + stated))
+    headers.set("content-type", `${type}; charset=${stated}`);
 }
 
 /** A browser does not decode what a worker gives it. A server seldom encodes without being asked. */
@@ -54,6 +63,7 @@ async function documentOf(body: Body, headers: Headers, briefing: Briefing) {
     return body;
   }
   const page = new Uint8Array(await new Response(body).arrayBuffer());
+  keepEncoding(headers, type, page);
   const guarded = withGuard(page, type, briefing);
   headers.delete("content-length");
   applyPolicy(headers, allowed, guarded ? "plain" : "unguarded");
