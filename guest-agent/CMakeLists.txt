@@ -25,7 +25,8 @@ endif()
 add_library(wslay STATIC ${wslay_sources})
 target_include_directories(wslay SYSTEM PUBLIC ${WSLAY_SOURCES}/lib/includes)
 target_compile_definitions(wslay PUBLIC WSLAY_VERSION="" PRIVATE HAVE_ARPA_INET_H)
-target_compile_options(wslay PRIVATE -w)
+# For an empty frame wslay adds zero to a null pointer, which is harmless but stops UBSan.
+target_compile_options(wslay PRIVATE -w -fno-sanitize=pointer-overflow)
 find_package(OpenSSL 3.0 REQUIRED COMPONENTS SSL)
 
 function(need_library name debian fedora)

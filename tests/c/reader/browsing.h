@@ -46,6 +46,10 @@ static inline struct browsing *browsing_new(bool has_pages)
 
     browsing->now = 1000 * SECOND;
     client->tunnels = 1;
+    /* The tunnel never falls silent, so the client's watchdog leaves the calls to the test. */
+    client->connected = true;
+    client->tunnel.heard = NEVER / 2;
+    client->options.credentials.cell_size = CELL_SIZE_DEFAULT;
     client->options.spool = heap_resize;
     client->terms = (struct welcome){
         .has_pages = has_pages,
@@ -213,6 +217,7 @@ static inline void browsing_free(struct browsing *browsing)
         conversation_free(browsing->tabs[i].conversation);
         buffer_free(&browsing->tabs[i].got);
     }
+    knocker_stop(&browsing->driver.client.knocker);
     buffer_free(&browsing->wire);
     free(browsing);
 }
