@@ -46,10 +46,8 @@ static inline struct browsing *browsing_new(bool has_pages)
 
     browsing->now = 1000 * SECOND;
     client->tunnels = 1;
-    /* The tunnel never falls silent, so the client's watchdog leaves the calls to the test. */
-    client->connected = true;
-    client->tunnel.heard = NEVER / 2;
-    client->options.credentials.cell_size = CELL_SIZE_DEFAULT;
+    /* It knocks for ever, so its watchdog leaves the calls to the test. */
+    client->knocker = (struct knocker){.datagrams = must(malloc(1)), .began = NEVER / 2};
     client->options.spool = heap_resize;
     client->terms = (struct welcome){
         .has_pages = has_pages,
