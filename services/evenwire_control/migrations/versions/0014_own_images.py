@@ -1,0 +1,8 @@
+"""Tenants' own images."""
+
+revision = "0014"
+down_revision = "0013"
+
+
+def upgrade() -> None:
+    pass
