@@ -6,7 +6,7 @@ BUILD_FILES := CMakeLists.txt $(shell find $(C_FOLDERS) -name CMakeLists.txt)
 GATEWAY_FILES := $(shell find services/gateway guest-agent/browser -type f -not -name '*_test.go')
 PYTEST := $(BIN)/pytest -q --durations=5
 QUICK_SUITES := guarantee evidence console gateway upgrade
-SLOW_SUITES := services install pages browser guests isolation openstack deploy
+SLOW_SUITES := services install pages browser publish guests isolation openstack deploy
 CACHED := scripts/cached.sh
 WORKERS :=
 
@@ -57,7 +57,7 @@ test-c: build/check ## Run the C tests under ASan and UBSan
 	cmake --build build/check
 	ctest --test-dir build/check --output-on-failure -j 2
 
-test-%: setup ## Run one system suite: guarantee, evidence, console, gateway, services, install, upgrade, pages, browser, guests, isolation, openstack or deploy
+test-%: setup ## Run one system suite: guarantee, evidence, console, gateway, services, install, upgrade, pages, browser, publish, guests, isolation, openstack or deploy
 	@scripts/packages.sh test $*
 	$(PYTEST) $(WORKERS) tests/$*
 
@@ -96,9 +96,9 @@ static: ## Build a static gpace, for guests and laptops, as build/static/bin/gpa
 	cmake -S . -B build/static -G Ninja -DCMAKE_BUILD_TYPE=Release -DEVENWIRE_STATIC=ON >/dev/null
 	cmake --build build/static --target gpace
 
-bench: bench-tunnel bench-path bench-gateway bench-wire bench-pages bench-clustering bench-profpace bench-control bench-placement bench-console bench-isolation ## Run every benchmark
+bench: bench-tunnel bench-path bench-gateway bench-wire bench-pages bench-clustering bench-profpace bench-control bench-publish bench-placement bench-console bench-isolation ## Run every benchmark
 
-bench-%: setup ## Run one: tunnel, path, gateway, wire, pages, clustering, profpace, control, placement, console or isolation
+bench-%: setup ## Run one: tunnel, path, gateway, wire, pages, clustering, profpace, control, publish, placement, console or isolation
 	@scripts/packages.sh test bench-$*
 	$(BIN)/python -m bench.$*
 
