@@ -10,7 +10,7 @@ Lists are iterators that fetch pages as they go. Failures are those of `evenwire
 from pathlib import Path
 from typing import Self
 
-from evenwire.client import procedures, routes
+from evenwire.client import procedures, routes, uploads
 from evenwire.client.transport import Transport
 
 __all__ = ["Client"]
@@ -35,6 +35,7 @@ class Client(routes.Api):
         self.tenants: procedures.Tenants = procedures.Tenants(api)
         self.jobs: procedures.Jobs = procedures.Jobs(api)
         self.services: procedures.Services = procedures.Services(api)
+        self.blobs: uploads.Blobs = uploads.Blobs(api)
         self.keys: procedures.Keys = procedures.Keys(api)
         self.instances: procedures.Instances = procedures.Instances(api)
         self.hosts: procedures.Hosts = procedures.Hosts(api)

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from evenwire.commands import held
+from evenwire.commands import held, store_check
 from evenwire.commands.held import Replaces
 from evenwire.commands.plane import DEFAULT_STATE, State, open_existing_plane, open_plane
 
@@ -36,13 +36,18 @@ def migrate(
     _say("The schema is up to date.")
 
 
-def backup(file: Path, state: State = DEFAULT_STATE) -> None:
-    """Copy the database to FILE, while the control plane runs."""
+def backup(
+    file: Path,
+    state: State = DEFAULT_STATE,
+    content: Annotated[bool, typer.Option(help="Include the files that tenants uploaded.")] = True,
+) -> None:
+    """Copy the database and tenants' files to FILE, while the control plane runs."""
     from evenwire_control.backups.backup import back_up
 
     with open_existing_plane(state) as plane:
-        back_up(plane, file)
-    _say(f"Wrote {file}. To restore it you also need {plane.config.vault_file}.")
+        copied = back_up(plane, file, with_content=content)
+        _say(f"Wrote {file}. To restore it you also need {plane.config.vault_file}.")
+        store_check.report_backup(plane, copied, content)
 
 
 def restore(file: Path, state: State = DEFAULT_STATE, replaces: Replaces = None) -> None:
@@ -51,8 +56,9 @@ def restore(file: Path, state: State = DEFAULT_STATE, replaces: Replaces = None)
 
     with open_plane(state) as plane:
         outcome = restore(plane, file, held.replaced(replaces))
-    _say(f"Restored {file}.")
-    _say(held.describe(outcome))
+        _say(f"Restored {file}.")
+        _say(held.describe(outcome))
+        store_check.report_restore(plane)
 
 
 def after_restore(state: State = DEFAULT_STATE, replaces: Replaces = None) -> None:
@@ -61,8 +67,9 @@ def after_restore(state: State = DEFAULT_STATE, replaces: Replaces = None) -> No
 
     with open_existing_plane(state) as plane:
         outcome = after_restore(plane, held.replaced(replaces))
-    _say("No sid, generation or key revision will be used again.")
-    _say(held.describe(outcome))
+        _say("No sid, generation or key revision will be used again.")
+        _say(held.describe(outcome))
+        store_check.report_restore(plane)
 
 
 def operator_token(

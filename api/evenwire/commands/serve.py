@@ -21,6 +21,7 @@ from evenwire.commands.maintenance import (
     rotate,
 )
 from evenwire.commands.plane import DEFAULT_STATE, State, open_plane
+from evenwire.commands.store_check import check_store
 from evenwire.errors import EvenwireError
 
 _PANEL = "Control plane"
@@ -36,7 +37,16 @@ Level = Annotated[LogLevel, typer.Option(envvar="EVENWIRE_LOG_LEVEL", help="The 
 
 
 def register(app: typer.Typer) -> None:
-    for verb in (serve, worker, migrate, backup, restore, after_restore, operator_token):
+    for verb in (
+        serve,
+        worker,
+        migrate,
+        backup,
+        restore,
+        after_restore,
+        check_store,
+        operator_token,
+    ):
         app.command(rich_help_panel=_PANEL)(verb)
     keys = typer.Typer(help="Rotate the key that encrypts secrets at rest.", no_args_is_help=True)
     for step in (add, rotate, prune):

@@ -1,6 +1,7 @@
 """How large a request may be, and how often one may come."""
 
 import asyncio
+import re
 import time
 from collections import defaultdict
 from contextlib import AbstractAsyncContextManager, nullcontext
@@ -11,6 +12,7 @@ from starlette.types import Message, Receive
 
 from evenwire_control.access.tokens import Caller, Role
 from evenwire_control.core.errors import Code, ControlError
+from evenwire_control.store.specs import LARGEST_FILE, PACK_BYTES
 
 MIB = 1 << 20
 UPLOAD_BYTES = 2048 * MIB
@@ -21,6 +23,8 @@ HOST_REQUESTS_PER_MINUTE = 60_000
 AT_ONCE = 2
 
 _UPLOADS = ("/v1/corpora", "/v1/profiles/upload", "/v1/audits/upload")
+_BATCHES = "/v1/blobs"
+_ONE_FILE = re.compile(r"/v1/blobs/[^/]+")
 _MAY_UPLOAD = (Role.OPERATOR, Role.TENANT, Role.DEPLOY)
 
 
@@ -66,7 +70,7 @@ class TenantQueues:
     ) -> AbstractAsyncContextManager[None]:
         if caller is None or caller.tenant_id is None or method == "GET":
             return nullcontext()
-        return self._queues[caller.tenant_id, path in _UPLOADS]
+        return self._queues[caller.tenant_id, _upload_limit(method, path) is not None]
 
 
 def largest_body(caller: Caller, method: str, path: str) -> int:
@@ -74,8 +78,16 @@ def largest_body(caller: Caller, method: str, path: str) -> int:
         return HOST_BYTES
     if caller.role is Role.GATEWAY:
         return GATEWAY_BYTES
-    uploading = method == "POST" and path in _UPLOADS and caller.role in _MAY_UPLOAD
-    return UPLOAD_BYTES if uploading else JSON_BYTES
+    limit = _upload_limit(method, path) if caller.role in _MAY_UPLOAD else None
+    return limit or JSON_BYTES
+
+
+def _upload_limit(method: str, path: str) -> int | None:
+    if method == "POST" and path in _UPLOADS:
+        return UPLOAD_BYTES
+    if method == "POST" and path == _BATCHES:
+        return PACK_BYTES
+    return LARGEST_FILE if method == "PUT" and _ONE_FILE.fullmatch(path) else None
 
 
 def bounded(receive: Receive, declared: str | None, limit: int) -> Receive:

@@ -4,25 +4,37 @@ import csv
 import hashlib
 import io
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
 from typing import IO, Any, TypeVar
 
+from anyio import CapacityLimiter, fail_after, from_thread, to_thread
+from anyio.lowlevel import RunVar
 from fastapi.responses import StreamingResponse
 from starlette.concurrency import run_in_threadpool
+from starlette.requests import ClientDisconnect
 
 from evenwire_api.web.call import Call
 from evenwire_control.content import content
 from evenwire_control.core import chunks
 from evenwire_control.core.chunks import Part
 from evenwire_control.core.errors import Code, ControlError
+from evenwire_control.core.plane import ControlPlane
 from evenwire_control.core.scope import Scope
 from evenwire_control.jobs import models
 from evenwire_control.jobs.answers import Job
+from evenwire_control.store import reading
+from evenwire_control.store.specs import PACK_BYTES
 
 Streamed = TypeVar("Streamed", bound=StreamingResponse)
+Result = TypeVar("Result")
+Pieces = Iterator[bytes]
 
 _FILE = {"schema": {"type": "string", "format": "binary"}}
 FILE_BODY = {"requestBody": {"required": True, "content": {"application/octet-stream": _FILE}}}
+
+_LONGEST_SILENCE_S = 60
+_UPLOADS_AT_ONCE = 32
+_upload_threads: RunVar[CapacityLimiter] = RunVar("upload_threads")
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n", "'")
 
@@ -63,6 +75,61 @@ async def submit_upload(call: Call, submit: Callable[[Scope], models.Job]) -> Jo
         return await run_in_threadpool(lambda: call.change(Job, act))
 
 
+async def receive(call: Call, take: Callable[[Pieces], Result]) -> Result:
+    """Give `take` the request's body, in pieces that each fill a pack.
+
+    It runs on a thread that is kept for uploads, so slow senders hold up no other request. If the
+    sender leaves, `take` still gets all that arrived, and sees the body end there.
+    """
+    _refuse_form(call)
+    if (threads := _upload_threads.get(None)) is None:
+        _upload_threads.set(threads := CapacityLimiter(_UPLOADS_AT_ONCE))
+    body = _Body(call.request.stream())
+    pieces = iter(lambda: from_thread.run(body.next_piece), b"")
+    try:
+        return await to_thread.run_sync(take, pieces, limiter=threads)
+    finally:
+        if body.broke_off:
+            raise body.broke_off
+
+
+class _Body:
+    def __init__(self, stream: AsyncIterator[bytes]) -> None:
+        self._stream = stream
+        self._surplus = b""
+        self.broke_off: Exception | None = None
+
+    async def next_piece(self) -> bytes:
+        parts, size = [self._surplus], len(self._surplus)
+        while size < PACK_BYTES and (part := await self._next_part()):
+            parts.append(part)
+            size += len(part)
+        end = len(parts[-1]) - max(0, size - PACK_BYTES)
+        parts[-1], self._surplus = parts[-1][:end], parts[-1][end:]
+        return b"".join(parts)
+
+    async def _next_part(self) -> bytes:
+        try:
+            with fail_after(_LONGEST_SILENCE_S):
+                return await anext(self._stream, b"")
+        except ClientDisconnect as error:
+            self.broke_off = error
+        except TimeoutError:
+            detail = f"Nothing of the body came for {_LONGEST_SILENCE_S} s. Try again."
+            self.broke_off = ControlError(Code.UNAVAILABLE, detail)
+        return b""
+
+
+def blob(plane: ControlPlane, tenant_id: str, sha256: str, start: int = 0) -> BinaryResponse:
+    with plane.read() as scope:
+        length = {"Content-Length": str(max(0, reading.size_of(scope, tenant_id, sha256) - start))}
+    return BinaryResponse(reading.stream(plane, tenant_id, sha256, start), headers=length)
+
+
+def blobs(plane: ControlPlane, tenant_id: str, hashes: Iterable[str]) -> BinaryResponse:
+    return BinaryResponse(reading.framed(plane, tenant_id, hashes))
+
+
 def stored(call: Call, owner_id: str, part: Part, response: type[Streamed]) -> Streamed:
     database = call.plane.database
     with database.read() as db:
@@ -74,14 +141,18 @@ def as_csv(header: Iterable[str], pages: Iterable[Iterable[Sequence[Any]]]) -> C
     return CsvResponse(_csv_pieces(header, pages))
 
 
-def _check_room(call: Call) -> None:
-    headers = call.request.headers
-    if headers.get("content-type", "").startswith("multipart/"):
+def _refuse_form(call: Call) -> None:
+    if call.request.headers.get("content-type", "").startswith("multipart/"):
         raise ControlError(
             Code.INVALID, "Send the file itself as the body (curl --data-binary), not a form."
         )
+
+
+def _check_room(call: Call) -> None:
+    _refuse_form(call)
+    length = int(call.request.headers.get("content-length", 0))
     with call.reading() as scope:
-        chunks.check_storage(scope, scope.tenant(), int(headers.get("content-length", 0)))
+        chunks.check_storage(scope, scope.tenant(), length)
 
 
 def _spool(spool: IO[bytes], piece: bytes) -> None:

@@ -1,7 +1,6 @@
 """Backups. One is an SQLite file, whichever database it came from or goes to."""
 
 import logging
-import shutil
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,7 +9,7 @@ from sqlalchemy import Connection, delete, insert, select, update
 from sqlalchemy.exc import DatabaseError
 
 from evenwire_control.access import audit_log
-from evenwire_control.backups import holds, lost_history
+from evenwire_control.backups import content, holds, lost_history
 from evenwire_control.core import clock, settings
 from evenwire_control.core.database import Database, Transaction, sqlite_url
 from evenwire_control.core.errors import SetupError
@@ -24,6 +23,7 @@ from evenwire_control.fleet.models import Host
 from evenwire_control.migrations import migrate
 from evenwire_control.placement.models import Duty, Replica, ReplicaSet
 from evenwire_control.services.models import ClientKey, Service
+from evenwire_control.store import bucket
 
 _ORIGIN = "backup_origin"
 _ROWS_PER_BATCH = 5000
@@ -32,11 +32,13 @@ _CHUNKS_PER_BATCH = 8
 log = logging.getLogger(__name__)
 
 
-def back_up(plane: ControlPlane, path: Path) -> None:
+def back_up(plane: ControlPlane, path: Path, *, with_content: bool = True) -> content.Copied:
     """Copy one moment of a live database. Secrets stay encrypted, and their key is not copied."""
     if path.exists():
         raise SetupError(f"{path} exists, and a backup replaces nothing. Choose a new name.")
     origin = lost_history.origin_of(plane)
+    if with_content:
+        content.spare(plane)
     with replacing(path) as draft:
         copy = Database(sqlite_url(draft))
         migrate(copy)
@@ -44,6 +46,7 @@ def back_up(plane: ControlPlane, path: Path) -> None:
             _copy_tables(source, target)
             target.execute(insert(Setting).values(name=_ORIGIN, value=origin.model_dump_json()))
         copy.drop_connections()
+        return content.add(plane, draft) if with_content else content.measure(draft)
 
 
 def restore(plane: ControlPlane, path: Path, replaces: Sequence[str] = ()) -> holds.Outcome:
@@ -52,13 +55,18 @@ def restore(plane: ControlPlane, path: Path, replaces: Sequence[str] = ()) -> ho
     migrate(plane.database)
     with tempfile.TemporaryDirectory() as folder:
         # An older backup is migrated first, and that must not touch the original.
-        copy = Database(sqlite_url(Path(shutil.copyfile(path, Path(folder, "backup")))))
+        content.copy_tables(path, Path(folder, "backup"))
+        copy = Database(sqlite_url(Path(folder, "backup")))
         _check_backup(copy, path)
         migrate(copy)
+        with plane.database.read() as db:
+            _check_empty(db)
+        content.put_back(plane, path)
         with copy.snapshot() as source, plane.write() as scope:
             scope.db.take_time()
             _check_empty(scope.db)
             _copy_tables(source, scope.db.connection())
+            bucket.announce(scope)
             outcome = _catch_up(plane, scope, replaces)
         copy.drop_connections()
     return outcome
@@ -68,6 +76,8 @@ def after_restore(plane: ControlPlane, replaces: Sequence[str] = ()) -> holds.Ou
     """Do for a database that went back in time by other means what `restore` does."""
     plane.make_state_folder()
     migrate(plane.database, only_if_empty=True)
+    if not plane.database.is_postgresql:
+        content.move_out_of_database(plane)
     with plane.write() as scope:
         scope.db.take_time()
         return _catch_up(plane, scope, replaces)
@@ -138,7 +148,7 @@ def _check_backup(copy: Database, path: Path) -> None:
     except DatabaseError:
         intact = False
     if not intact:
-        raise SetupError(f"{path} is damaged, or is not a backup that `evenwire backup` made.")
+        raise content.damaged(path)
 
 
 def _check_empty(db: Transaction) -> None:

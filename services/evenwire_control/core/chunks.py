@@ -13,6 +13,7 @@ from evenwire_control.core.database import Database, Transaction
 from evenwire_control.core.errors import not_found
 from evenwire_control.core.models import Chunk
 from evenwire_control.core.scope import Scope, check_quota
+from evenwire_control.store.models import Account
 from evenwire_control.tenants.models import Tenant
 
 CHUNK_BYTES = 1 << 20
@@ -94,6 +95,7 @@ def replace(
 
 def check_storage(scope: Scope, tenant: Tenant, more_bytes: int = 0) -> None:
     stored = scope.total(Chunk.size, Chunk.tenant_id == tenant.id)
+    stored += scope.total(Account.charged_bytes, Account.tenant_id == tenant.id)
     check_quota(tenant, "storage_mb", ceil((stored + more_bytes) / 2**20))
 
 

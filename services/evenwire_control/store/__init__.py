@@ -1,0 +1,1 @@
+"""Tenants' files, stored by hash."""
