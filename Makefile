@@ -96,9 +96,9 @@ static: ## Build a static gpace, for guests and laptops, as build/static/bin/gpa
 	cmake -S . -B build/static -G Ninja -DCMAKE_BUILD_TYPE=Release -DEVENWIRE_STATIC=ON >/dev/null
 	cmake --build build/static --target gpace
 
-bench: bench-tunnel bench-path bench-gateway bench-wire bench-pages bench-clustering bench-profpace bench-control bench-publish bench-placement bench-console bench-isolation ## Run every benchmark
+bench: bench-tunnel bench-path bench-gateway bench-wire bench-pages bench-clustering bench-profpace bench-control bench-publish bench-failover bench-placement bench-console bench-isolation ## Run every benchmark
 
-bench-%: setup ## Run one: tunnel, path, gateway, wire, pages, clustering, profpace, control, publish, placement, console or isolation
+bench-%: setup ## Run one: tunnel, path, gateway, wire, pages, clustering, profpace, control, publish, failover, placement, console or isolation
 	@scripts/packages.sh test bench-$*
 	$(BIN)/python -m bench.$*
 
