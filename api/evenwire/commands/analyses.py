@@ -9,6 +9,7 @@ import typer
 
 from evenwire import display
 from evenwire.client.models import Attack, Audit, Comparison, Plan, Profile
+from evenwire.commands import estimates
 from evenwire.commands.arguments import CorpusId, Id, ServiceRef
 from evenwire.commands.resources import Resources
 from evenwire.commands.session import Session
@@ -46,6 +47,9 @@ class Analyses(Resources):
 def _describe_plan(session: Session, plan: Plan) -> None:
     visits = " visit_bytes visit_cost" if any(row.visit_cost for row in plan.result.rows) else ""
     session.show_all(plan.result.rows, f"min_size clusters mean_overhead byte_overhead{visits}")
+    for row in plan.result.rows:
+        if row.estimate:
+            print(f"At min-size {row.min_size:,}: {estimates.describe(row.estimate)}")
     if best := plan.result.within_budget:
         print(f"The budget buys a min-size of {best.min_size:,}.")
 

@@ -1,13 +1,15 @@
 """The verbs that cluster with no server. They load NumPy only when they run."""
 
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from evenwire import display
-from evenwire.commands import local_evidence
+from evenwire.commands import estimates, local_evidence, verbs
+from evenwire.commands.estimates import OptionalVisits
 from evenwire.commands.local_options import (
     AsJson,
     Assignments,
@@ -90,6 +92,7 @@ def plan(
             parser=percentage, metavar="N%", help="Find the largest min_size within this overhead."
         ),
     ] = None,
+    visits: OptionalVisits = None,
     objective: _Objective = None,
     root: Root = None,
     manifests: Manifests = True,
@@ -98,8 +101,14 @@ def plan(
     seed: Seed = 0,
     effort: Effort = 0.1,
     as_json: AsJson = False,
+    url: verbs.Url = verbs.LOCAL_URL,
+    token_file: verbs.TokenFile = None,
+    ca_file: verbs.CaFile = None,
 ) -> None:
-    """Show overhead against min_size, or the most privacy that a budget buys."""
+    """Show overhead against min_size, or the most privacy that a budget buys.
+
+    Only --visits calls the API, for its prices. Without a token or a server, it gives the bytes.
+    """
     from evenwire_clustering import plan as planning
 
     if min_size and budget is not None:
@@ -116,6 +125,10 @@ def plan(
             )
             rows = [best]
     shown = list(map(_plan_row, rows))
+    if visits is not None:
+        connect = partial(verbs.connect, url=url, token_file=token_file, ca_file=ca_file)
+        months = estimates.of_plan(connect, visits, corpus.total_bytes, rows, exact=as_json)
+        shown = [row | month for row, month in zip(shown, months, strict=True)]
     if as_json:
         print_json({"plan": shown})
     else:

@@ -24,6 +24,20 @@ from evenwire.fields import About
 Verb = TypeVar("Verb", bound=Callable[..., None])
 
 _PANEL = "Connection"
+LOCAL_URL = "http://127.0.0.1:8470"
+Url = Annotated[str, typer.Option(envvar="EVENWIRE_URL", help="The API.", rich_help_panel=_PANEL)]
+TokenFile = Annotated[
+    Path | None,
+    typer.Option(
+        envvar="EVENWIRE_TOKEN_FILE",
+        help="Holds the token. Without it, the token is EVENWIRE_TOKEN.",
+        rich_help_panel=_PANEL,
+    ),
+]
+CaFile = Annotated[
+    Path | None,
+    typer.Option(envvar="EVENWIRE_CA_FILE", help="A private CA.", rich_help_panel=_PANEL),
+]
 
 
 class Group:
@@ -69,14 +83,14 @@ def command(
     unpacked = own.pop().annotation if _takes_fields(own) else None
     shared = [
         parameter.replace(default=wait_by_default) if parameter.name == "wait" else parameter
-        for parameter in inspect.signature(_connect).parameters.values()
+        for parameter in inspect.signature(connect).parameters.values()
         if waits or parameter.name not in ("wait", "timeout")
     ]
     fields = list(_field_options(unpacked)) if unpacked else []
     optional = {field.name for field in fields}
 
     def run(**arguments: Any) -> None:
-        session = _connect(**{each.name: arguments.pop(each.name) for each in shared})
+        session = connect(**{each.name: arguments.pop(each.name) for each in shared})
         given = {k: v for k, v in arguments.items() if v is not None or k not in optional}
         # `--origins ''` means an empty list, because leaving the option out means no change.
         given |= {name: [] for name, value in given.items() if value == [""]}
@@ -108,28 +122,16 @@ def moment(text: str) -> datetime:
     return parsed if parsed.tzinfo else parsed.replace(tzinfo=UTC)
 
 
-def _connect(
+def connect(
     *,
     wait: Annotated[bool, typer.Option(help="Wait until it is done.")] = False,
     timeout: Annotated[
         float | None, typer.Option(min=0, help="Stop waiting after this many seconds.")
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print only JSON.")] = False,
-    url: Annotated[
-        str, typer.Option(envvar="EVENWIRE_URL", help="The API.", rich_help_panel=_PANEL)
-    ] = "http://127.0.0.1:8470",
-    token_file: Annotated[
-        Path | None,
-        typer.Option(
-            envvar="EVENWIRE_TOKEN_FILE",
-            help="Holds the token. Without it, the token is EVENWIRE_TOKEN.",
-            rich_help_panel=_PANEL,
-        ),
-    ] = None,
-    ca_file: Annotated[
-        Path | None,
-        typer.Option(envvar="EVENWIRE_CA_FILE", help="A private CA.", rich_help_panel=_PANEL),
-    ] = None,
+    url: Url = LOCAL_URL,
+    token_file: TokenFile = None,
+    ca_file: CaFile = None,
     tenant: Annotated[
         str | None,
         typer.Option(

@@ -11,17 +11,16 @@ from evenwire_api.web.call import BillingCall, Call, OperatorCall
 from evenwire_api.web.paging import Paging, foreign_cursor
 from evenwire_api.web.shapes import End, Page, Start
 from evenwire_api.web.transfers import CsvResponse
-from evenwire_control.billing import months, reports
+from evenwire_control.billing import focus, months, reports
+from evenwire_control.billing.grouping import Grouping, Key, Period, UsageQuery
 from evenwire_control.billing.months import Month
-from evenwire_control.billing.reports import Grouping, Period, Position, UsageQuery, UsageRow
+from evenwire_control.billing.reports import ROWS_PER_QUERY, Position, UsageRow
 from evenwire_control.billing.specs import MonthClose
 from evenwire_control.core.fields import Id
 
 router = APIRouter(tags=["usage"])
 
 MonthName = Annotated[str, Path(pattern=r"^2[0-9]{3}-(0[1-9]|1[0-2])$", examples=["2026-01"])]
-
-_ROWS_PER_QUERY = 10_000
 
 
 async def _query(
@@ -60,6 +59,16 @@ def download_usage(call: BillingCall, query: Report, complete: Complete = False)
     return transfers.as_csv(UsageRow.model_fields, _csv_pages(call, query))
 
 
+@router.get("/usage/focus.csv", response_class=CsvResponse)
+def download_focus(call: BillingCall, query: Report, complete: Complete = False) -> CsvResponse:
+    """Export the charges in the columns of FOCUS 1.2, a row for each item and price."""
+    with call.reading() as scope:
+        focus.check_priced(scope)
+        if complete:
+            months.check_reported(scope, query)
+    return transfers.as_csv(focus.Row._fields, _focus_pages(call, query))
+
+
 @router.get("/months/{month}")
 def get_month(call: OperatorCall, month: MonthName) -> Month:
     return call.read(Month, months.get, month)
@@ -86,15 +95,34 @@ def download_closed_usage(call: BillingCall, month: MonthName) -> CsvResponse:
     return transfers.as_csv(header, [[[*row.values()] for row in rows]])
 
 
+@router.get("/months/{month}/usage/focus.csv", response_class=CsvResponse)
+def download_closed_focus(call: BillingCall, month: MonthName) -> CsvResponse:
+    """Export a closed month's charges in the columns of FOCUS 1.2."""
+    with call.reading() as scope:
+        months.check_closed(scope, month)
+        focus.check_priced(scope)
+    return transfers.as_csv(focus.Row._fields, _focus_pages(call, months.whole(month)))
+
+
 def _csv_pages(call: Call, query: UsageQuery) -> Iterator[list[list[Any]]]:
     after = None
     while True:
         with call.reading() as scope:
-            rows = reports.page(scope, query, after, _ROWS_PER_QUERY)
+            rows = reports.page(scope, query, after, ROWS_PER_QUERY)
         yield [[*row.model_dump(mode="json").values()] for row in rows]
-        if len(rows) < _ROWS_PER_QUERY:
+        if len(rows) < ROWS_PER_QUERY:
             return
-        after = Position.model_validate(rows[-1])
+        after = Position.model_validate(rows[-1]).key
+
+
+def _focus_pages(call: Call, query: UsageQuery) -> Iterator[list[focus.Row]]:
+    after = None
+    while True:
+        with call.reading() as scope:
+            rows, after = focus.page(scope, query, after, ROWS_PER_QUERY)
+        yield rows
+        if after is None:
+            return
 
 
 def _cursor(last: UsageRow) -> str:
@@ -102,10 +130,10 @@ def _cursor(last: UsageRow) -> str:
     return base64.urlsafe_b64encode(position.encode()).decode().rstrip("=")
 
 
-def _position(cursor: str | None) -> Position | None:
+def _position(cursor: str | None) -> Key | None:
     if cursor is None:
         return None
     try:
-        return Position.model_validate_json(base64.urlsafe_b64decode(cursor + "=="))
+        return Position.model_validate_json(base64.urlsafe_b64decode(cursor + "==")).key
     except ValueError:
         raise foreign_cursor() from None

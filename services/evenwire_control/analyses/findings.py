@@ -2,6 +2,7 @@
 
 from pydantic import Field
 
+from evenwire_control.billing.answers import Estimate
 from evenwire_control.content.answers import VisitBytes, VisitCost
 from evenwire_control.core.fields import Open
 
@@ -15,6 +16,8 @@ class PlanRow(Open):
     byte_overhead: float
     visit_bytes: VisitBytes = None
     visit_cost: VisitCost = None
+    estimate: Estimate | None = None
+    """With `visits`: a month's bill, at the prices of the time of the plan."""
 
 
 class PlanResult(Open):

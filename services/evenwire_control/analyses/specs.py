@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from evenwire_control.billing.specs import Visits
 from evenwire_control.content.specs import (
     Budget,
     ByteRate,
@@ -26,6 +27,8 @@ class PlanSpec(Strict):
     objective: ObjectiveOrDefault = None
     seed: Seed = 0
     effort: Effort = 0.1
+    visits: Visits | None = None
+    """Also estimate what a month of this many visits costs, once the site is published."""
 
 
 class ComparisonSpec(Strict):

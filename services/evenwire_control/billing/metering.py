@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from datetime import datetime
+from typing import Any
 
 from sqlalchemy import select
 
-from evenwire_control.billing import hold_back, months
+from evenwire_control.billing import charges, grouping, hold_back, months
 from evenwire_control.billing.models import Reading, Residence, UsageEntry
 from evenwire_control.content.models import ScheduleSet
 from evenwire_control.core import clock
@@ -32,7 +33,9 @@ def take_report(scope: Scope, host_id: str, report: UsageReport) -> UsageReceipt
     known = [record for record in report.records if record.service_id in services]
     for record in known:
         rise = _read_meter(scope, host_id, record)
-        _book(scope, services[record.service_id], record.hour, open_from, rise)
+        service = services[record.service_id]
+        _book(scope, service, grouping.booking(record.hour, open_from), rise)
+        charges.book_counted(scope, service.tenant_id, record, rise, open_from)
     if report.complete_before is not None:
         _complete(scope, host, min(report.complete_before, this_hour), [*services], known)
     unknown = {record.service_id for record in report.records} - services.keys()
@@ -55,18 +58,15 @@ def _read_meter(scope: Scope, host_id: str, record: UsageRecord) -> dict[str, in
     return {name: value - before.get(name, 0) for name, value in reading.counters.items()}
 
 
-def _book(
-    scope: Scope, service: Service, hour: datetime, open_from: datetime, rise: dict[str, int]
-) -> None:
+def _book(scope: Scope, service: Service, when: dict[str, Any], rise: dict[str, int]) -> None:
     """The defences' counters have an entry of their own, which takes no part in holding back."""
-    booked = max(hour, open_from)
     defences = {name: more for name, more in rise.items() if name in _OF_DEFENCES}
     traffic = {name: more for name, more in rise.items() if name not in defences}
     if any(defences.values()):
-        _add(_open_entry(scope, service, hour, booked, of_traffic=False), defences)
+        _add(_open_entry(scope, service, when, of_traffic=False), defences)
         service.blur_unreviewed |= defences["blurred_ms"] > 0
     if any(traffic.values()):
-        _book_traffic(scope, service, _open_entry(scope, service, hour, booked), traffic)
+        _book_traffic(scope, service, _open_entry(scope, service, when), traffic)
 
 
 def _book_traffic(scope: Scope, service: Service, entry: UsageEntry, rise: dict[str, int]) -> None:
@@ -83,17 +83,13 @@ def _add(entry: UsageEntry, rise: dict[str, int]) -> None:
 
 
 def _open_entry(
-    scope: Scope, service: Service, hour: datetime, booked: datetime, *, of_traffic: bool = True
+    scope: Scope, service: Service, when: dict[str, Any], *, of_traffic: bool = True
 ) -> UsageEntry:
-    key = {"service_id": service.id, "hour": hour, "booked_hour": booked}
-    key |= {"of_traffic": of_traffic, "shown": not of_traffic}
+    key = {"service_id": service.id, "of_traffic": of_traffic, "shown": not of_traffic, **when}
     return scope.db.scalar(select(UsageEntry).filter_by(**key)) or scope.add(
         UsageEntry(
             id=clock.new_id("use"),
             tenant_id=service.tenant_id,
-            booked_day=clock.day_of(booked),
-            booked_month=clock.month_of(booked),
-            corrects="" if booked == hour else months.name_of(hour),
             predicted_exchanges=0,
             predicted_overhead_sum=0.0,
             **key,

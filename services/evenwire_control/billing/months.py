@@ -6,8 +6,9 @@ from typing import Any
 
 from sqlalchemy import func, select
 
-from evenwire_control.billing import reports
-from evenwire_control.billing.models import ClosedMonth, ClosedRow, Residence, UsageEntry
+from evenwire_control.billing import holdings, reports
+from evenwire_control.billing.grouping import UsageQuery, month_name
+from evenwire_control.billing.models import Charge, ClosedMonth, ClosedRow, Residence, UsageEntry
 from evenwire_control.core import clock, settings
 from evenwire_control.core.errors import Code, ControlError
 from evenwire_control.core.fields import Open
@@ -34,10 +35,6 @@ class Month(Open):
     """The ended hours that hosts have not reported in full, or had not at closing."""
 
 
-def name_of(moment: datetime) -> str:
-    return f"{moment:%Y-%m}"
-
-
 def first_open_hour(scope: Scope) -> datetime:
     """Return where the closed months end, and hold off a closing until this commits."""
     return datetime.fromisoformat(settings.read(scope.db, settings.Key.CLOSED_BEFORE))
@@ -58,12 +55,13 @@ def close(scope: Scope, month: str, allow_missing: bool) -> Month:
     if standing.closed_at is not None:
         return standing
     start, end = _bounds(month)
+    holdings.meter(scope, min(end, clock.now()))
     _check_turn(scope, open_from, start, end)
     if standing.missing and not allow_missing:
         raise _refusal(standing)
     missing = [hours.model_dump(mode="json") for hours in standing.missing]
     closed = scope.add(ClosedMonth(month=month, closed_at=clock.now(), missing=missing))
-    rows = reports.every_row(scope, reports.UsageQuery("month", "service", start, end))
+    rows = [*reports.every_row(scope, whole(month))]
     scope.db.add_all(
         ClosedRow(
             month=month, position=at, tenant_id=row.tenant_id, row=row.model_dump(mode="json")
@@ -74,17 +72,25 @@ def close(scope: Scope, month: str, allow_missing: bool) -> Month:
     return Month.model_validate(closed)
 
 
-def frozen_rows(scope: Scope, month: str, start: int, limit: int | None) -> list[dict[str, Any]]:
+def whole(month: str) -> UsageQuery:
+    return UsageQuery("month", "service", *_bounds(month))
+
+
+def check_closed(scope: Scope, month: str) -> None:
     if scope.db.get(ClosedMonth, month) is None:
         raise ControlError(
             Code.CONFLICT, f"{month} is not closed. /v1/usage has its figures so far."
         )
+
+
+def frozen_rows(scope: Scope, month: str, start: int, limit: int | None) -> list[dict[str, Any]]:
+    check_closed(scope, month)
     # The offset counts only the caller's rows, so a cursor cannot reveal the number of tenants.
     query = scope.select(ClosedRow, month=month).order_by(ClosedRow.position)
     return [closed.row for closed in scope.db.scalars(query.offset(start).limit(limit))]
 
 
-def check_reported(scope: Scope, query: reports.UsageQuery) -> None:
+def check_reported(scope: Scope, query: UsageQuery) -> None:
     """Refuse a report to which a host may still add. A deleted host can add nothing."""
     if query.end is None:
         raise ControlError(Code.INVALID, "A complete report needs an end.")
@@ -92,6 +98,12 @@ def check_reported(scope: Scope, query: reports.UsageQuery) -> None:
         raise ControlError(Code.USAGE_MISSING, "The report's last hour has not ended.")
     if query.end <= first_open_hour(scope):
         return
+    if scope.exists(holdings.behind(query.end)):
+        raise ControlError(
+            Code.USAGE_MISSING,
+            "Instances and storage have not been metered up to the report's end. Try again in a "
+            "minute, and check that a worker is running.",
+        )
     owed = (
         select(Residence)
         .join(Service)
@@ -131,12 +143,15 @@ def _bounds(month: str) -> tuple[datetime, datetime]:
 
 def _check_turn(scope: Scope, open_from: datetime, start: datetime, end: datetime) -> None:
     if end > clock.now():
-        raise ControlError(Code.CONFLICT, f"{name_of(start)} has not ended.")
-    booked = UsageEntry.booked_hour
-    if earlier := scope.db.scalar(
-        select(func.min(booked)).where(booked >= open_from, booked < start)
-    ):
-        raise ControlError(Code.CONFLICT, f"Months close in order. Close {name_of(earlier)} first.")
+        raise ControlError(Code.CONFLICT, f"{month_name(start)} has not ended.")
+    firsts = (
+        scope.db.scalar(select(func.min(booked)).where(booked >= open_from, booked < start))
+        for booked in (UsageEntry.booked_hour, Charge.booked_hour)
+    )
+    if earlier := min(filter(None, firsts), default=None):
+        raise ControlError(
+            Code.CONFLICT, f"Months close in order. Close {month_name(earlier)} first."
+        )
 
 
 def _missing(scope: Scope, start: datetime, end: datetime) -> list[MissingHours]:

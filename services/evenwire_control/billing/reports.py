@@ -1,27 +1,23 @@
-"""Bandwidth-overhead reports; see docs/billing.md."""
+"""Usage reports, with overhead and money; see docs/billing.md."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
-from typing import Any, Literal, NamedTuple
+from typing import Any, get_args
 
-from sqlalchemy import ColumnElement, Select, case, func, select, tuple_
+from sqlalchemy import ColumnElement, case, func, select
 
+from evenwire_control.billing import charges, grouping, items
+from evenwire_control.billing.charges import Line
+from evenwire_control.billing.grouping import Key, UsageQuery
+from evenwire_control.billing.items import ITEMS, Family
 from evenwire_control.billing.models import UsageEntry
 from evenwire_control.core.derived import repeats
 from evenwire_control.core.fields import Hour, Id, Open
 from evenwire_control.core.scope import Scope
 from evenwire_control.fleet.protocol import DefenceTime
-from evenwire_control.services.models import Service
-from evenwire_control.tenants.models import Tenant
 
-Period = Literal["hour", "day", "month"]
-Grouping = Literal["service", "tenant"]
+ROWS_PER_QUERY = 10_000
 
-_PERIODS = {
-    "hour": UsageEntry.booked_hour,
-    "day": UsageEntry.booked_day,
-    "month": UsageEntry.booked_month,
-}
 _SECRET_UNTIL_SHOWN = (
     "payload_bytes_out",
     "padding_bytes_out",
@@ -30,21 +26,11 @@ _SECRET_UNTIL_SHOWN = (
 )
 
 
-class UsageQuery(NamedTuple):
-    period: Period
-    by: Grouping
-    start: datetime | None = None
-    end: datetime | None = None
-    """The first hour that is left out."""
-    service_id: str | None = None
-    keystone_project_id: str | None = None
-
-
 class Bandwidth(Open):
     tenant_id: str
     """The tenant."""
     service_id: str | None = None
-    """The service, or null in a report by tenant."""
+    """The service, or null in a report by tenant and in the row for a tenant's storage."""
     service_name: str | None = None
     """The service's name."""
     period_start: datetime
@@ -89,6 +75,21 @@ class Bandwidth(Open):
 class UsageRow(Bandwidth):
     """Each way, wire = payload + padding + held_back + resent + protocol."""
 
+    tenant_name: str | None = None
+    """The tenant's name, even if it has been deleted."""
+    currency: str | None = None
+    """The currency of the costs. Null, as they are, if no price list covered the row."""
+    cost: str | None = None
+    """The sum of the next four, as an exact decimal."""
+    wire_cost: str | None = None
+    """The cost of the wire bytes."""
+    instance_cost: str | None = None
+    """The cost of the instances, with their CPUs and memory."""
+    storage_cost: str | None = None
+    """The cost of the guests' disks and of stored content."""
+    defence_cost: str | None = None
+    """The cost of the time under timing defences."""
+
 
 class Position(Open):
     """Where a page of a report ended."""
@@ -98,43 +99,36 @@ class Position(Open):
     corrects: Id | None
     service_id: Id | None
 
+    @property
+    def key(self) -> Key:
+        return Key(self.period_start, self.tenant_id, self.corrects or "", self.service_id or "")
 
-def page(scope: Scope, query: UsageQuery, after: Position | None, limit: int) -> list[UsageRow]:
-    statement = _statement(scope.tenant_id, query, after).limit(limit)
-    return [_row(sums._asdict()) for sums in scope.db.execute(statement)]
+
+def page(scope: Scope, query: UsageQuery, after: Key | None, limit: int) -> list[UsageRow]:
+    """A row has traffic, charges or both."""
+    traffic = _traffic(scope, query, after, limit)
+    charged = charges.page(scope, query, after, limit)
+    keys = sorted(traffic.keys() | charged.keys())[:limit]
+    names = grouping.names(scope, keys)
+    idle = {column.name: 0 for column in _sums()}
+    return [_row(key, names, traffic.get(key, idle), charged.get(key, ())) for key in keys]
 
 
 def every_row(scope: Scope, query: UsageQuery) -> Iterator[UsageRow]:
-    statement = _statement(scope.tenant_id, query, None)
-    return (_row(sums._asdict()) for sums in scope.db.execute(statement))
+    after = None
+    while rows := page(scope, query, after, ROWS_PER_QUERY):
+        yield from rows
+        after = Position.model_validate(rows[-1]).key
 
 
-def _statement(tenant_id: str | None, query: UsageQuery, after: Position | None) -> Select[Any]:
-    period = _PERIODS[query.period]
-    keys: list[Any] = [period, UsageEntry.tenant_id, UsageEntry.corrects]
-    statement = select(period.label("period_start"), *keys[1:], *_sums())
-    if query.by == "service":
-        keys.append(UsageEntry.service_id)
-        statement = statement.add_columns(keys[-1], func.max(Service.name).label("service_name"))
-        statement = statement.join(Service, Service.id == UsageEntry.service_id)
-    if after is not None:
-        last = (after.period_start, after.tenant_id, after.corrects or "", after.service_id or "")
-        statement = statement.where(tuple_(*keys) > last[: len(keys)])
-    return statement.where(*_conditions(tenant_id, query)).group_by(*keys).order_by(*keys)
-
-
-def _conditions(tenant_id: str | None, query: UsageQuery) -> Iterator[ColumnElement[bool]]:
-    if tenant_id is not None:
-        yield UsageEntry.tenant_id == tenant_id
-    if query.service_id is not None:
-        yield UsageEntry.service_id == query.service_id
-    if query.keystone_project_id is not None:
-        tenants = select(Tenant.id).filter_by(keystone_project_id=query.keystone_project_id)
-        yield UsageEntry.tenant_id.in_(tenants)
-    if query.start is not None:
-        yield UsageEntry.booked_hour >= query.start
-    if query.end is not None:
-        yield UsageEntry.booked_hour < query.end
+def _traffic(
+    scope: Scope, query: UsageQuery, after: Key | None, limit: int
+) -> dict[Key, dict[str, Any]]:
+    keys = grouping.keys(UsageEntry, query)
+    within = grouping.conditions(UsageEntry, scope.tenant_id, query, after)
+    statement = select(*keys, *_sums()).where(*within).group_by(*keys).order_by(*keys)
+    rows = scope.db.execute(statement.limit(limit))
+    return {Key(*row[: len(keys)]): row._asdict() for row in rows}
 
 
 def _sums() -> Iterator[ColumnElement[Any]]:
@@ -153,17 +147,35 @@ def _sums() -> Iterator[ColumnElement[Any]]:
     yield func.max(case((shown, 0), else_=1)).label("payload_held_back")
 
 
-def _row(sums: Mapping[str, Any]) -> UsageRow:
+def _row(
+    key: Key, names: Mapping[str, str], sums: Mapping[str, Any], lines: Sequence[Line]
+) -> UsageRow:
     payload = int(sums["payload_bytes_out"] or 0) + int(sums["payload_bytes_in"] or 0)
-    derived = {
-        "corrects": sums["corrects"] or None,
+    derived: dict[str, Any] = {part: value or None for part, value in key._asdict().items()}
+    derived |= {
+        "tenant_name": names[key.tenant_id],
+        "service_name": names.get(key.service_id),
         "overhead_ratio": _ratio(int(sums["shown_wire"] or 0) - payload, payload),
         "predicted_overhead": _ratio(sums["predicted_overhead_sum"], sums["predicted_exchanges"]),
     }
     if not sums["payload_held_back"]:
         # Null would mean that payload is held back, so a row with no traffic reports 0.
         derived |= {name: sums[name] or 0 for name in _SECRET_UNTIL_SHOWN}
-    return UsageRow.model_validate({**sums, **derived})
+    return UsageRow.model_validate({**sums, **derived, **_money(lines)})
+
+
+def _money(lines: Sequence[Line]) -> dict[str, str]:
+    if not lines:
+        return {}
+    costs = {
+        f"{family}_cost": items.total(
+            line.cost for line in lines if ITEMS[line.item].family == family
+        )
+        for family in get_args(Family)
+    }
+    costs["cost"] = items.total(costs.values())
+    written = {name: items.written(cost) for name, cost in costs.items()}
+    return {"currency": lines[0].price_list.currency, **written}
 
 
 def _ratio(part: float, whole: int) -> float | None:

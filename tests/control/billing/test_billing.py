@@ -41,7 +41,8 @@ def every_report(tenant, service):
         for row in tenant.all("/v1/usage", start=start, end=end, period=period, by=by)
     ]
     ledger = tenant.get(f"/v1/services/{service['id']}/ledger", start=at(0), end=at(5))
-    return [row | {"tenant_id": 0, "service_id": 0, "service_name": 0} for row in rows], ledger
+    names = dict.fromkeys(("tenant_id", "tenant_name", "service_id", "service_name"))
+    return [row | names for row in rows], ledger
 
 
 def test_a_report_counts_once_however_it_is_repeated(tenant, host, service):

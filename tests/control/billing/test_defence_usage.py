@@ -45,8 +45,8 @@ def test_they_are_counted_once_for_their_own_tenant(operator, tenant, host, serv
     shown = [row[name] for name in ("payload_held_back", "payload_bytes_out", "overhead_ratio")]
     assert shown == [False, 0, None]
     header, line = csv.reader(io.StringIO(tenant.http.get("/v1/usage.csv").text))
-    assert header[-5:] == ["predicted_overhead", *TIMES]
-    assert [*map(int, line[-4:])] == [*TIMES.values()]
+    assert header[20:25] == ["predicted_overhead", *TIMES]
+    assert [*map(int, line[21:25])] == [*TIMES.values()]
     assert operator.tenant().all("/v1/usage") == []
 
 
@@ -60,9 +60,8 @@ def test_they_leave_held_back_payload_and_ratios_as_they_were(operator, host):
                 count(host, service, at(each), {"gated_ms": hour + 1, "gate_intervals": hour})
             seen += tenant.all("/v1/usage") + tenant.all("/v1/usage", period="day")
         assert seen[-1]["gated_ms"] == (9 if defended else 0)
-        return [
-            row | dict.fromkeys(("tenant_id", "service_id", "service_name", *TIMES)) for row in seen
-        ]
+        names = ("tenant_id", "tenant_name", "service_id", "service_name")
+        return [row | dict.fromkeys((*names, *TIMES)) for row in seen]
 
     plain = reports(defended=False)
     assert reports(defended=True) == plain
