@@ -9,6 +9,10 @@ class CorpusError(ClusteringError):
     """A corpus is unreadable, malformed or ambiguous."""
 
 
+class BrowserError(ClusteringError):
+    """The browser that opens a site's pages failed."""
+
+
 class LimitError(ClusteringError):
     """An input is past a documented limit."""
 

@@ -12,6 +12,7 @@ from typing import Any
 from playwright.async_api import Browser, Error, Page, Playwright, Request, Route, async_playwright
 
 from evenwire.errors import EvenwireError
+from evenwire_clustering.corpus.sites.html import html_references
 from evenwire_clustering.corpus.sites.scripts import Serve, Visit
 
 _PROGRAMS = (
@@ -137,7 +138,7 @@ class _Tab:
             await asyncio.sleep(_QUIET_S)
             if self._requests == before:
                 break
-        self._visit.documents.add(await page.content())
+        self._visit.outlines.append(html_references(await page.content()))
 
     async def _route(self, route: Route, request: Request) -> None:
         try:

@@ -18,9 +18,11 @@ from evenwire_clustering.corpus.entry import Entry, Reading
 from evenwire_clustering.corpus.readers.folder import read_folder
 from evenwire_clustering.corpus.readers.manifests import tree_entries
 from evenwire_clustering.corpus.readers.stream import read_stream
+from evenwire_clustering.corpus.readers.tree import Tree
 from evenwire_clustering.corpus.site import Site
 from evenwire_clustering.corpus.site_builder import SiteBuilder
 from evenwire_clustering.corpus.sites.files import FileSite
+from evenwire_clustering.corpus.sites.memory import Memory
 from evenwire_clustering.corpus.sites.scripts import Browse
 from evenwire_clustering.corpus.sites.survey import Survey
 from evenwire_clustering.corpus.titles import Title, TitleBuilder
@@ -135,6 +137,20 @@ def read_corpus_stream(
         return _finish(corpus, reading, origins, browse, progress)
 
 
+def read_tree(
+    tree: Tree,
+    memory: Memory | None = None,
+    *,
+    manifests: bool = True,
+    origins: Collection[str] = (),
+    browse: Browse | None = None,
+    progress: Progress = silent,
+) -> Corpus:
+    """Read files that will be served under exactly their names, as a folder's would be read."""
+    reading = Reading("", manifests, pages=True, memory=memory)
+    return _finish(build_corpus(tree_entries(tree, reading)), reading, origins, browse, progress)
+
+
 def build_corpus(entries: Iterable[Entry]) -> Corpus:
     """Collect entries, and refuse two that name one object."""
     names, sizes, weights = [], [], []
@@ -240,7 +256,7 @@ def _finish(
         corpus = replace(corpus, site=reading.site.build(corpus.names))
     elif reading.pages and reading.tree:
         played = {corpus.names[at] for title in corpus.titles for at in title.objects.tolist()}
-        if (files := FileSite(reading.tree, played)).page_names:
+        if (files := FileSite(reading.tree, played, reading.memory)).page_names:
             survey = files.survey(origins, browse, portion(progress, _LISTED, 1))
             corpus = _with_site(corpus, files, survey, reading)
     progress(1.0)

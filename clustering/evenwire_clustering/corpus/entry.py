@@ -11,6 +11,7 @@ from evenwire_clustering.core.names import canonical_name
 if TYPE_CHECKING:
     from evenwire_clustering.corpus.readers.tree import Tree
     from evenwire_clustering.corpus.site_builder import SiteBuilder
+    from evenwire_clustering.corpus.sites.memory import Memory
 
 
 class Track(StrEnum):
@@ -57,6 +58,8 @@ class Reading:
     """The files' content, if the reader had it."""
     site: "SiteBuilder | None" = None
     """The site, if the reader found it described."""
+    memory: "Memory | None" = None
+    """What earlier readings learnt of the files in `tree`."""
     held: ExitStack = field(default_factory=ExitStack)
     """What must stay open for as long as `tree` is read."""
 

@@ -14,6 +14,8 @@ import brotli
 
 from evenwire_clustering.core import limits
 from evenwire_clustering.corpus.site_builder import Sizes
+from evenwire_clustering.corpus.sites.css import Sheet, parse_sheet, words_of
+from evenwire_clustering.corpus.sites.html import Outline, html_references
 
 # The guest leaves out the body of a resource's 404. This is room for a server's plain 403 instead.
 _ERROR_BYTES = 128
@@ -62,6 +64,14 @@ class Answer:
         return self.media_type in _HTML and self.size <= limits.MAX_BODY_BYTES
 
     @property
+    def is_sheet(self) -> bool:
+        return self.ok and self.media_type == "text/css"
+
+    @property
+    def is_script(self) -> bool:
+        return self.ok and self.media_type.endswith("script")
+
+    @property
     def is_played(self) -> bool:
         """Sound and video are fetched as they play, and never in a bundle."""
         return bool(_PLAYED.search(self.media_type))
@@ -78,6 +88,15 @@ class Answer:
         gzipped = len(gzip.compress(self.body, 6))
         room = _ERROR_BYTES if self.status == 404 else self.size
         return Sizes(self.size, min(packed, self.size, room), min(gzipped, self.size))
+
+    def outline(self, target: str) -> Outline:
+        return html_references(self.body, target)
+
+    def sheet(self) -> Sheet:
+        return parse_sheet(self.body)
+
+    def words(self) -> frozenset[str]:
+        return frozenset(words_of(self.body.decode(errors="replace")))
 
 
 Fetch: TypeAlias = Callable[[str], Answer]

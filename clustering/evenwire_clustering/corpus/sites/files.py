@@ -1,6 +1,6 @@
 """The site in a folder or an archive, as a static server would serve it."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import replace
 from functools import lru_cache, partial
 
@@ -11,8 +11,8 @@ from evenwire_clustering.corpus.entry import Entry
 from evenwire_clustering.corpus.readers.tree import Tree
 from evenwire_clustering.corpus.site_builder import SiteBuilder
 from evenwire_clustering.corpus.sites.answers import MISSING, Answer, is_packable, media_type
-from evenwire_clustering.corpus.sites.html import html_references
 from evenwire_clustering.corpus.sites.loads import MAX_REDIRECTS, Loader
+from evenwire_clustering.corpus.sites.memory import Memory
 from evenwire_clustering.corpus.sites.scripts import Browse, add_script_loads
 from evenwire_clustering.corpus.sites.survey import Survey
 from evenwire_clustering.corpus.sites.urls import Scope
@@ -25,8 +25,9 @@ _ORIGIN = "http://site.localhost"
 class FileSite:
     """`played` names the files that belong to titles."""
 
-    def __init__(self, tree: Tree, played: Collection[str]) -> None:
+    def __init__(self, tree: Tree, played: Collection[str], memory: Memory | None = None) -> None:
         self.tree = tree
+        self._memory = memory
         self._played = played
         self._names = sorted(tree.sizes)
         self._aliases = aliases(self._names)
@@ -42,11 +43,13 @@ class FileSite:
             raise LimitError(f"The site has over {limits.MAX_PAGES:,} pages. Split it.")
         survey = Survey(Loader(Scope(_ORIGIN, origins), self._fetch, browsed=browse is not None))
         if (home := self._fetch("/")).ok:
-            survey.adopt_origin(html_references(home.body), self._is_home)
+            survey.adopt_origin(home.outline("/"), self._is_home)
         self._read_pages(survey, progress)
         self._find_clean_names(survey)
         self._tie_frames(survey)
-        add_script_loads(survey, browse)
+        add_script_loads(
+            survey, self._memory.browsing(browse) if self._memory and browse else browse
+        )
         return survey
 
     def builder(self, survey: Survey, objects: Iterable[tuple[str, int]]) -> SiteBuilder:
@@ -75,7 +78,7 @@ class FileSite:
         for done, name in enumerate(sorted(self.page_names, key=len)):
             progress(done / len(self.page_names))
             answer, target = self._file(name), target_of(name)
-            markup = html_references(answer.body, target)
+            markup = answer.outline(target)
             survey.add(target, answer.measure(), markup)
             onward = [self._find(each) for each in survey.own(target, markup, [markup.refresh])]
             if onward and onward[0] and self._file(onward[0]).is_html:
@@ -142,4 +145,6 @@ class FileSite:
         size = self.tree.sizes[name]
         kind = "video/mp4" if name in self._played else media_type(name)
         at_hand = self.tree.whole or is_packable(kind)
-        return Answer(200, kind, size, partial(self.tree.read, name, 0, size) if at_hand else bytes)
+        read: Callable[[], bytes] = partial(self.tree.read, name, 0, size) if at_hand else bytes
+        answer = Answer(200, kind, size, read)
+        return self._memory.answer(name, answer) if self._memory else answer

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
@@ -48,10 +49,9 @@ _CLOSING = re.compile(rb"</(\w+)")
 
 
 @dataclass
-class Markup:
-    """References are as the page wrote them."""
+class Outline:
+    """What decides a page's loads. References are as the page wrote them."""
 
-    tree: LexborHTMLParser
     base: str = ""
     named: list[str] = field(default_factory=list)
     """What the guest would find by scanning the page."""
@@ -66,11 +66,28 @@ class Markup:
     inline_scripts: list[str] = field(default_factory=list)
     links: list[str] = field(default_factory=list)
     """What is fetched if the reader follows or plays it."""
-    followable: list[str] = field(default_factory=list)
-    """The links that are not marked `nofollow`."""
     canonical: str = ""
     refresh: str = ""
     """Where the page sends its reader on to, within ten seconds."""
+
+    @cached_property
+    def words(self) -> set[str]:
+        """The words in its elements' tags, classes and IDs, which selectors go by."""
+        return set()
+
+    @cached_property
+    def characters(self) -> set[str]:
+        """Every character of its HTML, since attributes such as `placeholder` are drawn too."""
+        return set()
+
+
+@dataclass(kw_only=True)
+class Markup(Outline):
+    """A page that is still at hand."""
+
+    tree: LexborHTMLParser
+    followable: list[str] = field(default_factory=list)
+    """The links that are not marked `nofollow`."""
     noindex: bool = False
     text_keys: list[str] = field(default_factory=list)
     """The query keys in which its forms send what a reader types."""
@@ -89,8 +106,12 @@ class Markup:
     def text(self) -> str:
         return self.tree.text(separator=" ")
 
+    @cached_property
+    def characters(self) -> set[str]:
+        return set(self.tree.html or "")
+
+    @cached_property
     def words(self) -> set[str]:
-        """Return the words in its elements' tags, classes and IDs, which selectors go by."""
         names: set[str | None] = set()
         for root in filter(None, [self.tree.root, *self.tree.template_fragments()]):
             names.update(node.tag for node in root.css("*"))
@@ -111,7 +132,7 @@ def html_references(html: str | bytes, target: str = "/") -> Markup:
 
 
 def _parse(html: str | bytes) -> Markup:
-    markup = Markup(LexborHTMLParser(html, encoding=isinstance(html, bytes)))
+    markup = Markup(tree=LexborHTMLParser(html, encoding=isinstance(html, bytes)))
     for node in dict.fromkeys(markup.tree.css(_OF_INTEREST)):
         values = {name: value for name, value in node.attributes.items() if value}
         if node.tag in ("a", "area"):

@@ -10,7 +10,7 @@ from evenwire_clustering.core import limits
 from evenwire_clustering.corpus.site_builder import Sizes
 from evenwire_clustering.corpus.sites.answers import Answer, Fetch
 from evenwire_clustering.corpus.sites.css import Face, Sheet, applied, parse_sheet, words_of
-from evenwire_clustering.corpus.sites.html import Markup, html_references
+from evenwire_clustering.corpus.sites.html import Outline
 from evenwire_clustering.corpus.sites.urls import Scope, is_own, rebase
 from evenwire_clustering.errors import LimitError, quoted
 
@@ -56,7 +56,7 @@ class Loader:
         self.inline_sheet = lru_cache(1 << 10)(parse_sheet)
         self._framed = lru_cache(1 << 10)(self._read_frame)
 
-    def loads(self, target: str, markup: Markup) -> Loads:
+    def loads(self, target: str, markup: Outline) -> Loads:
         loads = _Document(self, target, markup).loads()
         pending, seen = list(loads.frames), {target}
         while pending and len(loads.everything) <= limits.MAX_LOADS:
@@ -97,23 +97,23 @@ class Loader:
         resource = Resource(answer.measure(), answer.ok, answer.is_played)
         if answer.location:
             resource.redirect = self.scope.resolve(self.scope.url(target), answer.location)
-        elif answer.ok and answer.media_type == "text/css":
-            resource.sheet = parse_sheet(answer.body)
-        elif answer.ok and answer.media_type.endswith("script"):
-            resource.words = frozenset(words_of(answer.body.decode(errors="replace")))
+        elif answer.is_sheet:
+            resource.sheet = answer.sheet()
+        elif answer.is_script:
+            resource.words = answer.words()
         return resource
 
     def _read_frame(self, target: str) -> Loads | None:
         answer = self.fetch(target)
         if not answer.is_html and answer.media_type != "image/svg+xml":
             return None
-        return _Document(self, target, html_references(answer.body, target)).loads()
+        return _Document(self, target, answer.outline(target)).loads()
 
 
 class _Document:
     """A page or a frame, without the frames inside it."""
 
-    def __init__(self, loader: Loader, target: str, markup: Markup) -> None:
+    def __init__(self, loader: Loader, target: str, markup: Outline) -> None:
         self._loader = loader
         self._markup = markup
         self._base = rebase(loader.scope.url(target), markup.base)
@@ -175,7 +175,9 @@ class _Document:
         """Keep the words that the page has, or that its scripts may give it."""
         if not words or (self._scripted and not self._loader.browsed):
             return words
-        return frozenset().union(*(words & each for each in (self._words, *self._script_words)))
+        return frozenset().union(
+            *(words & each for each in (self._markup.words, *self._script_words))
+        )
 
     def _uses(self, face: Face, fonts: str, styled: Iterable[str]) -> bool:
         family = frozenset(words_of(face.family))
@@ -197,14 +199,10 @@ class _Document:
         """Inline scripts that differ only in their data are taken to do the same."""
         if not self._scripted:
             return set()
-        features = {"script"}.union(*(self._words & words for words in self._script_words))
+        features = {"script"}.union(*(self._markup.words & words for words in self._script_words))
         for script in self._markup.inline_scripts:
             features.update([_LITERAL.sub("", script), *_FILE_NAME.findall(script)])
         return features
-
-    @cached_property
-    def _words(self) -> set[str]:
-        return self._markup.words()
 
     @cached_property
     def _script_words(self) -> list[frozenset[str]]:
@@ -214,6 +212,6 @@ class _Document:
 
     @cached_property
     def _characters(self) -> set[str]:
-        """Attributes such as `placeholder` are drawn too, and a rule may change the case."""
-        written = "".join({*(self._markup.tree.html or ""), *string.printable, "\xa0"})
+        """A rule may change the case of a page's text."""
+        written = "".join({*self._markup.characters, *string.printable, "\xa0"})
         return {*written, *written.upper(), *written.lower()}

@@ -14,7 +14,7 @@ from typing import TypeAlias
 
 from evenwire_clustering.core import limits
 from evenwire_clustering.corpus.sites.answers import Answer
-from evenwire_clustering.corpus.sites.html import html_references
+from evenwire_clustering.corpus.sites.html import Outline
 from evenwire_clustering.corpus.sites.survey import Page, Survey
 from evenwire_clustering.corpus.sites.urls import is_own
 from evenwire_clustering.errors import quoted
@@ -29,8 +29,8 @@ class Visit:
 
     requests: set[str] = field(default_factory=set)
     """The URL of each GET."""
-    documents: set[str] = field(default_factory=set)
-    """The page's HTML once its scripts had run."""
+    outlines: list[Outline] = field(default_factory=list)
+    """The page once its scripts had run."""
     posts: bool = False
     """Whether it tried to send a request other than a GET."""
     finished: bool = True
@@ -148,8 +148,8 @@ class _Browsing:
         loader = self._loader
         requests = loader.scope.resolve_all(loader.scope.url(page.target), sorted(visit.requests))
         loads = {each for request in requests for each in loader.follow(request)}
-        for document in sorted(visit.documents):
-            loads |= loader.loads(page.target, html_references(document)).everything
+        for outline in visit.outlines:
+            loads |= loader.loads(page.target, outline).everything
         return {load for load in loads if not (is_own(load) and loader.resource(load).played)}
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from evenwire_clustering.core import limits
 from evenwire_clustering.corpus.site_builder import SiteBuilder, Sizes
-from evenwire_clustering.corpus.sites.html import Markup
+from evenwire_clustering.corpus.sites.html import Outline
 from evenwire_clustering.corpus.sites.loads import Loader
 from evenwire_clustering.corpus.sites.urls import is_own, rebase, split
 from evenwire_clustering.errors import LimitError, quoted
@@ -45,7 +45,7 @@ class Survey:
     _feature_sets: dict[frozenset[int], frozenset[int]] = field(default_factory=dict)
     _load_count: int = 0
 
-    def add(self, target: str, sizes: Sizes, markup: Markup) -> Page:
+    def add(self, target: str, sizes: Sizes, markup: Outline) -> Page:
         loads = self.loader.loads(target, markup)
         numbers = self._numbers
         features = frozenset(numbers.setdefault(each, len(numbers)) for each in loads.features)
@@ -63,13 +63,13 @@ class Survey:
             raise LimitError(f"Pages make over {limits.MAX_TOTAL_LOADS:,} loads. Split the site.")
         return page
 
-    def own(self, target: str, markup: Markup, references: Iterable[str]) -> list[str]:
+    def own(self, target: str, markup: Outline, references: Iterable[str]) -> list[str]:
         """Resolve a page's references, and keep those within the site."""
         scope = self.loader.scope
         base = rebase(scope.url(target), markup.base)
         return list(filter(is_own, scope.resolve_all(base, references)))
 
-    def adopt_origin(self, home: Markup, is_home: Callable[[str], bool]) -> None:
+    def adopt_origin(self, home: Outline, is_home: Callable[[str], bool]) -> None:
         """A home page whose canonical URL is its own says where the site lives."""
         scope = self.loader.scope
         origin, target = split(scope.url("/"), home.canonical)
