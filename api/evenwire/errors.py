@@ -70,6 +70,10 @@ class MismatchError(WorkFailedError):
     """A check found that a schedule set does not describe the site that it is for."""
 
 
+class NoBrowserError(WorkFailedError):
+    """A publish needed a browser's pass, and the server could not make one."""
+
+
 class OverBudgetError(EvenwireError):
     """A deploy would pad more than its limit allows."""
 

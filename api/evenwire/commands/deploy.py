@@ -1,7 +1,7 @@
 """The `deploy` verb: it scans and uploads, and the server does the rest."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Annotated, Literal
@@ -103,7 +103,7 @@ def deploy(
     max_pages: MaxPages = CrawlOptions.max_pages,
     rate: Rate = CrawlOptions.rate,
 ) -> None:
-    """Read a site, cluster it, time its guest, and roll out. Publish a folder's content after."""
+    """Give schedules to a site that your own server holds. `publish` uploads a site instead."""
     sizes = any(each is not None for each in (view_bytes, form_bytes, concurrency))
     change = path or finish or afresh or retime or allow_origin or block_origin or sizes
     if rollback and (change or min_size or objective or max_overhead is not None):
@@ -112,7 +112,7 @@ def deploy(
         raise UsageError("Name the content to deploy, or give --finish or --rollback.")
     target = session.client.services.find(service)
     crawl = CrawlOptions(headers_file, exclude, max_pages, rate)
-    read = partial(load_corpus, pages=pages, origins=_own_origins(target), crawl=crawl)
+    read = partial(load_corpus, pages=pages, origins=own_origins(target), crawl=crawl)
     listing = Listing(read(path, root, manifests)) if path else None
     with _uploaded(session, listing, target.name, dry_run) as corpus_id:
         outcome = deploys.run(
@@ -130,24 +130,24 @@ def deploy(
             view_bytes=view_bytes,
             form_bytes=form_bytes,
             concurrency=concurrency,
-            allowed_origins=_allowed(session, target, allow_origin or [], block_origin or []),
+            allowed_origins=allowed(session, target, allow_origin or [], block_origin or []),
             force=force,
             version=None if dry_run else target.version,
         )
     rollout = session.roll_out(target.id).state if session.wait and not dry_run else None
     if rollout:
         outcome = _as_in_force(session, outcome)
-    _show(session, outcome, rollout)
+    show(session, outcome, rollout)
 
 
-def _own_origins(service: Service) -> list[str]:
+def own_origins(service: Service) -> list[str]:
     """A link to where the public reads the site is no link to another site."""
     if not (service.public and service.url):
         return service.origins
     return [*service.origins, service.url, *(f"https://{name}" for name in service.domains)]
 
 
-def _allowed(
+def allowed(
     session: Session, service: Service, more: list[str], fewer: list[str]
 ) -> list[str] | None:
     if not (more or fewer):
@@ -174,9 +174,15 @@ def _as_in_force(session: Session, outcome: Deploy) -> Deploy:
     return outcome.model_copy(update=timing)
 
 
-def _show(session: Session, outcome: Deploy, rollout: str | None) -> None:
+def show(
+    session: Session, outcome: Deploy, rollout: str | None, more: Mapping[str, object] | None = None
+) -> None:
+    """Print the figures and then `more`, and say what to do next."""
     names = f"{_SHOWN} {_OF_A_SITE}" if outcome.site or session.as_json else _SHOWN
     shown = {name: getattr(outcome, name) for name in names.split()} | {"rollout": rollout}
+    if outcome.release_id:
+        shown["release_id"] = outcome.release_id
+    shown |= more or {}
     if session.as_json:
         print(json.dumps(shown | {"notes": outcome.notes}))
     else:
@@ -227,7 +233,7 @@ def _advice(outcome: Deploy, rollout: str | None) -> list[str]:
     if outcome.dry_run:
         return ["This was a dry run. Nothing has changed."]
     advice = []
-    if rollout == "unplaced":
+    if rollout == "unplaced" and not outcome.release_id:
         advice.append("The service has no instance yet. Add one with `evenwire instances create`.")
     if outcome.fits_old_sizes:
         advice.append("Old and new sizes both fit. Publish, then run this again with --finish.")

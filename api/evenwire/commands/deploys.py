@@ -3,12 +3,12 @@
 from typing import Unpack
 
 from evenwire import display
-from evenwire.client.models import Deploy
+from evenwire.client.models import Deploy, Job
 from evenwire.commands.arguments import Ref
 from evenwire.commands.checking import suggesting_force
 from evenwire.commands.resources import Resources
 from evenwire.commands.session import Session
-from evenwire.errors import ApiError, OverBudgetError, WorkFailedError
+from evenwire.errors import ApiError, NoBrowserError, OverBudgetError, WorkFailedError
 from evenwire.fields import CreateDeploy, ListDeploys
 
 # A job can meet these refusals too, and they keep the exit codes that they have in a request.
@@ -33,16 +33,22 @@ def create(session: Session, service: Ref, **fields: Unpack[CreateDeploy]) -> No
 
 def run(session: Session, service_id: str, **fields: Unpack[CreateDeploy]) -> Deploy:
     """Ask for a deploy, wait for its job, and say what its check found."""
+    with suggesting_force():
+        return outcome(session, session.client.deploys.create(service_id, **fields), "Deploying")
+
+
+def outcome(session: Session, job: Job, label: str) -> Deploy:
+    """Wait for the job of a deploy or a publish, and say its notes."""
     client = session.client
-    job = client.deploys.create(service_id, **fields)
     try:
-        with suggesting_force():
-            deploy = client.deploys.get(session.finish(job, "Deploying").resource_id)
+        deploy = client.deploys.get(session.finish(job, label).resource_id)
     except WorkFailedError:
         error = client.jobs.get(job.id).error
         if error and error.code == "over_budget":
             advice = "Nothing has changed. Lower --min-size, or raise --max-overhead."
             raise OverBudgetError(f"{error.detail} {advice}") from None
+        if error and error.code == "no_browser":
+            raise NoBrowserError(error.detail) from None
         if error and error.code in _STATUSES:
             raise ApiError(_STATUSES[error.code], error.code, error.detail) from None
         raise

@@ -34,7 +34,7 @@ def read_files(
         manifests=manifests,
         pages=pages,
         origins=origins,
-        browse=_browser(),
+        browse=browser(),
         progress=progress,
     )
 
@@ -57,10 +57,10 @@ def crawl_server(
         url, max_pages, tuple(origins), tuple(exclude or ()), headers.get("host", "")
     )
     with open_server(origin, headers, rate) as server:
-        return crawl_corpus(order, server.fetch, server.fetch_as_stranger, _browser(), progress)
+        return crawl_corpus(order, server.fetch, server.fetch_as_stranger, browser(), progress)
 
 
-def _browser() -> Browse | None:
+def browser() -> Browse | None:
     return None if os.environ.get("EVENWIRE_BROWSER") == "none" else _browse
 
 

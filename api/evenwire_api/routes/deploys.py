@@ -6,10 +6,11 @@ from evenwire_api.web.call import DeployCall
 from evenwire_api.web.paging import Paging, list_all
 from evenwire_api.web.shapes import Page
 from evenwire_control.core.fields import Id
-from evenwire_control.deploys import deploys, models
+from evenwire_control.deploys import models
 from evenwire_control.deploys.answers import Deploy
 from evenwire_control.deploys.specs import DeploySpec
 from evenwire_control.jobs.answers import Job
+from evenwire_control.releases import releases
 
 router = APIRouter(prefix="/deploys", tags=["deploys"])
 
@@ -20,8 +21,9 @@ def create_deploy(call: DeployCall, spec: DeploySpec) -> Job:
 
     While a service has a deploy under way, the same request gets that job, and any other a 409.
     A request that would change nothing gets the job of the deploy that is in force.
+    For a published service, a rollback or a change of options is made as a publish.
     """
-    return call.change(Job, deploys.submit, spec)
+    return call.change(Job, releases.submit_deploy, spec)
 
 
 @router.get("")

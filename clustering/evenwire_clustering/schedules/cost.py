@@ -37,6 +37,8 @@ class VisitCost:
     """The handshake, requests, responses and acknowledgements, without loss."""
     direct_bytes: int
     """From a server that uses gzip, to a browser that fetches each resource once."""
+    wire_bytes_in: int
+    """The part of `wire_bytes` that goes towards the host."""
 
     @property
     def ratio(self) -> float:
@@ -70,9 +72,12 @@ class _Exchange:
     view_bytes: int
 
     def wire_bytes(self, response: Schedule) -> float:
+        return self.bytes_in(response) + response.cells * self.cell_size
+
+    def bytes_in(self, response: Schedule) -> float:
         request_cells = math.ceil((self.view_bytes + 2 * HASH_BYTES) / cell_payload(self.cell_size))
         acks = 1 + sum(1 + (run.count - 1) * _acks_a_cell(run.spacing_ns) for run in response.runs)
-        return (request_cells + response.cells) * self.cell_size + acks * _ACK_BYTES
+        return request_cells * self.cell_size + acks * _ACK_BYTES
 
 
 def _acks_a_cell(spacing_ns: int) -> float:
@@ -95,7 +100,12 @@ def _visit(
     each = np.array([exchange.wire_bytes(schedules[at]) for at in used.tolist()])
     opening = _HANDSHAKE_CELLS * exchange.cell_size + exchange.wire_bytes(shell)
     wire = opening + VISIT_PAGES * (shares @ each[of_page])
-    return VisitCost(VISIT_PAGES, round(wire), round(_direct_bytes(site, pages, shares)))
+    each_in = np.array([exchange.bytes_in(schedules[at]) for at in used.tolist()])
+    inward = (
+        exchange.cell_size + exchange.bytes_in(shell) + VISIT_PAGES * (shares @ each_in[of_page])
+    )
+    direct = _direct_bytes(site, pages, shares)
+    return VisitCost(VISIT_PAGES, round(wire), round(direct), round(inward))
 
 
 def _direct_bytes(site: Site, pages: Integers, shares: Floats) -> float:

@@ -142,6 +142,8 @@ class ScheduleSet(Owned):
     own_origins: list[str] = Field(default=[])
     """The corpus's. While the set is in force, they count as the service's `origins` too."""
     visit_bytes: VisitBytes = None
+    visit_bytes_in: int | None = None
+    """The part of `visit_bytes` that goes towards the host."""
     visit_cost: VisitCost = None
     wait_us: Wait = None
     admits: Admits = 0

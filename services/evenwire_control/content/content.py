@@ -12,13 +12,14 @@ from evenwire_control.core.scope import Scope
 from evenwire_control.jobs import jobs
 from evenwire_control.jobs.jobs import Kind
 from evenwire_control.jobs.models import Job
+from evenwire_control.releases.models import Release
 from evenwire_control.services.models import Service
 
 _USERS: dict[type[Owned], list[tuple[type[Owned], str]]] = {
     Corpus: [(Clustering, "corpus_id")],
     Clustering: [(ScheduleSet, "clustering_id"), (ScheduleSet, "also_fits_clustering_id")],
     Profile: [(ScheduleSet, "profile_id")],
-    ScheduleSet: [(Service, "schedule_set_id")],
+    ScheduleSet: [(Service, "schedule_set_id"), (Release, "schedule_set_id")],
 }
 
 

@@ -44,6 +44,10 @@ def make(attempt: Attempt) -> Product:
         upload.seek(0)
         options = spec.model_dump(include={"root", "manifests", "pages"})
         corpus = read_corpus_stream(upload, **options, progress=attempt.stage("reading"))
+    return package(attempt, spec, corpus, upload_sha256)
+
+
+def package(attempt: Attempt, spec: CorpusSpec, corpus: Corpus, upload_sha256: str) -> Product:
     if corpus.total_bytes > LARGEST:
         raise ControlError(Code.TOO_LARGE, "The corpus adds up to over 8 PiB. Check its sizes.")
     attempt.stage("storing")

@@ -13,7 +13,7 @@ from evenwire_control.fleet.protocol import CrawlOrder, CrawlResult
 from evenwire_control.jobs import jobs
 from evenwire_control.jobs.attempt import Round
 from evenwire_control.jobs.models import Job, crawl_id
-from evenwire_control.placement.models import Duty, Replica
+from evenwire_control.placement.models import Replica
 from evenwire_control.services.models import Service
 
 TIME_LIMIT = timedelta(hours=1)
@@ -22,7 +22,7 @@ CHECK_TIME_LIMIT = timedelta(seconds=30)
 
 def crawlable(scope: Scope, service_id: str) -> Replica:
     service = scope.get(Service, service_id)
-    serving = _serving(scope, service_id)
+    serving = generations.best_serving(scope, service_id)
     if service.mode != "exchange" or serving is None or serving.instance.power != "running":
         raise ControlError(
             Code.CONFLICT,
@@ -33,14 +33,10 @@ def crawlable(scope: Scope, service_id: str) -> Replica:
 
 def guest_runs(scope: Scope, service_id: str) -> bool | None:
     """Tell whether the guest is known to run. A service with no guest gives None."""
-    serving = _serving(scope, service_id)
+    serving = generations.best_serving(scope, service_id)
     if serving is None or scope.get(Service, service_id).mode != "exchange":
         return None
     return serving.instance.power == serving.instance.state == "running"
-
-
-def _serving(scope: Scope, service_id: str) -> Replica | None:
-    return scope.db.scalar(generations.running(service_id).where(Replica.duty == Duty.SERVING))
 
 
 def place_order(scope: Scope, job: Job, order: CrawlOrder) -> None:

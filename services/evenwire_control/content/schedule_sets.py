@@ -12,6 +12,7 @@ from evenwire_clustering.schedule_db import write_schedule_db
 from evenwire_clustering.schedules import ScheduleSettings, first_schedule_set, predict_overhead
 from evenwire_clustering.schedules.cost import visit_cost
 from evenwire_clustering.schedules.model import ScheduleSet
+from evenwire_clustering.schedules.published import for_published
 from evenwire_clustering.schedules.tuning import retimed, with_more_room
 from evenwire_clustering.storage import (
     dump_corpus,
@@ -38,7 +39,13 @@ def make(attempt: Attempt) -> Product:
     return build(attempt, ScheduleSetSpec.model_validate(attempt.job.spec))
 
 
-def build(attempt: Attempt, spec: ScheduleSetSpec, tuning: Tuning | None = None) -> Product:
+def build(
+    attempt: Attempt,
+    spec: ScheduleSetSpec,
+    tuning: Tuning | None = None,
+    *,
+    published: bool = False,
+) -> Product:
     corpus, clustering = clusterings.load(attempt, spec.clustering_id)
     if spec.also_fits_clustering_id is not None:
         old_corpus, old_clustering = clusterings.load(attempt, spec.also_fits_clustering_id)
@@ -54,6 +61,8 @@ def build(attempt: Attempt, spec: ScheduleSetSpec, tuning: Tuning | None = None)
     attempt.stage("scheduling")
     tuning = tuning or Tuning(admits=spec.concurrency)
     schedule_set = tuned(first_schedule_set(corpus, clustering, _settings(spec)), tuning)
+    if published:
+        schedule_set = for_published(corpus, schedule_set, _settings(spec))
     if spec.profile_id is not None:
         kept = attempt.get(ProfileRow, spec.profile_id)
         traces = read_traces(io.BytesIO(attempt.load(kept)))
@@ -139,6 +148,7 @@ def _describe(
     row.predicted_wire_overhead = predict_overhead(corpus, made).mean_overhead
     if visit := visit_cost(corpus, made):
         row.visit_bytes, row.visit_cost = visit.wire_bytes, visit.ratio
+        row.visit_bytes_in = visit.wire_bytes_in
 
 
 def _take_sids(attempt: Attempt, count: int) -> range:

@@ -87,3 +87,5 @@ class Deploy(Owned):
     """Other sites that pages try to load from, and may not."""
     wait_us: Wait = None
     admits: Admits = 0
+    release_id: str | None = None
+    """For a publish, the release that it put in force or found there."""

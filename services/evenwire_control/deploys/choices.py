@@ -15,7 +15,7 @@ from evenwire_control.content.specs import ClusteringSpec, ScheduleOptions, Sche
 from evenwire_control.core.errors import Code, ControlError
 from evenwire_control.core.scope import Scope
 from evenwire_control.deploys.models import Draft
-from evenwire_control.deploys.specs import DeploySpec
+from evenwire_control.deploys.specs import DeployOptions, DeploySpec
 from evenwire_control.services import services
 from evenwire_control.services.models import Service
 from evenwire_control.services.specs import ServiceSettings
@@ -28,16 +28,24 @@ Stored = TypeVar("Stored", Clustering, ScheduleSet)
 
 
 class Choices:
+    publishes = False
+    """Whether the content switches with the schedules, because the cloud serves it."""
+
     def __init__(self, scope: Scope, spec: DeploySpec, job_id: str | None = None) -> None:
         self.spec, self._job_id = spec, job_id
-        self.service = service = scope.get(Service, spec.service_id)
+        self.service = self.service_of(scope, spec)
+        set_id = self.service.schedule_set_id
+        self.active = scope.get(ScheduleSet, set_id) if set_id else None
+        self.current = scope.get(Clustering, self.active.clustering_id) if self.active else None
+
+    @staticmethod
+    def service_of(scope: Scope, spec: DeployOptions) -> Service:
+        service = scope.get(Service, spec.service_id)
         services.check_version(service, spec.version)
         if service.mode != "exchange":
             detail = f"Service {service.name} is in constant mode, so it has no schedules."
             raise ControlError(Code.CONFLICT, detail)
-        set_id = service.schedule_set_id
-        self.active = scope.get(ScheduleSet, set_id) if set_id else None
-        self.current = scope.get(Clustering, self.active.clustering_id) if self.active else None
+        return service
 
     def clustering(self, scope: Scope) -> Clustering | ClusteringSpec:
         if self.spec.rollback:
@@ -52,7 +60,7 @@ class Choices:
             if reused := self._reused(scope, current, wanted):
                 return reused
             # Another goal regroups files, but only `afresh` may separate the pages of a cluster.
-            afresh = self.spec.afresh or not (current.site or _has(current, goal))
+            afresh = self.spec.afresh or not (current.site or has(current, goal))
             afresh = afresh or bool(corpus.site and not current.site and not corpus.titles)
             history = {"previous_id": current.id, "afresh": afresh}
         stored = self._stored(scope, Clustering, wanted | history)
@@ -64,7 +72,7 @@ class Choices:
         active, finish = self.active, self.spec.finish or clustering.site == "crawled"
         wanted = self._options(clustering) | {"clustering_id": clustering.id}
         loose = active and finish and active.also_fits_clustering_id
-        if active and _has(active, as_columns(wanted)) and not loose:
+        if active and has(active, as_columns(wanted)) and not loose:
             return active
         if active and not finish and self._other_content_may_be_live(clustering):
             wanted["also_fits_schedule_set_id"] = active.id
@@ -116,7 +124,7 @@ class Choices:
         self, scope: Scope, current: Clustering, wanted: dict[str, Any]
     ) -> Clustering | None:
         fresh = current.afresh or current.previous_id is None
-        if _has(current, wanted):
+        if has(current, wanted):
             return current if fresh or not self.spec.afresh else None
         if current.site or self.spec.afresh:
             return None
@@ -154,8 +162,8 @@ class Choices:
         plain = {name: value for name, value in equal.items() if not isinstance(value, list)}
         query = scope.select(model).filter_by(**plain).where(model.id.not_in(others))
         found = scope.db.scalars(query.order_by(model.id)).all()
-        return next((row for row in found if _has(row, equal)), None)
+        return next((row for row in found if has(row, equal)), None)
 
 
-def _has(row: object, fields: dict[str, object]) -> bool:
+def has(row: object, fields: dict[str, object]) -> bool:
     return all(getattr(row, name) == value for name, value in fields.items())

@@ -39,7 +39,8 @@ def submit(scope: Scope, spec: DeploySpec) -> Job:
                 jobs.cancel(scope, timing.id)
     record = DeployRecord(spec=spec, crawl=CrawlSpec(service_id=spec.service_id))
     # Storage is checked only when a step stores something, so a full quota stops no rollback.
-    return jobs.submit(scope, Kind.DEPLOY, record, stores=False)
+    lane = None if spec.dry_run else spec.service_id
+    return jobs.submit(scope, Kind.DEPLOY, record, stores=False, lane=lane)
 
 
 def spec_of(job: Job) -> DeploySpec:
@@ -52,18 +53,20 @@ def timing_under_way(scope: Scope, service_id: str) -> Job | None:
 
 
 def under_way(scope: Scope, service_id: str) -> Job | None:
+    """Find the deploy, or the first of the publishes, that is changing a service."""
     for job in scope.db.scalars(scope.select(Job, kind=Kind.DEPLOY).where(jobs.UNFINISHED)).all():
         if (spec := spec_of(job)).service_id == service_id and not spec.dry_run:
             return job
-    return None
+    publishes = scope.select(Job, kind=Kind.PUBLISH, lane=service_id).where(jobs.UNFINISHED)
+    return scope.db.scalar(publishes.order_by(Job.id).limit(1))
 
 
 def _join(job: Job, choices: Choices) -> Job:
-    asked, running = (each.model_dump(exclude={"version"}) for each in (choices.spec, spec_of(job)))
-    if asked != running:
+    running = job.kind == Kind.DEPLOY and spec_of(job).model_dump(exclude={"version"})
+    if choices.spec.model_dump(exclude={"version"}) != running:
         raise ControlError(
             Code.CONFLICT,
-            f"Another deploy of service {choices.service.name} is under way. "
+            f"Another {job.kind} of service {choices.service.name} is under way. "
             f"Wait for job {job.id}, or cancel it.",
         )
     return job

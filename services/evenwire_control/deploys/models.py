@@ -15,6 +15,7 @@ class Deploy(DeployColumns, Owned):
 
     service_id: Mapped[str] = mapped_column(ForeignKey("services.id"), index=True)
     job_id: Mapped[str] = mapped_column(ForeignKey("jobs.id"))
+    release_id: Mapped[str | None]
     added: Mapped[int] = mapped_column(default=0)
     added_names: Mapped[list[str]] = mapped_column(default=list)
     removed: Mapped[int] = mapped_column(default=0)
@@ -22,7 +23,7 @@ class Deploy(DeployColumns, Owned):
 
 
 class Draft(Base):
-    """Marks a clustering or a schedule set as made by a deploy that has not rolled it out."""
+    """Marks a corpus, clustering or schedule set as made by a job that has not rolled it out."""
 
     __tablename__ = "drafts"
 

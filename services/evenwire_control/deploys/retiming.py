@@ -43,7 +43,7 @@ def catch_up(plane: ControlPlane, host_id: str | None = None) -> None:
         due = due.where(Replica.host_id == host_id)
     with plane.read() as scope:
         found = scope.db.execute(due.order_by(Service.retime_at).limit(100)).all()
-    for tenant_id, service_id in found:
+    for tenant_id, service_id in dict.fromkeys(found):
         with suppress(ControlError), plane.write(tenant_id) as scope:
             _start(scope, service_id)
 
@@ -70,7 +70,6 @@ def _start(scope: Scope, service_id: str) -> None:
 
 def _pause(scope: Scope, service: Service, set_id: str) -> timedelta:
     """A guest's server may still be starting, so try soon after a change, and then ever later."""
-    instance = generations.live_instance(scope, service.id)
-    changed = scope.get(ScheduleSet, set_id).created_at
-    since = clock.now() - max(changed, instance.created_at if instance else changed)
+    changes = (scope.get(ScheduleSet, set_id), *generations.live_instances(scope, service.id))
+    since = clock.now() - max(each.created_at for each in changes)
     return min(max(since, _FIRST_RETRY), timedelta(seconds=scope.config.retime_s))

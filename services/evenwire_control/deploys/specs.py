@@ -26,12 +26,10 @@ class RollbackSpec(Strict):
     """Refuse if the service has changed since this version."""
 
 
-class DeploySpec(Strict):
+class DeployOptions(Strict):
+    """What a deploy and a publish have in common."""
+
     service_id: Id
-    corpus_id: Id | None = None
-    """The new content. Its objects keep the service's clusters where they can."""
-    clustering_id: Id | None = None
-    """In place of a corpus: roll out exactly these clusters."""
     min_size: MinSize | None = None
     """The fewest objects in a cluster. By default as before, or 8."""
     objective: Objective | None = None
@@ -46,20 +44,10 @@ class DeploySpec(Strict):
     """With a site, the least room in a request that has a body. By default as before."""
     concurrency: Concurrency | None = None
     """How many exchanges to admit at once, or 0 to have that measured. By default as before."""
-    retime: bool = False
-    """Time the guest even if nothing else would change."""
     max_overhead: Budget | None = None
     """Fail as `over_budget` if the mean overhead would be higher."""
-    finish: bool = False
-    """The content is published, so fit only its sizes. With no corpus, finish the last deploy."""
-    rollback: bool = False
-    """Put the previous schedule set back."""
-    force: bool = False
-    """Skip the check against the live site."""
     dry_run: bool = False
     """Work everything out, and leave the service as it is."""
-    keep_clustering: bool = False
-    """Keep a dry run's clustering, to look at it and then to roll it out."""
     version: Count | None = None
     """Refuse if the service has changed since this version."""
 
@@ -67,6 +55,23 @@ class DeploySpec(Strict):
         """Return those that are given of the options that a schedule set has too."""
         names = {"allowed_origins", "view_bytes", "form_bytes", "concurrency"}
         return self.model_dump(include=names, exclude_none=True)
+
+
+class DeploySpec(DeployOptions):
+    corpus_id: Id | None = None
+    """The new content. Its objects keep the service's clusters where they can."""
+    clustering_id: Id | None = None
+    """In place of a corpus: roll out exactly these clusters."""
+    retime: bool = False
+    """Time the guest even if nothing else would change."""
+    finish: bool = False
+    """The content is live, so fit only its sizes. With no corpus, finish the last deploy."""
+    rollback: bool = False
+    """Put the previous schedule set back."""
+    force: bool = False
+    """Skip the check against the live site."""
+    keep_clustering: bool = False
+    """Keep a dry run's clustering, to look at it and then to roll it out."""
 
     @model_validator(mode="after")
     def _one_aim(self) -> Self:

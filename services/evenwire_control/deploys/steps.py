@@ -4,20 +4,17 @@ Every attempt runs the steps from the top, and each step finds what an earlier a
 step that needs a host returns a crawl order, which frees the worker until the host has answered.
 """
 
-from collections.abc import Callable
 from functools import partial
 from typing import cast
 
-from evenwire_clustering.errors import ClusteringError
 from evenwire_control.content import clusterings, crawling, schedule_sets
 from evenwire_control.content.models import Clustering, ScheduleSet
-from evenwire_control.core import chunks, clock
 from evenwire_control.core.chunks import Part
 from evenwire_control.core.errors import Code, ControlError
 from evenwire_control.core.scope import Scope
 from evenwire_control.deploys import checking, checks, deploys, drafts, record, timing
 from evenwire_control.deploys.choices import Choices
-from evenwire_control.deploys.models import Deploy, Draft
+from evenwire_control.deploys.models import Deploy
 from evenwire_control.deploys.timing import Timed, Timer
 from evenwire_control.fleet.protocol import CrawlOrder
 from evenwire_control.jobs.attempt import Attempt, Passed, Product, Round
@@ -26,23 +23,18 @@ from evenwire_control.services.models import Service
 
 
 def run(attempt: Attempt) -> Product | CrawlOrder | Round:
-    try:
+    with drafts.discarded_on_failure(attempt):
         return _steps(attempt)
-    except (ControlError, ClusteringError):
-        with attempt.writing() as scope:
-            drafts.discard(scope, attempt.job.id)
-        raise
 
 
 def _steps(attempt: Attempt) -> Product | CrawlOrder | Round:
     with attempt.reading() as scope:
         choices = Choices(scope, deploys.spec_of(attempt.job), attempt.job.id)
-    clustering = _cluster(attempt, choices)
-    _check_budget(choices, clustering)
+    clustering = cluster(attempt, choices)
     if memo := timing.recall(attempt):
         candidate = attempt.get(ScheduleSet, memo.schedule_set_id)
     else:
-        candidate = _schedule(attempt, choices, clustering)
+        candidate = schedule(attempt, choices, clustering)
     timed = (
         _timer(attempt, choices, candidate).resume(memo)
         if memo
@@ -51,7 +43,7 @@ def _steps(attempt: Attempt) -> Product | CrawlOrder | Round:
     if not isinstance(timed, Timed):
         return timed
     copy = timed.product
-    final = cast(ScheduleSet, _draft(attempt, "set", lambda: copy)) if copy else candidate
+    final = cast(ScheduleSet, drafts.make(attempt, "set", lambda: copy)) if copy else candidate
     deploy = record.describe(attempt, choices, clustering, final, timed.notes)
     # New origins change the Host that the server sees, and so perhaps what it answers.
     same_origins = final.own_origins == (choices.active.own_origins if choices.active else [])
@@ -61,12 +53,14 @@ def _steps(attempt: Attempt) -> Product | CrawlOrder | Round:
     )
 
 
-def _cluster(attempt: Attempt, choices: Choices) -> Clustering:
+def cluster(attempt: Attempt, choices: Choices) -> Clustering:
     with attempt.reading() as scope:
         chosen = choices.clustering(scope)
-    if isinstance(chosen, Clustering):
-        return chosen
-    return cast(Clustering, _draft(attempt, "clu", partial(clusterings.build, attempt, chosen)))
+    if not isinstance(chosen, Clustering):
+        build = partial(clusterings.build, attempt, chosen)
+        chosen = cast(Clustering, drafts.make(attempt, "clu", build))
+    _check_budget(choices, chosen)
+    return chosen
 
 
 def _check_budget(choices: Choices, clustering: Clustering) -> None:
@@ -78,13 +72,14 @@ def _check_budget(choices: Choices, clustering: Clustering) -> None:
         )
 
 
-def _schedule(attempt: Attempt, choices: Choices, clustering: Clustering) -> ScheduleSet:
+def schedule(attempt: Attempt, choices: Choices, clustering: Clustering) -> ScheduleSet:
     with attempt.reading() as scope:
         chosen = choices.schedule_set(scope, clustering)
     if isinstance(chosen, ScheduleSet):
         return chosen
-    build = partial(schedule_sets.build, attempt, chosen, choices.tuning(clustering.site))
-    return cast(ScheduleSet, _draft(attempt, "set", build))
+    tuning = choices.tuning(clustering.site)
+    build = partial(schedule_sets.build, attempt, chosen, tuning, published=choices.publishes)
+    return cast(ScheduleSet, drafts.make(attempt, "set", build))
 
 
 def _try(attempt: Attempt, choices: Choices, candidate: ScheduleSet) -> Timed | CrawlOrder | Round:
@@ -126,17 +121,6 @@ def _switch(deploy: Deploy, same_set: bool, settled: bool, scope: Scope) -> None
     if deploy.changed or settled or service.retime_at is None:
         scope.get(ScheduleSet, deploy.schedule_set_id).deployed = True
         services.time_again(scope, service, soon=not settled)
-
-
-def _draft(attempt: Attempt, prefix: str, build: Callable[[], Product]) -> object:
-    with attempt.reading() as scope:
-        chunks.check_storage(scope, scope.tenant())
-    product = build()
-    product.resource.id = clock.new_id(prefix)
-    with attempt.writing() as scope:
-        product.store(scope, attempt.job.tenant_id)
-        scope.add(Draft(resource_id=product.resource.id, job_id=attempt.job.id))
-    return product.resource
 
 
 def _percent(fraction: float) -> str:

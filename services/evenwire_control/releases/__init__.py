@@ -1,0 +1,1 @@
+"""Releases: published content, each with its schedule set, and the job that makes them."""

@@ -1,0 +1,164 @@
+"""Publishing over REST, with hosts that only speak the protocol."""
+
+import hashlib
+import io
+import json
+import zipfile
+
+import pytest
+from sqlalchemy import select
+
+from evenwire_control.releases.models import FileFact
+from tests.support.control import Party, refusal
+from tests.support.servers import wait_until
+
+PAGES = {f"p{n}.html": b"<p>page %d " % n * (n + 1) for n in range(9)}
+
+
+def sha256(data):
+    return hashlib.sha256(data).hexdigest()
+
+
+class Site:
+    def __init__(self, tenant):
+        self.tenant, self.id = tenant, tenant.service()["id"]
+
+    def ask(self, files=None, **spec):
+        content = {"manifest": self.tenant.manifest(files)} if files else {}
+        return self.tenant.post("/v1/releases", service_id=self.id, **content, **spec)
+
+    def publish(self, files=None, **spec):
+        return self.tenant.result(self.ask(files, **spec))
+
+    def failure(self, files=None, **spec):
+        return self.tenant.finished(self.ask(files, **spec))["error"]["code"]
+
+    def releases(self, **equal):
+        return [each["id"] for each in self.tenant.all("/v1/releases", service_id=self.id, **equal)]
+
+    def made(self):
+        return [
+            len(self.tenant.all(f"/v1/{k}")) for k in ("corpora", "clusterings", "schedule-sets")
+        ]
+
+
+@pytest.fixture
+def site(tenant):
+    """Deleting it frees the hosts that it was put on, which other tests' sites would go to."""
+    site = Site(tenant)
+    yield site
+    tenant.http.delete(f"/v1/services/{site.id}")
+
+
+@pytest.fixture
+def site_host(operator):
+    host = operator.host(capabilities=["published-sites"], disk_mb=1000)
+    yield host
+    operator.patch(f"/v1/hosts/{host.id}", cordoned=True)
+
+
+def desired(host, site):
+    return next(each for each in host.state()["services"] if each["id"] == site.id)
+
+
+def serve(host, site, release_id):
+    state = host.state()
+    state["services"] = [{"id": site.id, "release": release_id}]
+    host.obey(state)
+
+
+def test_content_and_schedules_switch_and_roll_back_together(site_host, site, tenant):
+    first = site.publish(PAGES)
+    told = desired(site_host, site)
+    made = tenant.get(f"/v1/schedule-sets/{first['schedule_set_id']}")
+    assert (told["release"]["id"], told["schedules"]) == (first["release_id"], made["checksum"])
+    assert (made["first_cell_us"], made["admits"], first["page_count"]) == (100_000, 64, 9)
+
+    again = site.publish(PAGES)
+    assert (again["changed"], again["release_id"], site.made()) == (
+        False,
+        told["release"]["id"],
+        [1] * 3,
+    )
+    # Equal names and sizes keep their clustering, and still get a set of their own.
+    second = site.publish(PAGES | {"p0.html": PAGES["p0.html"].upper()}, allowed_origins=[])
+    assert (second["fits_old_sizes"], site.made()) == (False, [1, 1, 2])
+    assert desired(site_host, site)["schedules"] != told["schedules"]
+
+    back = tenant.make("deploys", service_id=site.id, rollback=True)
+    assert (back["release_id"], desired(site_host, site)) == (first["release_id"], told)
+    assert site.releases(live=True) == [first["release_id"]]
+    assert site.publish(release_id=second["release_id"])["rollback"]
+    assert site.releases(live=True) == [second["release_id"]]
+
+    content = {"service_id": site.id, "corpus_id": first["corpus_id"]}
+    assert refusal(tenant.http.post("/v1/deploys", json=content)) == (409, "conflict")
+    for path in (f"releases/{second['release_id']}", f"schedule-sets/{first['schedule_set_id']}"):
+        assert refusal(tenant.http.delete(f"/v1/{path}")) == (409, "in_use")
+
+
+def test_publishes_take_turns_and_old_ones_go_unless_a_host_serves_them(
+    site_host, site, tenant, operator, plane
+):
+    operator.patch(f"/v1/tenants/{tenant.id}", quotas={"running_jobs": 4})
+    oldest = site.publish(PAGES)["release_id"]
+    serve(site_host, site, oldest)
+    versions = [PAGES | {"p0.html": b"<p>" + b"%d" % n * (n + 1) * 9} for n in range(6)]
+    manifests = [site.tenant.manifest(files) for files in versions]
+    jobs = [site.ask(manifest=manifest) for manifest in manifests]
+    deploys = [tenant.result(job) for job in jobs]
+    before = [each["previous_schedule_set_id"] for each in deploys[1:]]
+    assert before == [each["schedule_set_id"] for each in deploys[:-1]]
+    newest = [each["release_id"] for each in deploys[1:]]
+    assert site.releases() == [oldest, *newest]
+
+    serve(site_host, site, newest[-1])
+    wait_until(lambda: site.releases() == newest, "the sweep")
+    assert site.made() == [5, 5, 5]
+    with plane.read() as scope:
+        known = scope.db.scalars(select(FileFact.key).filter_by(service_id=site.id))
+        assert {key.split()[0] for key in known} == {*map(sha256, versions[-1].values())}
+
+    tenant.delete(f"/v1/services/{site.id}")
+    assert (site.releases(), site.made()) == ([], [0, 0, 0])
+
+
+def test_a_host_gets_only_the_files_of_releases_that_it_runs(site_host, site, operator):
+    path = f"/v1/agent/releases/{site.publish(PAGES)['release_id']}"
+    page, private = PAGES["p3.html"], site.tenant.blob(b"not in the release")
+    manifest = site_host.http.get(f"{path}/manifest").content
+    assert sha256(manifest) == desired(site_host, site)["release"]["manifest"]
+    batch = site_host.http.post(f"{path}/blobs", json={"sha256": [sha256(page)]})
+    assert batch.content == f"{sha256(page)} {len(page)}\n".encode() + page
+    assert site_host.http.get(f"{path}/blobs/{sha256(page)}?start=5").content == page[5:]
+    for refused in (
+        site_host.http.get(f"{path}/blobs/{private}"),
+        site_host.http.post(f"{path}/blobs", json={"sha256": [sha256(page), private]}),
+        operator.host().http.get(f"{path}/manifest"),
+    ):
+        assert refusal(refused) == (404, "not_found")
+
+
+def test_an_archive_is_published_and_what_fails_or_is_dry_leaves_nothing(site, tenant):
+    assert site.failure(first_cell_us=5000) == "conflict"
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as archive:
+        for name, data in PAGES.items():
+            archive.writestr(f"site/{name}", data)
+    live = site.publish(archive=site.tenant.blob(packed.getvalue()))
+    assert any("0 of its 2 instances" in note for note in live["notes"])
+    larger = PAGES | {"p1.html": b"<p>longer" * 500, "new.html": b"<p>new"}
+    assert site.failure(larger, max_overhead=0) == "over_budget"
+    assert site.failure(larger, corpus_id=live["corpus_id"]) == "mismatch"
+    absent = json.dumps({"path": "a", "sha256": "0" * 64, "size": 1}).encode() + b"\n"
+    assert site.failure(manifest=site.tenant.blob(absent)) == "content_missing"
+    dry = site.publish(larger, dry_run=True)
+    assert (dry["changed"], dry["added_names"], dry["release_id"]) == (True, ["new.html"], None)
+    assert (site.releases(), site.made()) == ([live["release_id"]], [1, 1, 1])
+
+    other = Site(tenant)
+    foreign = {"service_id": other.id, "release_id": live["release_id"]}
+    assert refusal(tenant.http.post("/v1/releases", json=foreign)) == (404, "not_found")
+    ci = Party(tenant.server, tenant.post("/v1/tokens", role="deploy")["token"])
+    more = {"service_id": site.id, "instances": 9}
+    assert refusal(ci.http.post("/v1/releases", json=more)) == (403, "forbidden")
