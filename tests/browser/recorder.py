@@ -9,6 +9,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
+import httpx
+
 _HEAD = re.compile(rb"[A-Z]+ (\S+) HTTP/1\.1\r\n.*?\r\n\r\n", re.DOTALL)
 _CLIENT_FILE = re.compile(r"/\.evenwire/(cells|worker\.js|client-\w+\.wasm)")
 
@@ -40,6 +42,10 @@ class Recorder(socketserver.ThreadingTCPServer):
         self.shutdown()
         self.cut()
         super().__exit__(*error)
+
+    def get(self, target):
+        address, host = "http://{}:{}".format(*self.server_address), urlsplit(self.url).netloc
+        return httpx.get(address + target, headers={"Host": host}, trust_env=False)
 
     def cut(self):
         for each in self._sockets:

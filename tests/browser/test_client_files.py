@@ -9,7 +9,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import httpx
 import pytest
 from hpack import Encoder
 
@@ -32,10 +31,9 @@ def test_a_build_in_another_place_gives_what_the_gateway_serves(tmp_path, gatewa
     build = [tmp_path / "guest-agent/browser/build.sh", tmp_path / "out", tmp_path / "work"]
     subprocess.run(build, env=env, check=True)
 
-    address, host = "http://{}:{}".format(*gateway.server_address), gateway.url.split("//")[1]
     (module,) = (tmp_path / "out").glob("*.wasm")
     for name in ("boot.html", "worker.js", module.name, "build.txt"):
-        served = httpx.get(f"{address}/.evenwire/{name}", headers={"Host": host}, trust_env=False)
+        served = gateway.get(f"/.evenwire/{name}")
         assert served.content == (tmp_path / "out" / name).read_bytes(), name
 
 

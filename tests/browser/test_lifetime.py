@@ -3,7 +3,6 @@
 import re
 import time
 
-import httpx
 import pytest
 
 from evenwire.client import Client
@@ -98,9 +97,7 @@ def test_a_gateway_that_is_down_is_reported_and_then_recovered_from(reader, gate
 def test_a_new_version_of_the_client_takes_over_once_the_site_has_been_left(
     tab, shared_browser, gateway, site
 ):
-    port = gateway.url.rsplit(":", 1)[1]
-    host = gateway.url.split("//")[1]
-    current = httpx.get(f"http://127.0.0.1:{port}{WORKER}", headers={"Host": host}).text
+    current = gateway.get(WORKER).text
     old = re.sub(r'"[0-9a-f]{16}"', '"0000000000000000"', current)
     fields = ["Service-Worker-Allowed: /", "Cache-Control: max-age=86400"]
     gateway.replaced[WORKER] = answer(old, "text/javascript", *fields)
@@ -164,8 +161,7 @@ def test_a_service_that_has_been_closed_says_so(reader, gateway, demo):
 
 @pytest.mark.parametrize("missing", ["Navigator.prototype.serviceWorker", "window.WebAssembly"])
 def test_a_browser_that_cannot_run_the_client_is_told_and_gets_nothing(tab, gateway, site, missing):
-    port, host = gateway.server_address[1], gateway.url.split("//")[1]
-    boot = httpx.get(f"http://127.0.0.1:{port}/", headers={"Host": host}).text
+    boot = gateway.get("/").text
     gateway.replaced["/1"] = answer(boot.replace("<script>", f"<script>delete {missing};"))
     tab.go(f"{gateway.url}/1")
     tab.wait(SHOWN % "this browser cannot do that")

@@ -10,7 +10,8 @@ _LOADED = """(() => {
     const [timing] = performance.getEntriesByType("navigation");
     const at = performance.timeOrigin + timing.loadEventStart;
     const isThere = location.pathname === %s && document.title !== "Connecting";
-    return isThere && timing.loadEventStart && at > %f && [at, timing.responseStatus];
+    const isLoaded = document.readyState === "complete" && timing.loadEventStart;
+    return isThere && isLoaded && at > %f && [at, timing.responseStatus];
 })()"""
 
 
