@@ -16,12 +16,14 @@ const (
 	answerPatience = 2 * time.Minute
 	keepAlive      = time.Minute
 	headerBytesMax = 32 << 10
-	streamsMax     = 32
 )
 
 var serverErrors = metrics.NewCounter("evenwire_gateway_http_errors_total")
 
 func newServer(handler http.Handler) *http.Server {
+	// A browser holds a WebSocket back while it learns whether a server's HTTP/2 could carry it.
+	var protocols http.Protocols
+	protocols.SetHTTP1(true)
 	return &http.Server{
 		Handler:                      reportPanics(handler),
 		DisableGeneralOptionsHandler: true,
@@ -30,11 +32,7 @@ func newServer(handler http.Handler) *http.Server {
 		IdleTimeout:                  keepAlive,
 		MaxHeaderBytes:               headerBytesMax,
 		ErrorLog:                     log.New(errorCounter{}, "", 0),
-		HTTP2: &http.HTTP2Config{
-			MaxConcurrentStreams:          streamsMax,
-			MaxReadFrameSize:              16 << 10,
-			MaxReceiveBufferPerConnection: 64 << 10,
-		},
+		Protocols:                    &protocols,
 	}
 }
 

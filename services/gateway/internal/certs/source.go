@@ -47,7 +47,7 @@ func New(settings Settings) (s *Source, err error) {
 func (s *Source) TLSConfig() *tls.Config {
 	return &tls.Config{
 		GetCertificate: s.certificateFor,
-		NextProtos:     []string{"h2", "http/1.1", acmez.ACMETLS1Protocol},
+		NextProtos:     []string{"http/1.1", acmez.ACMETLS1Protocol},
 		// A message is of no use until it is whole, so small first records would only add writes.
 		DynamicRecordSizingDisabled: true,
 	}
