@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from evenwire_clustering.core.arrays import Indices, Names
 from evenwire_clustering.core.names import HASH_BYTES, aliases, canonical_name, name_hash
 from evenwire_clustering.errors import CorpusError, LimitError, ScheduleError, quoted
+from evenwire_clustering.schedules.entries import Entry, entries
 from evenwire_clustering.schedules.model import (
     MAX_U32,
     NO_RECIPE,
@@ -113,7 +114,9 @@ def write_schedule_db(schedule_set: ScheduleSet, names: Names, sids: Sequence[in
     reserved = _reserved_names(schedule_set.bundling)
     table, owners = _name_table(names, [*reserved])
     of_owner = np.append(schedule_set.of_object, np.array([*reserved.values()], np.int32))
-    table["schedule"] = position[of_owner[owners]]
+    table["schedule"] = of_owner[owners]
+    table, owners = _with_entries(table, owners, entries(schedule_set, names))
+    table["schedule"] = position[table["schedule"]]
     counts = (len(schedules), len(runs), len(table), position[-1])
     return _sealed(
         _HEADER.pack(_MAGIC, version_of(schedule_set), schedule_set.cell_size, *counts),
@@ -197,6 +200,17 @@ def _name_table(names: Names, reserved: Sequence[str]) -> tuple[NDArray[np.void]
     table = np.zeros(len(order), _NAME)
     table["hash"] = hashes[order]
     return table, owners[order]
+
+
+def _with_entries(
+    table: NDArray[np.void], owners: Indices, added: Sequence[Entry]
+) -> tuple[NDArray[np.void], Indices]:
+    if not added:
+        return table, owners
+    table = np.append(table, np.array([(each.hash, each.schedule) for each in added], _NAME))
+    owners = np.append(owners, np.array([each.page for each in added], np.int32))
+    _, order = np.unique(table["hash"], return_index=True)
+    return table[order], owners[order]
 
 
 def _pack_additions(schedule_set: ScheduleSet, owners: Indices) -> Iterator[bytes]:

@@ -40,8 +40,15 @@ export interface CookieWrite {
   line: string;
 }
 
+/** What the fixed page tells the worker. `protocol` is the one by which `url` was asked for. */
+export interface Arrival {
+  url: string;
+  protocol?: string;
+  sessionContinues: boolean;
+}
+
 export type Message =
-  | { kind: "arrived"; url: string; sessionContinues: boolean }
+  | ({ kind: "arrived" } & Arrival)
   | { kind: "open"; page: string }
   | { kind: "take-over" }
   | { kind: "cookie"; write: CookieWrite };

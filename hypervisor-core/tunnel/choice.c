@@ -42,11 +42,14 @@ struct choice choice_make(const struct schedule_db *db, struct slice message)
         return choose_cover(db, message);
     struct listing listing = by_names(db, message.data);
     /* A browser that came by an ordinary URL has shown its length, so no cluster may show too. */
-    bool is_entry = memcmp(message.data, db->entry_hash, NAME_HASH_SIZE) == 0 &&
+    bool is_entry = memcmp(message.data, db->entry_hash, ENTRY_MARK_SIZE) == 0 &&
                     (!listing.schedule || listing.recipe != NO_RECIPE);
+    /* A listed address has a schedule that fits every page whose address has that length. */
+    const struct schedule *entry =
+        is_entry && schedule_db_by_name(db, message.data).schedule ? listing.schedule : db->entry;
 
     return (struct choice){
-        .schedule = is_entry ? db->entry : listing.schedule,
+        .schedule = is_entry ? entry : listing.schedule,
         .is_entry = is_entry,
         .for_guest = true,
         .recipe = listing.recipe,

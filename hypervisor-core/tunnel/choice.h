@@ -6,7 +6,7 @@
 struct choice {
     /* Public. */
     const struct schedule *schedule; /* NULL for an unknown name or sid */
-    bool is_entry;                   /* that schedule has no sid, and no guest may change it */
+    bool is_entry;                   /* no guest may change that schedule */
 
     /* Secret. */
     uint64_t named_sid; /* that of a cover, which no guest may change; otherwise 0 */

@@ -75,6 +75,11 @@ class Cloud(ExitStack):
             alike[len(page), coded_length(page)][cluster] = page
         return self._spread(max(alike.values(), key=len))
 
+    def among_small_pages(self):
+        """A page whose address has a length that no large page's has."""
+        largest_of_length = {len(page): page for page in self._cluster_of}
+        return next(page for page in self._cluster_of if page in largest_of_length.values())
+
     @staticmethod
     def _spread(pages):
         assert len(pages) >= PAGES
@@ -84,10 +89,11 @@ class Cloud(ExitStack):
 class Capture:
     """Visits to a server, each at a new origin, and what was seen of each step of them.
 
-    `links` has the address by which a reader arrives at each page.
+    `links` has the address by which a reader arrives at each page. `measure` gives a text's
+    length in the server's protocol.
     """
 
-    def __init__(self, browser, https, port, links, steps):
+    def __init__(self, browser, https, port, links, steps, measure=len):
         self.recordings, self.first_requests = defaultdict(list), defaultdict(set)
         chance, pages, tab = random.Random(SEED), list(links), browser.tab()
         # The held-out half is one shuffle, as the permutation test assumes.
@@ -108,7 +114,7 @@ class Capture:
                     packets = relay.take(QUIET_S)
                     assert step != "stopped" or len(relay.connections) > before
                     self.recordings[step].append(Recording.from_packets(page, packets))
-                self.first_requests[pages[at]].add(_first_request(relay, url))
+                self.first_requests[pages[at]].add(_first_request(relay, url, measure))
                 tab.go("about:blank")
                 browser.stop_workers()
         tab.close()
@@ -120,12 +126,12 @@ class Capture:
         return found
 
 
-def _first_request(relay, url):
+def _first_request(relay, url, measure):
     """Return its size, less that of the origin's name, whose port differs between visits."""
     sent = (each for own in relay.connections.values() for each in own if each.direction == "in")
     requests = [each for each in sent if each.size >= LEAST_REQUEST_BYTES]
     first = min(requests, key=lambda each: each.time_ns)
-    return first.size - coded_length(url.removeprefix("https://"))
+    return first.size - measure(url.removeprefix("https://"))
 
 
 @pytest.fixture(scope="session")
@@ -154,7 +160,7 @@ def one_cluster(trusting, cloud):
 @pytest.fixture(scope="module")
 def plain_https(trusting, cloud):
     links = {page: page for page in cloud.of_one_cluster()}
-    return Capture(trusting, cloud.https, cloud.nginx, links, ["first", "later"])
+    return Capture(trusting, cloud.https, cloud.nginx, links, ["first", "later"], coded_length)
 
 
 @pytest.fixture(scope="module")
@@ -188,6 +194,19 @@ def test_the_cluster_adds_nothing_to_an_ordinary_url(one_length):
     """Only a first visit hides the cluster, so the same pages are the control when read later."""
     assert one_length.attack("first").p_value > SURELY_A_LEAK
     assert one_length.attack("later").p_value <= SURELY_A_LEAK
+
+
+def test_an_ordinary_url_is_padded_only_to_the_pages_of_its_length(trusting, cloud):
+    def received(target):
+        with TlsObserver(cloud.gateway) as relay:
+            open_page(tab := trusting.tab(), cloud.https.url(relay.port) + target)
+            packets = relay.take(QUIET_S)
+            tab.close()
+        return sum(each.size for each in packets if each.direction == "out")
+
+    page = cloud.among_small_pages()
+    # An address that is not listed is padded to the default schedule's 256 KB, at the least.
+    assert received(page) + 100_000 < received(f"{page}?from=mail")
 
 
 def heard_by(gateway):

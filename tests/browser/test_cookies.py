@@ -8,6 +8,7 @@ import pytest
 
 from tests.browser.playground import let_loading_end, page, shows
 from tests.browser.recorder import Recorder
+from tests.support.servers import wait_until
 from tests.tunnel.bundles import answer, redirect
 
 _numbers = count()
@@ -126,3 +127,19 @@ def test_a_session_outlives_the_worker_but_not_the_browser(browser, site, gatewa
     browser.restart()
     assert Visitor(browser.tab(), site, gateway.url).open("/restarted") == {"kept"}
     assert gateway.escaped == ["/"]
+
+
+def test_two_tabs_that_another_site_opens_at_once_get_no_strict_cookies(browser, site, gateway):
+    """With its worker stopped, Firefox shows the fixed page in both, and each asks again."""
+    visitor = Visitor(browser.tab(), site, gateway.url)
+    visitor.open("/set", "strict=secret; SameSite=Strict", "lax=secret")
+    both = f"window.open('{gateway.url}/4'); location = '{gateway.url}/3'"
+    site.routes["/forged"] = page("Forged", f'<button onclick="{both}">Go')
+    visitor.tab.go(f"{site.url}/forged")
+    shows(visitor.tab, "Forged")
+    browser.stop_workers()
+    site.asked.clear()
+    visitor.tab.click("button")
+    wait_until(lambda: {"/3", "/4"} <= {asked.target for asked in site.asked}, "both pages")
+    assert "strict" not in visitor.sent("/3") | visitor.sent("/4")
+    assert "same-origin" not in {site.last(path).fields["Sec-Fetch-Site"] for path in ("/3", "/4")}

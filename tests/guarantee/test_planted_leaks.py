@@ -158,7 +158,7 @@ LEAKS = {
     ),
     "6-an-entry-gets-the-schedule-of-its-page": (
         "choice.c",
-        "is_entry ? db->entry : listing.schedule",
+        "is_entry ? entry : listing.schedule",
         "listing.schedule",
         TRACES + "|a prompt guest|a bundle fits",
     ),

@@ -99,7 +99,9 @@ class Site:
 
 
 def name_hash(name):
-    return hashlib.sha256(name.encode()).digest()[:12]
+    """A zero byte and a target stand for that address's entry."""
+    digest = hashlib.sha256(name.encode()).digest()[:12]
+    return name_hash("\0entry")[:6] + digest[6:] if name.startswith("\0/") else digest
 
 
 def database(schedules, names=None, cell_size=CELL, site=None, concurrency=0):

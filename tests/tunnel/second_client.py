@@ -1,6 +1,5 @@
 """A client written from docs/protocol.md, on an independent Noise library."""
 
-import hashlib
 import socket
 import struct
 from contextlib import contextmanager
@@ -9,7 +8,7 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM, ChaCha20Poly1305
 from noise.connection import NoiseConnection
 
 from evenwire.observer import split_endpoint
-from tests.tunnel.rig import CELL, PATIENCE_S, ROOM, stamped
+from tests.tunnel.rig import CELL, PATIENCE_S, ROOM, name_hash, stamped
 
 KNOCK, WELCOME, DATA, ACK = 1, 2, 3, 4
 FIELDS = struct.Struct("<IIIIHBx")
@@ -69,7 +68,7 @@ class SecondClient:
         )
 
     def call(self, exchange, name, request, *, first=None, has_body=False):
-        hashes = (hashlib.sha256(each).digest()[:12] for each in (first or name, name))
+        hashes = (name_hash(each.decode()) for each in (first or name, name))
         message = b"".join(hashes) + request
         room = self.view_bytes if self.has_pages and not has_body else self.request_bytes
         total = -(-(room + 24) // ROOM)

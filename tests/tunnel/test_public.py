@@ -90,3 +90,19 @@ def test_an_entry_is_the_same_for_every_page_and_leaves_out_shell_forms_and_file
         total, response = reader.call(exchange, name.encode(), head.encode(), first=b"\0entry")
         seen[name] = total, response.startswith(b"EVWBNDL1")
     assert seen == dict.fromkeys(["small", "docs", "missing"], (8, True)) | {"large": (55, False)}
+
+
+def test_a_listed_address_draws_the_schedule_of_its_entry_and_any_other_the_largest(rig, site):
+    recipes = {"small": "", "docs": "", "\0/small": "", "\0/docs/": ""}
+    schedules = [schedule(cells, 500) for cells in (3, 5, 8, 20)]
+    names = {"small": 2, "docs": 4, "\0/small": 3, "\0/docs/": 4}
+    service = rig.service(database(schedules, names, site=Site(recipes)), rig.nginx(site))
+    rig.publish(service)
+    reader, seen = stranger(rig, service), []
+    for exchange, target in enumerate(["/small", "/small?from=mail"], 1):
+        head = f"GET {target} HTTP/1.1\r\nHost: a\r\nEvenwire: page {exchange:032}\r\n\r\n"
+        total, response = reader.call(
+            exchange, b"small", head.encode(), first=f"\0{target}".encode()
+        )
+        seen.append((total, response.startswith(b"EVWBNDL1")))
+    assert seen == [(8, True), (20, True)]

@@ -34,7 +34,9 @@ function refuseLoop(): void {
 function announce(worker: ServiceWorker): Promise<string> {
   const { port1, port2 } = new MessageChannel();
   const sessionContinues = document.cookie.includes(`${SESSION_MARK}=1`);
-  const message: Message = { kind: "arrived", url: location.href, sessionContinues };
+  const [timing] = performance.getEntriesByType("navigation") as PerformanceNavigationTiming[];
+  const protocol = timing?.nextHopProtocol;
+  const message: Message = { kind: "arrived", url: location.href, protocol, sessionContinues };
   // biome-ignore lint/suspicious/noDocumentCookie: only this interface is in every browser.
   document.cookie = `${SESSION_MARK}=1; path=/; samesite=strict`;
   worker.postMessage(message, [port2]);

@@ -2,6 +2,7 @@
 
 import { isPadded, padded, unpadded } from "../address.ts";
 import { COOKIES, type CookieWrite, FRAME, GUARD, type Message, SAVE } from "../names.ts";
+import { asFirstAsked, askAboutSession, noteArrival, takeEntry } from "./arrivals.ts";
 import { carry, socket, theClient, theJar } from "./carrier.ts";
 import { code } from "./module.ts";
 import { scriptCookies, takeWrite } from "./scripts.ts";
@@ -16,11 +17,6 @@ interface InstallEvent extends ExtendableEvent {
   addRoutes?(rule: object): Promise<void>;
 }
 
-/** The targets that the fixed page has reported as having crossed the network unpadded. */
-const exposed = new Set<string>();
-
-const targetOf = (url: URL) => url.pathname + url.search;
-
 async function storeCookie({ search }: URL): Promise<Response> {
   const jar = await theJar();
   const write: CookieWrite = JSON.parse(decodeURIComponent(search.slice(1)));
@@ -32,16 +28,6 @@ async function storeCookie({ search }: URL): Promise<Response> {
 function destination(url: URL): URL | undefined {
   const to = URL.parse(url.searchParams.get("to") ?? "");
   return to?.origin === location.origin ? to : undefined;
-}
-
-/** The navigation as it first came, because its repeat would no longer show who sent the reader. */
-let interrupted: Request | undefined;
-
-/** The fixed page can see the session's mark. It reports that, and asks for the page again. */
-function askAboutSession(request: Request): Response {
-  interrupted = request;
-  const headers = { "content-type": "text/html", "cache-control": "no-store" };
-  return new Response(BOOT_PAGE, { headers });
 }
 
 async function navigate(event: FetchEvent, url: URL): Promise<Response> {
@@ -59,9 +45,7 @@ async function navigate(event: FetchEvent, url: URL): Promise<Response> {
       return askAboutSession(request);
   }
   const plain = unpadded(url);
-  const asked = interrupted?.url === request.url ? interrupted : request;
-  interrupted = undefined;
-  return carry({ request: asked, url: plain, isEntry: exposed.delete(targetOf(plain)) }, page);
+  return carry({ request: asFirstAsked(request), url: plain, entry: takeEntry(plain) }, page);
 }
 
 async function route(event: FetchEvent, url: URL): Promise<Response> {
@@ -74,16 +58,10 @@ async function route(event: FetchEvent, url: URL): Promise<Response> {
   return carry({ request, url: unpadded(url), pageUrl }, clientId);
 }
 
-/** The home page's address names it anyway, so a larger answer would hide nothing. */
-function noteArrival(url: URL): string {
-  if (!isPadded(url) && targetOf(url) !== "/") exposed.add(targetOf(unpadded(url)));
-  return padded(url).href;
-}
-
 async function hear(message: Message, { ports }: ExtendableMessageEvent): Promise<void> {
   if (message.kind === "arrived") {
     await (await theJar()).settle(message.sessionContinues);
-    ports[0]?.postMessage(noteArrival(new URL(message.url)));
+    ports[0]?.postMessage(noteArrival(message));
   }
   if (message.kind === "open") watchPage(message.page);
   if (message.kind === "take-over") await self.skipWaiting();

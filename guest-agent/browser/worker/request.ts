@@ -7,6 +7,9 @@ import { bytesOf } from "./module.ts";
 /** No service takes more. The module refuses such a request by its head alone. */
 const MOST_BODY_BYTES = 1 << 20;
 
+/** reader/reader.c explains these. */
+export type Entry = "entry" | "exact-entry";
+
 export interface Errand {
   request: Request;
   /** What the site is asked for, with no padding. */
@@ -14,7 +17,7 @@ export interface Errand {
   /** The page that asks, if the browser says which. */
   pageUrl?: string;
   /** The URL has crossed the network as it is, so the answer's size must not add to that. */
-  isEntry?: boolean;
+  entry?: Entry;
   /** The name under which the answer is saved, which may be empty. */
   savedAs?: string;
 }
@@ -66,7 +69,7 @@ function fieldsOf(errand: Errand, jar: Jar): Map<string, string> {
     ["origin", isSafe(request) ? "" : (origin ?? "null")],
     ["referer", referrer],
     ["cookie", cookies],
-    ["evenwire", errand.isEntry ? "entry" : ""],
+    ["evenwire", errand.entry ?? ""],
   ]);
   // A page view has little room, and client hints only repeat User-Agent.
   return new Map([...fields].filter(([name, value]) => value && !name.startsWith("sec-ch-")));

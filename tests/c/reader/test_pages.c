@@ -373,6 +373,18 @@ static void test_an_address_that_was_seen_draws_the_entry_schedule(void)
     browsing_free(b);
 }
 
+static void test_an_address_that_was_seen_exactly_is_named_in_its_entry(void)
+{
+    struct browsing *b = browsing_new(true);
+
+    get(b, "/gallery/", NAVIGATION "Evenwire: exact-entry\r\n");
+    CHECK(is_named(call_at(b, 0), 1, "gallery") && !sent(call_at(b, 0), "entry"));
+    /* Half of the hash of "\0entry", and half of that of "\0/gallery/". */
+    CHECK(memcmp(call_at(b, 0)->request, "\xd9\xc2\xd6\x6b\x52\x2c\x93\xa8\xd0\xb7\x55\x22",
+                 NAME_HASH_SIZE) == 0);
+    browsing_free(b);
+}
+
 static struct buffer noted[2];
 
 static void note(const void *asker, const struct kept *kept)
@@ -420,5 +432,6 @@ int main(void)
     test_without_a_site_all_is_relayed_as_it_is();
     test_a_page_waits_for_the_terms_that_its_answer_announces();
     test_an_address_that_was_seen_draws_the_entry_schedule();
+    test_an_address_that_was_seen_exactly_is_named_in_its_entry();
     test_a_later_reader_serves_an_open_page_from_what_was_noted();
 }

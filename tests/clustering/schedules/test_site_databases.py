@@ -16,7 +16,7 @@ from evenwire_clustering.schedule_db import (
     write_schedule_db,
 )
 from evenwire_clustering.schedules.model import Bundling, Run, Schedule, ScheduleSet
-from tests.tunnel.rig import Site, database
+from tests.tunnel.rig import Site, database, name_hash
 
 NAMES = name_array(["docs/index.html", "doku.php?id=a:b", "big.zip"])
 BUNDLING = Bundling(
@@ -41,8 +41,8 @@ SET = ScheduleSet(
 )
 SIDS = [2, 3, 4, 5, 1]
 WRITTEN = write_schedule_db(SET, NAMES, SIDS)
-SITE_AT = 32 + 5 * (24 + 16) + 6 * 16 + 4
-ENDS_AT = SITE_AT + 16 + 6 * 4
+SITE_AT = 32 + 5 * (24 + 16) + 10 * 16 + 4
+ENDS_AT = SITE_AT + 16 + 10 * 4
 
 
 def written(**changes):
@@ -56,6 +56,7 @@ def sealed(body):
 def test_it_is_laid_out_as_documented():
     page = "load /a.png\n"
     recipes = {"docs/index.html": page, "docs": page, "doku.php?id=a:b": "scan\n"}
+    recipes |= {f"\0/{name}": recipe for name, recipe in (recipes | {"docs/": page}).items()}
     site = Site(recipes, ["/a.css"], ["do", "id"], shell_sid=4, form_sid=5, form_bytes=65536)
     names = dict.fromkeys(recipes, 2) | {"big.zip": 3}
     schedules = [[run] for run in (RUNS[-1], *RUNS[:-1])]
@@ -74,6 +75,23 @@ def test_each_name_has_its_schedule_and_its_recipe():
     }
     assert {name: (read.sid_of(name), read.recipe_of(name)) for name in expected} == expected
     assert (read.concurrency, read.site.query_keys) == (64, ("do", "id"))
+
+
+def test_an_address_draws_the_largest_schedule_of_the_pages_whose_addresses_are_as_long():
+    own = {"a.html": 0, "e.html": 1, "longer.html": 0, "o.html": 2}
+    bundling = replace(BUNDLING, recipe_of_object=np.array([1, 2, 1, -1]))
+    pages = replace(SET, of_object=np.array([*own.values()]), bundling=bundling)
+    read = read_schedule_db(write_schedule_db(pages, name_array([*own]), SIDS))
+    listed = {
+        hashed.ljust(12, b"\0"): (read.schedules[at].cells, read.site.recipes[recipe])
+        for (hashed, at), recipe in zip(read.names.tolist(), read.site.recipe_of_name, strict=True)
+    }
+    assert [listed.get(name_hash(f"\0/{name}")) for name in own] == [
+        (6, "load /a.png\n"),
+        (6, "scan\n"),
+        (5, "load /a.png\n"),
+        None,  # a download
+    ]
 
 
 def test_a_folder_has_no_form_name_and_the_shell_gets_an_empty_recipe():
