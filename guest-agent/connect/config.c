@@ -21,9 +21,8 @@ static bool parse_version(struct config *config, const char *text)
 
 static bool parse_endpoint(struct config *config, const char *text)
 {
-    return address_split(text, (char[HOST_MAX]){0}, &(uint16_t){0}, &(struct error){0}) &&
-           (size_t)snprintf(config->endpoint, sizeof config->endpoint, "%s", text) <
-               sizeof config->endpoint;
+    return endpoints_are_sound(text) && (size_t)snprintf(config->endpoint, sizeof config->endpoint,
+                                                         "%s", text) < sizeof config->endpoint;
 }
 
 static bool parse_gateway(struct config *config, const char *text)
@@ -72,7 +71,8 @@ static const struct setting {
 } settings[] = {
     {"version", "1, with only plain spaces around it; a later one needs a later gpace",
      parse_version},
-    {"endpoint", "HOST:PORT, or [IPV6]:PORT", parse_endpoint},
+    {"endpoint", "HOST:PORT, or [IPV6]:PORT, or up to 8 of those with commas between them",
+     parse_endpoint},
     {"gateway", "https://HOST[:PORT] or http://HOST[:PORT], with no path", parse_gateway, true},
     {"cell_size", "a number from 256 to 8972", parse_cell_size},
     {"service_key", "64 hex digits", parse_service_key, true},

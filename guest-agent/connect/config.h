@@ -1,8 +1,8 @@
 /* A client config. docs/reference/gpace.md gives the format. */
 #pragma once
 
+#include "connect/endpoints.h"
 #include "http/origin.h"
-#include "io/address.h"
 #include "tunnel/knocker.h"
 
 enum {
@@ -11,7 +11,7 @@ enum {
 };
 
 struct config {
-    char endpoint[HOST_MAX + sizeof "[]:65535"];
+    char endpoint[ENDPOINTS_SIZE_MAX];
     bool has_gateway;
     struct origin gateway;
     struct credentials credentials;

@@ -1,5 +1,6 @@
 #include "connect/direct.h"
 
+#include "connect/endpoints.h"
 #include "io/clock.h"
 #include "tunnel/congestion.h"
 
@@ -36,7 +37,7 @@ static void dial(struct direct *direct, nanos now)
 void direct_open(struct direct *direct, const struct direct_options *options)
 {
     *direct = (struct direct){.options = *options, .udp.fd = -1};
-    if (address_resolve(&direct->address, options->endpoint, direct->choice++, &direct->trouble))
+    if (endpoints_resolve(&direct->address, options->endpoint, direct->choice++, &direct->trouble))
         dial(direct, clock_now());
 }
 

@@ -1,6 +1,7 @@
 #include "connect/lookup.h"
 
 #include "connect/background.h"
+#include "connect/endpoints.h"
 #include "tunnel/base.h"
 
 #include <stdatomic.h>
@@ -19,7 +20,7 @@ static void *resolve(void *argument)
     struct lookup *lookup = argument;
 
     lookup->found =
-        address_resolve(&lookup->address, lookup->endpoint, lookup->choice, &lookup->error);
+        endpoints_resolve(&lookup->address, lookup->endpoint, lookup->choice, &lookup->error);
     lookup_drop(&lookup);
     return NULL;
 }

@@ -26,6 +26,7 @@ struct fetch {
     uint64_t sid;           /* the schedule to draw, or 0 for the name's own */
     nanos leaves;
     struct track *track;
+    bool was_lost; /* with a tunnel, and it has been sent again */
 
     /* Whoever makes the call fills these in. */
     struct call call;

@@ -3,6 +3,7 @@
 #include "http/name.h"
 #include "reader/conversation.h"
 #include "reader/pages/answer.h"
+#include "tunnel/crypto.h"
 
 void reader_init(struct reader *reader, struct driver *driver, const struct reader_options *options)
 {
@@ -13,13 +14,23 @@ void reader_init(struct reader *reader, struct driver *driver, const struct read
     reader->pages.note_bundle = options->note_bundle;
 }
 
-/* A home says so when the request's URL has already crossed the network outside the tunnel. */
-static bool is_entry(const struct request *request)
+/* A home says "entry" when the request's URL has already crossed the network outside the tunnel,
+ * and "exact-entry" if exactly this target crossed it, over HTTP/1.1. */
+static void hash_entry(uint8_t hash[NAME_HASH_SIZE], const struct request *request)
 {
     struct http parsed;
 
     request_parse(&parsed, request);
-    return http_field_is(&parsed, request->message, "evenwire", "entry");
+    bool is_exact = http_field_is(&parsed, request->message, "evenwire", "exact-entry");
+
+    if (is_exact || http_field_is(&parsed, request->message, "evenwire", "entry"))
+        name_hash_reserved(hash, "entry");
+    if (!is_exact)
+        return;
+    uint8_t digest[DIGEST_SIZE];
+
+    sha256(digest, "", 1, request->message + request->target.at, request->target.size);
+    memcpy(hash + ENTRY_MARK_SIZE, digest + ENTRY_MARK_SIZE, NAME_HASH_SIZE - ENTRY_MARK_SIZE);
 }
 
 /* The name that picks the schedule has the site's query keys, which video's names never need. */
@@ -38,8 +49,8 @@ static void hash_name(uint8_t hashes[REQUEST_PREFIX_SIZE], const struct request 
         name_hash_reserved(hashes + NAME_HASH_SIZE, "shell");
     } else if (request->has_body && terms->has_pages) {
         name_hash_reserved(hashes, "form");
-    } else if (request->view == VIEW_PAGE && terms->has_pages && is_entry(request)) {
-        name_hash_reserved(hashes, "entry");
+    } else if (request->view == VIEW_PAGE && terms->has_pages) {
+        hash_entry(hashes, request);
     }
 }
 
@@ -58,7 +69,8 @@ static void send_request(struct client *client, struct fetch *fetch, nanos now)
         labelled.size > room && !client->terms.has_pages ? &fetch->request : &labelled;
 
     if (!fetch->sid)
-        client_call(client, &fetch->call, hashes, request->message, request->size, now);
+        client_call(client, &fetch->call, hashes, request->message,
+                    request_needs_stand_in(&fetch->request) ? 0 : request->size, now);
     else if (request->size <= room)
         client_cover_with(client, &fetch->call, fetch->sid, hashes, request->message, request->size,
                           now);
@@ -77,7 +89,8 @@ static void send_fetch(struct reader *reader, struct fetch *fetch, nanos now)
     }
     if (fetch->sid)
         fetch->request.view = VIEW_FILE;
-    fetch->token = tokens_take(&reader->tokens, &fetch->request, now);
+    if (!request_needs_stand_in(&fetch->request))
+        fetch->token = tokens_take(&reader->tokens, &fetch->request, now);
     send_request(&reader->driver->client, fetch, now);
 }
 
@@ -90,14 +103,34 @@ void reader_send_due(struct reader *reader, nanos now)
         send_fetch(reader, fetch, now);
 }
 
+/* In a site, whatever a tunnel was carrying when it was lost leaves once more, on the next tunnel.
+ * A video's slot is the exception, since it has a time of its own. No secret plays a part in this.
+ */
+static bool repeat_if_lost(struct reader *reader, struct fetch *fetch, nanos now)
+{
+    if (fetch->call.verdict != VERDICT_TUNNEL_LOST || fetch->was_lost || fetch->sid ||
+        !reader->driver->client.terms.has_pages)
+        return false;
+    fetch->was_lost = fetch->request.is_repeat = true;
+    video_repeat(&reader->clock, fetch, now);
+    return true;
+}
+
 static void take_done_calls(struct reader *reader, nanos now)
 {
     for (struct call *call; (call = driver_take_done(reader->driver));) {
         struct fetch *fetch = call->owner;
         struct http response;
+        bool is_stand_in = request_needs_stand_in(&fetch->request);
 
-        if (fetch->request.size)
+        if (fetch->request.size && !is_stand_in)
             tokens_settle(&reader->tokens, &fetch->request, fetch->token, call->verdict, now);
+        if (repeat_if_lost(reader, fetch, now))
+            continue;
+        if (is_stand_in) {
+            call->verdict = VERDICT_TUNNEL_LOST;
+            call->body_size = 0;
+        }
         if (fetch->request.view == VIEW_FILE)
             answer_unwrap(fetch);
         if (fetch->sid && call->verdict == VERDICT_OK) {

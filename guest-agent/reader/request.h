@@ -52,6 +52,7 @@ struct request {
     /* request_init and request_rewrite make these a tool's request for a file. */
     enum role role;
     enum view view;
+    bool is_repeat; /* it leaves for the second time */
 };
 
 void request_init(struct request *request, const struct http *parsed, const uint8_t *message);
@@ -60,6 +61,14 @@ void request_init_bare(struct request *request, const struct request *model);
 void request_parse(struct http *parsed, const struct request *request);
 void request_copy(struct request *copy, const struct request *request);
 void request_free(struct request *request);
+/* Whether a request that leaves again must have an empty one in its place, because the server may
+ * have acted on it. That stand-in has the same size and draws the same schedule, since to send
+ * nothing would show the method. */
+static inline bool request_needs_stand_in(const struct request *request)
+{
+    return request->is_repeat && (request->has_body || !(request->is_get || request->is_head));
+}
+
 /* Byte for byte, so that a response never reaches an asker with other cookies or conditions. */
 bool request_equal(const struct request *a, const struct request *b);
 /* Drops the `omitted` fields, a list that ends with NULL, and adds the lines in `added`. */

@@ -27,6 +27,7 @@ static void start_knocking(struct client *client, nanos now)
     struct knock knock = {
         .previous = client->connected && !is_renewing(client) ? client->tunnel.index : 0,
         .window = options->window,
+        .lot = client->lot,
         .duration_s = is_session(client)
                           ? (uint32_t)later(howmany(client->session_end - now, SECOND), 1)
                           : options->duration_s,
@@ -94,11 +95,26 @@ static void ping(struct client *client, nanos now)
     send_message(client, EXCHANGE_PING, 1, (const uint8_t *)"", 0, now);
 }
 
+/* A busy client would never be free to move, so new calls wait for the running ones. They do not
+ * wait for one that has already taken long, such as a download. */
+static nanos held_until(const struct client *client)
+{
+    return client->is_moving && client->running_count
+               ? TAILQ_FIRST(&client->running)->anchor + MOVE_PATIENCE
+               : 0;
+}
+
+static bool holds_calls(const struct client *client)
+{
+    return held_until(client) && !TAILQ_EMPTY(&client->waiting) &&
+           client->running_count < CLIENT_EXCHANGES_MAX;
+}
+
 static void start_calls(struct client *client, nanos now)
 {
     struct call *call;
 
-    while (client->connected && !is_renewing(client) &&
+    while (client->connected && !is_renewing(client) && now >= held_until(client) &&
            client->running_count < CLIENT_EXCHANGES_MAX && (call = TAILQ_FIRST(&client->waiting))) {
         uint32_t room = client_room(client, call->has_body);
 
@@ -198,7 +214,7 @@ static void disconnect(struct client *client)
     tunnel_free(&client->tunnel);
     inbound_free(&client->in);
     outbound_free(&client->out);
-    client->connected = client->outdated = false;
+    client->connected = client->outdated = client->is_moving = false;
 }
 
 /* A request is sent again only if it cannot have reached a guest: the service was started after
@@ -297,6 +313,9 @@ void client_receive(struct client *client, const struct datagram *datagram)
     struct arrival arrival;
     struct header header;
 
+    if (client->connected && !is_session(client) &&
+        is_move_notice(datagram->data, datagram->size, client->tunnel.index))
+        client->outdated = client->is_moving = true;
     if (!header_read(&header, datagram->data, datagram->size))
         return;
     if (header.type == TYPE_WELCOME) {
@@ -320,6 +339,8 @@ void client_init(struct client *client, const struct client_options *options, na
     TAILQ_INIT(&client->waiting);
     TAILQ_INIT(&client->running);
     TAILQ_INIT(&client->done);
+    random_bytes(&client->lot, sizeof client->lot);
+    client->lot = MAX(client->lot, 1);
     start_knocking(client, now);
 }
 
@@ -440,6 +461,8 @@ nanos client_deadline(const struct client *client)
     nanos deadline =
         earlier(watchdog(client), is_knocking(&client->knocker) ? client->knocker.due : NEVER);
 
+    if (holds_calls(client))
+        deadline = earlier(deadline, held_until(client));
     return client->connected ? earlier(deadline, tunnel_deadline(&client->tunnel)) : deadline;
 }
 
@@ -448,6 +471,8 @@ void client_fill(struct client *client, struct batch *batch)
     nanos now = batch->release;
 
     run_watchdog(client, now);
+    if (holds_calls(client))
+        start_calls(client, now);
     if (is_knocking(&client->knocker) && client->knocker.due <= now)
         knocker_send(&client->knocker, &client->options.credentials, batch);
     while (client->connected && !tunnel_exhausted(&client->tunnel) && !batch_full(batch) &&

@@ -5,6 +5,7 @@
  *   patience  after this much silence with work outstanding, it knocks
  *   knock     repeats until it is welcomed. It gives up later if a response has begun
  *   renewal   it knocks for new terms once they have changed and no call is running
+ *   move      after a notice to move, new calls wait a while for the running ones to end
  *   idle      an unused tunnel is dropped, well before the host drops it
  */
 #pragma once
@@ -16,6 +17,7 @@
 #define REQUEST_TICK (5 * MILLISECOND)
 #define KNOCK_TIMEOUT (10 * SECOND)
 #define OUTAGE_TIMEOUT (60 * SECOND)
+#define MOVE_PATIENCE (2 * SECOND)
 
 /* One request and its response. The caller owns the struct and sets only `owner` and
  * `has_body`. */
@@ -53,11 +55,13 @@ struct client {
     struct meter meter;
 
     struct knocker knocker;
+    uint8_t lot;               /* random, and never 0 */
     uint32_t knocks, failures; /* series begun and given up, for the caller to watch */
 
     uint32_t tunnels; /* made or recalled so far; the terms are known from the first */
     struct welcome terms;
-    bool outdated; /* a response has shown that the host now offers other terms */
+    bool outdated;  /* a response has shown that the host now offers other terms */
+    bool is_moving; /* a gateway has asked for a new tunnel, which also makes this one outdated */
     bool connected;
     struct tunnel tunnel;
     nanos connected_at, busy_since;

@@ -25,6 +25,7 @@ void knock_write(struct noise *noise, enum suite suite, const struct client_key 
     store_le(datagram + KNOCK_PAYLOAD_AT, 4, knock->window);
     store_le(datagram + KNOCK_PAYLOAD_AT + 4, 4, knock->duration_s);
     store_le(datagram + size - TRAILER_SIZE, HINT_SIZE, knock->hint);
+    datagram[size - STAMP_SIZE] = knock->lot;
     noise_init(noise, PATTERN_NX, suite, key->secret, datagram, PROLOGUE_SIZE);
     noise_write_first(noise, datagram + PROLOGUE_SIZE, size - PROLOGUE_SIZE - TRAILER_SIZE);
 }

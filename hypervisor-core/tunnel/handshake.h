@@ -20,6 +20,7 @@ struct knock {
     /* A client sends the start of the service key that it pins, by which a gateway routes the
      * knock. The gateway replaces it with a tag that stands for the reader's address. */
     uint64_t hint;
+    uint8_t lot; /* by which a gateway spreads clients over hosts, which never read it */
 };
 
 struct welcome {

@@ -42,7 +42,8 @@ static void send_short_knock(struct knocker *knocker, const struct credentials *
     uint8_t *datagram = knocker->datagrams + credentials->cell_size;
 
     if (!has_short_knock(knocker, credentials))
-        write_knock(&knocker->short_noise, credentials, knocker->noise.suite, (struct knock){0},
+        write_knock(&knocker->short_noise, credentials, knocker->noise.suite,
+                    (struct knock){.lot = knocker->datagrams[credentials->cell_size - STAMP_SIZE]},
                     datagram, CELL_SIZE_MIN);
     memcpy(batch_add(batch, &(struct peer){0}, CELL_SIZE_MIN), datagram, CELL_SIZE_MIN);
 }

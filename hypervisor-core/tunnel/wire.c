@@ -23,6 +23,12 @@ bool header_read(struct header *header, const uint8_t *datagram, size_t size)
     return header->type == TYPE_ACK ? size == ACK_SIZE : size >= CELL_SIZE_MIN;
 }
 
+bool is_move_notice(const uint8_t *datagram, size_t size, uint32_t index)
+{
+    return size == ACK_SIZE && datagram[0] == TYPE_MOVE && datagram[1] == WIRE_VERSION &&
+           load32(datagram + HEADER_INDEX_AT) == index;
+}
+
 void cell_write(uint8_t *datagram, const struct cell *cell)
 {
     uint8_t *body = datagram + HEADER_SIZE;

@@ -10,6 +10,7 @@ enum {
     KEY_ID_SIZE = 16,
     TAG_SIZE = 16,
     NAME_HASH_SIZE = 12,
+    ENTRY_MARK_SIZE = 6, /* an entry's hash starts with this much of that of "\0entry" */
 
     HEADER_SIZE = 12,
     HEADER_INDEX_AT = 8,
@@ -63,6 +64,7 @@ enum datagram_type {
     TYPE_WELCOME = 2,
     TYPE_CELL = 3,
     TYPE_ACK = 4,
+    TYPE_MOVE = 5, /* from a gateway, in the clear: the tunnel's host is about to leave */
 };
 
 /* The client picks one, and names it in its knock. */
@@ -142,6 +144,7 @@ static inline size_t query_keys_room(size_t cell_size)
 
 void header_write(uint8_t *datagram, const struct header *header);
 bool header_read(struct header *header, const uint8_t *datagram, size_t size);
+bool is_move_notice(const uint8_t *datagram, size_t size, uint32_t index);
 
 /* These work on a whole datagram whose body is in the clear. */
 void cell_write(uint8_t *datagram, const struct cell *cell);

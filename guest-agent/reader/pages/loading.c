@@ -1,6 +1,7 @@
 #include "reader/pages/loading.h"
 
 #include "reader/pages/answer.h"
+#include "reader/pages/releases.h"
 #include "reader/video/video.h"
 
 void loading_start(struct loading *loading, nanos now)
@@ -44,9 +45,9 @@ static struct item *find(struct loading *loading, const struct fetch *fetch, boo
     if (fetch->is_foreign || (!request->is_get && !request->is_head))
         return NULL;
     if (is_loading || request->role != ROLE_SCRIPT)
-        return store_find(loading->store, request, true);
+        return releases_find(loading->store, request, true, !is_loading);
     /* Once the page has loaded, a script's other query is another question. */
-    struct item *item = store_find(loading->store, request, false);
+    struct item *item = releases_find(loading->store, request, false, true);
 
     return item && !is_spent(loading, item) ? item : NULL;
 }

@@ -2,6 +2,7 @@
 
 #include "reader/pages/answer.h"
 #include "reader/pages/policy.h"
+#include "reader/pages/releases.h"
 #include "reader/pages/role.h"
 #include "reader/token.h"
 
@@ -128,25 +129,60 @@ static void give_page(struct pages *pages, struct fetch *fetch, nanos now)
     hand_over(pages, fetch);
 }
 
-static bool calls_for_shell(const struct pages *pages, const struct fetch *fetch)
+/* What to try next, so that a page is given with the shell that it was built for. If a shell that
+ * came after the page does not fit it, the page is the older of the two. */
+static enum remedy next_remedy(const struct pages *pages, const struct fetch *fetch)
 {
     struct bundle bundle;
 
-    if (fetch == pages->refreshed_for || pages->shell == SHELL_FAILED || !is_bundle(&fetch->call) ||
+    if (pages->remedy == REMEDY_BOTH || pages->shell == SHELL_FAILED || !is_bundle(&fetch->call) ||
         !bundle_read(&bundle, fetch->call.body, fetch->call.body_size))
-        return false;
+        return REMEDY_NONE;
     uint64_t digest = bundle.shell_digest;
 
     bundle_free(&bundle);
-    return pages->shell == SHELL_NONE ||
-           (digest && digest != pages->store.shell->bundle.shell_digest);
+    if (pages->shell == SHELL_HELD &&
+        (!digest || shell_of(digest) == shell_of(pages->store.shell->digest)))
+        return REMEDY_NONE;
+    if (pages->remedy == REMEDY_NONE)
+        return REMEDY_SHELL;
+    return release_of(digest) ? REMEDY_BOTH : REMEDY_NONE;
+}
+
+static void apply_remedy(struct pages *pages, const struct fetch *fetch, nanos at)
+{
+    if (pages->remedy == REMEDY_BOTH) {
+        struct request again;
+
+        request_copy(&again, &fetch->request);
+        again.is_repeat = true;
+        video_ask(pages->clock, &again, pages, at);
+        pages->awaits_repeat = true;
+    }
+    send_shell(pages, &fetch->request, at);
+}
+
+/* The first answer stays if the second is no bundle, as a stand-in's never is. */
+static void take_repeat(struct pages *pages, struct fetch *fetch)
+{
+    pages->awaits_repeat = false;
+    if (!is_bundle(&fetch->call) || fetch->rest || fetch->verbatim) {
+        fetch_free(fetch);
+        return;
+    }
+    struct fetch *first = fetches_take_first(&pages->arrived);
+
+    fetch->asker = first->asker;
+    fetch_free(first);
+    TAILQ_INSERT_HEAD(&pages->arrived, fetch, link);
 }
 
 /* A page that was given before its shell would fill the browser's connections with requests that
  * wait. The work on it would also delay the acknowledgements of the shell's cells. */
 static bool may_serve(const struct pages *pages)
 {
-    return pages->shell != SHELL_COMING && client_knows_terms(pages->client);
+    return pages->shell != SHELL_COMING && !pages->awaits_repeat &&
+           client_knows_terms(pages->client);
 }
 
 static void serve_waiting(struct pages *pages, nanos now)
@@ -154,13 +190,11 @@ static void serve_waiting(struct pages *pages, nanos now)
     struct fetch *fetch;
 
     while (may_serve(pages) && (fetch = TAILQ_FIRST(&pages->arrived))) {
-        if (calls_for_shell(pages, fetch)) {
-            send_shell(pages, &fetch->request, now + SHELL_DELAY);
-            pages->refreshed_for = fetch;
-        } else {
+        pages->remedy = next_remedy(pages, fetch);
+        if (pages->remedy == REMEDY_NONE)
             give_page(pages, fetches_take_first(&pages->arrived), now);
-            pages->refreshed_for = NULL;
-        }
+        else
+            apply_remedy(pages, fetch, now + SHELL_DELAY);
     }
     while (may_serve(pages) && (fetch = fetches_take_first(&pages->asking)))
         if (loading_answer(&pages->loading, fetch, pages->shell != SHELL_HELD, now))
@@ -187,6 +221,8 @@ static void take_arrived(struct pages *pages, struct fetch *fetch, nanos now)
 
     if (request->view == VIEW_SHELL) {
         take_shell(pages, fetch, now);
+    } else if (fetch->asker == pages) {
+        take_repeat(pages, fetch);
     } else if (request->view == VIEW_PAGE && !is_piece) {
         TAILQ_INSERT_TAIL(&pages->arrived, fetch, link);
     } else {

@@ -21,6 +21,12 @@ enum shell_state {
     SHELL_FAILED, /* an older one may still be in the store */
 };
 
+enum remedy {
+    REMEDY_NONE,
+    REMEDY_SHELL, /* the shell was fetched again */
+    REMEDY_BOTH,  /* and then the page and the shell together */
+};
+
 /* Hears of each bundle that has arrived. `asker` is the conversation that asked, or NULL for the
  * shell. */
 typedef void note_bundle_fn(const void *asker, const struct kept *kept);
@@ -34,7 +40,9 @@ struct pages {
     struct loading loading;
 
     enum shell_state shell;
-    const struct fetch *refreshed_for; /* a page calls for the shell once at most */
+    /* What has been tried to make the first of `arrived` and the shell fit. */
+    enum remedy remedy;
+    bool awaits_repeat; /* of that page */
     /* While the shell is coming, pages that have arrived wait for it, and so do their requests. */
     struct fetch_list arrived, asking;
     struct fetch_list answered;

@@ -35,6 +35,11 @@ static struct lookup lookup_asked(const struct store *store, const struct reques
                      store->keys);
 }
 
+uint64_t store_name(const struct store *store, const char *target, size_t size)
+{
+    return lookup_of(target, size, store->keys).named;
+}
+
 /* Adding. */
 
 static void add_once(struct table *table, struct entry *entry)
@@ -70,6 +75,19 @@ static void add_items(struct kept *kept, const char *keys)
     }
     for (size_t i = 0; i < bundle->dropped_count; i++)
         add_item(kept, bundle->dropped[i], NULL, keys);
+}
+
+static void identify(const struct store *store, struct kept *kept)
+{
+    const struct bundle *bundle = &kept->bundle;
+
+    kept->digest = bundle->shell_digest;
+    kept->is_shell = !bundle->chain_count;
+    if (kept->is_shell)
+        return;
+    const char *target = bundle->parts[bundle->chain_count - 1].target;
+
+    kept->name = store_name(store, target, strlen(target));
 }
 
 static void expire(struct store *store, struct kept *kept)
@@ -129,6 +147,7 @@ struct kept *store_add(struct store *store, const uint8_t *data, size_t size)
         free(kept);
         return NULL;
     }
+    identify(store, kept);
     add_items(kept, store->keys);
     TAILQ_INSERT_HEAD(&store->bundles, kept, link);
     store->bytes += kept->size;
@@ -151,13 +170,14 @@ static struct item *item_in(const struct kept *kept, struct lookup lookup, bool 
                    : CONTAINER_OF(entry, struct item, exact);
 }
 
-static struct item *newest_item(const struct store *store, struct lookup lookup, bool by_name)
+static struct item *newest_item(const struct store *store, struct lookup lookup, bool by_name,
+                                kept_filter_fn *filter, const void *context)
 {
     struct item *expired = NULL;
     struct kept *kept;
 
     TAILQ_FOREACH (kept, &store->bundles, link) {
-        struct item *item = item_in(kept, lookup, by_name);
+        struct item *item = filter(kept, context) ? item_in(kept, lookup, by_name) : NULL;
 
         if (item && kept->bytes)
             return item;
@@ -166,13 +186,14 @@ static struct item *newest_item(const struct store *store, struct lookup lookup,
     return expired;
 }
 
-struct item *store_find(struct store *store, const struct request *request, bool by_name)
+struct item *store_find(struct store *store, const struct request *request, bool by_name,
+                        kept_filter_fn *filter, const void *context)
 {
     struct lookup lookup = lookup_asked(store, request);
-    struct item *item = newest_item(store, lookup, false);
+    struct item *item = newest_item(store, lookup, false, filter, context);
 
     if (!item && by_name)
-        item = newest_item(store, lookup, true);
+        item = newest_item(store, lookup, true, filter, context);
     if (item)
         item->kept->used = ++store->uses;
     return item;

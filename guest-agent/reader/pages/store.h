@@ -39,6 +39,12 @@ struct kept {
     uint8_t *bytes;     /* NULL once it has expired */
     size_t packed_size; /* of `bytes` */
     size_t size;        /* with its unpacked index */
+
+    /* These three outlast `bundle`, which is freed when it expires. */
+    uint64_t digest;
+    uint64_t name; /* of its page, as store_name gives it */
+    bool is_shell;
+
     uint64_t used;
     struct sequel sequel;
     bool is_restored; /* an earlier reader may have given any of its items */
@@ -56,13 +62,18 @@ struct store {
     uint64_t uses;
 };
 
+typedef bool kept_filter_fn(const struct kept *kept, const void *context);
+
 /* `keys` are the site's query keys. They are not copied, and may change. */
 void store_init(struct store *store, const char *keys);
 void store_free(struct store *store);
 /* Keeps a copy, whatever its size, and may expire others. NULL if the bytes are no bundle. */
 struct kept *store_add(struct store *store, const uint8_t *data, size_t size);
-/* Of the items that match, the newest that has not expired, or else any. An exact match beats
- * one by name. A page and its redirects are no items. */
-struct item *store_find(struct store *store, const struct request *request, bool by_name);
+/* A hash of a target's or a URL's name. */
+uint64_t store_name(const struct store *store, const char *target, size_t size);
+/* Of the items that match in the bundles that pass `filter`, the newest that has not expired, or
+ * else any. An exact match beats one by name. A page and its redirects are no items. */
+struct item *store_find(struct store *store, const struct request *request, bool by_name,
+                        kept_filter_fn *filter, const void *context);
 /* The oldest bundle whose sequel this request is. */
 struct kept *store_find_sequel(const struct store *store, const struct request *request, nanos now);

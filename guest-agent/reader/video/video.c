@@ -249,6 +249,13 @@ void video_arrived(struct video_clock *clock, struct fetch *fetch, nanos now)
         serve_waiting(clock, track, now);
 }
 
+void video_repeat(struct video_clock *clock, struct fetch *fetch, nanos now)
+{
+    call_free(&fetch->call);
+    fetch->call = (struct call){0};
+    send_alone(clock, fetch, now);
+}
+
 nanos video_deadline(const struct video_clock *clock)
 {
     nanos deadline = NEVER;

@@ -47,5 +47,7 @@ nanos video_deadline(const struct video_clock *clock);
 /* A fetch to make a call for. Give it to `video_arrived` when the call is done. */
 struct fetch *video_take_due(struct video_clock *clock, nanos now);
 void video_arrived(struct video_clock *clock, struct fetch *fetch, nanos now);
+/* In place of `video_arrived`: the fetch is due again. */
+void video_repeat(struct video_clock *clock, struct fetch *fetch, nanos now);
 /* A fetch for its asker, who then frees it. */
 struct fetch *video_take_answer(struct video_clock *clock);

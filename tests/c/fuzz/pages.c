@@ -12,7 +12,7 @@ static void answer_in_bundle(struct browsing *b, size_t position, uint8_t choice
     const char *origins[] = {text};
     struct bundle bundle = {
         .chain_count = choice & 3,
-        .shell_digest = choice >> 2 & 1,
+        .shell_digest = (choice >> 2 & 3U) * 0x100000001U,
         .origins = origins,
         .origin_count = 1,
     };

@@ -65,7 +65,7 @@ func FuzzState(f *testing.F) {
 				t.Fatalf("%v is in force", service)
 			}
 			if len(service.Addresses) > 0 {
-				service.HostAfter(netip.AddrPort{}, netip.Prefix{})
+				service.HostsFor(make([]byte, service.CellSize), netip.Prefix{})
 			}
 			s.Book.Charge(service.ID, 1, nil, 1, time.Now())
 		}

@@ -3,7 +3,6 @@ package relay
 import (
 	"bytes"
 	"net/netip"
-	"slices"
 	"sync"
 	"time"
 
@@ -36,6 +35,7 @@ type flow struct {
 	service  *routes.Service
 	address  *limits.Address // nil until the reader has proved its address and taken a socket
 	link     *link           // nil until a knock needs one
+	spare    *link           // to another host, while the link's is in doubt
 	public   *routes.Public  // the terms that the flow is charged under, if it is
 	began    time.Time
 	active   time.Time
@@ -71,7 +71,7 @@ func (f *flow) fromReader(datagrams [][]byte, now time.Time) {
 
 func (f *flow) fromReaderLocked(datagrams [][]byte, now time.Time) {
 	if f.link != nil && f.link.wake(f) != nil {
-		f.link = nil
+		f.leaveHost(now)
 	}
 	passed := datagrams[:0]
 	for _, datagram := range datagrams {
@@ -84,7 +84,7 @@ func (f *flow) fromReaderLocked(datagrams [][]byte, now time.Time) {
 	}
 	f.active = now
 	f.link.send(passed)
-	size := sizeOf(passed)
+	size := sizeOf(passed) + f.knockAtSpare(passed, now)
 	bytesToHosts.Add(size)
 	f.chargeOrEnd(size, now)
 }
@@ -111,6 +111,7 @@ func (f *flow) admitKnock(knock []byte, now time.Time) bool {
 		droppedOverRate.Inc()
 		return false
 	}
+	hosts := f.service.HostsFor(knock, f.network)
 	wire.SetTag(knock, f.relay.tag(f.service, f.network))
 	if f.service.IsPublicKnock(knock) {
 		f.public = f.service.Public
@@ -120,7 +121,7 @@ func (f *flow) admitKnock(knock []byte, now time.Time) bool {
 		wire.Stamp(knock, f.public.StampKey)
 		stampedKnocks.Inc()
 	}
-	if err := f.chooseHost(now); err != nil {
+	if err := f.chooseHost(hosts, wire.Index(knock) == 0, now); err != nil {
 		f.endLocked(overloaded)
 		return false
 	}
@@ -128,42 +129,12 @@ func (f *flow) admitKnock(knock []byte, now time.Time) bool {
 	return true
 }
 
-// A host changes only at a knock, because no other host could open the tunnel's cells.
-func (f *flow) chooseHost(now time.Time) error {
-	var tried netip.AddrPort
-	if f.link != nil {
-		if len(f.service.Addresses) == 1 || !f.link.hasFailed(now) {
-			return nil
-		}
-		tried = f.link.host
-		f.leaveHost(now)
-		failovers.Inc()
-	}
-	var err error
-	f.link, err = dial(f, f.service.HostAfter(tried, f.network), now)
-	return err
-}
-
-// A host goes on with a schedule after its reader has gone, and the tenant pays for that. So the
-// link of a public reader lingers, to count what is still sent.
-func (f *flow) leaveHost(now time.Time) {
-	if f.link == nil {
-		return
-	}
-	f.relay.ports.keep(f.link, now)
-	if f.public != nil && f.link.isWelcomed {
-		f.link.closeAt(now.Add(lingerSilence))
-	} else {
-		f.link.closeAt(now)
-	}
-	f.link = nil
-}
-
 func (f *flow) fromHost(l *link, datagrams [][]byte, now time.Time) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	size := sizeOf(datagrams)
-	if f.chargeOrEnd(size, now); l != f.link {
+	l.pulse.beat(now)
+	if f.chargeOrEnd(size, now); l != f.link && l != f.spare {
 		if f.public != nil {
 			l.closeAt(now.Add(lingerSilence))
 		}
@@ -173,6 +144,7 @@ func (f *flow) fromHost(l *link, datagrams [][]byte, now time.Time) {
 	if len(datagrams) == 0 {
 		return
 	}
+	f.settleOn(l, now)
 	f.active = now
 	if why := f.reader.deliver(datagrams, now); why != nil {
 		f.endLocked(why)
@@ -215,8 +187,10 @@ func (f *flow) review(now time.Time) {
 	case now.Sub(f.active) >= tunnelIdle:
 		f.leaveHost(now)
 	case now.Sub(f.active) >= restSilence && f.link != nil:
+		f.dropSpare(now)
 		f.link.rest(f, now)
 	}
+	f.urgeMove(now)
 }
 
 // follow takes up the service's present routes, or says why the flow cannot go on under them.
@@ -238,9 +212,7 @@ func (f *flow) follow(now time.Time) *cause {
 	if f.service = next; f.public != nil {
 		f.public = next.Public
 	}
-	if f.link != nil && !slices.Contains(next.Addresses, f.link.host) {
-		f.leaveHost(now)
-	}
+	f.followHosts(now)
 	return nil
 }
 

@@ -30,12 +30,12 @@ type scene struct {
 	flow      *flow
 	service   routes.Service
 	hosts     map[netip.AddrPort]*net.UDPConn
-	delivered chan int
+	delivered chan wire.Kind
 	why       *cause
 }
 
 func (s *scene) deliver(datagrams [][]byte, _ time.Time) *cause {
-	s.delivered <- len(datagrams)
+	s.delivered <- wire.Kind(datagrams[0][0])
 	return nil
 }
 
@@ -44,7 +44,7 @@ func (s *scene) close(why *cause) { s.why = why }
 func newScene(t *testing.T) *scene {
 	key := make(routes.Hex, wire.KeySize)
 	public := &routes.Public{KeyID: key[:wire.KeyIDSize], Key: key, StampKey: key, DailyBytes: 1e6}
-	s := &scene{T: t, hosts: map[netip.AddrPort]*net.UDPConn{}, delivered: make(chan int, 9)}
+	s := &scene{T: t, hosts: map[netip.AddrPort]*net.UDPConn{}, delivered: make(chan wire.Kind, 9)}
 	s.service = routes.Service{ID: "a", Names: []string{"a"}, CellSize: cellSize, Key: key, Public: public}
 	for range 2 {
 		host, err := net.ListenUDP("udp", &net.UDPAddr{IP: net.IPv4(127, 0, 0, 1)})
@@ -59,7 +59,7 @@ func newScene(t *testing.T) *scene {
 	r := New(Settings{
 		Routes:    new(routes.Table),
 		Book:      budget.Open(100, budget.Spending{}, time.Now()),
-		Addresses: limits.NewAddresses(limits.Settings{Sockets: 1, AddressSockets: 1, AddressKnocks: 9}),
+		Addresses: limits.NewAddresses(limits.Settings{Sockets: 9, AddressSockets: 9, AddressKnocks: 99}),
 		Idle:      time.Hour,
 	})
 	r.Routes.Replace([]routes.Service{s.service})
@@ -120,17 +120,6 @@ func TestAReaderWhosePortWasTakenCanKnockAgain(t *testing.T) {
 	s.flow.fromReader([][]byte{datagram(wire.Cell)}, time.Now())
 	if s.welcomed() == before || s.why != nil {
 		t.Errorf("the flow ended with %v", s.why)
-	}
-}
-
-func TestOnlyASilentHostIsPassedOver(t *testing.T) {
-	s := newScene(t)
-	s.send(wire.Knock, 0)
-	first := s.flow.link.host
-	s.answer(wire.Welcome, s.send(wire.Knock, hostPatience))
-	second := s.flow.link.host
-	if s.send(wire.Knock, 9*hostPatience); second == first || s.flow.link.host != second {
-		t.Errorf("the knocks went to %v, %v and %v", first, second, s.flow.link.host)
 	}
 }
 

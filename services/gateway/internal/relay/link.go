@@ -1,6 +1,7 @@
 package relay
 
 import (
+	"cmp"
 	"errors"
 	"net"
 	"net/netip"
@@ -13,6 +14,9 @@ import (
 	"evenwire.internal/gateway/internal/wire"
 )
 
+// Fewer unanswered knocks than this may all have been lost by chance.
+const unansweredMin = 3
+
 // A link is a flow's socket to one host. The flow's lock guards it.
 //
 // An idle tunnel sends nothing, so a quiet link rests: it closes its socket, and later opens one
@@ -21,9 +25,16 @@ type link struct {
 	local, host netip.AddrPort
 	socket      *udp.Socket // nil while the link rests
 
+	pulse *pulse
+
 	isWelcomed  bool
-	knocked     time.Time   // the first knock since the host last spoke
+	index       uint32      // of the tunnel that the host last spoke in, or 0
+	knocks      int         // since the host last spoke
+	knocked     time.Time   // the first of those
 	isUnreached atomic.Bool // the network has refused a datagram since the host last spoke
+
+	unlisted time.Time // when the host left the service's route, if it has
+	notices  int       // that the reader has been sent since
 }
 
 func dial(f *flow, host netip.AddrPort, now time.Time) (*link, error) {
@@ -31,7 +42,7 @@ func dial(f *flow, host netip.AddrPort, now time.Time) (*link, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &link{local: socket.Addr(), host: host}
+	l := &link{local: socket.Addr(), host: host, pulse: f.relay.pulses.of(f.service.ID, host)}
 	l.use(f, socket)
 	return l, nil
 }
@@ -87,7 +98,7 @@ func (l *link) send(datagrams [][]byte) {
 
 // hear notes what the host sent, and keeps those datagrams that a reader may be given.
 func (l *link) hear(datagrams [][]byte, cellSize int) [][]byte {
-	l.knocked = time.Time{}
+	l.knocks = 0
 	l.isUnreached.Store(false)
 	kept := datagrams[:0]
 	for _, datagram := range datagrams {
@@ -98,6 +109,7 @@ func (l *link) hear(datagrams [][]byte, cellSize int) [][]byte {
 			droppedEarly.Inc()
 		default:
 			l.isWelcomed = true
+			l.index = cmp.Or(wire.Index(datagram), l.index)
 			kept = append(kept, datagram)
 		}
 	}
@@ -105,14 +117,25 @@ func (l *link) hear(datagrams [][]byte, cellSize int) [][]byte {
 }
 
 func (l *link) noteKnock(now time.Time) {
-	if l.knocked.IsZero() {
+	if l.knocks++; l.knocks == 1 {
 		l.knocked = now
 	}
 }
 
-func (l *link) hasFailed(now time.Time) bool {
-	return l.isUnreached.Load() || !l.knocked.IsZero() && now.Sub(l.knocked) >= hostPatience
+// Only the way from the gateway to the host is judged. What a reader's own path loses or delays
+// never counts against a host.
+func (l *link) isInDoubt(now time.Time) bool {
+	if l.isUnreached.Load() || l.pulse.hasStopped.Load() {
+		return true
+	}
+	patience := hostPatience
+	if l.pulse.isBeating(now) {
+		patience = livePatience
+	}
+	return l.knocks >= unansweredMin && now.Sub(l.knocked) >= patience
 }
+
+func (l *link) isUnlisted() bool { return !l.unlisted.IsZero() }
 
 func (l *link) closeAt(deadline time.Time) {
 	if l.socket != nil {

@@ -12,6 +12,7 @@ var (
 	bytesToReaders = metrics.NewCounter(`evenwire_gateway_relayed_bytes_total{to="reader"}`)
 	stampedKnocks  = metrics.NewCounter("evenwire_gateway_stamped_knocks_total")
 	failovers      = metrics.NewCounter("evenwire_gateway_failovers_total")
+	moves          = metrics.NewCounter("evenwire_gateway_moves_total")
 
 	droppedMalformed = dropped("malformed")
 	droppedUnrouted  = dropped("unrouted")

@@ -2,7 +2,8 @@
 //
 // A reader's WebSocket or UDP address has a flow, which decides what may pass. The flow has a link
 // to one host: a connected UDP socket of its own, so the kernel sorts the host's answers by reader
-// and drops everyone else's. Every timer of the package is below.
+// and drops everyone else's. hosts.go says which host that is.
+// Every timer of the package is below.
 package relay
 
 import (
@@ -26,8 +27,12 @@ const (
 	reviewInterval = time.Second
 	// Datagrams for a WebSocket are gathered for this long, because each message costs a browser time.
 	joinInterval = time.Millisecond
-	// A host that has answered no knock for this long is passed over.
+	// When a host has answered no knock for this long, another is asked too.
 	hostPatience = time.Second
+	// The same, for a host that is answering other readers.
+	livePatience = 3 * time.Second
+	// A host that has left a service's route keeps its readers' tunnels for this long at most.
+	leavePatience = 10 * time.Minute
 	// A UDP flow must be welcomed within this time.
 	proofPatience = 15 * time.Second
 	// A host drops a tunnel that has been idle for this long, so its link is of no more use.
@@ -56,7 +61,8 @@ type Settings struct {
 
 type Relay struct {
 	Settings
-	ports ports
+	ports  ports
+	pulses pulses
 
 	mu         sync.Mutex
 	flows      map[*flow]struct{}
@@ -85,6 +91,7 @@ func (r *Relay) Review() {
 	for _, f := range r.snapshot() {
 		f.review(now)
 	}
+	r.pulses.prune(r.Routes)
 }
 
 // Stop refuses new flows, and ends each other one at its next pause or at the deadline.

@@ -23,6 +23,8 @@ type Service struct {
 	Key      Hex      `json:"service_key"`
 	Hosts    []string `json:"hosts"`
 	Public   *Public  `json:"public"`
+	// Stateless hosts keep nothing of a reader, such as a login, so any of them will do.
+	Stateless bool `json:"stateless"`
 
 	// Addresses are what Hosts resolved to. Cells go nowhere else.
 	Addresses []netip.AddrPort `json:"-"`
@@ -67,20 +69,33 @@ func (s *Service) IsPublicKnock(knock []byte) bool {
 	return s.Public != nil && bytes.Equal(wire.KeyID(knock), s.Public.KeyID)
 }
 
-// HostAfter gives the host that a reader tries after another, or first if that is not the service's.
+// HostsFor gives the hosts in the order that a reader tries them. It reads only the reader's address
+// and what a knock has in the clear, so the choice can show no secret.
 //
 // The order is a rendezvous hash. So every gateway sends a reader to the host that has its tunnel
 // and its login, and a host that comes or goes moves only its own share of the readers.
-func (s *Service) HostAfter(tried netip.AddrPort, reader netip.Prefix) netip.AddrPort {
+func (s *Service) HostsFor(knock []byte, reader netip.Prefix) []netip.AddrPort {
 	if len(s.Addresses) == 1 {
-		return s.Addresses[0]
+		return s.Addresses
 	}
+	seed := s.seedOf(knock, reader)
 	rank := func(host netip.AddrPort) uint64 {
-		sum := sha256.Sum256(host.AppendTo(append(reader.AppendTo(nil), ' ')))
+		sum := sha256.Sum256(host.AppendTo(slices.Concat(seed, []byte{' '})))
 		return binary.LittleEndian.Uint64(sum[:])
 	}
-	hosts := slices.SortedFunc(slices.Values(s.Addresses), func(a, b netip.AddrPort) int {
+	return slices.SortedFunc(slices.Values(s.Addresses), func(a, b netip.AddrPort) int {
 		return cmp.Compare(rank(a), rank(b))
 	})
-	return hosts[(slices.Index(hosts, tried)+1)%len(hosts)]
+}
+
+// A lot tells apart the readers of one address or key. But a client draws another whenever it
+// starts, so a service whose hosts keep logins must go by what lasts.
+func (s *Service) seedOf(knock []byte, reader netip.Prefix) []byte {
+	switch lot := wire.Lot(knock); {
+	case s.Stateless && lot != 0:
+		return []byte{lot}
+	case s.IsPublicKnock(knock):
+		return reader.AppendTo(nil)
+	}
+	return wire.KeyID(knock)
 }

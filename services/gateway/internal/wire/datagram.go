@@ -4,6 +4,7 @@ package wire
 import (
 	"crypto/hmac"
 	"crypto/sha256"
+	"encoding/binary"
 )
 
 const (
@@ -14,6 +15,7 @@ const (
 	KeySize     = 32
 	KeyIDSize   = 16
 
+	indexAt     = 8
 	headerSize  = 12
 	tagSize     = 8
 	proofSize   = 16
@@ -29,6 +31,7 @@ const (
 	Welcome
 	Cell
 	Ack
+	Move // only a gateway sends it, so KindOf never gives it
 )
 
 // Pin is the start of the service key that a client expects.
@@ -70,6 +73,25 @@ func PinOf(datagram []byte) (pin Pin, isKnock bool) {
 // KeyID names the key that a knock was made with.
 func KeyID(knock []byte) []byte {
 	return knock[headerSize:][:KeyIDSize]
+}
+
+// Lot is the number by which a client asks for its place among a service's hosts, or 0 for none.
+// Stamp overwrites it.
+func Lot(knock []byte) byte {
+	return knock[len(knock)-proofSize]
+}
+
+// Index names a datagram's tunnel. It is 0 in a welcome, and in a knock that asks for a new tunnel.
+func Index(datagram []byte) uint32 {
+	return binary.LittleEndian.Uint32(datagram[indexAt:])
+}
+
+// MoveNotice asks a client to replace its tunnel once its running exchanges have ended.
+func MoveNotice(index uint32) []byte {
+	notice := make([]byte, AckSize)
+	notice[0], notice[1] = byte(Move), Version
+	binary.LittleEndian.PutUint32(notice[indexAt:], index)
+	return notice
 }
 
 // SetTag overwrites a knock's pin, so that a host can tell apart the readers behind one gateway.
