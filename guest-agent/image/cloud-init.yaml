@@ -1,6 +1,6 @@
 #cloud-config
-# For an image that holds /usr/local/bin/gpace and gpace-serve.service. A shaped guest has no
-# network, so nothing can be installed now, and this must come on a config drive or in the image.
+# Evenwire's hosts give a guest gpace and gpace-serve.service along with this user data. On
+# OpenStack the image must hold both. A shaped guest has no network, so nothing can be installed now.
 write_files:
   - path: /etc/default/gpace
     content: |

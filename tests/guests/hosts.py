@@ -107,10 +107,11 @@ class Host(ExitStack):
     defences: tuple[str, ...] = ()
     pause, unpause = "virsh suspend", "virsh resume"
 
-    def __init__(self, folder, images):
+    def __init__(self, folder, images, number=0):
+        """Hosts that share a network differ in `number`. Only the first may filter its bridge."""
         super().__init__()
-        self.folder, self.images = folder, images
-        self.endpoint = f"{self.address}:4790"
+        self.folder, self.images, self.number = folder, images, number
+        self.endpoint = f"{self.address}:{4790 + number}"
 
     def sh(self, script):
         raise NotImplementedError
@@ -122,9 +123,10 @@ class Host(ExitStack):
 
     def start_agent(self, url, join_token, *options):
         command = [EVENWIRE, "host", "run", "--state", "/var/lib/evenwire-host", "--json"]
-        command += ["--url", url, "--allow-http", "--listen", self.endpoint, "--name", "machines"]
+        command += ["--url", url, "--allow-http", "--listen", self.endpoint]
+        command += ["--name", f"machines-{self.number}", "--hypervisor", self.hypervisor]
         command += ["--probe-seconds", 0.1, "--report-seconds", 2, *self.agent_options, *options]
-        command += ["--hypervisor", self.hypervisor, "--guest-bridge", BRIDGE]
+        command += [] if self.number else ["--guest-bridge", BRIDGE]
         command += [f"--vm-image={image.name}={image}" for image in self.images.glob("*/")]
         words = shlex.join(map(str, command))
         self._agent = f"EVENWIRE_JOIN_TOKEN={join_token} {words}"

@@ -24,6 +24,15 @@ def boot_id(url):
     return shaped_shell(url, "cat /proc/sys/kernel/random/boot_id", disturbed=True)
 
 
+def write_at_shutdown(url, word):
+    shaped_shell(
+        url,
+        f"""echo "::shutdown:sh -c 'printf {word} | dd of=$(echo /dev/*vda) conv=fsync'" \
+            >>/etc/inittab
+        kill -HUP 1""",
+    )
+
+
 class CellCounter(Observer):
     """It leaves out knocks and welcomes, which have a cell's size.
 
@@ -202,13 +211,13 @@ class MachineTests(ShapingTests):
         instances, before = cloud.tenant.instances, boot_id(url)
         disk = f"head -c 5 {MACHINES}/{guest.name}/image/disk"
         assert shaped_shell(url, "head -c 5 /dev/*vda") == "fresh"
-        self._write_at_shutdown(url, "first")
+        write_at_shutdown(url, "first")
         instances.reboot(guest.id)
         guest.settle()
         assert boot_id(url) != before
         assert shaped_shell(url, "head -c 5 /dev/*vda") == "first"
 
-        self._write_at_shutdown(url, "later")
+        write_at_shutdown(url, "later")
         instances.set_power(guest.id, "stopped")
         guest.reach("stopped")
         assert get(url, "page-03.html").headers["X-Evenwire-Error"] == "no-guest"
@@ -217,14 +226,6 @@ class MachineTests(ShapingTests):
         instances.set_power(guest.id, "running")
         guest.serves(url)
         assert (host.images / "site/disk").read_bytes()[:5] == b"fresh"
-
-    def _write_at_shutdown(self, url, word):
-        shaped_shell(
-            url,
-            f"""echo "::shutdown:sh -c 'printf {word} | dd of=$(echo /dev/*vda) conv=fsync'" \
-                >>/etc/inittab
-            kill -HUP 1""",
-        )
 
     def test_an_image_that_cannot_start_fails_and_names_no_path(self, cloud, host, create):
         broken = create(image="broken")

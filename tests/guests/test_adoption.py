@@ -6,7 +6,7 @@ from evenwire_host.core import storage
 from evenwire_host.core.errors import HostError
 from evenwire_host.core.options import Options
 from evenwire_host.guests.machines.driver import MachineDriver
-from tests.guests.test_disks import Hypervisor, instance
+from tests.guests.benches import Hypervisor, instance
 
 
 def test_a_guest_with_a_network_is_not_adopted_unfiltered(tmp_path):

@@ -8,35 +8,10 @@ import pytest
 from evenwire_host.control_link import facts
 from evenwire_host.core.errors import GuestError, HostError
 from evenwire_host.core.options import Options
-from evenwire_host.guests.driver import Offer
 from evenwire_host.guests.machines.driver import MachineDriver
+from tests.guests.benches import Hypervisor, files, instance
 
 MB = 1 << 20
-
-
-class Hypervisor:
-    offer = Offer()
-    boots_disks = True
-
-    def __init__(self):
-        self.domains = {}
-
-    def living(self):
-        return set(self.domains)
-
-    def create(self, domain):
-        self.domains[domain.name] = domain
-
-    def destroy(self, name):
-        self.domains.pop(name, None)
-
-
-def instance(id_, image="with-disk", **fields):
-    return {"id": id_, "image": image, "cpus": 1, "memory_mb": 64, **fields}
-
-
-def files(folder):
-    return sorted(str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_file())
 
 
 @pytest.fixture
@@ -142,6 +117,12 @@ def test_a_guest_whose_disk_is_missing_is_not_started_blank(
     (machine_dir / "aside").rename(machine_dir / gone)
     driver.start(instance("a"))
     assert hypervisor.domains["evenwire-a"].disk.read_text() == "written"
+
+
+def test_a_disk_that_only_the_control_plane_remembers_is_not_made_afresh(options, machine_dir):
+    with pytest.raises(GuestError, match="disk is missing"):
+        MachineDriver(Hypervisor(), options()).start(instance("a", has_disk=True))
+    assert files(machine_dir) == []
 
 
 def test_an_instance_that_was_removed_may_come_back_with_a_fresh_disk(options, machine_dir):

@@ -1,1 +1,1 @@
-"""The images that hosts offer, and the grants that let tenants run them."""
+"""The images that hosts offer or tenants upload, who may run them, and the disks that move."""

@@ -11,8 +11,9 @@ from evenwire_control.core.scope import Scope
 from evenwire_control.defences.kinds import Defence
 from evenwire_control.fleet import generations
 from evenwire_control.fleet.models import Host, Offer
-from evenwire_control.images.models import ImageGrant
-from evenwire_control.images.specs import ImageGrantSpec
+from evenwire_control.images import own
+from evenwire_control.images.models import ImageGrant, OwnImage
+from evenwire_control.images.specs import OWN, ImageGrantSpec, is_own
 from evenwire_control.placement.models import RUNS_AN_IMAGE, Instance
 from evenwire_control.tenants.models import Tenant
 
@@ -28,6 +29,15 @@ def usable_by(tenant_id: str | None) -> ColumnElement[bool]:
 
 
 def listed(scope: Scope, after: str, limit: int) -> list[str]:
+    """List the names that hosts offer, and then the tenant's own."""
+    offered = [] if is_own(after) else _offered(scope, after, limit)
+    names = select(OwnImage.name).filter_by(tenant_id=scope.tenant_id)
+    names = names.where(OwnImage.name > (after.removeprefix(OWN) if is_own(after) else ""))
+    uploaded = scope.db.scalars(names.order_by(OwnImage.name).limit(limit - len(offered)))
+    return [*offered, *(OWN + name for name in uploaded)]
+
+
+def _offered(scope: Scope, after: str, limit: int) -> list[str]:
     names = select(Offer.name).join(Host).where(usable_by(scope.tenant_id), Offer.name > after)
     names = names.where(~Host.cordoned, Host.deleted_at.is_(None))
     return [*scope.db.scalars(names.distinct().order_by(Offer.name).limit(limit))]
@@ -66,11 +76,14 @@ def ungranted() -> ColumnElement[bool]:
     grants = select(ImageGrant).where(
         ImageGrant.image == Instance.image, _covers(Instance.tenant_id)
     )
-    return RUNS_AN_IMAGE & Instance.deleted_at.is_(None) & ~grants.exists()
+    offered = RUNS_AN_IMAGE & ~Instance.image.startswith(OWN)
+    return offered & Instance.deleted_at.is_(None) & ~grants.exists()
 
 
 def disk_mb(scope: Scope, image: str) -> int | None:
     """Return the largest disk that an image has on any host: 0 for none, and None if unknown."""
+    if is_own(image):
+        return own.named(scope, scope.tenant_id, image).disk_mb
     sizes = select(Offer.disk_mb).join(Host).where(Host.deleted_at.is_(None))
     sizes = sizes.where(usable_by(scope.tenant_id), Offer.kind == "image", Offer.name == image)
     found = scope.db.scalars(sizes.distinct()).all()

@@ -64,6 +64,13 @@ class Pausable(Protocol):
         """Why it stands still, fit for its tenant; None while it runs."""
 
 
+@runtime_checkable
+class Orderly(Protocol):
+    """A guest that can be left to shut itself down."""
+
+    def ask_to_stop(self) -> None: ...
+
+
 @dataclass(frozen=True)
 class Standing:
     following: bool = False
@@ -96,3 +103,13 @@ class Driver(Protocol):
 
     def remove(self, instance_id: str) -> None:
         """Destroy what is left of an instance once its last guest has been left."""
+
+
+@runtime_checkable
+class Carrier(Protocol):
+    """A driver whose guests' disks can move between hosts. Each call may be repeated."""
+
+    def send_disk(self, instance: Instance, copy_id: str) -> None:
+        """The instance's guest has stopped."""
+
+    def receive_disk(self, instance: Instance, copy_id: str) -> None: ...

@@ -9,8 +9,9 @@ from dataclasses import dataclass, field, replace
 from evenwire_host.core import watchdog
 from evenwire_host.core.errors import GuestError, HostError
 from evenwire_host.core.faults import Faults
-from evenwire_host.core.protocol import Instance
+from evenwire_host.core.protocol import GuestState, Instance
 from evenwire_host.core.waiting import Backoff, Bell
+from evenwire_host.guests.disk_move import DiskMove
 from evenwire_host.guests.driver import Driver, Following, Guest, Pausable, Replicated, Standing
 from evenwire_host.guests.process import ProcessDriver
 from evenwire_host.shaping.rings import Ring
@@ -56,6 +57,7 @@ class Keeper:
         self._subject = f"Guest {instance_id}"
         self._driver = driver
         self._guest = guest
+        self._move = DiskMove(driver, lambda error: faults.note(self._subject, error))
         self._faults = faults
         self._on_change = on_change
         self._bell = Bell()
@@ -74,6 +76,10 @@ class Keeper:
         if (instance, shaped_here) != (self._wanted, self._shaped_here):
             self._wanted, self._shaped_here = instance, shaped_here
             self._bell.ring()
+
+    def disk_move(self, instance: Instance) -> tuple[GuestState, str | None] | None:
+        """How the instance stands, if that is decided by a disk that is leaving or arriving."""
+        return self._move.state(instance, self.view.has_guest)
 
     def note_served(self) -> None:
         """HyPace has seen the guest of the current view open its ring."""
@@ -123,13 +129,24 @@ class Keeper:
             self._faults.clear(self._subject)
             self.removed = True
             self._on_change()
-        elif wanted := self._wanted:
+        elif (wanted := self._wanted) and self._move.holds(wanted):
+            self._move_disk(wanted)
+        elif wanted:
             self._carry_out(wanted)
             self._publish(self._look(wanted))
             if isinstance(self._guest, Following):
                 self._guest.follow(wanted)
             if self._guest or wanted["power"] == "stopped":
                 self._faults.clear(self._subject)
+
+    def _move_disk(self, wanted: Instance) -> None:
+        if self._guest and wanted.get("send_disk"):
+            if not self._move.may_stop(self._guest, wanted):
+                return
+            self._stop(self._guest)
+        if self._move.carry(wanted):
+            self._faults.clear(self._subject)
+            self._on_change()
 
     def _let_go(self) -> None:
         if self._guest:

@@ -112,12 +112,16 @@ class Guests:
         instance, keeper = self._workload.instances.get(instance_id), self._keepers.get(instance_id)
         if keeper is None:
             assert instance is not None
-            if instance["power"] == "stopped":
+            moves = instance.get("send_disk") or instance.get("receive_disk")
+            if instance["power"] == "stopped" and not moves:
                 return "stopped", None
             wanted = " and ".join(sorted(wishes.wanted(instance)))
             lacking = instance["image"] + (f" with {wanted}" if wanted else "")
             return "failed", f"The host no longer offers the image {lacking}."
         view = keeper.view
+        if instance and (moving := keeper.disk_move(instance)):
+            self._starting_since.pop(instance_id, None)
+            return moving
         if instance is None or instance["power"] == "stopped":
             return "running" if view.has_guest else "stopped", None
         if view.done != instance or keeper.removing:

@@ -7,15 +7,17 @@ import errno
 import os
 import shutil
 import threading
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from evenwire_host.core import programs, storage
 from evenwire_host.core.errors import GuestError
 from evenwire_host.guests.machines.hypervisor import passable_folder
 
-_PARTS = ("kernel", "initrd", "cmdline", "disk")
+PARTS = ("kernel", "initrd", "cmdline", "disk", "user-data")
+"""Hosts name a part to each other by its position here."""
+
 _MB = 1 << 20
 _MOST_RESERVED = 2048 * _MB
 _ROOM_TO_RESUME = 16 * _MB
@@ -40,21 +42,36 @@ def has_room(folder: Path) -> bool:
     return shutil.disk_usage(folder).free >= _ROOM_TO_RESUME
 
 
+def sizes_in(image: Path) -> dict[str, int]:
+    return {part: (image / part).stat().st_size for part in PARTS if (image / part).exists()}
+
+
 def copy_image(image: Path, copy: Path) -> None:
+    """The copy is no overlay, so that the operator can replace an image that is in use."""
+    sizes = sizes_in(image)
+    with making(copy, sizes) as partial:
+        for part in sizes:
+            pour(image / part, partial / part)
+
+
+def pour(source: Path, reserved: Path) -> None:
+    # Unlike cp, dd keeps the blocks that the file was given.
+    programs.run(["dd", f"if={source}", f"of={reserved}", "bs=1M", "conv=notrunc,sparse"], _COPY_S)
+
+
+@contextmanager
+def making(copy: Path, sizes: Mapping[str, int], besides: int = 0) -> Iterator[Path]:
     """Make `copy`, which is MACHINE_DIR/DOMAIN/image, whole or not at all.
 
-    It is no overlay, so that the operator can replace an image that is in use.
+    The block fills a folder whose parts have these sizes, and start as zeros. It may need `besides`
+    more bytes while it does.
     """
     partial = copy.with_name("partial")
-    parts = [part for part in _PARTS if (image / part).exists()]
     try:
         discard_partial(copy.parent)
-        _reserve(image, parts, passable_folder(partial))
-        for part in parts:
-            # Unlike cp, dd keeps the blocks that the file was given.
-            files = [f"if={image / part}", f"of={partial / part}"]
-            programs.run(["dd", *files, "bs=1M", "conv=notrunc,sparse,fsync"], _COPY_S)
-        programs.run(["sync", "--", partial])
+        _reserve(sizes, besides, passable_folder(partial))
+        yield partial
+        programs.run(["sync", "--", *partial.iterdir(), partial], _COPY_S)
         partial.rename(copy)
         # If a power cut undid the renaming, the next start would copy over what the guest wrote.
         programs.run(["sync", "--", copy.parent, copy.parent.parent])
@@ -92,18 +109,19 @@ class Register:
         self.entry(instance_id).unlink(missing_ok=True)
 
 
-def _reserve(image: Path, parts: Iterable[str], partial: Path) -> None:
+def _reserve(sizes: Mapping[str, int], besides: int, partial: Path) -> None:
     machine_dir = partial.parent.parent
-    no_room = GuestError(f"The host has no room for the guest's {copy_mb(image)} MB of disk.")
+    needed_mb = -(-(sum(sizes.values()) + besides) // _MB)
+    no_room = GuestError(f"The host has no room for the guest's {needed_mb} MB of disk.")
     with _reserving:
         # A copy can lack blocks if an earlier release made it, or if its file system compresses.
         others = _statuses(machine_dir.glob("*/*/"))
         owed = sum(status.st_size - _allocated(status) for status in others)
-        if "disk" in parts and copy_mb(image) * _MB + owed > _spare(machine_dir):
+        if "disk" in sizes and needed_mb * _MB + owed > _spare(machine_dir):
             raise no_room
         try:
-            for part in parts:
-                _allocate(partial / part, (image / part).stat().st_size)
+            for part in sizes.keys() & PARTS:
+                _allocate(partial / part, sizes[part])
         except OSError as error:
             if error.errno in (errno.ENOSPC, errno.EDQUOT):
                 raise no_room from None
@@ -125,7 +143,7 @@ def _spare(folder: Path) -> int:
 
 def _statuses(images: Iterable[Path]) -> list[os.stat_result]:
     found = []
-    for file in (image / part for image in images for part in _PARTS):
+    for file in (image / part for image in images for part in PARTS):
         with suppress(FileNotFoundError):
             found.append(file.stat())
     return found

@@ -1,11 +1,10 @@
 """Virtual machines, on any hypervisor: their files, and their lives across restarts of the agent.
 
 Each instance has a folder. `image/` is its own copy of the image, and lasts until it is deleted.
-`started.json` is there while a domain that was created whole may be running.
+`started.json` is there while a domain that was created whole may be running. `seed` is made
+anew at each start of a guest that has user data.
 """
 
-import logging
-import shutil
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -18,12 +17,12 @@ from evenwire_host.core.options import Options
 from evenwire_host.core.protocol import Instance
 from evenwire_host.guests import wishes
 from evenwire_host.guests.driver import Guest
-from evenwire_host.guests.machines import disks
+from evenwire_host.guests.machines import disks, seeds
+from evenwire_host.guests.machines.copies import Copies
+from evenwire_host.guests.machines.depot import Depot
 from evenwire_host.guests.machines.hypervisor import Defence, Domain, Hypervisor, passable_folder
 from evenwire_host.guests.machines.machine import Census, Machine, Surroundings, domain_name
 from evenwire_host.guests.network.bridge import Network, port_of
-
-log = logging.getLogger(__name__)
 
 
 class MachineDriver:
@@ -33,17 +32,15 @@ class MachineDriver:
         options: Options,
         defended_by: Sequence[Defence] = (),
         network: Network | None = None,
+        depot: Depot | None = None,
     ) -> None:
         images = options.vm_images
-        for image in images.values():
-            _check_image(image, hypervisor)
         self._hypervisor = hypervisor
         self._around = Surroundings(hypervisor, Census(hypervisor), defended_by, network)
         self._emulated = options.hypervisor == "qemu"
         self._floor_us = options.min_run_us or 0
-        self._images = images
         self._folder = passable_folder(options.machine_dir.absolute())
-        self._register = disks.Register(options.state)
+        self._copies = Copies(self._folder, options.state, images, hypervisor, depot)
         self._barred_cpus = options.barred_cpus
         self.offer = replace(
             hypervisor.offer,
@@ -51,22 +48,19 @@ class MachineDriver:
             capabilities=(
                 *hypervisor.offer.capabilities,
                 *(network.capabilities if network else ()),
+                *self._copies.capabilities,
             ),
             defences={name: tuple(images) for each in defended_by for name in each.names},
             emulated_images=tuple(images) if self._emulated else (),
-            image_disk_mb={
-                name: disks.copy_mb(image)
-                for name, image in images.items()
-                if (image / "disk").exists()
-            },
+            image_disk_mb=self._copies.image_disk_mb,
             disk_mb=disks.capacity_mb(self._folder),
         )
 
     def runs(self, instance: Instance) -> bool:
-        return instance["image"] in self._images or self._copy(instance["id"]).is_dir()
+        return self._copies.can_provide(instance)
 
     def survivors(self) -> dict[str, Guest | None]:
-        found: dict[str, Guest | None] = dict.fromkeys(self._register.instance_ids())
+        found: dict[str, Guest | None] = dict.fromkeys(self._copies.register.instance_ids())
         for folder in self._folder.glob(domain_name("*")):
             instance_id = folder.name.removeprefix(domain_name(""))
             disks.discard_partial(folder)
@@ -76,13 +70,13 @@ class MachineDriver:
                 self._hypervisor.destroy(folder.name)
                 found[instance_id] = None
             with suppress(OSError):  # The state folder is full. The guest's next start does this.
-                self._register_disk(instance_id)
+                self._copies.note_disk(instance_id)
         self._adopt([guest.instance for guest in found.values() if guest])
         return found
 
     def start(self, instance: Instance) -> Machine:
         self._check_wishes(instance)
-        self._provide_copy(instance)
+        self._copies.provide(instance)
         self._around.clear(instance["id"])
         try:
             domain = self._connect(instance, self._domain(instance))
@@ -105,9 +99,17 @@ class MachineDriver:
 
     def remove(self, instance_id: str) -> None:
         self._around.clear(instance_id)
-        self._register.remove(instance_id)
-        if self._home(instance_id).exists():
-            shutil.rmtree(self._home(instance_id))
+        self._copies.remove(instance_id)
+
+    def send_disk(self, instance: Instance, copy_id: str) -> None:
+        self._around.clear(instance["id"])
+        self._copies.send(instance, copy_id)
+
+    def receive_disk(self, instance: Instance, copy_id: str) -> None:
+        if not self._copies.has_received(instance["id"], copy_id):
+            self._around.clear(instance["id"])
+            self._copies.receive(instance["id"], copy_id)
+        self._copies.note_disk(instance["id"])
 
     def _check_wishes(self, instance: Instance) -> None:
         if self._emulated and not instance.get("allow_emulation", True):
@@ -158,42 +160,11 @@ class MachineDriver:
         network.admit(port)
         return replace(domain, bridge=network.bridge, port=port)
 
-    def _provide_copy(self, instance: Instance) -> None:
-        """Copy the image at the first start. A disk that has gone is never replaced unasked."""
-        copy, entry = self._copy(instance["id"]), self._register.entry(instance["id"])
-        if entry.exists() and not (copy / "disk").exists():
-            log.error("%s/disk is missing. Put it back, or remove %s to start afresh", copy, entry)
-            raise GuestError("The guest's disk is missing, and the host will not start it blank.")
-        if not copy.is_dir():
-            image = self._whole_image(instance["image"])
-            passable_folder(copy.parent)
-            disks.copy_image(image, copy)
-        self._register_disk(instance["id"])
-
-    def _whole_image(self, name: str) -> Path:
-        """Check the image before copying it, because a copy that lacks a part is never redone."""
-        if not (image := self._images.get(name)):
-            raise GuestError(f"The host no longer offers the image {name}.")
-        _check_image(image, self._hypervisor)
-        if name in self.offer.image_disk_mb and not (image / "disk").exists():
-            raise HostError(f"{image}/disk has gone. Put it back, or restart the agent.")
-        return image
-
-    def _register_disk(self, instance_id: str) -> None:
-        if (self._copy(instance_id) / "disk").exists():
-            self._register.add(instance_id)
-
-    def _home(self, instance_id: str) -> Path:
-        return self._folder / domain_name(instance_id)
-
-    def _copy(self, instance_id: str) -> Path:
-        return self._home(instance_id) / "image"
-
     def _record(self, instance_id: str) -> Path:
-        return self._home(instance_id) / "started.json"
+        return self._copies.home(instance_id) / "started.json"
 
     def _domain(self, instance: Instance) -> Domain:
-        parts = {path.name: path for path in self._copy(instance["id"]).iterdir()}
+        parts = {path.name: path for path in self._copies.of(instance["id"]).iterdir()}
         cmdline = parts["cmdline"].read_text(errors="replace") if "cmdline" in parts else ""
         return Domain(
             name=domain_name(instance["id"]),
@@ -203,11 +174,11 @@ class MachineDriver:
             initrd=parts.get("initrd"),
             cmdline=" ".join(cmdline.split()),
             disk=parts.get("disk"),
+            seed=self._seed(instance, parts["user-data"]) if "user-data" in parts else None,
             barred_cpus=self._barred_cpus,
         )
 
-
-def _check_image(image: Path, hypervisor: Hypervisor) -> None:
-    bootable = ["kernel", "disk"] if hypervisor.boots_disks else ["kernel"]
-    if not any((image / part).is_file() for part in bootable):
-        raise HostError(f"{image} is not an image: it has no file named {' or '.join(bootable)}.")
+    def _seed(self, instance: Instance, user_data: Path) -> Path:
+        seed = self._copies.home(instance["id"]) / "seed"
+        seeds.write(seed, instance, user_data)
+        return seed

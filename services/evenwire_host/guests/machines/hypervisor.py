@@ -25,6 +25,8 @@ class Domain:
     initrd: Path | None = None
     cmdline: str = ""
     disk: Path | None = None
+    seed: Path | None = None
+    """A read-only volume for cloud-init."""
     bridge: str = ""
     port: Port | None = None
     """Its place on the bridge, if it has a network."""

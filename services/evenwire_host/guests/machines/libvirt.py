@@ -176,10 +176,12 @@ def _add_devices(devices: Element, domain: Domain) -> None:
     _add(ring, "model", type="ivshmem-plain")
     _add(ring, "size", rings.FILE_BYTES, unit="b")
     if domain.disk:
-        disk = _add(devices, "disk", type="file", device="disk")
-        _add(disk, "driver", name="qemu", type="raw")
-        _add(disk, "source", file=str(domain.disk))
-        _add(disk, "target", dev="vda", bus="virtio")
+        _add_disk(devices, domain.disk, "vda")
+    if domain.seed:
+        _add(_add_disk(devices, domain.seed, "vdb"), "readonly")
+    if not domain.kernel:
+        # Cloud images set GRUB to a graphical terminal, which needs a display adapter.
+        _add(_add(devices, "video"), "model", type="bochs")
     if domain.port:
         interface = _add(devices, "interface", type="bridge")
         _add(interface, "source", bridge=domain.bridge)
@@ -187,6 +189,15 @@ def _add_devices(devices: Element, domain: Domain) -> None:
         _add(interface, "target", dev=domain.port.name)
         _add(interface, "model", type="virtio")
         _add(interface, "rom", enabled="no")
+
+
+def _add_disk(devices: Element, file: Path, name: str) -> Element:
+    disk = _add(devices, "disk", type="file", device="disk")
+    # The guest can write any header to its disk, so the format is never left to a probe.
+    _add(disk, "driver", name="qemu", type="raw")
+    _add(disk, "source", file=str(file))
+    _add(disk, "target", dev=name, bus="virtio")
+    return disk
 
 
 def _add(parent: Element, tag: str, text: object = None, /, **attributes: str) -> Element:

@@ -91,11 +91,14 @@ class Machine:
             self._hypervisor.resume(self._name)
             self._known_since = time.monotonic()
 
+    def ask_to_stop(self) -> None:
+        self._hypervisor.shut_down(self._name)
+
     def stop(self, patience_s: float = _SHUTDOWN_S) -> None:
         deadline = time.monotonic() + patience_s
         # Repeat the request, because a guest that is still booting ignores it.
         while self.running() and time.monotonic() < deadline:
-            self._hypervisor.shut_down(self._name)
+            self.ask_to_stop()
             time.sleep(_CENSUS_S)
         self._around.clear(self.instance["id"])
         self._record.unlink(missing_ok=True)
