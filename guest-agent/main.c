@@ -2,6 +2,7 @@
 #include "io/program.h"
 #include "reader/video/ladder.h"
 #include "serve/blur.h"
+#include "serve/pack.h"
 #include "serve/serve.h"
 
 static const char usage[] =
@@ -19,6 +20,13 @@ static const char usage[] =
     "\n"
     "gpace serve --upstream HOST:PORT|unix:PATH [options]\n"
     "  --ring FILE            in place of this virtual machine's ivshmem device or grant pages\n"
+    "  --releases DIR         a published site's releases, with the files that were packed ahead\n"
+    "\n"
+    "gpace pack [options]\n"
+    "  Packs a published site's files ahead, for the host agent. Each line of standard input\n"
+    "  holds a media type, a target and a file.\n"
+    "  --origins A,B          the service's public origins\n"
+    "  --allow A,B            the foreign origins that its pages may load from\n"
     "\n"
     "gpace blur --bits N [options] -- COMMAND...\n"
     "  Runs COMMAND while the host zeroes N low bits of every guest's clock.\n"
@@ -63,10 +71,11 @@ static void run_connect(int argc, char **argv)
 
 static void run_serve(int argc, char **argv)
 {
-    const char *ring = NULL, *upstream = NULL;
+    const char *ring = NULL, *upstream = NULL, *releases = NULL;
     const struct program_option known[] = {
         {"--ring", .text = &ring},
         {"--upstream", .text = &upstream},
+        {"--releases", .text = &releases},
         {0},
     };
     struct error error;
@@ -74,7 +83,22 @@ static void run_serve(int argc, char **argv)
     options_read(argc, argv, known, usage);
     if (!upstream)
         die("serve needs --upstream HOST:PORT");
-    if (!serve_run(ring, upstream, &error))
+    if (!serve_run(ring, upstream, releases, &error))
+        die("%s", error.text);
+}
+
+static void run_pack(int argc, char **argv)
+{
+    const char *origins = "", *allowed = "";
+    const struct program_option known[] = {
+        {"--origins", .text = &origins},
+        {"--allow", .text = &allowed},
+        {0},
+    };
+    struct error error;
+
+    options_read(argc, argv, known, usage);
+    if (!pack_run(origins, allowed, &error))
         die("%s", error.text);
 }
 
@@ -103,8 +127,11 @@ static void run_blur(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
-    static const struct program_verb verbs[] = {
-        {"connect", run_connect}, {"serve", run_serve}, {"blur", run_blur}, {0}};
+    static const struct program_verb verbs[] = {{"connect", run_connect},
+                                                {"serve", run_serve},
+                                                {"pack", run_pack},
+                                                {"blur", run_blur},
+                                                {0}};
 
     return program_run("gpace", verbs, usage, argc, argv);
 }

@@ -48,6 +48,7 @@ wanted=$(missing "$@")
 [ -n "$wanted" ] || exit 0
 if [ "$*" = demo ]; then
     echo "Could not install $wanted. Without nginx, the demo uses Python's HTTP server." >&2
+    echo "Without nginx or bubblewrap, its hosts take no published sites." >&2
     echo "Without Chromium, nothing can find what a site's scripts load." >&2
     exit 0
 fi

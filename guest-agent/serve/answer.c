@@ -7,6 +7,7 @@ struct answer *answer_new(const struct upstream *upstream, const struct event *e
     struct answer *answer = NEW(struct answer);
 
     upstream_name_site(upstream, &answer->request.site, event->origins);
+    answer->request.site.release = event->release;
     answer->is_http = forward_read(&answer->request, event->data, event->size, event->label);
     return answer;
 }
@@ -27,6 +28,12 @@ static void take_over(struct answer *answer)
     answer->assembly = NULL;
 }
 
+static uint64_t shell_digest(const struct answer *answer)
+{
+    return answer->order.ended ? answer->order.digest
+                               : shells_digest(answer->shells, &answer->recipe);
+}
+
 static void write_bundle(struct answer *answer)
 {
     const struct assembly *assembly = answer->assembly;
@@ -37,8 +44,7 @@ static void write_bundle(struct answer *answer)
     outlet->failure = assembly->failure;
     if (!outlet->failure &&
         !contents_write(&outlet->response, &assembly->contents, is_page ? &answer->recipe : NULL,
-                        is_page ? shells_digest(answer->shells, &answer->recipe) : 0,
-                        answer->recipe.room))
+                        is_page ? shell_digest(answer) : 0, answer->recipe.room))
         outlet->failure = VERDICT_GUEST_FAILED;
     outlet->complete = true;
 }
@@ -53,8 +59,9 @@ static void collect(struct answer *answer)
         outlet->sid = answer->errand->sid;
         outlet->failure = answer->errand->failure;
         outlet->complete = answer->errand->ended;
-    } else if (answer->assembly && answer->assembly->state == ASSEMBLY_ENDED) {
-        write_bundle(answer);
+    } else if (answer->assembly) {
+        if (answer->assembly->state == ASSEMBLY_ENDED && !answer->order.waiting)
+            write_bundle(answer);
     } else if (answer->order.ended) {
         outlet->failure = answer->order.failure;
         outlet->complete = true;
@@ -75,6 +82,7 @@ static void follow_recipe(struct answer *answer, const struct event *event)
     struct listener listener = {changed, answer};
 
     recipe_read(&answer->recipe, event->recipe, event->origins, event->room);
+    answer->recipe.release = event->release;
     if (request->is_head)
         request->view = VIEW_FILE;
     if (request->view != VIEW_FILE)
@@ -82,10 +90,15 @@ static void follow_recipe(struct answer *answer, const struct event *event)
     if (request->view == VIEW_SHELL) {
         answer->order = (struct shell_order){&answer->recipe, &answer->outlet->response, listener};
         shells_order(answer->shells, &answer->order);
-    } else {
-        answer->assembly = assembly_start(answer->shells->workshop, event->client, request,
-                                          &answer->recipe, listener);
+        return;
     }
+    /* Without the digest, a reader would show this page with the shell of an earlier release. */
+    if (request->view == VIEW_PAGE && event->release) {
+        answer->order = (struct shell_order){&answer->recipe, NULL, listener};
+        shells_order(answer->shells, &answer->order);
+    }
+    answer->assembly =
+        assembly_start(answer->shells->workshop, event->client, request, &answer->recipe, listener);
 }
 
 void answer_start(struct answer *answer, struct shells *shells, const struct event *event,

@@ -10,7 +10,7 @@ struct answer {
     struct outlet *outlet;
     struct listener listener;
 
-    /* At most one of these is at work. */
+    /* At most one of these is at work, except that a published page orders its shell's digest. */
     struct errand *errand;
     struct assembly *assembly;
     struct shell_order order;

@@ -1,6 +1,7 @@
 #include "serve/forward.h"
 
 #include <ctype.h>
+#include <inttypes.h>
 
 /* A name that ends in "-" stands for all that begin with it. */
 static const char *const withheld[] = {
@@ -30,8 +31,9 @@ static const char *const withheld[] = {
     "front-end-https",
     /* CGI would pass this field on as HTTP_PROXY, which redirects a program's own requests. */
     "proxy",
-    /* This one is for the guest. */
+    /* The first is for the guest, and only the guest may state the second. */
     "evenwire",
+    "evenwire-release",
 };
 
 /* Any sign matches "-", because CGI and its like read X_Forwarded_For as X-Forwarded-For. */
@@ -169,6 +171,8 @@ void forward_write(const struct forward *forward, struct buffer *to)
                  forward->target, parsed->parser.http_minor);
     origin_write_authority(to, &forward->site.shown);
     buffer_print(to, forward->site.shown.secure ? "\r\nX-Forwarded-Proto: https\r\n" : "\r\n");
+    if (forward->site.release)
+        buffer_print(to, "Evenwire-Release: %016" PRIx64 "\r\n", forward->site.release);
     for (size_t i = 0; i < parsed->field_count; i++)
         if (!is_withheld(forward, &parsed->fields[i]))
             write_field(to, &forward->site, &parsed->fields[i], message);

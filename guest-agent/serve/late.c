@@ -1,5 +1,7 @@
 #include "serve/late.h"
 
+#include <inttypes.h>
+
 #define KEEPING_TIME (60 * SECOND)
 /* As long as a client goes on using a token. */
 #define LOST_TIME (300 * SECOND)
@@ -22,8 +24,8 @@ struct claim *late_match(struct late *late, struct claim *claim, const struct fo
 {
     struct buffer text = {0};
 
-    buffer_print(&text, "%s %u %u %s", request->token, request->view, request->parsed.parser.method,
-                 request->target);
+    buffer_print(&text, "%s %" PRIx64 " %u %u %s", request->token, request->site.release,
+                 request->view, request->parsed.parser.method, request->target);
     *claim = (struct claim){.shelf = request->is_safe ? SHELF_SAFE : SHELF_UNSAFE};
     sha256(claim->key, late->salt, sizeof late->salt, buffer_data(&text), text.size);
     buffer_free(&text);

@@ -51,12 +51,13 @@ void port_close(struct port *port)
 
 static void begin_request(struct port *port, uint64_t id)
 {
+    static const uint8_t zeros[BEGIN_ORIGINS_AT + BEGIN_RELEASE_SIZE];
     struct partial *partial = NEW(struct partial);
 
     partial->id = id;
     /* The zeros end the origins, and stand in for whatever the host has left out. */
     buffer_append(&partial->beginning, buffer_data(&port->payload), port->payload.size);
-    buffer_append(&partial->beginning, (uint8_t[BEGIN_ORIGINS_AT + 1]){0}, BEGIN_ORIGINS_AT + 1);
+    buffer_append(&partial->beginning, zeros, sizeof zeros);
     LIST_INSERT_HEAD(&port->partials, partial, link);
 }
 
@@ -108,6 +109,8 @@ static void read_beginning(struct event *event, const uint8_t *beginning)
     event->client = load_le(beginning, BEGIN_LABEL_AT);
     event->label = (const char *)beginning + BEGIN_LABEL_AT;
     event->origins = (const char *)beginning + BEGIN_ORIGINS_AT;
+    event->release =
+        load_le(beginning + BEGIN_ORIGINS_AT + strlen(event->origins) + 1, sizeof event->release);
 }
 
 static void read_recipe(struct event *event, struct buffer *recipe)

@@ -22,6 +22,7 @@ struct event {
     /* Of a request. A host that does not say leaves them 0 and empty. */
     uint64_t client;
     const char *label, *origins;
+    uint64_t release;
     const char *recipe; /* NULL if the request has none */
     size_t room;        /* for the response, if it has one */
 };

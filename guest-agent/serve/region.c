@@ -12,15 +12,27 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#define INHERITED "fd:"
 #define PCI_DEVICES "/sys/bus/pci/devices/*"
 /* The vendor and device of ivshmem, as a modalias begins. */
 #define IVSHMEM "pci:v00001AF4d00001110"
+
+/* A confined guest has no /proc through which to open a descriptor that it has inherited. */
+static int open_ring(const char *path)
+{
+    uint64_t fd;
+
+    if (strncmp(path, INHERITED, strlen(INHERITED)) == 0 &&
+        parse_number(path + strlen(INHERITED), 0, INT_MAX, &fd))
+        return (int)fd;
+    return open(path, O_RDWR | O_CLOEXEC);
+}
 
 static bool map_file(struct region *region, const char *path, struct error *error)
 {
     struct stat status = {0};
 
-    region->fd = open(path, O_RDWR | O_CLOEXEC);
+    region->fd = open_ring(path);
     if (region->fd < 0)
         return failed(error, "cannot open the ring %s: %s", path, strerror(errno));
     fstat(region->fd, &status);

@@ -169,7 +169,7 @@ static bool join_and_run(struct guest *guest, struct error *error)
     return true;
 }
 
-bool serve_run(const char *ring, const char *upstream, struct error *error)
+bool serve_run(const char *ring, const char *upstream, const char *releases, struct error *error)
 {
     struct guest guest = {0};
 
@@ -177,6 +177,7 @@ bool serve_run(const char *ring, const char *upstream, struct error *error)
     if (!upstream_init(&guest.upstream, &guest.loop, upstream, error) ||
         !port_open(&guest.port, ring, error))
         return false;
+    guest.upstream.releases = releases;
     relays_init(&guest.relays, &guest.upstream, &guest.port);
     bool ran = join_and_run(&guest, error);
 

@@ -3,5 +3,5 @@
 
 #include "io/text.h"
 
-/* Runs until it is told to stop. */
-bool serve_run(const char *ring, const char *upstream, struct error *error);
+/* Runs until it is told to stop. `ring` and `releases` may be NULL. */
+bool serve_run(const char *ring, const char *upstream, const char *releases, struct error *error);

@@ -15,6 +15,8 @@ struct site {
     struct origin origins[ORIGINS_MAX];
     size_t origin_count;
 
+    uint64_t release; /* of a published site, which the server must answer from; otherwise 0 */
+
     struct origin asked; /* by the reader */
     struct origin shown; /* to the server */
     uint32_t tried;      /* a bit for each public origin that has been shown */

@@ -258,6 +258,11 @@ void errand_pause(struct errand *errand, bool paused)
         loop_want(errand->upstream->loop, &errand->watch, paused ? 0 : EPOLLIN);
 }
 
+void errand_abandon(struct errand *errand)
+{
+    end(errand, VERDICT_OK);
+}
+
 void errand_free(struct errand *errand)
 {
     if (!errand)

@@ -10,6 +10,7 @@ struct upstream {
     struct loop *loop;
     struct target target;
     struct pool pool;
+    const char *releases; /* the folder that it serves a published site from, or NULL */
 };
 
 /* Whom to tell that something has changed. It is called only from the event loop, never from the
@@ -51,5 +52,7 @@ struct errand *errand_start(struct upstream *upstream, uint64_t client, struct f
                             struct buffer *to, struct listener listener);
 /* Stops or resumes the reading of the body. */
 void errand_pause(struct errand *errand, bool paused);
+/* Ends it without the rest of the body. */
+void errand_abandon(struct errand *errand);
 /* Takes NULL too. */
 void errand_free(struct errand *errand);

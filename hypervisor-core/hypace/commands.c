@@ -36,6 +36,7 @@ struct task {
     struct hosted *hosted;
 
     struct schedule_db db;
+    uint64_t release;
     struct keyring keyring;
     struct identity identity;
     struct public_keys *public; /* NULL closes the service */
@@ -104,6 +105,9 @@ static bool run_service(struct task *task)
 static bool load_schedules(struct task *task)
 {
     size_t size;
+
+    if (!read_option(task, "release=", &task->release))
+        return false;
     uint8_t *file = read_attached(task, SCHEDULE_DB_SIZE_MAX, &size);
 
     if (!file)
@@ -126,6 +130,7 @@ static void swap_schedules(struct worker *worker, void *argument)
     struct task *task = argument;
 
     (void)worker;
+    task->hosted->service.release = task->release;
     service_set_schedules(&task->hosted->service, &task->db, clock_now());
 }
 
@@ -385,7 +390,7 @@ static const struct command {
     {"status", OPERAND_NONE, NULL, run_status},
     {"list", OPERAND_NONE, NULL, run_list},
     {"service", OPERAND_NAME_AND_SETTINGS, NULL, run_service},
-    {"schedules", OPERAND_SERVICE, load_schedules, run_schedules},
+    {"schedules", OPERAND_SERVICE_AND_MORE, load_schedules, run_schedules},
     {"keys", OPERAND_SERVICE, load_keys, run_keys},
     {"identity", OPERAND_SERVICE, load_identity, run_identity},
     {"public", OPERAND_SERVICE, load_public, run_public},

@@ -4,13 +4,19 @@
 static bool put_beginning(const struct delivery *delivery, struct ring *ring)
 {
     const struct settings *settings = delivery->settings;
-    uint8_t beginning[BEGIN_ORIGINS_AT + ORIGINS_SIZE_MAX];
+    uint8_t beginning[BEGIN_ORIGINS_AT + ORIGINS_SIZE_MAX + BEGIN_RELEASE_SIZE];
     size_t size = strlen(settings->origins);
 
     store_le(beginning, BEGIN_LABEL_AT, delivery->client);
     memcpy(beginning + BEGIN_LABEL_AT, settings->label, sizeof settings->label);
     memcpy(beginning + BEGIN_ORIGINS_AT, settings->origins, size);
-    return ring_put(ring, RECORD_BEGIN, delivery->id, beginning, BEGIN_ORIGINS_AT + size);
+    size += BEGIN_ORIGINS_AT;
+    if (delivery->release) {
+        beginning[size] = 0;
+        store_le(beginning + size + 1, sizeof delivery->release, delivery->release);
+        size += BEGIN_RELEASE_SIZE;
+    }
+    return ring_put(ring, RECORD_BEGIN, delivery->id, beginning, size);
 }
 
 static size_t recipe_size(const struct recipe_parts *recipe)

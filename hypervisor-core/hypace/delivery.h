@@ -7,7 +7,7 @@
 #include "tunnel/settings.h"
 
 struct delivery {
-    uint64_t id, client;
+    uint64_t id, client, release;
     const struct settings *settings;
     const struct recipe_parts *recipe; /* NULL to have the request relayed plainly */
     struct slice request;

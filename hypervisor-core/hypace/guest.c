@@ -241,6 +241,7 @@ static bool hand_exchange(struct guest *guest, struct exchange *exchange, uint64
     struct delivery delivery = {
         .id = exchange->entry.key,
         .client = exchange->client,
+        .release = exchange->release,
         .settings = &guest->service->settings,
         .recipe = exchange->lease ? &exchange->recipe : NULL,
         .request = exchange->choice.request,
@@ -269,6 +270,7 @@ static bool hand_crawl(struct guest *guest, struct crawl *crawl, uint64_t stop)
     struct delivery delivery = {
         .id = crawl->id,
         .client = CRAWLER,
+        .release = guest->service->release,
         .settings = &guest->service->settings,
         .recipe = crawl->has_recipe ? &crawl->recipe : NULL,
         .request = crawl->request,

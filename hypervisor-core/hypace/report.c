@@ -77,7 +77,7 @@ void report_status(struct daemon *daemon, FILE *json)
 struct reading {
     struct hosted *hosted;
     struct meter meter;
-    size_t tunnels, public_tunnels;
+    size_t tunnels, public_tunnels, exchanges;
     bool guest_seen;
     nanos guest_silent;
 };
@@ -90,6 +90,7 @@ static void read_meter(struct worker *worker, void *argument)
     reading->meter = reading->hosted->service.meter;
     reading->tunnels = service_live_count(&reading->hosted->service);
     reading->public_tunnels = reading->hosted->service.public_admission.has.live;
+    reading->exchanges = reading->hosted->service.exchanges.count;
     reading->guest_seen = guest_seen(&reading->hosted->guest);
     reading->guest_silent = guest_probe(&reading->hosted->guest, clock_now());
 }
@@ -127,6 +128,7 @@ void report_usage(struct hosted *hosted, FILE *json)
     print_flag(json, "public", hosted->service.is_public);
     print_number(json, "tunnels", reading.tunnels);
     print_number(json, "public_tunnels", reading.public_tunnels);
+    print_number(json, "exchanges", reading.exchanges);
     print_flag(json, "guest_seen", reading.guest_seen);
     print_number(json, "guest_silent_ms", (uint64_t)(reading.guest_silent / MILLISECOND));
     fputs(",\"counters\":{", json);

@@ -51,10 +51,11 @@ enum {
 };
 
 /* A beginning is a u64 that all requests of one tunnel share, the service's label padded with
- * zeros, and its origins. */
+ * zeros, and its origins. For a published site, a zero and its release (u64) follow. */
 enum {
     BEGIN_LABEL_AT = 8,
     BEGIN_ORIGINS_AT = 72,
+    BEGIN_RELEASE_SIZE = 9,
 };
 
 struct record {

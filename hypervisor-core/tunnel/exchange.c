@@ -233,6 +233,7 @@ static void choose(struct exchange *exchange)
 
     exchange->choice = choice_make(&exchange->service->db, message);
     exchange->edition = exchange->service->edition;
+    exchange->release = exchange->service->release;
 }
 
 static size_t capacity_needed(const struct exchange *exchange)

@@ -57,6 +57,7 @@ struct exchange {
     /* Secret. */
     struct choice choice; /* only its schedule is public, and it lasts as long as the database */
     uint64_t edition;     /* of that database */
+    uint64_t release;     /* that went with it */
     struct lease *lease;  /* on the recipe's database; NULL if it has none, or has been handed */
     struct recipe_parts recipe;
     bool to_hand;            /* it is on the service's list for the guest */

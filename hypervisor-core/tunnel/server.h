@@ -34,6 +34,7 @@ struct service {
     struct client_key public_key; /* the one that everyone may know */
     struct schedule_db db;
     uint64_t edition; /* rises with each database */
+    uint64_t release; /* the content that goes with the database, or 0. Only the guest reads it */
     struct meter meter;
     nanos born;
 

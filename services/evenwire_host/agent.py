@@ -6,6 +6,7 @@ fetch      fetches the keys that a generation names, and drafts its workload
 save       saves the keys and the workload, then publishes the workload
 last-good  saves the settings and schedules that HyPace has accepted
 download   downloads schedule databases
+releases   three: download published sites' releases, pack them, and remove old ones
 meter      reads HyPace's counters into the usage spool, and looks for a full disk
 report     sends status and usage, and rotates the credential
 heartbeat  tells the control plane that all of these threads are making progress
@@ -15,6 +16,7 @@ watchdog   ends the agent if another thread is stuck, and tells systemd that it 
 
 import logging
 import math
+import os
 import signal
 import threading
 import time
@@ -22,12 +24,12 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 
 from evenwire_host import chosen_drivers
-from evenwire_host.control_link import facts
+from evenwire_host.control_link import facts, releases
 from evenwire_host.control_link.crawls import Crawls
 from evenwire_host.control_link.fetcher import Fetcher
 from evenwire_host.control_link.reporter import Reporter
 from evenwire_host.control_link.uplink import RejectedError, Uplink, UplinkError
-from evenwire_host.core import full_disks, storage, watchdog
+from evenwire_host.core import full_disks, programs, storage, watchdog
 from evenwire_host.core.errors import HostError
 from evenwire_host.core.faults import Faults
 from evenwire_host.core.options import Options
@@ -55,6 +57,7 @@ OnReady = Callable[[str, Facts], None]
 def run(options: Options, on_ready: OnReady) -> None:
     """Run until SIGTERM or SIGINT. `on_ready` gets the host's ID and facts once it is shaping."""
     with storage.claim(options.state):
+        programs.share_process_group()
         agent = Agent(options)
         signal.signal(signal.SIGTERM, lambda *_: agent.stop())
         signal.signal(signal.SIGINT, lambda *_: agent.stop())
@@ -86,7 +89,7 @@ class Agent:
         self._stopping = False
         self._crash: BaseException | None = None
         self._guests: Guests = Guests(
-            chosen_drivers.drivers(options, self._spool.count),
+            chosen_drivers.drivers(options, self._spool.count, uplink),
             faults,
             lambda name, job: self._start_thread(name, job, _KEEPER_ALLOWANCE_S),
             self._bell.ring,
@@ -137,6 +140,7 @@ class Agent:
             "report": self._reporter.run,
             "heartbeat": lambda: self._reporter.beat(self._watchdog.all_progressing),
         }
+        jobs |= {f"releases-{at}": self._keep_releases for at in range(releases.THREADS)}
         for name, job in jobs.items():
             self._start_thread(name, job, watchdog.ALLOWANCE_S)
         # Only systemd can watch the watchdog.
@@ -160,6 +164,13 @@ class Agent:
         wanted = {service["schedules"] for service in self._fetcher.services_in_use()}
         return wanted | self._shaper.databases_in_force()
 
+    def _keep_releases(self) -> None:
+        # This pins only the calling thread, and the programs that it starts.
+        os.sched_setaffinity(0, self._options.unbarred_cpus())
+        self._fetcher.releases.run(
+            lambda id_: self._fetcher.tags_in_use(id_) | self._shaper.tags_in_force(id_)
+        )
+
     def _note_hang(self) -> None:
         self._guests.note_hypace_hung()
 
@@ -171,7 +182,12 @@ class Agent:
         starting = [workload.instances[i["id"]] for i in instances if i["state"] == "starting"]
         self._crawls.converge(workload.crawls, {instance["service_id"] for instance in starting})
         services = [
-            ServiceStatus(id=id_, error=workload.unfetched.get(id_) or self._shaper.error(id_))
+            ServiceStatus(
+                id=id_,
+                error=workload.unfetched.get(id_) or self._shaper.error(id_),
+                release=self._shaper.release(id_),
+                busy=self._shaper.busy(id_),
+            )
             for id_ in workload.services
             if id_ not in workload.held
         ]

@@ -1,5 +1,7 @@
 """The drivers that the operator's options ask for. Making one probes what it needs."""
 
+from evenwire_host.control_link.depot import UplinkDepot
+from evenwire_host.control_link.uplink import Uplink
 from evenwire_host.core.options import Options
 from evenwire_host.defences.blurring import board
 from evenwire_host.defences.blurring.arbiter import Blurring
@@ -15,10 +17,13 @@ from evenwire_host.guests.machines.xen import Xen
 from evenwire_host.guests.network.bridge import network_of
 from evenwire_host.guests.openstack import OpenStackDriver
 from evenwire_host.guests.process import ProcessDriver
+from evenwire_host.guests.sites import driver as sites
 from evenwire_host.shaping.usage import Count
 
 
-def drivers(options: Options, count: Count = lambda *_: None) -> list[Driver]:
+def drivers(
+    options: Options, count: Count = lambda *_: None, uplink: Uplink | None = None
+) -> list[Driver]:
     """An instance goes to the first that runs it. `count` meters what the defences do."""
     chosen: list[Driver] = [OpenStackDriver()] if options.openstack else []
     network = network_of(options)
@@ -27,10 +32,11 @@ def drivers(options: Options, count: Count = lambda *_: None) -> list[Driver]:
     if kind := options.hypervisor:
         hypervisor = Xen() if kind == "xen" else Libvirt(kind, options.libvirt_uri)
         defences = _defences(hypervisor, options, count)
-        chosen.append(MachineDriver(hypervisor, options, defences, network))
+        depot = UplinkDepot(uplink) if uplink else None
+        chosen.append(MachineDriver(hypervisor, options, defences, network, depot=depot))
     elif network:
         network.adopt([])  # No gated guest outlives its agent.
-    return [*chosen, ProcessDriver(options.images, options.min_run_cpus)]
+    return [*chosen, *sites.if_able(options), ProcessDriver(options.images, options.min_run_cpus)]
 
 
 def _defences(hypervisor: Xen | Libvirt, options: Options, count: Count) -> list[Defence]:

@@ -76,7 +76,7 @@ uint64_t contents_digest(const struct contents *contents)
         sum += load_le(digest, sizeof sum);
         buffer_free(&title);
     }
-    return sum ? sum : 1;
+    return sum;
 }
 
 static int by_size(const void *a, const void *b)

@@ -26,7 +26,7 @@ void contents_fill(struct contents *contents, size_t at, struct buffer *head, st
                    size_t size, size_t room);
 void contents_free(struct contents *contents);
 
-/* Of the targets, statuses and bodies, in whatever order. It is never 0. */
+/* Of the targets, statuses and bodies, in whatever order. */
 uint64_t contents_digest(const struct contents *contents);
 /* Fills `to` with a bundle, with the origins that `recipe` allows unless that is NULL. It leaves
  * out the largest resources until it fits `room`, but never the chain. Fails if even the chain is

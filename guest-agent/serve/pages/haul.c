@@ -7,6 +7,8 @@
 #define LARGE_BYTES (256 * KIB)
 /* A large body of no stated length counts for at least this. */
 #define UNSTATED_BYTES (4 * MIB)
+/* What a published site's server sends with a 404. */
+#define MISSING_PAGE "/404.html"
 
 enum {
     /* What is not text is not expected to shrink by more than this, nor gzip to grow by more. */
@@ -69,6 +71,10 @@ static void run(struct task *task)
     struct haul *haul = CONTAINER_OF(task, struct haul, task);
 
     packing_run(&haul->packing, &haul->workshop->memo);
+    if (haul->packing.failed) {
+        packed_free(&haul->packing.packed);
+        buffer_free(&haul->packing.head);
+    }
 }
 
 static void finish(struct task *task)
@@ -76,7 +82,8 @@ static void finish(struct task *task)
     struct haul *haul = CONTAINER_OF(task, struct haul, task);
 
     count_bytes(haul, 0);
-    haul->state = HAUL_PACKED;
+    haul->failure = haul->packing.failed ? VERDICT_GUEST_FAILED : VERDICT_OK;
+    haul->state = haul->failure ? HAUL_FAILED : HAUL_PACKED;
     if (haul->listener.changed)
         haul->listener.changed(haul->listener.owner);
     else
@@ -105,6 +112,23 @@ static void inspect(struct haul *haul)
             MIN(PACKING_SIZE_MAX, haul->media == MEDIA_BINARY ? SHRINK_MAX * room : room);
 }
 
+/* Looks for the packed form of the file that the server is sending. */
+static bool find_ahead(struct haul *haul)
+{
+    const struct forward *request = haul->errand->forward;
+    const struct http *response = &haul->errand->response;
+    const char *releases = haul->workshop->upstream->releases;
+    struct packing *packing = &haul->packing;
+    unsigned status = response->parser.status_code;
+    bool is_missing = status == HTTP_STATUS_NOT_FOUND && packing->purpose <= PURPOSE_CHAIN;
+
+    if (releases && !request->is_head && (status == HTTP_STATUS_OK || is_missing))
+        packing->ahead =
+            ahead_find(releases, request->site.release, is_missing ? MISSING_PAGE : haul->target,
+                       response->stated_length, packing->purpose == PURPOSE_FILE);
+    return packing->ahead.found;
+}
+
 static void start_packing(struct haul *haul)
 {
     count_bytes(haul, haul->packing.message.size);
@@ -126,14 +150,16 @@ static bool is_unfit(const struct haul *haul)
 static void progressed(void *owner)
 {
     struct haul *haul = owner;
+    bool is_first = !haul->inspected;
 
     haul->failure = haul->errand->failure;
-    if (!haul->inspected && !haul->failure)
+    if (is_first && !haul->failure)
         inspect(haul);
     if (haul->failure || is_unfit(haul)) {
         haul->state = haul->failure ? HAUL_FAILED : HAUL_UNFIT;
         haul->listener.changed(haul->listener.owner);
-    } else if (haul->errand->ended) {
+    } else if ((is_first && find_ahead(haul)) || haul->errand->ended) {
+        errand_abandon(haul->errand);
         start_packing(haul);
     } else if (is_large(haul)) {
         if (haul->bytes || haul->workshop->bytes < WORKSHOP_BYTES_MAX)

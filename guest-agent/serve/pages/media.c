@@ -23,17 +23,25 @@ static const struct {
     {"@(font/woff|font/woff2|application/zip|application/gzip)", MEDIA_COMPRESSED},
 };
 
+enum media media_of_type(const char *type)
+{
+    size_t at = 0;
+
+    while (at < COUNT_OF(types) && fnmatch(types[at].pattern, type, FNM_EXTMATCH | FNM_CASEFOLD))
+        at++;
+    return at < COUNT_OF(types) ? types[at].media : MEDIA_BINARY;
+}
+
 enum media media_of(const struct http *response, const uint8_t *message)
 {
     const struct field *field = http_field(response, message, "content-type");
     char *type = http_span_text(field ? field->value : (struct span){0}, message);
-    size_t at = 0;
 
     type[strcspn(type, ";" BLANKS)] = '\0';
-    while (at < COUNT_OF(types) && fnmatch(types[at].pattern, type, FNM_EXTMATCH | FNM_CASEFOLD))
-        at++;
+    enum media media = media_of_type(type);
+
     free(type);
-    return at < COUNT_OF(types) ? types[at].media : MEDIA_BINARY;
+    return media;
 }
 
 bool media_inflate(struct buffer *body, size_t most)

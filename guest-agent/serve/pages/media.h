@@ -12,6 +12,8 @@ enum media {
     MEDIA_COMPRESSED,
 };
 
+/* `type` has no parameters. */
+enum media media_of_type(const char *type);
 /* By Content-Type. A response with none counts as text. */
 enum media media_of(const struct http *response, const uint8_t *message);
 /* Replaces a body in gzip or deflate by what it holds. Fails, and leaves the body alone, if it is

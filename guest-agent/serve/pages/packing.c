@@ -113,6 +113,12 @@ static bool needs_editing(struct packing *packing, struct buffer *body, enum med
     return packing->scanned || markup_may_change(&markup);
 }
 
+static void pack_whole(struct packed *packed, const struct buffer *body)
+{
+    packed->size = body->size;
+    bundle_pack(&packed->bytes, buffer_data(body), body->size);
+}
+
 static void pack(struct packing *packing, struct buffer *body, enum media media, struct memo *memo)
 {
     struct packed *packed = &packing->packed;
@@ -127,15 +133,21 @@ static void pack(struct packing *packing, struct buffer *body, enum media media,
         return;
     if (edited)
         edit(packing, body, media);
-    packed->size = body->size;
-    bundle_pack(&packed->bytes, buffer_data(body), body->size);
+    pack_whole(packed, body);
     memo_add(memo, key, packed);
 }
 
 static void take_body(struct packing *packing, struct buffer *body, enum media media,
                       struct memo *memo)
 {
-    if (body->size && media != MEDIA_COMPRESSED) {
+    /* A published site's binary files that shrink have been packed ahead. */
+    bool stays = media == MEDIA_COMPRESSED || (packing->site.release && media == MEDIA_BINARY);
+
+    if (packing->ahead.found) {
+        packing->failed = !ahead_read(&packing->ahead, &packing->packed, packing->scanned);
+        return;
+    }
+    if (body->size && !stays) {
         pack(packing, body, media, memo);
         return;
     }
@@ -192,8 +204,31 @@ void packing_run(struct packing *packing, struct memo *memo)
     buffer_free(&packing->message);
 }
 
+void packing_run_ahead(struct packing *packing, struct buffer *body, enum media media,
+                       struct buffer *to)
+{
+    struct buffer original = {0};
+    struct packed verbatim = {0};
+    bool changed = false;
+
+    if (body->size && needs_editing(packing, body, media)) {
+        buffer_append(&original, buffer_data(body), body->size);
+        edit(packing, body, media);
+        changed = body->size != original.size ||
+                  memcmp(buffer_data(body), buffer_data(&original), body->size) != 0;
+    }
+    pack_whole(&packing->packed, body);
+    if (changed)
+        pack_whole(&verbatim, &original);
+    ahead_write(to, &packing->packed, changed ? &verbatim : NULL);
+    packed_free(&packing->packed);
+    packed_free(&verbatim);
+    buffer_free(&original);
+}
+
 void packing_free(struct packing *packing)
 {
+    ahead_close(&packing->ahead);
     buffer_free(&packing->message);
     buffer_free(&packing->allowed);
     buffer_free(&packing->head);

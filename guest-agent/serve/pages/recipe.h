@@ -6,6 +6,7 @@
 
 struct recipe {
     size_t room;          /* for the response */
+    uint64_t release;     /* the request's, which recipe_read leaves 0 */
     char *public_origins; /* the service's, with commas between them */
     struct buffer keys;   /* of queries, likewise */
     struct texts shell, shell_names, allowed, loads;

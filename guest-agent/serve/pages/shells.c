@@ -58,7 +58,8 @@ void shells_close(struct shells *shells)
 
 static bool is_for(const struct cached_shell *shell, const struct recipe *recipe)
 {
-    return texts_equal(&shell->recipe.loads, &recipe->shell) &&
+    return shell->recipe.release == recipe->release &&
+           texts_equal(&shell->recipe.loads, &recipe->shell) &&
            texts_equal(&shell->recipe.allowed, &recipe->allowed) &&
            strcmp(shell->recipe.public_origins, recipe->public_origins) == 0;
 }
@@ -83,6 +84,7 @@ static struct cached_shell *add(struct shells *shells, const struct recipe *reci
     for (size_t i = 0; i < recipe->allowed.count; i++)
         texts_add(&shell->recipe.allowed, recipe->allowed.items[i]);
     upstream_name_site(shells->workshop->upstream, &shell->model.site, recipe->public_origins);
+    shell->recipe.release = shell->model.site.release = recipe->release;
     forward_read(&shell->model, (const uint8_t *)MODEL, strlen(MODEL), "");
     shell->model.view = VIEW_SHELL;
     shell->fetched = clock_now();
@@ -94,9 +96,21 @@ static void deliver(const struct cached_shell *shell, struct shell_order *order)
 {
     shell_order_cancel(order);
     order->ended = true;
-    if (!contents_write(order->to, &shell->contents, order->recipe, shell->digest,
-                        order->recipe->room))
+    order->digest = shell->digest;
+    if (order->to && !contents_write(order->to, &shell->contents, order->recipe, shell->digest,
+                                     order->recipe->room))
         order->failure = VERDICT_GUEST_FAILED;
+}
+
+/* The low half tells a reader whether it holds this shell, and the high half which bundles belong
+ * to one release. Only a guest with no release has a half that is 0. */
+static uint64_t digest_of(const struct cached_shell *shell)
+{
+    uint64_t release = shell->recipe.release;
+    uint32_t low = (uint32_t)contents_digest(&shell->contents);
+    uint32_t high = (uint32_t)(release ^ release >> 32);
+
+    return (uint64_t)(release ? MAX(high, 1) : 0) << 32 | MAX(low, 1);
 }
 
 /* A server that fails for a moment must not spoil a good shell, and make every reader fetch it. */
@@ -108,7 +122,7 @@ static void take_contents(struct cached_shell *shell)
         contents_free(&shell->contents);
         shell->contents = assembly->contents;
         assembly->contents = (struct contents){0};
-        shell->digest = contents_digest(&shell->contents);
+        shell->digest = digest_of(shell);
         shell->is_flawed = assembly->is_flawed;
         shell->fetched = clock_now();
     }
@@ -130,10 +144,12 @@ static void assembled(void *owner)
 void shells_refresh(struct shells *shells, const struct recipe *recipe)
 {
     nanos now = clock_now();
-
-    discard_older(shells, now - USABLE_TIME);
     struct cached_shell *shell = find(shells, recipe);
 
+    if (recipe->release && shell && shell->digest && !shell->is_flawed)
+        shell->tried = shell->fetched = now;
+    discard_older(shells, now - (recipe->release ? FRESH_TIME : USABLE_TIME));
+    shell = find(shells, recipe);
     if (shell && now < shell->tried + (shell->assembly ? FETCH_TIME_MAX : FRESH_TIME))
         return;
     shell = shell ? shell : add(shells, recipe);

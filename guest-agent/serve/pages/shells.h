@@ -1,6 +1,6 @@
 /* The shell, kept ready for every reader. It is fetched with nothing that any reader has sent. A
  * guest holds one for each recipe in recent use, because a deploy tries a new set beside the old.
- */
+ * Each release of a published site has its own, which never goes stale. */
 #pragma once
 
 #include "serve/pages/assembly.h"
@@ -14,11 +14,12 @@ struct shells {
 /* A request for the shell. */
 struct shell_order {
     const struct recipe *recipe;
-    struct buffer *to;
+    struct buffer *to; /* NULL if only the digest is wanted */
     struct listener listener;
 
     bool ended, waiting;
     enum verdict failure;
+    uint64_t digest;
     LIST_ENTRY(shell_order) link;
 };
 

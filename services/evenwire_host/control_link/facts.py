@@ -48,7 +48,7 @@ def gather(
     facts = Facts(
         endpoint=options.advertise or endpoint,
         probe=measured,
-        cpus=cpus,
+        cpus=options.guest_cpus or cpus,
         memory_mb=memory_mb,
         cells_per_second=measured["cells_per_second"] * options.threads,
         images=sorted(image for offer in offers for image in offer.images),
@@ -58,7 +58,8 @@ def gather(
         ),
         emulated_images=sorted(image for offer in offers for image in offer.emulated_images),
         image_disk_mb={name: mb for offer in offers for name, mb in offer.image_disk_mb.items()},
-        disk_mb=sum(offer.disk_mb for offer in offers),
+        # Placement counts one disk for each host, and virtual machines' comes first.
+        disk_mb=next(filter(None, (offer.disk_mb for offer in offers)), 0),
         heartbeat_s=HEARTBEAT_S,
         defences=defences,
         replica_endpoint=next(filter(None, (offer.replica_endpoint for offer in offers)), None),

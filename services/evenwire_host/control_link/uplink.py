@@ -5,7 +5,7 @@ import json
 import ssl
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, cast
 
@@ -76,18 +76,18 @@ class Uplink:
 
     def enrol(self, facts: Facts) -> None:
         body = {"name": self._options.name, "facts": facts}
-        self._adopt(self._call("POST", "enrol", json=body, token=self._options.join_token))
+        self._adopt(self.call("POST", "enrol", json=body, token=self._options.join_token))
 
     def rotate(self) -> None:
-        self._adopt(self._call("POST", "credentials"))
+        self._adopt(self.call("POST", "credentials"))
 
     def put_facts(self, facts: Facts) -> None:
-        self._call("PUT", "facts", json=facts)
+        self.call("PUT", "facts", json=facts)
 
     def watch(self, generation: int) -> Iterator[DesiredState]:
         """Yield the current desired state, then each new one, until the connection ends."""
         named: set[tuple[str, int]] = set()
-        with self._open("GET", "watch", params={"generation": generation}) as response:
+        with self.open("GET", "watch", params={"generation": generation}) as response:
             for line in _lines(response):
                 event = json.loads(line)
                 if event["type"] == "state":
@@ -100,47 +100,68 @@ class Uplink:
                     yield event["state"]
 
     def download_schedules(self, checksum: str, write: Callable[[bytes], None]) -> None:
-        with self._open("GET", f"schedules/{checksum}") as response:
-            for chunk in _chunks(response):
-                write(chunk)
+        for chunk in self.stream("GET", f"schedules/{checksum}"):
+            write(chunk)
 
     def key_changes(self, service_id: str, since: int) -> KeyChanges:
         path = f"services/{service_id}/keys"
-        return cast(KeyChanges, self._call("GET", path, params={"since": since}))
+        return cast(KeyChanges, self.call("GET", path, params={"since": since}))
 
     def tell_keys(self, service_id: str, revision: int, key_ids: list[str]) -> None:
         named_at = self._named_at.get((service_id, revision))
         silent_s = None if named_at is None else time.monotonic() - named_at
         body = {"revision": revision, "key_ids": key_ids, "silent_s": silent_s}
-        self._call("PUT", f"services/{service_id}/keys", json=body)
+        self.call("PUT", f"services/{service_id}/keys", json=body)
 
     def heartbeat(self) -> None:
-        self._call("POST", "heartbeat", timeout=_HEARTBEAT_TIMEOUT_S)
+        self.call("POST", "heartbeat", timeout=_HEARTBEAT_TIMEOUT_S)
 
     def put_status(self, status: HostStatus) -> None:
-        self._call("PUT", "status", json=status)
+        self.call("PUT", "status", json=status)
 
     def report_usage(self, records: list[UsageRecord], complete_before: str | None) -> None:
-        self._call("POST", "usage", json={"records": records, "complete_before": complete_before})
+        self.call("POST", "usage", json={"records": records, "complete_before": complete_before})
 
     def crawl_order(self, crawl_id: str) -> CrawlOrder:
-        return cast(CrawlOrder, self._call("GET", f"crawls/{crawl_id}"))
+        return cast(CrawlOrder, self.call("GET", f"crawls/{crawl_id}"))
 
     def put_crawl(self, crawl_id: str, result: CrawlResult) -> None:
-        self._call("PUT", f"crawls/{crawl_id}", json=result)
+        self.call("PUT", f"crawls/{crawl_id}", json=result)
 
     def _adopt(self, credential: Credential) -> None:
         # The first use of a new credential revokes the old one, so save it before using it.
         storage.write_json(self._path, credential)
         self._credential = credential
 
-    def _call(self, method: str, path: str, **arguments: Any) -> Any:
-        with self._open(method, path, **arguments) as response:
+    def call(self, method: str, path: str, **arguments: Any) -> Any:
+        with self.open(method, path, **arguments) as response:
             body = response.read()
             return json.loads(body) if body else None
 
+    def stream(self, method: str, path: str, **arguments: Any) -> Iterator[bytes]:
+        """Yield an answer's body as it comes."""
+        with ExitStack() as on_exit:
+            with watchdog.waiting(_LONGEST_STALL_S):
+                response = on_exit.enter_context(self._exchange(method, path, **arguments))
+            # No wait spans a yield, because the caller may drop this generator at any time.
+            chunks = response.iter_bytes()
+            while True:
+                with watchdog.waiting(_LONGEST_STALL_S):
+                    chunk = next(chunks, None)
+                if chunk is None:
+                    return
+                yield chunk
+
     @contextmanager
-    def _open(
+    def open(self, method: str, path: str, **arguments: Any) -> Iterator[httpx.Response]:
+        with (
+            watchdog.waiting(_LONGEST_STALL_S),
+            self._exchange(method, path, **arguments) as response,
+        ):
+            yield response
+
+    @contextmanager
+    def _exchange(
         self, method: str, path: str, token: str | None = None, **arguments: Any
     ) -> Iterator[httpx.Response]:
         credential = self._credential
@@ -148,10 +169,7 @@ class Uplink:
         headers = {"Authorization": f"Bearer {bearer}"}
         url = self._options.url
         try:
-            with (
-                watchdog.waiting(_LONGEST_STALL_S),
-                self._http.stream(method, path, headers=headers, **arguments) as response,
-            ):
+            with self._http.stream(method, path, headers=headers, **arguments) as response:
                 if response.status_code == 401 and credential is not self._credential:
                     raise UnavailableError("The credential was rotated during a call.")
                 _check(response)

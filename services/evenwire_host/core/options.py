@@ -1,5 +1,6 @@
 """What a host's operator decides. Each field is also an option of `evenwire host run`."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -61,6 +62,12 @@ class Options:
         Mapping[str, str],
         Option("--image", metavar="NAME=UPSTREAM", help="Offer a process guest. Repeat for more."),
     ] = field(default_factory=dict)
+    guest_cpus: Annotated[
+        int | None, Option(min=1, help="How many CPUs guests may reserve, if not the machine's.")
+    ] = None
+    sites: Annotated[
+        bool, Option(help="Serve published sites, if nginx and bubblewrap can run here.")
+    ] = True
     hypervisor: Annotated[
         HypervisorKind | None, Option(help="Run virtual machines. qemu is emulation.")
     ] = None
@@ -114,3 +121,8 @@ class Options:
     def barred_cpus(self) -> tuple[int, ...]:
         """The cores that a guest is kept off, unless it takes turns on one."""
         return (*self.release_cpus, *self.min_run_cpus)
+
+    def unbarred_cpus(self) -> set[int]:
+        """The cores that are not barred, or all if that leaves none."""
+        allowed = os.sched_getaffinity(0)
+        return allowed.difference(self.barred_cpus) or allowed

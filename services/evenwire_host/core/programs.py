@@ -10,6 +10,7 @@ import sys
 import sysconfig
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
@@ -19,6 +20,7 @@ from evenwire_host.core.errors import HostError
 Process = subprocess.Popen[bytes]
 
 _STOP_GRACE_S = 10.0
+_sharing_group = False
 
 
 class ProgramFailedError(HostError):
@@ -58,31 +60,45 @@ def run(command: Sequence[str | Path], timeout: float = 120.0, given: bytes = b"
     return result.stdout
 
 
+def share_process_group() -> None:
+    """Keep children in this process's group, if it leads a session that no Ctrl-C can reach.
+
+    One signal to that group then stops or kills a whole host.
+    """
+    global _sharing_group
+    with suppress(OSError), Path("/dev/tty").open("rb"):
+        return
+    _sharing_group = os.getsid(0) == os.getpid()
+
+
 def spawn(
     command: Sequence[str],
     *,
+    stdin: int = subprocess.DEVNULL,
     stdout: int | IO[bytes] | None = subprocess.DEVNULL,
     stderr: int | IO[bytes] | None = None,
     pass_fds: Sequence[int] = (),
     env: dict[str, str] | None = None,
     cwd: Path | None = None,
+    own_group: bool = False,
 ) -> Process:
     """Start a child that gets SIGTERM if the calling *thread* ends, even by `kill -9`.
 
-    It has a session of its own, so Ctrl-C reaches only its parent, which stops things in order.
+    Unless the group is shared, it has a session of its own. So Ctrl-C reaches only its parent,
+    which stops things in order.
     """
     prctl = ctypes.CDLL(None).prctl
     pr_set_pdeathsig = 1
     return subprocess.Popen(
         command,
-        stdin=subprocess.DEVNULL,
+        stdin=stdin,
         stdout=stdout,
         stderr=stderr,
         pass_fds=pass_fds,
         env=env,
         cwd=cwd,
         bufsize=0,
-        start_new_session=True,
+        start_new_session=own_group or not _sharing_group,
         preexec_fn=lambda: prctl(pr_set_pdeathsig, int(signal.SIGTERM)),
     )
 

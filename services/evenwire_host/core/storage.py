@@ -32,7 +32,8 @@ def claim(folder: Path) -> Iterator[None]:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             raise HostError(f"Another agent uses {folder}. Stop it, or change --state.") from None
-        for partial in folder.glob(f"**/.*{_PARTIAL}"):
+        # Deeper folders hold tenants' files, which may have any name.
+        for partial in [*folder.glob(f".*{_PARTIAL}"), *folder.glob(f"*/.*{_PARTIAL}")]:
             partial.unlink()
         yield
 
@@ -67,7 +68,7 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
             raise
         finally:
             partial.unlink(missing_ok=True)
-        _sync_folder(path.parent)
+        sync(path.parent)
 
 
 def write_json(path: Path, value: object) -> None:
@@ -91,8 +92,8 @@ def remove(path: Path) -> None:
         path.unlink(missing_ok=True)
 
 
-def _sync_folder(folder: Path) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
+def sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)
     finally:

@@ -1,11 +1,24 @@
 """Everything that this host should run: the desired state, and guests that it leaves unnamed."""
 
+import hashlib
+import json
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from evenwire_host.core import storage
 from evenwire_host.core.protocol import Crawl, DesiredState, Instance, Service
+
+
+def release_tag(service: Service) -> str | None:
+    """Return the 16 hex digits by which HyPace and the guest know a published site's release.
+
+    They hash all that the release's bundles depend on, so they are the same on every host.
+    """
+    if not (release := service.get("release")):
+        return None
+    causes = [release["manifest"], service["schedules"], service.get("origins", [])]
+    return hashlib.sha256(json.dumps(causes).encode()).hexdigest()[:16]
 
 
 @dataclass(frozen=True)

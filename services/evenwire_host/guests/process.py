@@ -10,12 +10,10 @@ from evenwire_host.shaping.rings import MemoryRing
 
 
 class ProcessGuest:
-    def __init__(self, instance: Instance, gpace: str, upstream: str) -> None:
+    def __init__(self, instance: Instance, ring: MemoryRing, process: programs.Process) -> None:
         self.instance = instance
-        self._ring = ring = MemoryRing()
-        command = [gpace, "serve", "--ring", f"/proc/self/fd/{ring.fd}", "--upstream", upstream]
-        # The agent's environment may hold a join token, which a guest must not see.
-        self._process = programs.spawn(command, pass_fds=[ring.fd], env={})
+        self._ring = ring
+        self._process = process
 
     def running(self) -> bool:
         return self._process.poll() is None
@@ -48,7 +46,11 @@ class ProcessDriver:
     def start(self, instance: Instance) -> ProcessGuest:
         # This pins only the instance's own thread, whose child inherits the cores.
         os.sched_setaffinity(0, self._cpus)
-        return ProcessGuest(instance, self._gpace, self._upstreams[instance["image"]])
+        ring, upstream = MemoryRing(), self._upstreams[instance["image"]]
+        command = [self._gpace, "serve", "--ring", f"/proc/self/fd/{ring.fd}"]
+        # The agent's environment may hold a join token, which a guest must not see.
+        process = programs.spawn([*command, "--upstream", upstream], pass_fds=[ring.fd], env={})
+        return ProcessGuest(instance, ring, process)
 
     def remove(self, instance_id: str) -> None:
         """A process leaves nothing behind."""

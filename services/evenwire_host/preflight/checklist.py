@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from evenwire_host.core.options import Options
-from evenwire_host.preflight import control_plane, machine, shaping
+from evenwire_host.preflight import control_plane, machine, shaping, sites
 from evenwire_host.preflight.findings import Finding, failed, ok
 
 _ROOT = Path("/")
@@ -24,6 +24,8 @@ def of_host(options: Options, has_join_token: bool, must_run: bool) -> Iterator[
     running = shaping.status_of_running(options.state)
     yield machine.socket_buffers(_ROOT)
     yield from machine.cores(_ROOT, options.release_cpus, options.threads)
+    if options.sites:
+        yield sites.check()
     if options.hypervisor:
         yield machine.hypervisor(_ROOT, options.hypervisor)
     if options.hypervisor or options.openstack:

@@ -17,7 +17,7 @@ _NO_SCHEDULES = "0" * 64
 class _Visitor(Uplink):
     def server_time(self) -> float | None:
         url = f"{self._options.url.rstrip('/')}/healthz"
-        with self._open("GET", url, token="none") as response:
+        with self.open("GET", url, token="none") as response:
             try:
                 return parsedate_to_datetime(response.headers.get("date", "")).timestamp()
             except ValueError:
@@ -29,7 +29,7 @@ class _Visitor(Uplink):
         A known host gets 404, and any other 401.
         """
         try:
-            with self._open("GET", f"schedules/{_NO_SCHEDULES}"):
+            with self.open("GET", f"schedules/{_NO_SCHEDULES}"):
                 return True
         except RejectedError as error:
             return error.status == 404

@@ -88,6 +88,7 @@ class Usage(TypedDict):
     public: bool
     tunnels: int
     public_tunnels: int
+    exchanges: int
     guest_seen: bool
     guest_silent_ms: int
     counters: dict[str, int]
@@ -161,10 +162,12 @@ class Control:
     def set_service(self, name: str, /, **settings: int | str) -> None:
         self.command("service", name, *(f"{key}={value}" for key, value in settings.items()))
 
-    def set_schedules(self, name: str, database: Path) -> None:
+    def set_schedules(self, name: str, database: Path, release_tag: str | None = None) -> None:
+        """The guest is given the tag with each request that draws one of these schedules."""
+        words = [f"release={int(release_tag, 16)}"] if release_tag else []
         with database.open("rb") as file:
             work_s = os.fstat(file.fileno()).st_size / _SLOWEST_CHECK_BYTES_PER_S
-            self.command("schedules", name, fd=file.fileno(), work_s=work_s)
+            self.command("schedules", name, *words, fd=file.fileno(), work_s=work_s)
 
     def set_keys(self, name: str, keys: Iterable[tuple[bytes, bytes]]) -> None:
         """Replace the service's client keys, each given as (key ID, key)."""

@@ -8,13 +8,13 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 from evenwire_host.core import storage, watchdog
 from evenwire_host.core.faults import REMEMBERED_S, Faults, time_of_day
 from evenwire_host.core.protocol import Service, Settings
 from evenwire_host.core.waiting import Backoff, Bell
-from evenwire_host.core.workload import Workload
+from evenwire_host.core.workload import Workload, release_tag
 from evenwire_host.shaping.databases import Databases
 from evenwire_host.shaping.hypace import (
     Daemon,
@@ -35,11 +35,17 @@ _PROBE_S = 1.0
 _SAVE_RETRY_S = 1.0
 
 
+class Content(TypedDict):
+    release_id: str
+    tag: str
+
+
 class Shape(TypedDict):
-    """A service's settings and schedules, which are accepted or rolled back together."""
+    """A service's settings, schedules and content, which are accepted or rolled back together."""
 
     settings: Settings
     schedules: str | None
+    content: NotRequired[Content]
 
 
 @dataclass
@@ -48,6 +54,7 @@ class _Told:
 
     settings: Settings
     schedules: str | None = None
+    content: Content | None = None
     identity: Identity | None = None
     public: PublicKeys | None = None
     keys: KeySet | None = None
@@ -56,6 +63,7 @@ class _Told:
     ring_state: RingState = "unopened"
     ring_retry_at: float = 0.0
     silent_s: float = 0.0
+    busy: bool | None = None
 
 
 @dataclass
@@ -125,6 +133,21 @@ class Shaper:
     def databases_in_force(self) -> set[str | None]:
         versions = self._good, self._good_being_saved, self._good_on_disk
         return {shape["schedules"] for good in versions for shape in good.values()}
+
+    def tags_in_force(self, service_id: str) -> set[str]:
+        versions = self._good, self._good_being_saved, self._good_on_disk
+        shapes = (good[service_id] for good in versions if service_id in good)
+        return {shape["content"]["tag"] for shape in shapes if "content" in shape}
+
+    def release(self, service_id: str) -> str | None:
+        """The ID of the release whose schedules HyPace has."""
+        told = self._told.get(service_id)
+        return told.content["release_id"] if told and told.content else None
+
+    def busy(self, service_id: str) -> bool | None:
+        """Whether a service that is leaving still has an exchange."""
+        told = self._told.get(service_id)
+        return told.busy if told else None
 
     def error(self, service_id: str) -> str | None:
         refusal = self._refusals.get(service_id)
@@ -208,6 +231,8 @@ class Shaper:
             try:
                 self._connect(service_id, told, ring)
                 self._admit(service_id, told)
+                usage = self._daemon.control.usage(service_id) if service.get("leaving") else None
+                told.busy = usage["exchanges"] > 0 if usage else None
             except RefusedError as error:
                 self._refuse(service_id, circumstances, error)
 
@@ -217,6 +242,8 @@ class Shaper:
             return
         site = {"name": service.get("name", ""), "origins": ",".join(service.get("origins", []))}
         shape = Shape(settings={**service["settings"], **site}, schedules=service["schedules"])
+        if (release := service.get("release")) and (tag := release_tag(service)):
+            shape["content"] = Content(release_id=release["id"], tag=tag)
         self._tell(service["id"], shape)
         if self._good.get(service["id"]) != shape:
             self._good = self._good | {service["id"]: shape}
@@ -235,9 +262,11 @@ class Shaper:
             control.set_service(service_id, **shape["settings"])
             told = self._told.setdefault(service_id, _Told(shape["settings"]))
             told.settings = shape["settings"]
-        if shape["schedules"] and told.schedules != shape["schedules"]:
-            control.set_schedules(service_id, self._databases.path(shape["schedules"]))
-            told.schedules = shape["schedules"]
+        schedules, content = shape["schedules"], shape.get("content")
+        if schedules and (told.schedules, told.content) != (schedules, content):
+            tag = content["tag"] if content else None
+            control.set_schedules(service_id, self._databases.path(schedules), tag)
+            told.schedules, told.content = schedules, content
 
     def _connect(self, service_id: str, told: _Told, ring: Ring | None) -> None:
         control = self._daemon.control

@@ -1,5 +1,5 @@
 /* What the guest reads to make a bundle: a recipe, a URL, a cookie, and a response with its HTML or
- * stylesheet. */
+ * stylesheet, or what was packed ahead for one. */
 #include "check.h"
 #include "serve/bytes.h"
 #include "serve/pages/markup.h"
@@ -7,6 +7,9 @@
 #include "serve/pages/recipe.h"
 #include "serve/pages/sequel.h"
 #include "serve/url.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
 
 static struct forward first;
 static struct memo memo;
@@ -75,6 +78,42 @@ static void try_packing(const char *fields, const uint8_t *data, size_t size, en
     packing_free(&packing);
 }
 
+/* Reads the bytes as a file that was packed ahead, in both forms. */
+static size_t read_ahead(const uint8_t *data, size_t size, uint64_t body_size)
+{
+    size_t read = 0;
+
+    for (int verbatim = 0; verbatim < 2; verbatim++) {
+        int fd = memfd_create("ahead", 0);
+        struct packed packed = {0};
+
+        CHECK(write(fd, data, size) == (ssize_t)size);
+        struct ahead ahead = ahead_adopt(fd, body_size, verbatim);
+
+        read += ahead.found && ahead_read(&ahead, &packed, true);
+        CHECK(packed.bytes.size + packed.references.size <= size);
+        ahead_close(&ahead);
+        packed_free(&packed);
+    }
+    return read;
+}
+
+/* What is packed ahead can be read, and damage to it is survived. */
+static void try_ahead(const uint8_t *data, size_t size)
+{
+    struct packing packing = {.purpose = PURPOSE_CHAIN, .site = first.site, .scanned = "/a/b"};
+    struct buffer body = {0}, file = {0};
+
+    buffer_append(&body, data, size);
+    packing_run_ahead(&packing, &body, MEDIA_HTML, &file);
+    CHECK(read_ahead(buffer_data(&file), file.size, size) == 2);
+    buffer_data(&file)[data[0] % file.size] = data[size - 1];
+    read_ahead(buffer_data(&file), file.size, size);
+    packing_free(&packing);
+    buffer_free(&body);
+    buffer_free(&file);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static const char *const fields[] = {"Content-Type: text/html", "Content-Type: text/css",
@@ -87,6 +126,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     try_lines(text);
     markup_may_change(&(struct markup){&first.site, "", text, strlen(text)});
     try_packing(fields[data[0] % COUNT_OF(fields)], data + 1, size - 1, data[0] / 4 % 4);
+    try_ahead(data, size);
     free(text);
     return 0;
 }

@@ -78,6 +78,7 @@ class Hygate:
                 stdout=subprocess.PIPE,
                 pass_fds=[*passed.values()],
                 env={"PATH": os.environ.get("PATH", os.defpath)},
+                own_group=True,
             )
         assert self.process.stdout is not None
         self._output = self.process.stdout

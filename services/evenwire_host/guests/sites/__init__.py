@@ -1,0 +1,1 @@
+"""Published sites: their releases on disk, and the confined web server that serves them."""
