@@ -17,7 +17,7 @@ from evenwire.fields import CreateJoinToken, DrainHost, GetHostLedger, ListHosts
 hosts = Resources("hosts", "The fleet, for operators.", Ref)
 hosts.add_list(
     "List hosts, with how far each is behind.",
-    "name online seen_at cordoned facts_probe_grade generation_lag strays error",
+    "name online seen_at lost_at cordoned facts_probe_grade generation_lag strays error",
     ListHosts,
 )
 hosts.add_show("Show a host, its probe and its rollout status.")
@@ -104,9 +104,13 @@ def drain(session: Session, name: Ref, **fields: Unpack[DrainHost]) -> None:
 
 def _fate(disk: Disk, dry_run: bool) -> str:
     size = f"The disk of {disk.disk_mb:,} MB" if disk.disk_mb else "Any disk"
-    fate = "would be deleted" if dry_run else "is deleted once its guest has moved"
-    kept = "stays. Moving its guest takes --discard-disks, which deletes it"
-    return f"{size} of {disk.instance_id}, of {disk.tenant_id}, {fate if disk.discarded else kept}."
+    if disk.copied:
+        fate = f"{'would be' if dry_run else 'is'} copied, with its guest stopped meanwhile"
+    elif disk.discarded:
+        fate = "would be deleted" if dry_run else "is deleted once its guest has moved"
+    else:
+        fate = "stays. To move its guest without it, use --discard-disks"
+    return f"{size} of {disk.instance_id}, of {disk.tenant_id}, {fate}."
 
 
 def loads(
@@ -115,7 +119,7 @@ def loads(
     """List what is taken of each host's capacity, for operators."""
     api = session.client.hosts
     found = api.loads(host_id=api.find(host).id if host else None)
-    session.show_all(found, "host_id cpus memory_mb cells_per_second disk_mb")
+    session.show_all(found, "host_id cpus millicpus memory_mb cells_per_second disk_mb")
 
 
 def replicas(

@@ -23,7 +23,7 @@ def create(
     image: Annotated[str, typer.Option(help="One of `evenwire images`.")],
     **fields: Unpack[CreateInstance],
 ) -> None:
-    """Place a guest for a service on a host, and start it."""
+    """Place a guest for a service on a host that has none of its others, and start it."""
     service_id = session.client.services.find(service).id
     _show_changed(session, session.client.instances.create(service_id, image, **fields))
 

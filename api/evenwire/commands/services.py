@@ -21,13 +21,13 @@ _BUDGET_ADVICE = {
 services = Resources("services", "Shaped endpoints.", Ref)
 services.add_list("List services.", "id name mode readers schedule_set_id endpoint")
 services.add_show("Show a service.")
-services.add_delete("Delete a service that has no instance. Its usage is kept.")
+services.add_delete("Delete a service that is published or has no instance. Its usage is kept.")
 register = services.register
 
 
 @services.verb()
 def create(session: Session, name: NewName, **fields: Unpack[CreateService]) -> None:
-    """Add a service. It needs an instance before it can serve."""
+    """Add a service. It serves once it is published, or has an instance."""
     session.show(session.client.services.create(name, **fields))
 
 
@@ -60,7 +60,7 @@ def rollback(
 
 @services.verb(waits=True)
 def rollout(session: Session, name: Ref) -> None:
-    """Show whether the service's host has every change in force."""
+    """Show whether the service's hosts have every change in force."""
     api = session.client.services
     service_id = api.find(name).id
     session.show(session.roll_out(service_id) if session.wait else api.rollout(service_id))

@@ -1,5 +1,7 @@
 """How much of each host is taken, for operators."""
 
+import math
+
 from fastapi import APIRouter
 
 from evenwire_api.web.call import CloudCall
@@ -17,5 +19,8 @@ def list_loads(call: CloudCall, window: Paging, host_id: Id | None = None) -> Pa
     """What placement counts against each host's capacity."""
     with call.reading() as scope:
         loads = fitness.loads(scope, host_id, window.cursor or "", window.limit + 1)
-    items = [HostLoad(host_id=each, **load._asdict()) for each, load in loads.items()]
+    items = [
+        HostLoad(host_id=each, cpus=math.ceil(load.millicpus / 1000), **load._asdict())
+        for each, load in loads.items()
+    ]
     return window.page(items, lambda last: last.host_id)

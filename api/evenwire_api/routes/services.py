@@ -15,6 +15,7 @@ from evenwire_control.deploys.specs import RollbackSpec
 from evenwire_control.fleet import generations
 from evenwire_control.gateways import readers
 from evenwire_control.gateways.answers import Readers
+from evenwire_control.releases import pruning
 from evenwire_control.services import client_keys, models, rollout, services
 from evenwire_control.services.answers import IssuedKey, IssuedKeys, Key, Rollout, Service
 from evenwire_control.services.specs import KeyBatchCreate, KeyCreate, ServiceSpec, ServiceUpdate
@@ -50,7 +51,7 @@ def update_service(call: DeployCall, service_id: Id, change: ServiceUpdate) -> S
 
 @router.delete("/{service_id}", status_code=204)
 def delete_service(call: TenantCall, service_id: Id) -> None:
-    call.remove(services.delete, service_id)
+    call.remove(pruning.delete_service, service_id)
 
 
 @router.post("/{service_id}/rollback")

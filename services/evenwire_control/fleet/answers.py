@@ -26,6 +26,9 @@ class Host(Resource):
     """Its stream is open, and its agent has not missed three heartbeats."""
     seen_at: datetime
     """When it was last heard from."""
+    lost_at: datetime | None = None
+    """When it was counted as lost: it left the gateways' routes, and its guests with no disk were
+    replaced where there was room. Null again once it is back and has caught up."""
     generation: int
     """The number of its newest desired state."""
     generation_in_force: int
@@ -45,6 +48,9 @@ class HostLoad(Open):
 
     host_id: str
     cpus: int
+    """Rounded up."""
+    millicpus: int = 0
+    """The same, in thousandths of a CPU."""
     memory_mb: int
     """Of the guests, and of HyPace's buffers for their services."""
     cells_per_second: int

@@ -8,6 +8,7 @@ from sqlalchemy import func, select
 
 from evenwire_control.core import clock
 from evenwire_control.core.scope import Scope
+from evenwire_control.fleet import sight
 from evenwire_control.fleet.models import Host, is_online
 from evenwire_control.fleet.protocol import GUEST_FAULTS
 from evenwire_control.jobs.models import Job
@@ -36,6 +37,7 @@ def take(scope: Scope) -> Iterator[Count]:
     for name, meaning, query in (
         ("hosts", "Enrolled hosts.", hosts),
         ("hosts_offline", "Hosts with no stream or no heartbeat.", hosts.where(~is_online())),
+        ("hosts_lost", "Hosts that are counted as lost.", hosts.where(Host.lost_at.is_not(None))),
         ("hosts_lagging", "Hosts behind their generation.", hosts.where(lagging)),
         ("hosts_usage_overdue", "Hosts whose usage is 3 hours old.", hosts.where(overdue)),
         ("instances_failed", "Instances that report an error.", select(Instance).where(failed)),
@@ -45,6 +47,8 @@ def take(scope: Scope) -> Iterator[Count]:
         ("jobs_running", "Jobs with a worker.", select(Job).filter_by(state="running")),
     ):
         yield Count(name, meaning, scope.count(query))
+    held = sight.many_are_silent(scope)
+    yield Count("recovery_held", "1 while so many hosts are silent that nothing is moved.", held)
     oldest = scope.db.scalar(select(func.min(Job.created_at)).filter_by(state="queued"))
     age = (now - oldest).total_seconds() if oldest else 0
     yield Count("oldest_queued_job_seconds", "The age of the oldest queued job.", age)

@@ -1,11 +1,20 @@
 """A host's generation, which rises with every change that concerns it and with no other."""
 
+from collections.abc import Sequence
+
 from sqlalchemy import ColumnElement, Select, select, update
 
 from evenwire_control.core import settings
 from evenwire_control.core.scope import Scope, locked
-from evenwire_control.fleet.models import Host
-from evenwire_control.placement.models import RUNNING, WITH_GUEST, Instance, Replica
+from evenwire_control.fleet.models import Host, is_unreachable
+from evenwire_control.placement.models import (
+    READINESS,
+    RUNNING,
+    WITH_GUEST,
+    Duty,
+    Instance,
+    Replica,
+)
 
 
 def host_topic(host_id: str) -> str:
@@ -33,14 +42,27 @@ def advance(scope: Scope, host_id: str) -> int:
     return scope.db.scalars(step.returning(Host.generation)).one()
 
 
-def live_instance(scope: Scope, service_id: str) -> Instance | None:
-    return scope.db.scalar(select(Instance).filter_by(service_id=service_id, deleted_at=None))
+def live_instances(scope: Scope, service_id: str) -> Sequence[Instance]:
+    """Return a service's instances, the oldest first."""
+    live = select(Instance).filter_by(service_id=service_id, deleted_at=None)
+    return scope.db.scalars(live.order_by(Instance.id)).all()
 
 
 def running(service_id: str) -> Select[Replica]:
-    """Select the replicas whose hosts run a service: one, or two during a move."""
+    """Select the replicas whose hosts run a service: one an instance, or two during its move."""
     query = select(Replica).join(Replica.instance)
     return query.where(Instance.service_id == service_id, Replica.duty.in_(RUNNING))
+
+
+def serving(service_id: str) -> Select[Replica]:
+    """Select the serving replica of each of a service's instances, joined to its host."""
+    return running(service_id).where(Replica.duty == Duty.SERVING).join(Replica.host)
+
+
+def best_serving(scope: Scope, service_id: str) -> Replica | None:
+    """Return the replica that is most able to answer, and of equals the oldest."""
+    ranked = serving(service_id).order_by(is_unreachable(), READINESS.desc(), Instance.id)
+    return scope.db.scalar(ranked.limit(1))
 
 
 def roll_out(scope: Scope, service_id: str, *, renamed: bool = False) -> None:
@@ -50,7 +72,7 @@ def roll_out(scope: Scope, service_id: str, *, renamed: bool = False) -> None:
         lock_placement(scope)
     for replica in replicas:
         replica.generation = advance(scope, replica.host_id)
-        if renamed:
+        if renamed and replica.duty != Duty.PARTING:
             replica.awaits_name = True
     scope.db.notify(rollout_topic(service_id))
 

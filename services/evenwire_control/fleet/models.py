@@ -26,6 +26,8 @@ class ApiProcess(Base):
 
     id: Mapped[str] = mapped_column(primary_key=True)
     seen_at: Mapped[datetime]
+    watching_since: Mapped[datetime | None]
+    """Since when it has run without a gap, and without many hosts being silent at once."""
 
 
 class Host(Retained, Resource):
@@ -56,6 +58,8 @@ class Host(Retained, Resource):
     seen_at: Mapped[datetime] = mapped_column(default=clock.now)
     silent_after: Mapped[datetime | None]
     """When its agent will have missed three heartbeats. Null if the agent sends none."""
+    lost_at: Mapped[datetime | None]
+    """When its silence was taken for its death. Null again once it has caught up."""
     stream_id: Mapped[str | None]
     process_id: Mapped[str | None] = mapped_column(
         ForeignKey("api_processes.id", ondelete="SET NULL")

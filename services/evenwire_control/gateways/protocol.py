@@ -42,7 +42,10 @@ class Route(Open):
     service_key: str
     """64 hex digits."""
     hosts: list[str]
-    """Where its HyPace listens, as `HOST:PORT`. It is empty if the service has no instance."""
+    """Where the HyPace of each instance that is ready listens, as `HOST:PORT`. If none is ready, it
+    has those that are nearest to it, so it is empty only if the service has no instance."""
+    stateless: bool = False
+    """Any instance gives a reader the same answers, as those of a published site do."""
     public: PublicAccess | None
 
 

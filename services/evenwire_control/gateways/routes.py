@@ -12,7 +12,7 @@ from evenwire_control.gateways import domains, names, public_keys
 from evenwire_control.gateways.models import DomainClaim
 from evenwire_control.gateways.protocol import PublicAccess, Route
 from evenwire_control.gateways.spending import MEGABYTE
-from evenwire_control.placement.models import Duty, Instance, Replica
+from evenwire_control.placement.models import IS_SITE, READINESS, Duty, Instance, Replica
 from evenwire_control.services.models import ClientKey, Service, ServiceKey
 
 _STAMP = select(Setting.value).filter_by(name=settings.Key.ROUTES)
@@ -31,12 +31,11 @@ _SERVICES = (
     .order_by(Service.id)
 )
 _HOSTS = (
-    select(Instance.service_id, Host.facts["endpoint"].as_string())
-    .select_from(Replica)
-    .join(Replica.instance)
+    select(Replica.service_id, READINESS, Host.facts["endpoint"].as_string())
     .join(Replica.host)
     .where(Replica.duty == Duty.SERVING)
 )
+_SITES = select(Instance.service_id).where(IS_SITE, Instance.deleted_at.is_(None))
 _OWN_NAMES = (
     select(DomainClaim.service_id, DomainClaim.name)
     .where(DomainClaim.proof.is_not(None))
@@ -50,7 +49,8 @@ def version(scope: Scope) -> str:
 
 
 def listed(scope: Scope) -> list[Route]:
-    hosts, own_names = _by_service(scope, _HOSTS), _by_service(scope, _OWN_NAMES)
+    hosts, own_names = _readiest_hosts(scope), _by_service(scope, _OWN_NAMES)
+    sites = {*scope.db.scalars(_SITES)}
     ours, routes = scope.config.gateway_domain, []
     for service_id, name, cell_size, budget_mb, service_key, key in scope.db.execute(_SERVICES):
         given = [f"{names.label_of(service_id, name)}.{ours}"] if ours else []
@@ -64,11 +64,19 @@ def listed(scope: Scope) -> list[Route]:
                 names=given + own,
                 cell_size=cell_size,
                 service_key=service_key,
-                hosts=hosts[service_id],
+                hosts=hosts.get(service_id, []),
+                stateless=service_id in sites,
                 public=access,
             )
         )
     return routes
+
+
+def _readiest_hosts(scope: Scope) -> dict[str, list[str]]:
+    found: dict[str, dict[int, list[str]]] = defaultdict(lambda: defaultdict(list))
+    for service_id, readiness, endpoint in scope.db.execute(_HOSTS):
+        found[service_id][readiness].append(endpoint)
+    return {service_id: sorted(ranks[max(ranks)]) for service_id, ranks in found.items()}
 
 
 def _by_service(scope: Scope, pairs: Select[str, str]) -> dict[str, list[str]]:

@@ -54,7 +54,7 @@ def reserve(scope: Scope, server_id: str, spec: ReservationSpec) -> Reservation:
     if ends and ends[0].instance.service_id != service.id:
         raise ControlError(Code.CONFLICT, f"Server {server_id} is reserved for another service.")
     instance = _instance_for(scope, service, spec)
-    load = fitness.Load(spec.cpus, spec.memory_mb + service.memory_mb, service.share)
+    load = fitness.Load(1000 * spec.cpus, spec.memory_mb + service.memory_mb, service.share)
     demand = fitness.Demand(instance, load, spec.hosts)
     target = None
     if not ends:
@@ -138,7 +138,8 @@ def _as_project(scope: Scope, project_id: str, service_id: str) -> Scope:
 
 
 def _instance_for(scope: Scope, service: Service, spec: ReservationSpec) -> Instance:
-    instance = generations.live_instance(scope, service.id)
+    """OpenStack runs a service as one instance, whose replicas are its servers."""
+    instance = next(iter(generations.live_instances(scope, service.id)), None)
     if instance is None:
         wish = spec.model_dump(include=set(InstanceSpec.model_fields))
         return instances.create(scope, InstanceSpec(image=fitness.OPENSTACK, **wish), spec.hosts)
@@ -159,7 +160,7 @@ def _free_replica(scope: Scope, service: Service, demand: fitness.Demand) -> Rep
     if not free:
         raise ControlError(Code.IN_USE, f"Each replica of service {service.name} has its server.")
     for replica in free:
-        if _can_stay(scope, demand, replica, fitness.load_of(replica, service)):
+        if _can_stay(scope, demand, replica, fitness.load_of(scope, replica, service)):
             return replica
     # Every reserved host has become unfit since the reservation, so one is exchanged.
     number = free[0].number
@@ -174,14 +175,14 @@ def _hold_for_move(
     origin, instance = ends[0], demand.instance
     service = scope.get(Service, spec.service_id)
     target = ends[1] if len(ends) > 1 else None
-    if target and not _can_stay(scope, demand, target, fitness.load_of(target, service)):
+    if target and not _can_stay(scope, demand, target, fitness.load_of(scope, target, service)):
         replicas.retire(scope, target)
         target = None
     if target is None:
         try:
             host_id = choice.replace(scope, demand, origin.number)
         except ControlError:
-            if not _can_stay(scope, demand, origin, fitness.load_of(origin, service)):
+            if not _can_stay(scope, demand, origin, fitness.load_of(scope, origin, service)):
                 raise
             # Until it settles, the server may turn out to have either size.
             size = max(origin.cpus, spec.cpus), max(origin.memory_mb, spec.memory_mb)

@@ -16,8 +16,9 @@ class Replica(Resource):
     instance_id: str
     host_id: str
     number: int
-    duty: Literal["serving", "next", "following", "standby", "leaving"]
-    """`next` is about to serve, after a move. A `standby` only holds room."""
+    duty: Literal["serving", "next", "following", "standby", "parting", "leaving"]
+    """`next` is about to serve, after a move. A `standby` only holds room. One that is `parting` is
+    off the routes, and serves the readers that have yet to move."""
     server_id: str | None
     state: Literal["starting", "live", "lost", "stopped"] | None = None
     """With median timing: how it stands in the set that serves."""
@@ -33,6 +34,8 @@ class Replica(Resource):
 class Instance(Owned):
     disk_mb: int | None = None
     """The size of its disk: 0 if it has none, and null if its host has not said."""
+    millicpus: int = 1000
+    """What each replica reserves of its host's CPUs, in thousandths."""
     emulated: bool = False
     """It runs under software emulation, which is no security boundary."""
     protection: Literal["shaped", "best-effort", "partial", "inactive", "unprotected"]
@@ -59,4 +62,4 @@ class Instance(Owned):
     error: str | None
     """What is wrong with it, or was lately."""
     endpoint: str | None
-    """Where clients reach the instance now. Null once it is deleted."""
+    """Where clients reach the instance now. Null while it has no host, and once it is deleted."""

@@ -12,19 +12,23 @@ from evenwire_control.fleet.models import Host
 from evenwire_control.fleet.protocol import (
     DesiredCrawl,
     DesiredInstance,
+    DesiredRelease,
     DesiredReplicaSet,
     DesiredService,
     DesiredState,
 )
 from evenwire_control.gateways import names
+from evenwire_control.images import disk_copies, own
 from evenwire_control.jobs.models import Job, crawl_id
 from evenwire_control.placement.models import (
     RUNNING,
     WITH_GUEST,
+    Duty,
     Instance,
     Replica,
     ReplicaSet,
 )
+from evenwire_control.releases.models import Release
 from evenwire_control.services.models import Service, ServiceKey
 from evenwire_control.services.specs import MOST_ORIGINS, ServiceSettings
 
@@ -52,15 +56,21 @@ def desired_state(scope: Scope, host_id: str, stream_id: str) -> DesiredState | 
         .outerjoin(ScheduleSet, ScheduleSet.id == Service.schedule_set_id)
         .outerjoin(MitigationDomain, MitigationDomain.name == Instance.mitigation_domain)
         .outerjoin(Instance.replica_set)
+        .add_columns(Release)
+        .outerjoin(Release, Release.schedule_set_id == Service.schedule_set_id)
         .where(generations.told_to(host_id))
         .order_by(Instance.id)
     )
-    for replica, instance, service, key, schedule_set, domain, newest in scope.db.execute(guests):
+    for row in scope.db.execute(guests).all():
+        replica, instance, service, key, schedule_set, domain, newest, release = row
         if replica.duty in RUNNING:
-            state.services.append(_desired_service(scope, service, key, schedule_set))
+            told = _desired_service(scope, service, key, schedule_set)
+            told.leaving = replica.duty == Duty.PARTING
+            told.release = release and DesiredRelease.model_validate(release, from_attributes=True)
+            state.services.append(told)
         if replica.duty in WITH_GUEST:
             replica_set = replica_sets.desired(scope, newest, replica) if newest else None
-            state.instances.append(_desired_instance(replica, domain, replica_set))
+            state.instances.append(_desired_instance(scope, replica, domain, replica_set))
         else:
             state.remove.append(instance.id)
     return state
@@ -94,13 +104,10 @@ def _crawls(scope: Scope, host_id: str) -> list[DesiredCrawl]:
 def _desired_service(
     scope: Scope, service: Service, key: ServiceKey | None, schedule_set: ScheduleSet | None
 ) -> DesiredService:
-    found = schedule_set.own_origins if schedule_set else []
-    # The server prefers the first origin, so the gateways' come after the site's own first.
-    origins = [*service.origins, *found[:1], *names.origins_of(scope.config, service), *found[1:]]
     return DesiredService(
         id=service.id,
         name=service.name,
-        origins=[*dict.fromkeys(origins)][:MOST_ORIGINS],
+        origins=_origins(scope, service, schedule_set.own_origins if schedule_set else []),
         settings=ServiceSettings.model_validate(service, from_attributes=True),
         schedules=schedule_set.checksum if schedule_set else None,
         keys_revision=service.keys_revision,
@@ -108,11 +115,30 @@ def _desired_service(
     )
 
 
+def _origins(scope: Scope, service: Service, found: list[str]) -> list[str]:
+    """The server prefers the first origin, so the gateways' come after the site's own first.
+
+    If there are too many, the gateways' are kept, or public readers' links would leave the tunnel.
+    """
+    gateways = names.origins_of(scope.config, service)
+    every = [*dict.fromkeys([*service.origins, *found[:1], *gateways, *found[1:]])]
+    kept = [*dict.fromkeys([*every[:1], *gateways, *every])][:MOST_ORIGINS]
+    return [origin for origin in every if origin in kept]
+
+
 def _desired_instance(
-    replica: Replica, domain: MitigationDomain | None, replica_set: DesiredReplicaSet | None
+    scope: Scope,
+    replica: Replica,
+    domain: MitigationDomain | None,
+    replica_set: DesiredReplicaSet | None,
 ) -> DesiredInstance:
-    told = {name: getattr(replica.instance, name, None) for name in DesiredInstance.model_fields}
+    instance = replica.instance
+    told = {name: getattr(instance, name, None) for name in DesiredInstance.model_fields}
     # A replica has a size of its own, because OpenStack resizes servers one at a time.
-    own = {"cpus": replica.cpus, "memory_mb": replica.memory_mb, "server_id": replica.server_id}
+    size = {"cpus": replica.cpus, "memory_mb": replica.memory_mb, "server_id": replica.server_id}
     defences = {"mitigation_domain": domain, "replica_set": replica_set}
-    return DesiredInstance.model_validate(told | own | defences)
+    if instance.disk_mb:
+        told |= {"own_image": own.desired(scope, instance), "has_disk": replica.has_run}
+        told |= disk_copies.orders(scope, instance, replica.host_id)
+    given = {name: value for name, value in told.items() if value is not None}
+    return DesiredInstance.model_validate(given | size | defences)

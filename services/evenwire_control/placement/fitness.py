@@ -10,10 +10,13 @@ from evenwire_control.core import clock
 from evenwire_control.core.errors import Code, ControlError
 from evenwire_control.core.scope import Scope
 from evenwire_control.defences import kinds
-from evenwire_control.fleet.models import OFFLINE_GRACE, Host, Offer, is_online
-from evenwire_control.fleet.protocol import PUBLIC_READERS
+from evenwire_control.fleet.models import OFFLINE_GRACE, Host, Offer, is_online, is_unreachable
+from evenwire_control.fleet.protocol import DISK_COPIES, OWN_IMAGES, PUBLIC_READERS, PUBLISHED_SITES
+from evenwire_control.fleet.specs import EMULATION
 from evenwire_control.images import images
-from evenwire_control.placement.models import Instance, Replica
+from evenwire_control.images.specs import is_own
+from evenwire_control.placement.models import MILLICPUS, Duty, Instance, Replica
+from evenwire_control.releases.models import Release
 from evenwire_control.services.models import Service
 
 OPENSTACK = "openstack"
@@ -21,7 +24,7 @@ OPENSTACK = "openstack"
 
 
 class Load(NamedTuple):
-    cpus: int
+    millicpus: int
     memory_mb: int
     cells_per_second: int
     disk_mb: int = 0
@@ -35,6 +38,8 @@ class Demand:
     load: Load
     among: Collection[str] | None = None
     """The names of the only hosts that OpenStack would accept."""
+    brings_disk: bool = False
+    """The host must take a copy of the guest's disk."""
 
 
 class Candidate(NamedTuple):
@@ -48,21 +53,25 @@ class Candidate(NamedTuple):
 class _Constraint(NamedTuple):
     holds: ColumnElement[bool]
     ability: str
+    code: Code = Code.NO_HOST_FITS
 
 
 _NOUNS = ("CPUs", "MB of memory", "reserved cells a second", "MB of disk")
-_CAPACITY = (Host.cpus, Host.memory_mb, Host.cells_per_second, Host.disk_mb)
+_UNITS = (1000, 1, 1, 1)
+_RELEASE_MB = (Release.total_bytes + (1 << 20) - 1) // (1 << 20)
+_CAPACITY = (Host.cpus * 1000, Host.memory_mb, Host.cells_per_second, Host.disk_mb)
 _SUMS = (
     select(
         Replica.host_id,
-        func.sum(Replica.cpus).label("cpus"),
+        func.sum(MILLICPUS).label("millicpus"),
         # HyPace's buffers for a service come out of the host's memory, as the guest does.
         func.sum(Replica.memory_mb + Service.memory_mb).label("memory_mb"),
         func.sum(Service.share).label("cells_per_second"),
-        func.sum(Instance.disk_mb).label("disk_mb"),
+        func.sum(func.coalesce(_RELEASE_MB, Instance.disk_mb)).label("disk_mb"),
     )
     .join(Replica.instance)
     .join(Service, Service.id == Instance.service_id)
+    .outerjoin(Release, Release.schedule_set_id == Service.schedule_set_id)
     .group_by(Replica.host_id)
     .subquery()
 )
@@ -70,10 +79,17 @@ _USED = tuple(func.coalesce(_SUMS.c[name], 0) for name in Load._fields)
 _HOSTS = select(Host.id).outerjoin(_SUMS, _SUMS.c.host_id == Host.id)
 
 
-def load_of(guest: Instance | Replica, service: Service) -> Load:
+def load_of(scope: Scope, guest: Instance | Replica, service: Service) -> Load:
     instance = guest if isinstance(guest, Instance) else guest.instance
     memory_mb = guest.memory_mb + service.memory_mb
-    return Load(guest.cpus, memory_mb, service.share, instance.disk_mb or 0)
+    disk_mb = release_mb(scope, service.schedule_set_id) if instance.is_site else instance.disk_mb
+    return Load(guest.cpus * instance.millicpus_per_cpu, memory_mb, service.share, disk_mb or 0)
+
+
+def release_mb(scope: Scope, schedule_set_id: str | None) -> int:
+    """Return what the release that owns a schedule set takes of a host's disk."""
+    size = select(_RELEASE_MB).where(Release.schedule_set_id == schedule_set_id)
+    return scope.db.scalar(size) or 0
 
 
 def loads(scope: Scope, host_id: str | None, after: str, limit: int) -> dict[str, Load]:
@@ -88,7 +104,7 @@ def loads(scope: Scope, host_id: str | None, after: str, limit: int) -> dict[str
 def best_host(scope: Scope, demand: Demand) -> str | None:
     """Return the least full host that fits. It reads one row, however large the fleet is."""
     fitting = _HOSTS.where(*(each.holds for each in _constraints(demand)))
-    return scope.db.scalar(fitting.order_by(*_best_first()).limit(1))
+    return scope.db.scalar(fitting.order_by(*_best_first(demand.instance)).limit(1))
 
 
 def fits(scope: Scope, demand: Demand, host_id: str) -> bool:
@@ -103,12 +119,13 @@ def candidates(scope: Scope, demand: Demand) -> list[Candidate]:
         for wanted, used, capacity in zip(demand.load, _USED, _CAPACITY, strict=True)
         if wanted > 0
     ]
-    query = _HOSTS.add_columns(
-        and_(is_present(), _accepted(demand)), _domain(demand.instance), *rooms
-    ).where(_open(), *(each.holds for each in _abilities(demand.instance)))
+    free = and_(is_present(), _accepted(demand), *(each.holds for each in _vacancy(demand)))
+    query = _HOSTS.add_columns(free, _domain(demand.instance), *rooms)
+    query = query.where(_open(), *(each.holds for each in _abilities(demand.instance)))
+    query = query.order_by(*_best_first(demand.instance))
     return [
         Candidate(host_id, max(0, int(min(room))) * usable, domain)
-        for host_id, usable, domain, *room in scope.db.execute(query.order_by(*_best_first()))
+        for host_id, usable, domain, *room in scope.db.execute(query)
     ]
 
 
@@ -117,7 +134,8 @@ def domains(scope: Scope, instance: Instance, host_ids: Collection[str]) -> set[
 
 
 def is_present() -> ColumnElement[bool]:
-    return is_online() | (Host.seen_at > clock.now() - OFFLINE_GRACE)
+    lately = is_online() | (Host.seen_at > clock.now() - OFFLINE_GRACE)
+    return lately & Host.lost_at.is_(None)
 
 
 def check_enough_hosts(scope: Scope, demand: Demand, needed: int) -> None:
@@ -139,7 +157,25 @@ def check_room(scope: Scope, host_id: str, more: Load) -> None:
 def _constraints(demand: Demand) -> Iterator[_Constraint]:
     yield _Constraint(is_present() & _open() & _accepted(demand), "take instances now")
     yield from _abilities(demand.instance)
+    yield from _vacancy(demand)
     yield from _room(demand.load)
+
+
+def _vacancy(demand: Demand) -> Iterator[_Constraint]:
+    """A host runs one guest of a service. The instance's own replicas are `choice`'s concern."""
+    others = (Replica.instance_id != demand.instance.id) | (Replica.duty == Duty.PARTING)
+    yield _Constraint(
+        Host.id.not_in(_hosts_of(demand.instance.service_id).where(others)),
+        "run another instance of this service, because each needs a host of its own",
+        Code.IN_USE,
+    )
+    if demand.brings_disk:
+        yield _Constraint(_offers("capability", DISK_COPIES), "also take a copy of a disk")
+
+
+def _hosts_of(service_id: str) -> Select[str]:
+    own = select(Replica.host_id).filter_by(service_id=service_id)
+    return own.where(Replica.duty != Duty.LEAVING)
 
 
 def _open() -> ColumnElement[bool]:
@@ -153,8 +189,15 @@ def _accepted(demand: Demand) -> ColumnElement[bool]:
 def _abilities(instance: Instance) -> Iterator[_Constraint]:
     if instance.managed_by == OPENSTACK:
         yield _Constraint(_offers("capability", OPENSTACK), "shape an OpenStack server")
+    elif instance.is_site:
+        able = _offers("capability", PUBLISHED_SITES) & ~is_unreachable()
+        yield _Constraint(able, "serve a published site (`evenwire host check` on a host says why)")
     else:
-        yield from _guest_abilities(instance)
+        yield from (_own_image_abilities if is_own(instance.image) else _image_abilities)(instance)
+        if floor := instance.min_run_us:
+            yield _Constraint(
+                Host.min_run_us >= floor, f"also keep a minimum run time of {floor:,} µs"
+            )
         if instance.network:
             filtered = _offers("capability", "filtered-network")
             yield _Constraint(filtered, "also give a guest a filtered network")
@@ -169,7 +212,15 @@ def _abilities(instance: Instance) -> Iterator[_Constraint]:
         yield _Constraint(label != "", f"also name a {instance.spread} to spread over")
 
 
-def _guest_abilities(instance: Instance) -> Iterator[_Constraint]:
+def _own_image_abilities(instance: Instance) -> Iterator[_Constraint]:
+    yield _Constraint(_offers("capability", OWN_IMAGES), "run an uploaded image")
+    if not instance.allow_emulation:
+        yield _Constraint(~_offers("capability", EMULATION), _unemulated(instance.image))
+    for defence in kinds.chosen(instance):
+        yield _Constraint(_offers("capability", defence), f"also enforce {defence}")
+
+
+def _image_abilities(instance: Instance) -> Iterator[_Constraint]:
     image, chosen = instance.image, kinds.chosen(instance)
     # One constraint for both, so that a refusal does not show which images other tenants have.
     known = select(Offer.host_id).where(images.usable_by(instance.tenant_id), Offer.name == image)
@@ -178,17 +229,18 @@ def _guest_abilities(instance: Instance) -> Iterator[_Constraint]:
         f"run the image {image} for this tenant (/v1/images lists those granted and on offer)",
     )
     if not instance.allow_emulation:
-        yield _Constraint(
-            ~_offers("emulated", image),
-            f"run the image {image} except under software emulation, which is no security "
-            "boundary (to accept that, require the capability qemu)",
-        )
+        yield _Constraint(~_offers("emulated", image), _unemulated(image))
     if not chosen:
         yield _Constraint(_offers("image", image), f"run the image {image} with no timing defence")
     for defence in chosen:
         yield _Constraint(_offers(defence, image), f"also enforce {defence} on the image {image}")
-    if floor := instance.min_run_us:
-        yield _Constraint(Host.min_run_us >= floor, f"also keep a minimum run time of {floor:,} µs")
+
+
+def _unemulated(image: str) -> str:
+    return (
+        f"run the image {image} except under software emulation, which is no security boundary "
+        "(to accept that, require the capability qemu)"
+    )
 
 
 def _offers(kind: str, name: str) -> ColumnElement[bool]:
@@ -196,23 +248,33 @@ def _offers(kind: str, name: str) -> ColumnElement[bool]:
 
 
 def _room(load: Load) -> Iterator[_Constraint]:
-    for noun, wanted, used, capacity in zip(_NOUNS, load, _USED, _CAPACITY, strict=True):
+    kinds_of_room = zip(_NOUNS, _UNITS, load, _USED, _CAPACITY, strict=True)
+    for noun, unit, wanted, used, capacity in kinds_of_room:
         if wanted > 0:
-            yield _Constraint(used + wanted <= capacity, f"find room for {wanted:,} {noun}")
+            amount = f"{wanted / unit:,.15g} {noun}"
+            yield _Constraint(used + wanted <= capacity, f"find room for {amount}")
 
 
 def _domain(instance: Instance) -> ColumnElement[str]:
+    return _label(instance.spread).label("domain")
+
+
+def _label(spread: str | None) -> ColumnElement[str]:
     # Racks of different zones may have one name. No label holds a line break.
-    labels = {None: Host.id, "zone": Host.zone, "rack": Host.zone + "\n" + Host.rack}
-    return labels[instance.spread].label("domain")
+    labels = {"zone": Host.zone.expression, "rack": Host.zone + "\n" + Host.rack}
+    return labels[spread] if spread else Host.id.expression
 
 
-def _best_first() -> tuple[Any, ...]:
+def _best_first(instance: Instance) -> tuple[Any, ...]:
     cpus, memory, cells = (
         cast(used, Double) / func.nullif(capacity, 0)
         for used, capacity in zip(_USED[:3], _CAPACITY[:3], strict=True)
     )
-    return ~is_online(), cpus + memory + cells, Host.id
+    # A site's instances go to different zones, or else racks, so that they seldom fail together.
+    beside = Host.id.in_(_hosts_of(instance.service_id))
+    labels = map(_label, ("zone", "rack") if instance.is_site else ())
+    shared = [each.in_(select(each).where(beside).correlate(None)) for each in labels]
+    return ~is_online(), *shared, cpus + memory + cells, Host.id
 
 
 def _refuse_first_unmet(
@@ -221,4 +283,4 @@ def _refuse_first_unmet(
     for constraint in constraints:
         hosts = hosts.where(constraint.holds)
         if scope.count(hosts.limit(needed)) < needed:
-            raise ControlError(Code.NO_HOST_FITS, message.format(constraint.ability))
+            raise ControlError(constraint.code, message.format(constraint.ability))

@@ -12,44 +12,68 @@ from evenwire_control.defences import blur_budget, mitigation_domains, replica_s
 from evenwire_control.fleet import generations
 from evenwire_control.fleet.models import Host
 from evenwire_control.fleet.protocol import Power
-from evenwire_control.images import images
+from evenwire_control.images import disk_copies, images
 from evenwire_control.placement import blueprints, choice, fitness, pairs, quotas, replicas
-from evenwire_control.placement.models import Duty, Instance, Replica
-from evenwire_control.placement.specs import InstanceSpec
+from evenwire_control.placement.models import GONE, Duty, Instance, Replica
+from evenwire_control.placement.specs import SITE_IMAGE, InstanceSpec
+from evenwire_control.releases.models import Release
 from evenwire_control.services.models import Service
+from evenwire_control.services.specs import MOST_INSTANCES
+from evenwire_control.tenants.models import Tenant
 
 
 def create(scope: Scope, spec: InstanceSpec, nova_hosts: Collection[str] | None = None) -> Instance:
     """Place an instance and start it. With `nova_hosts`, it is OpenStack that runs its guests."""
     tenant = scope.tenant(lock=True)
     service = scope.get(Service, spec.service_id, lock=True)
-    if other := generations.live_instance(scope, service.id):
-        raise ControlError(Code.IN_USE, f"Service {service.name} already has instance {other.id}.")
+    _check_may_join(scope, service, spec)
     if spec.mitigation_domain:
         mitigation_domains.check_usable(scope, spec.mitigation_domain)
-    instance = Instance(
-        id=clock.new_id("ins"),
-        tenant_id=tenant.id,
-        managed_by="evenwire" if nova_hosts is None else fitness.OPENSTACK,
-        median_timing=bool(spec.median_timing),
-        allow_emulation=spec.asks_for_emulation(),
-        **spec.model_dump(exclude={"median_timing"}),
-    )
-    brings_disk = nova_hosts is None and not instance.gated
-    instance.disk_mb = images.disk_mb(scope, spec.image) if brings_disk else 0
-    demand = fitness.Demand(instance, fitness.load_of(instance, service), nova_hosts)
-    quotas.admit(scope, tenant, instance, demand.load)
-    generations.lock_placement(scope)
-    for number, host_id in enumerate(choice.place(scope, demand)):
-        replicas.hold(scope, instance, number, host_id)
-    pairs.record(scope, scope.add(instance))
-    replicas.assign(scope, instance.placed[0], Duty.SERVING)
+    brings_disk = nova_hosts is None and not (spec.mitigation_domain or spec.median_timing)
+    disk_mb = images.disk_mb(scope, spec.image) if brings_disk else 0
+    instance = admit(scope, tenant, service, spec, disk_mb=disk_mb, nova_hosts=nova_hosts)
     if instance.median_timing:
         replica_sets.create(scope, instance)
     if instance.time_blurring:
         blur_budget.admit(scope, instance)
     service.retime_soon()
     return instance
+
+
+def admit(
+    scope: Scope,
+    tenant: Tenant,
+    service: Service,
+    spec: InstanceSpec,
+    *,
+    disk_mb: int | None,
+    nova_hosts: Collection[str] | None = None,
+) -> Instance:
+    """Add an instance to a locked tenant and service. A refusal leaves nothing changed."""
+    instance = Instance(
+        id=clock.new_id("ins"),
+        tenant_id=tenant.id,
+        managed_by="evenwire" if nova_hosts is None else fitness.OPENSTACK,
+        median_timing=bool(spec.median_timing),
+        allow_emulation=spec.asks_for_emulation(),
+        disk_mb=disk_mb,
+        **spec.model_dump(exclude={"median_timing"}),
+    )
+    quotas.admit(scope, tenant, instance, fitness.load_of(scope, instance, service))
+    generations.lock_placement(scope)
+    place(scope, service, instance, nova_hosts)
+    return instance
+
+
+def place(
+    scope: Scope, service: Service, instance: Instance, nova_hosts: Collection[str] | None = None
+) -> None:
+    """Find hosts for an instance that holds none, under the placement lock."""
+    demand = fitness.Demand(instance, fitness.load_of(scope, instance, service), nova_hosts)
+    chosen = enumerate(choice.place(scope, demand))
+    first, *_ = [replicas.hold(scope, instance, number, host_id) for number, host_id in chosen]
+    pairs.record(scope, scope.add(instance))
+    replicas.assign(scope, first, Duty.SERVING)
 
 
 def listed(scope: Scope, service_id: str | None, host_id: str | None = None) -> Select[Instance]:
@@ -88,18 +112,32 @@ def delete(scope: Scope, instance_id: str) -> Instance:
     return instance
 
 
-def dissolve(scope: Scope, instance: Instance) -> None:
-    """Give up every replica of a locked instance, under the placement lock."""
+def dissolve(scope: Scope, instance: Instance, *, gently: bool = False) -> None:
+    """Give up every replica of a locked instance, under the placement lock.
+
+    If it goes `gently`, its guest ends only once its readers have moved to another instance.
+    """
     if len(instance.held) == instance.replicas:
         blueprints.give_back(scope, [replica.host_id for replica in instance.held])
-    replicas.retire(scope, *instance.held)
+    if serving := instance.on_duty(Duty.SERVING):
+        replicas.point_name_at_others(scope, instance.service_id, serving.host_id)
+        if gently:
+            replicas.part(scope, serving)
+    ended = GONE if gently else (Duty.LEAVING,)
+    replicas.retire(scope, *[each for each in instance.placed if each.duty not in ended])
+    disk_copies.end(scope, instance.id)
     instance.deleted_at, instance.replica_set = clock.now(), None
     if instance.time_blurring:
         scope.db.get_one(Service, instance.service_id).blur_unreviewed = True
+    # An instance that waited for a host has no replica whose end would delete it.
+    scope.db.flush()
+    scope.db.expire(instance, ["placed"])
+    if not instance.placed:
+        scope.db.delete(instance)
 
 
 def lock(scope: Scope, instance_id: str) -> Instance:
-    """Lock the service, which guards its instance against everything but the hosts' status."""
+    """Lock the service, which guards its instances against everything but the hosts' status."""
     instance = scope.get(Instance, instance_id)
     scope.db.get(Service, instance.service_id, with_for_update={"key_share": True})
     scope.db.expire(instance)
@@ -120,6 +158,31 @@ def stop_ungranted(scope: Scope) -> int:
         generations.tell_guests(scope, instance)
         instance.power = "stopped"
     return len(every)
+
+
+def _check_may_join(scope: Scope, service: Service, spec: InstanceSpec) -> None:
+    published = select(Release.id).where(Release.schedule_set_id == service.schedule_set_id)
+    if spec.image == SITE_IMAGE or scope.exists(published):
+        raise ControlError(
+            Code.CONFLICT,
+            f"A published service runs only the image {SITE_IMAGE}, whose instances the cloud "
+            "creates. To have more or fewer, set the service's instances.",
+        )
+    others = generations.live_instances(scope, service.id)
+    if any(other.managed_by == fitness.OPENSTACK for other in others):
+        raise ControlError(Code.IN_USE, f"Service {service.name} already runs in OpenStack.")
+    # Hosts report blurred time by service, so the shares of two instances could not be told apart.
+    if spec.time_blurring and any(other.time_blurring for other in others):
+        raise ControlError(
+            Code.IN_USE,
+            f"Service {service.name} already has an instance with time_blurring, and may have "
+            "only one.",
+        )
+    if len(others) >= MOST_INSTANCES:
+        raise ControlError(
+            Code.IN_USE,
+            f"Service {service.name} has {MOST_INSTANCES} instances, which is the most.",
+        )
 
 
 def _boot(scope: Scope, instance: Instance) -> None:

@@ -4,20 +4,25 @@ from collections.abc import Iterator
 from datetime import datetime
 from enum import StrEnum
 
-from sqlalchemy import JSON, ForeignKey, Index, UniqueConstraint
+from sqlalchemy import JSON, ForeignKey, Index, UniqueConstraint, case, text
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from evenwire_control.core import clock
 from evenwire_control.core.columns import InstanceSpecColumns
-from evenwire_control.core.models import Base, Owned, Resource, Sealed, unique_until_deleted
+from evenwire_control.core.models import Base, Owned, Resource, Sealed
 from evenwire_control.defences import kinds
 from evenwire_control.defences.kinds import Defence
 from evenwire_control.defences.models import MitigationDomain
 from evenwire_control.fleet.models import Host
 from evenwire_control.fleet.protocol import HostFacts
+from evenwire_control.fleet.specs import EMULATION
+from evenwire_control.images.specs import is_own
+from evenwire_control.placement.specs import SITE_IMAGE, SITE_MILLICPUS
 from evenwire_control.services.models import Service
 
 UNSCHEDULED = "The service has no schedules, so it answers no client. Deploy its content."
+_WAITING = "Its host was drained, and no other has room. It starts again when one has."
+_NOT_LEAVING = text("duty != 'leaving'")
 
 
 class Duty(StrEnum):
@@ -28,20 +33,23 @@ class Duty(StrEnum):
     """Runs a member of a replica set. Its host knows nothing of the service."""
     STANDBY = "standby"
     """Only holds room."""
+    PARTING = "parting"
+    """Is off the routes, and still serves the readers that have yet to move."""
     LEAVING = "leaving"
     """No longer the instance's. The row stays until its host reports the guest gone."""
 
 
-RUNNING = (Duty.SERVING, Duty.NEXT)
+RUNNING = (Duty.SERVING, Duty.NEXT, Duty.PARTING)
 """The duties whose hosts run the service."""
 WITH_GUEST = (*RUNNING, Duty.FOLLOWING)
+GONE = (Duty.PARTING, Duty.LEAVING)
+"""The duties of a replica whose place in its instance has been given up."""
 
 
 class Instance(InstanceSpecColumns, Owned):
     """A guest. A deleted one keeps its row until its last replica has left."""
 
     __tablename__ = "instances"
-    __table_args__ = (unique_until_deleted("uq_instances_service_id", "service_id"),)
     noun = "instance"
 
     service_id: Mapped[str] = mapped_column(ForeignKey("services.id"), index=True)
@@ -71,7 +79,19 @@ class Instance(InstanceSpecColumns, Owned):
 
     @property
     def held(self) -> list["Replica"]:
-        return [replica for replica in self.placed if replica.duty != Duty.LEAVING]
+        return [replica for replica in self.placed if replica.duty not in GONE]
+
+    @property
+    def is_site(self) -> bool:
+        return self.image == SITE_IMAGE and self.managed_by == "evenwire"
+
+    @property
+    def millicpus_per_cpu(self) -> int:
+        return SITE_MILLICPUS if self.is_site else 1000
+
+    @property
+    def millicpus(self) -> int:
+        return self.cpus * self.millicpus_per_cpu
 
     def on_duty(self, duty: Duty) -> "Replica | None":
         return next((replica for replica in self.placed if replica.duty == duty), None)
@@ -85,21 +105,28 @@ class Instance(InstanceSpecColumns, Owned):
     def state(self) -> str:
         serving = self.on_duty(Duty.SERVING)
         if self.deleted_at or serving is None:
-            return "deleting"
+            return "deleting" if self.deleted_at else "pending"
         return "unreachable" if serving.host.unreachable else serving.guest_state
 
     @property
     def error(self) -> str | None:
         serving = self.on_duty(Duty.SERVING)
         if serving is None:
-            return None
+            return None if self.deleted_at else _WAITING
         if serving.host.unreachable:
             return (
                 f"Its host was last heard from at {serving.host.seen_at:%F %T} UTC, so it may be "
-                "down, and no change reaches it. Tell the operator."
+                f"down, and no change reaches it. {self._outlook(serving)}"
             )
         unscheduled = UNSCHEDULED if self.service.unscheduled else None
         return serving.error or serving.service_error or unscheduled
+
+    def _outlook(self, serving: "Replica") -> str:
+        if self.on_duty(Duty.NEXT):
+            return "It is starting on another host."
+        if serving.host.lost_at and self.disk_mb != 0:
+            return "It waits for that host, which has its disk. Tell the operator."
+        return "Tell the operator."
 
     @property
     def endpoint(self) -> str | None:
@@ -115,7 +142,10 @@ class Instance(InstanceSpecColumns, Owned):
         serving = self.on_duty(Duty.SERVING)
         if self.gated or not self.allow_emulation or serving is None:
             return self.gated
-        return self.image in HostFacts.model_validate(serving.host.facts).emulated()
+        facts = HostFacts.model_validate(serving.host.facts)
+        if is_own(self.image):
+            return EMULATION in facts.capabilities
+        return self.image in facts.emulated()
 
     @property
     def protection(self) -> str:
@@ -152,7 +182,10 @@ class Instance(InstanceSpecColumns, Owned):
             Defence.MEDIAN_TIMING: 2 * (self.live_replicas or 0) < self.replicas,
             Defence.MINIMUM_RUN_TIME: facts.min_run_us < (self.min_run_us or 0),
         }
-        enforced = (each for each in chosen if self.image in facts.images_under(each))
+        if is_own(self.image):
+            enforced = [each for each in chosen if each in facts.capabilities]
+        else:
+            enforced = [each for each in chosen if self.image in facts.images_under(each)]
         return [each for each in enforced if not lapsed.get(each)]
 
     @property
@@ -169,18 +202,32 @@ class Instance(InstanceSpecColumns, Owned):
         return self.domain.leak_bound_bits_per_second if self.domain else None
 
 
-RUNS_AN_IMAGE = Instance.managed_by == "evenwire"
-"""OpenStack's servers run its own images, which hosts do not offer."""
+IS_SITE = (Instance.managed_by == "evenwire") & (Instance.image == SITE_IMAGE)
+RUNS_AN_IMAGE = (Instance.managed_by == "evenwire") & (Instance.image != SITE_IMAGE)
+"""OpenStack's servers and published sites run images that need no offer and no grant."""
 
 
 class Replica(Resource):
     """An instance's room on one host. While it moves, one `number` has a row on two hosts."""
 
     __tablename__ = "replicas"
-    __table_args__ = (UniqueConstraint("instance_id", "host_id"),)
+    __table_args__ = (
+        UniqueConstraint("instance_id", "host_id"),
+        # This is what keeps a service's instances on distinct hosts, whatever the concurrency.
+        Index(
+            "uq_replicas_service_id",
+            "service_id",
+            "host_id",
+            unique=True,
+            sqlite_where=_NOT_LEAVING,
+            postgresql_where=_NOT_LEAVING,
+        ),
+    )
     noun = "replica"
 
     instance_id: Mapped[str] = mapped_column(ForeignKey("instances.id"))
+    service_id: Mapped[str] = mapped_column(index=True)
+    """Its instance's."""
     host_id: Mapped[str] = mapped_column(ForeignKey("hosts.id"), index=True)
     number: Mapped[int]
     duty: Mapped[str]
@@ -200,6 +247,15 @@ class Replica(Resource):
     error: Mapped[str | None]
     service_in_force: Mapped[bool] = mapped_column(default=False)
     service_error: Mapped[str | None]
+    release_id: Mapped[str | None]
+    """The release that its host says it serves."""
+    stale: Mapped[bool] = mapped_column(default=False)
+    """Its host refused a change or was lost, and has not had the service in force since."""
+    has_run: Mapped[bool] = mapped_column(default=False)
+    """Its host has reported the guest running, so any disk that it has there is in use."""
+    parting_since: Mapped[datetime | None]
+    busy: Mapped[bool | None]
+    """While it is parting: whether its host says that a schedule is running."""
     first_serial: Mapped[int] = mapped_column(default=0)
     """The first replica set that it was a member of."""
     losses: Mapped[int] = mapped_column(default=0)
@@ -233,6 +289,18 @@ class Replica(Resource):
         if serving is None or self.duty == Duty.LEAVING:
             return None
         return serving if self.first_serial <= (serving.serving_serial or 0) else None
+
+
+MILLICPUS = Replica.cpus * case((IS_SITE, SITE_MILLICPUS), else_=1000)
+"""What a replica, joined to its instance, reserves of its host's CPUs."""
+READINESS = case(
+    (Host.lost_at.is_not(None), 0),
+    (Replica.guest_state != "running", 1),
+    (Replica.stale, 2),
+    else_=3,
+)
+"""How able a replica, joined to its host, is to answer readers."""
+READY = 3
 
 
 class ReplicaSet(Sealed, Base):

@@ -9,9 +9,12 @@ from evenwire_control.core.errors import Code, ControlError
 from evenwire_control.core.fields import is_within, name_in
 from evenwire_control.core.scope import Scope, locked
 from evenwire_control.fleet import generations
-from evenwire_control.placement.models import Replica
+from evenwire_control.placement.models import READINESS, Duty, Instance, Replica
 from evenwire_control.services.models import ClientKey, Service
 from evenwire_control.tenants.models import Tenant
+
+_SEPARATOR = ", "
+_MOST_LISTED = 8
 
 
 def given_name(scope: Scope, service: Service) -> str | None:
@@ -52,26 +55,31 @@ def set_domains(scope: Scope, tenant: Tenant, domains: list[str]) -> None:
         generations.roll_out(scope, service.id, renamed=True)
 
 
-def endpoint_for_clients(scope: Scope, service: Service, *, pinned: bool) -> str:
-    """A gateway routes by the service's key, so only a config `pinned` to it can use one."""
+def endpoints_for_clients(scope: Scope, service: Service, *, pinned: bool) -> list[str]:
+    """Return what new client configs may name. They take turns, so that readers spread.
+
+    A gateway routes by the service's key, so only a config `pinned` to it can use one.
+    """
     gateway = scope.config.gateway_endpoint if pinned else None
     if name := service.endpoint or gateway or given_name(scope, service):
-        return name
-    instance = generations.live_instance(scope, service.id)
-    if instance and instance.endpoint:
-        return instance.endpoint
-    raise ControlError(
-        Code.NO_ENDPOINT,
-        f"A client config must say where service {service.name} is. "
-        "Create its instance, or set its endpoint.",
-    )
+        return [name]
+    ranked = generations.serving(service.id).order_by(READINESS.desc(), Instance.id)
+    hosts = [replica.host.endpoint for replica in scope.db.scalars(ranked.limit(_MOST_LISTED))]
+    if not hosts:
+        raise ControlError(
+            Code.NO_ENDPOINT,
+            f"A client config must say where service {service.name} is. "
+            "Create its instance, or set its endpoint.",
+        )
+    # A gateway is the better way round a dead host, and an older host's gpace reads no list.
+    if scope.config.gateway_url or not pinned:
+        return hosts
+    return [_SEPARATOR.join(hosts[first:] + hosts[:first]) for first in range(len(hosts))]
 
 
 def check_clients_follow(scope: Scope, service: Service, serving: Replica) -> None:
-    """Refuse a move that would leave a client config pointing at the old host."""
-    in_configs = select(ClientKey.endpoint).where(ClientKey.in_configs_of(service.id))
-    # Gateways learn of a move by themselves, with no hook.
-    issued = {*scope.db.scalars(in_configs.distinct())} - {scope.config.gateway_endpoint or ""}
+    """Refuse a move that would leave a client config with no way to the service."""
+    issued = _relying_on(scope, service, serving)
     given = given_name(scope, service)
     # A tenant may make any name an alias of the given one, but no address follows a service.
     alias = service.endpoint if given and name_in(service.endpoint) else None
@@ -88,3 +96,16 @@ def check_clients_follow(scope: Scope, service: Service, serving: Replica) -> No
             Code.CONFLICT,
             "Nothing would repoint the service's name. Set EVENWIRE_REPOINT_HOOK, or use force.",
         )
+
+
+def _relying_on(scope: Scope, service: Service, serving: Replica) -> set[str]:
+    """Return the endpoints of the configs that name neither a gateway nor a host that stays."""
+    in_configs = select(ClientKey.endpoint).where(ClientKey.in_configs_of(service.id))
+    if scope.config.gateway_url:
+        in_configs = in_configs.where(~ClientKey.names_gateway)
+    others = generations.serving(service.id).where(Replica.id != serving.id, READINESS > 0)
+    staying = [each for each in scope.db.scalars(others) if not each.instance.on_duty(Duty.NEXT)]
+    # Gateways learn of a move by themselves, with no hook.
+    ways = {scope.config.gateway_endpoint, *(each.host.endpoint for each in staying)}
+    issued = scope.db.scalars(in_configs.distinct())
+    return {endpoint for endpoint in issued if ways.isdisjoint(endpoint.split(_SEPARATOR))}

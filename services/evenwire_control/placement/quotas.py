@@ -3,6 +3,7 @@
 Only growth is refused, so a tenant that is over a lowered quota can still shrink.
 """
 
+import math
 from collections import Counter
 from collections.abc import Mapping
 
@@ -11,7 +12,7 @@ from sqlalchemy import func, select
 from evenwire_control.core.errors import Code, ControlError
 from evenwire_control.core.scope import Scope, check_quota
 from evenwire_control.placement import fitness
-from evenwire_control.placement.models import Duty, Instance, Replica
+from evenwire_control.placement.models import GONE, MILLICPUS, Instance, Replica
 from evenwire_control.services.models import Service
 from evenwire_control.tenants.models import Tenant
 
@@ -21,13 +22,13 @@ def in_use(scope: Scope, tenant: Tenant) -> Counter[str]:
     live = (Instance.tenant_id == tenant.id) & Instance.deleted_at.is_(None)
     replicas = (
         select(
-            func.max(Replica.cpus).label("cpus"),
+            func.max(MILLICPUS).label("millicpus"),
             func.max(Replica.memory_mb + Service.memory_mb).label("memory_mb"),
             func.max(Instance.disk_mb).label("disk_mb"),
         )
         .join(Replica.instance)
         .join(Instance.service)
-        .where(live, Replica.duty != Duty.LEAVING)
+        .where(live, Replica.duty.not_in(GONE))
         .group_by(Replica.instance_id, Replica.number)
         .subquery()
     )
@@ -52,9 +53,10 @@ def admit(scope: Scope, tenant: Tenant, instance: Instance, load: fitness.Load) 
     more = {
         "instances": 1,
         "networked_instances": networked,
-        "cpus": load.cpus * instance.replicas,
+        "millicpus": load.millicpus * instance.replicas,
         "memory_mb": load.memory_mb * instance.replicas,
-        "disk_mb": load.disk_mb * instance.replicas,
+        # A release counts against the quota of storage instead.
+        "disk_mb": (instance.disk_mb or 0) * instance.replicas,
     }
     check_more(scope, tenant, more)
 
@@ -66,5 +68,9 @@ def check_more(scope: Scope, tenant: Tenant, more: Mapping[str, int]) -> None:
 
 def check_growth(tenant: Tenant, before: Counter[str], after: Mapping[str, int]) -> None:
     for quota, wanted in after.items():
-        if wanted > before[quota]:
+        if wanted <= before[quota]:
+            continue
+        if quota == "millicpus":
+            check_quota(tenant, "cpus", math.ceil(wanted / 1000))
+        else:
             check_quota(tenant, quota, wanted)

@@ -15,7 +15,7 @@ from evenwire_control.core.errors import ControlError
 from evenwire_control.core.plane import ControlPlane
 from evenwire_control.core.scope import Scope
 from evenwire_control.defences import replica_sets
-from evenwire_control.fleet import generations, streams
+from evenwire_control.fleet import generations, sight, streams
 from evenwire_control.fleet.models import Host
 from evenwire_control.placement import drain, fitness, instances
 from evenwire_control.placement.models import Duty, Instance, Replica, ReplicaSet
@@ -37,8 +37,10 @@ def catch_up(plane: ControlPlane) -> None:
         # While no API process runs, every host looks absent, and none of them is to blame.
         if not streams.any_process_alive(scope):
             return
-    _mend_each(plane, _absence_changed, _note_absence)
-    _mend_each(plane, _move_due, _move)
+        may_move = not sight.many_are_silent(scope)
+    if may_move:
+        _mend_each(plane, _absence_changed, _note_absence)
+        _mend_each(plane, _move_due, _move)
     _mend_each(plane, _rebuild_due, _rebuild)
     _mend_each(plane, _outdated, _supersede)
 

@@ -20,9 +20,9 @@ from evenwire_control.core.errors import ControlError
 from evenwire_control.core.models import Setting
 from evenwire_control.core.plane import ControlPlane
 from evenwire_control.core.scope import Scope
-from evenwire_control.fleet import generations, offers
+from evenwire_control.fleet import generations
 from evenwire_control.fleet.models import Host, is_unreachable
-from evenwire_control.placement import instances, naming, replicas
+from evenwire_control.placement import instances, moves, naming, replicas
 from evenwire_control.placement.models import Duty, Instance, Replica
 from evenwire_control.services.models import Service
 
@@ -86,6 +86,7 @@ def _claim(plane: ControlPlane) -> list[_Order]:
         & Replica.service_in_force
         & (Replica.guest_state == Instance.power)
         & (Host.generation_in_force >= Replica.generation)
+        & Host.lost_at.is_(None)
         & ~is_unreachable()
     )
     free = Instance.hook_after <= clock.now()
@@ -110,14 +111,17 @@ def _claim(plane: ControlPlane) -> list[_Order]:
 
 
 def _order(scope: Scope, replica: Replica) -> _Order:
-    service = scope.db.get_one(Service, replica.instance.service_id)
+    """A name points at one host. Outside a move, that is the best of the service's instances."""
+    service = scope.db.get_one(Service, replica.service_id)
+    best = generations.best_serving(scope, service.id) if replica.duty == Duty.SERVING else None
+    host = (best or replica).host
     variables = {
         "EVENWIRE_TENANT_ID": service.tenant_id,
         "EVENWIRE_SERVICE_ID": service.id,
         "EVENWIRE_SERVICE_NAME": naming.given_name(scope, service) or "",
         "EVENWIRE_SERVICE_ENDPOINT": naming.own_name(scope, service) or "",
-        "EVENWIRE_HOST_NAME": replica.host.name,
-        "EVENWIRE_HOST_ENDPOINT": replica.host.endpoint,
+        "EVENWIRE_HOST_NAME": host.name,
+        "EVENWIRE_HOST_ENDPOINT": host.endpoint,
     }
     return _Order(replica.instance_id, replica.id, variables)
 
@@ -148,7 +152,7 @@ def _finish(plane: ControlPlane, order: _Order, error: str | None) -> None:
     # A ControlError here means that the instance has been deleted meanwhile.
     with contextlib.suppress(ControlError), plane.write() as scope:
         instance = instances.lock(scope, order.instance_id)
-        if error is None and instance.deleted_at is None:
+        if error is None:
             generations.lock_placement(scope)
             _note_pointed(scope, instance, order)
         pause = timedelta(seconds=_SWEEPS_BEFORE_RETRY * plane.config.sweep_s if error else 0)
@@ -157,12 +161,13 @@ def _finish(plane: ControlPlane, order: _Order, error: str | None) -> None:
 
 def _note_pointed(scope: Scope, instance: Instance, order: _Order) -> None:
     serving = instance.on_duty(Duty.SERVING)
-    assert serving is not None
+    if serving is None:
+        # The instance gave up its host while the hook ran, so the name may now point at nothing.
+        replicas.point_name_at_others(scope, instance.service_id, host_id="")
+        return
     target = next((each for each in instance.placed if each.id == order.replica_id), serving)
     if target.duty == Duty.NEXT and target.server_id is None and not target.host.unreachable:
-        replicas.assign(scope, target, Duty.SERVING)
-        replicas.step_down(scope, serving)
-        offers.note_disks(scope, target.host_id)
+        moves.complete(scope, serving, target)
         serving = target
     # The move may have been called off, or the name or the address changed, while the hook ran.
     scope.get(Host, serving.host_id, lock=True)

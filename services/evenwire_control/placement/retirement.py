@@ -10,7 +10,7 @@ from evenwire_control.core.scope import Scope
 from evenwire_control.fleet import generations
 from evenwire_control.fleet.models import Host
 from evenwire_control.placement import replicas
-from evenwire_control.placement.models import Duty, Replica
+from evenwire_control.placement.models import GONE, Replica
 
 
 def delete(scope: Scope, host_id: str) -> Host:
@@ -18,7 +18,7 @@ def delete(scope: Scope, host_id: str) -> Host:
     generations.lock_placement(scope)
     host = scope.get(Host, host_id, lock=True)
     here = select(Replica).filter_by(host_id=host_id).order_by(Replica.instance_id)
-    if count := scope.count(here.where(Replica.duty != Duty.LEAVING)):
+    if count := scope.count(here.where(Replica.duty.not_in(GONE))):
         raise ControlError(Code.IN_USE, f"Host {host.name} still has {count} instances. Drain it.")
     for replica in scope.db.scalars(here).all():
         replicas.forget(scope, replica)

@@ -13,11 +13,17 @@ from evenwire_control.defences import kinds
 from evenwire_control.defences.specs import RunTimePolicy
 from evenwire_control.fleet.protocol import Power
 from evenwire_control.fleet.specs import EMULATION, HYPERVISORS
+from evenwire_control.images.specs import ImageName, is_own
 from evenwire_control.services.specs import (
     Megabytes,
 )
 
 Cpus = Annotated[int, Field(ge=1, le=4096)]
+
+SITE_IMAGE = "evenwire-site"
+"""The built-in image, which serves a published site's release."""
+SITE_MILLICPUS = 100
+SITE_MEMORY_MB = 64
 
 
 class Footprint(Strict):
@@ -42,8 +48,9 @@ class Footprint(Strict):
 class InstanceSpec(RunTimePolicy, Footprint):
     service_id: Id
     """The service that it runs."""
-    image: Name
-    """One of the images that the operator has granted to the tenant."""
+    image: ImageName
+    """One of the images that the operator has granted to the tenant, or `own/NAME` for one that it
+    has uploaded."""
     requires: list[Name] = Field(default=[], max_length=16)
     """Capabilities that its hosts must have probed, such as `kvm` or `xen`. `qemu` asks for
     software emulation."""
@@ -65,6 +72,8 @@ class InstanceSpec(RunTimePolicy, Footprint):
         if chosen and chosen[0] in kinds.DETERMINISTIC:
             if len(chosen) > 1:
                 raise ValueError(f"{chosen[0]} excludes other defences, so drop {chosen[1]}")
+            if is_own(self.image):
+                raise ValueError(f"{chosen[0]} gives a guest no disk, so it runs no uploaded image")
             if self.cpus != 1:
                 raise ValueError(f"{chosen[0]} runs a guest on one virtual CPU, so cpus must be 1")
         emulated = [defence for defence in chosen if defence in kinds.EMULATED]
@@ -83,7 +92,7 @@ class DrainSpec(Strict):
     force: bool = False
     """Move a serving guest even if its clients cannot follow it."""
     discard_disks: bool = False
-    """Move a guest even if it has a disk, which is then deleted."""
+    """Delete each guest's disk instead of copying it. The guest starts again from its image."""
 
 
 class InstanceUpdate(Strict):

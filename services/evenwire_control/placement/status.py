@@ -23,6 +23,10 @@ from evenwire_control.placement.models import (
 def report_status(scope: Scope, host_id: str, status: HostStatus) -> None:
     host = scope.get(Host, host_id, lock=True)
     generations.skip_past(scope, host, status.generation)
+    back = host.lost_at is not None and status.generation >= host.generation
+    if back:
+        host.lost_at = None
+        generations.tell_gateways(scope)
     guests = {guest.id: guest for guest in status.instances}
     services = {service.id: service for service in status.services}
     here = select(Replica, Instance.service_id, Instance.replicas).join(Replica.instance)
@@ -33,9 +37,15 @@ def report_status(scope: Scope, host_id: str, status: HostStatus) -> None:
         if gone and replica.duty == Duty.LEAVING:
             replicas.forget(scope, replica)
             continue
+        before = _readiness(replica)
+        replica.stale |= back
         _note(replica, guest, services.get(service_id))
+        if replica.duty in RUNNING and status.generation >= replica.generation:
+            replica.has_run |= replica.guest_state == "running"
+        if replica.duty == Duty.SERVING and _readiness(replica) != before:
+            generations.tell_gateways(scope)
         _note_set(replica, guest.replica_set if guest else None, size)
-        if scope.db.is_modified(replica) or replica.generation > host.generation_in_force:
+        if scope.db.is_modified(replica) or replica.generation > host.generation_in_force or back:
             scope.db.notify(generations.rollout_topic(service_id))
     host.generation_in_force, host.error = status.generation, status.error
     host.strays = sorted(guests)
@@ -46,6 +56,15 @@ def _note(replica: Replica, guest: InstanceStatus | None, service: ServiceStatus
     replica.guest_state, replica.error = (guest.state, guest.error) if guest else ("pending", None)
     replica.service_error = service.error if service else None
     replica.service_in_force = service is not None and service.error is None
+    # A host leaves a service out while it fetches a change, and goes on serving what it had.
+    if service:
+        replica.release_id, replica.stale = service.release, service.error is not None
+    replica.busy = service.busy if service and replica.duty == Duty.PARTING else None
+
+
+def _readiness(replica: Replica) -> tuple[bool, bool]:
+    """What the routes take from a host's report."""
+    return replica.guest_state == "running", replica.stale
 
 
 def _note_set(replica: Replica, status: ReplicaSetStatus | None, size: int) -> None:

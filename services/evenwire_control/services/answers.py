@@ -28,11 +28,17 @@ RolloutState = Literal["unplaced", "rolling", "unscheduled", "complete", "failed
 
 class Rollout(Open):
     state: RolloutState
-    """`complete` once the service's settings, schedules, keys and guest are all in force, and a
-    deployed guest has had its first timing.
+    """`complete` once the service's settings, schedules, keys and guest are in force on every host
+    that is not lost, and a deployed guest has had its first timing.
     `unscheduled` if all else is, but the service has no schedules and so answers nobody."""
     schedule_set_id: str | None
     error: str | None
+    ready: int = 0
+    """How many of its instances can answer readers now."""
+    wanted: int = 0
+    """How many instances it should have."""
+    note: str | None = None
+    """Why it runs fewer than that, although the rollout need not wait for them."""
 
 
 class Key(Open):

@@ -44,19 +44,22 @@ def issue(
     if expires_at is not None and expires_at <= now:
         raise ControlError(Code.INVALID, "expires_at is in the past.")
     service_key = service_keys.for_new_configs(scope, service)
-    endpoint = naming.endpoint_for_clients(scope, service, pinned=service_key is not None)
+    endpoints = naming.endpoints_for_clients(scope, service, pinned=service_key is not None)
     live = scope.count(select(ClientKey.id).where(ClientKey.in_configs_of(service_id)))
     check_quota(scope.get(Tenant, service.tenant_id), "keys_per_service", live + count)
-    shared_lines = _shared_lines(scope, service, endpoint, service_key)
+    # The gpace of an older host knows no gateway.
+    gateway = service_key and names.url_of(scope.config, service.id, service.name)
+    shared = {each: _shared_lines(service, each, gateway, service_key) for each in endpoints}
     fingerprint = scope.vault.active(scope.db)
     issued = []
     for revision in _take_revisions(service, count):
         key_id, secret = secrets.token_hex(KEY_ID_BYTES), secrets.token_bytes(KEY_BYTES)
         key = ClientKey(id=key_id, service_id=service_id, revision=revision, name=name)
-        key.endpoint, key.created_at, key.expires_at = endpoint, now, expires_at
+        key.endpoint, key.names_gateway = endpoints[revision % len(endpoints)], bool(gateway)
+        key.created_at, key.expires_at = now, expires_at
         scope.vault.seal(key, secret, fingerprint)
         scope.db.add(key)
-        config = f"{shared_lines}key_id = {key_id}\nkey = {secret.hex()}\n"
+        config = f"{shared[key.endpoint]}key_id = {key_id}\nkey = {secret.hex()}\n"
         issued.append(IssuedKey(key_id, name, now, expires_at, config))
     generations.roll_out(scope, service_id)
     return issued
@@ -157,12 +160,14 @@ def _take_revisions(service: Service, count: int) -> range:
     return range(service.keys_revision - count + 1, service.keys_revision + 1)
 
 
-def _shared_lines(scope: Scope, service: Service, endpoint: str, service_key: str | None) -> str:
-    """Write a client config, less its key. The gpace of an older host knows no gateway."""
+def _shared_lines(
+    service: Service, endpoint: str, gateway: str | None, service_key: str | None
+) -> str:
+    """Write a client config, less its key."""
     fields = {
         "version": 1,
         "endpoint": endpoint,
-        "gateway": service_key and names.url_of(scope.config, service.id, service.name),
+        "gateway": gateway,
         "cell_size": service.cell_size,
         "service_key": service_key,
     }

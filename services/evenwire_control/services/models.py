@@ -37,6 +37,11 @@ class Service(ServiceSettingsColumns, Retained, Owned):
     """The client key that gateways give to every reader, while the service is public."""
     daily_budget_mb: Mapped[int]
     domains: Mapped[list[str]] = mapped_column(default=list)
+    instances: Mapped[int]
+    shortfall: Mapped[str | None]
+    """Why its published site has fewer instances than it asks for."""
+    place_after: Mapped[datetime] = mapped_column(default=clock.now)
+    """When the sweep may next look for hosts for it."""
     keys_revision: Mapped[int] = mapped_column(default=0)
     keys_floor: Mapped[int] = mapped_column(default=0)
     """Revisions up to this one belong to the history that a restore discarded."""
@@ -83,6 +88,8 @@ class ClientKey(Sealed, Resource):
     name: Mapped[str]
     endpoint: Mapped[str]
     """What its client config names."""
+    names_gateway: Mapped[bool] = mapped_column(default=False)
+    """Its config also has the line `gateway`, by which it finds the service after any move."""
     public: Mapped[bool] = mapped_column(default=False)
     """It is, or was, the key of public readers. It has no config, and is not listed."""
     expires_at: Mapped[datetime | None]

@@ -12,10 +12,10 @@ from evenwire_control.core.errors import Code, ControlError, not_found
 from evenwire_control.core.scope import Scope, check_quota
 from evenwire_control.fleet import generations
 from evenwire_control.gateways import domains, public_keys
-from evenwire_control.placement import fitness, quotas
+from evenwire_control.placement import fitness, quotas, sites
 from evenwire_control.services import client_keys, service_keys
 from evenwire_control.services.models import ClientKey, Service, ServiceKey
-from evenwire_control.services.specs import ServiceSpec, ServiceUpdate
+from evenwire_control.services.specs import MOST_ORIGINS, ServiceSpec, ServiceUpdate
 from evenwire_control.tenants.models import Tenant
 
 _MAY_BE_NULL = ("schedule_set_id", "endpoint")
@@ -31,6 +31,7 @@ def create(scope: Scope, spec: ServiceSpec) -> Service:
     service = Service(id=clock.new_id("svc"), tenant_id=tenant.id, **fields)
     _check_readers(scope, service, spec.model_dump())
     _check_schedule_set(scope, service)
+    sites.check_switch(scope, service, service.schedule_set_id)
     _check_reserved_cells(scope, tenant, spec.share)
     _set_public(scope, scope.add(service), spec.public)
     if service.domains:
@@ -54,6 +55,7 @@ def update(scope: Scope, service_id: str, change: ServiceUpdate) -> Service:
     _check_readers(scope, service, changed)
     _check_growth(scope, tenant, service, changed)
     if "schedule_set_id" in changed:
+        sites.check_switch(scope, service, changed["schedule_set_id"])
         service.previous_schedule_set_id = service.schedule_set_id
         service.retime_at = service.timing_job_id = None
     return _apply(scope, service, changed)
@@ -62,6 +64,7 @@ def update(scope: Scope, service_id: str, change: ServiceUpdate) -> Service:
 def activate(scope: Scope, service_id: str, schedule_set_id: str, version: int) -> Service:
     service = scope.get(Service, service_id, lock=True)
     check_version(service, version)
+    sites.check_switch(scope, service, schedule_set_id)
     service.previous_schedule_set_id = service.schedule_set_id
     service.schedule_set_id = schedule_set_id
     return _publish(scope, service)
@@ -107,13 +110,15 @@ def check_version(service: Service, version: int | None) -> None:
 
 
 def delete(scope: Scope, service_id: str) -> Service:
-    """Delete a service and its keys. Its row stays, for its usage."""
+    """Delete a service, its keys and a published site's instances. Its row stays, for its usage."""
     service = scope.get(Service, service_id, lock=True)
-    if instance := generations.live_instance(scope, service_id):
-        raise ControlError(
-            Code.IN_USE,
-            f"Service {service.name} runs as instance {instance.id}. Delete that first.",
-        )
+    for instance in generations.live_instances(scope, service_id):
+        if not instance.is_site:
+            raise ControlError(
+                Code.IN_USE,
+                f"Service {service.name} runs as instance {instance.id}. Delete that first.",
+            )
+    sites.remove_all(scope, service)
     service.deleted_at = clock.now()
     service.schedule_set_id = service.previous_schedule_set_id = service.retime_at = None
     scope.db.execute(delete_rows(ClientKey).filter_by(service_id=service_id))
@@ -134,6 +139,8 @@ def _apply(scope: Scope, service: Service, changed: dict[str, Any]) -> Service:
     _publish(scope, service, renamed="endpoint" in changed)
     if "domains" in changed:
         domains.follow_service(scope, service)
+    if "instances" in changed and sites.release_of(scope, service):
+        sites.ensure(scope, service)
     if _FOR_GATEWAYS & changed.keys():
         generations.tell_gateways(scope)
     return service
@@ -154,6 +161,18 @@ def _check_readers(scope: Scope, service: Service, changed: dict[str, Any]) -> N
             f"Service {service.name} cannot be both public and in constant mode, because browsers "
             "can make only exchanges. Use the mode exchange, or give readers keys.",
         )
+    if changed.get("mode", "exchange") != "exchange" and sites.release_of(scope, service):
+        raise ControlError(
+            Code.INVALID, f"Service {service.name} is published, so it needs the mode exchange."
+        )
+    if {"public", "origins", "domains"} & changed.keys() and changed.get("public", service.public):
+        own = len(changed.get("origins", service.origins)) or 1
+        if own + 1 + len(changed.get("domains", service.domains)) > MOST_ORIGINS:
+            raise ControlError(
+                Code.INVALID,
+                f"A public service can have {MOST_ORIGINS - 1} origins and domains in all, of "
+                "which the site's first origin is always one. Remove some.",
+            )
     if (changed.get("public") or changed.get("domains")) and scope.config.gateway_url is None:
         raise ControlError(
             Code.CONFLICT,
@@ -199,16 +218,17 @@ def _check_no_configs(scope: Scope, service: Service) -> None:
 
 def _check_growth(scope: Scope, tenant: Tenant, service: Service, changed: dict[str, Any]) -> None:
     more = fitness.Load(
-        cpus=0,
+        millicpus=0,
         memory_mb=changed.get("memory_mb", service.memory_mb) - service.memory_mb,
         cells_per_second=changed.get("share", service.share) - service.share,
     )
     if more.cells_per_second > 0:
         _check_reserved_cells(scope, tenant, more.cells_per_second)
-    if max(more) > 0 and (instance := generations.live_instance(scope, service.id)):
-        quotas.check_more(scope, tenant, {"memory_mb": more.memory_mb * instance.replicas})
+    if max(more) > 0 and (running := generations.live_instances(scope, service.id)):
+        count = sum(instance.replicas for instance in running)
+        quotas.check_more(scope, tenant, {"memory_mb": more.memory_mb * count})
         generations.lock_placement(scope)
-        for replica in instance.held:
+        for replica in (each for instance in running for each in instance.held):
             fitness.check_room(scope, replica.host_id, more)
 
 

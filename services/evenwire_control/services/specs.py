@@ -19,6 +19,8 @@ from evenwire_control.core.fields import (
 )
 
 MOST_ORIGINS = 16
+USUAL_INSTANCES = 2
+MOST_INSTANCES = 16
 
 Mode = Literal["exchange", "constant"]
 Overrun = Literal["fail", "extend"]
@@ -61,7 +63,7 @@ class ServiceOptions(ServiceSettings):
     """The schedule set in force."""
     endpoint: Endpoint | None = None
     """What client configs name: a DNS name or address that follows the service. Without it, they
-    name the gateways, or the service in the operator's domain, or else its instance's address."""
+    name the gateways, or the service in the operator's domain, or else its hosts' addresses."""
     origins: list[Origin] = Field(default=[], max_length=MOST_ORIGINS)
     """Where the site believes that it lives, such as `https://example.org`. Redirects to these stay
     in the tunnel, and the server sees the first as its `Host`."""
@@ -73,6 +75,9 @@ class ServiceOptions(ServiceSettings):
     domains: list[Domain] = Field(default=[], max_length=16)
     """The tenant's own names for it, such as `www.example.org`. Gateways serve each once it is
     proved."""
+    instances: int = Field(default=USUAL_INSTANCES, ge=1, le=MOST_INSTANCES)
+    """How many instances serve its published site, each on a host of its own. It runs fewer while
+    the fleet has no room. A service that is not published has those that the tenant creates."""
 
 
 class ServiceSpec(ServiceOptions):

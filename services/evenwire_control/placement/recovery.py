@@ -1,0 +1,103 @@
+"""Keeps services up: counts silent hosts as lost, and places what they held or what lacks room.
+
+A guest with a disk is never replaced. `repair` mends replica sets, and Nova its own servers.
+"""
+
+import logging
+from contextlib import suppress
+
+from sqlalchemy import ColumnElement, Select, select
+
+from evenwire_control.core import clock
+from evenwire_control.core.errors import ControlError
+from evenwire_control.core.plane import ControlPlane
+from evenwire_control.core.scope import Scope
+from evenwire_control.fleet import generations, sight
+from evenwire_control.fleet.models import Host
+from evenwire_control.placement import drain, fitness, instances, replicas, sites
+from evenwire_control.placement.models import GONE, RUNNING, Instance, Replica
+from evenwire_control.placement.specs import DrainSpec
+from evenwire_control.services.models import Service
+from evenwire_control.tenants.models import Tenant
+
+log = logging.getLogger(__name__)
+
+_SHORT_SERVICES_PER_SWEEP = 64
+
+
+def catch_up(plane: ControlPlane) -> None:
+    with plane.read() as scope:
+        many_are_silent = sight.many_are_silent(scope)
+        silent = sight.silent_hosts(scope) if sight.has_watched(scope) else []
+    if many_are_silent:
+        log.warning("Many hosts are silent at once, so nothing is moved. Drain any that are dead.")
+        with plane.write() as scope:
+            sight.watch_afresh(scope)
+        return
+    for host_id in silent:
+        with suppress(ControlError), plane.write() as scope:
+            _count_as_lost(scope, host_id)
+    due = select(Service.id).where(Service.place_after <= clock.now()).order_by(Service.place_after)
+    stranded = _stranded().with_only_columns(Replica.service_id)
+    waiting = _waiting().with_only_columns(Instance.service_id)
+    short = due.where(sites.is_short() | Service.id.in_(waiting))
+    with plane.read() as scope:
+        found = [*scope.db.scalars(due.where(Service.id.in_(stranded)))]
+        found += scope.db.scalars(short.limit(_SHORT_SERVICES_PER_SWEEP))
+    for service_id in dict.fromkeys(found):
+        # A ControlError here means that the service has been deleted meanwhile.
+        with suppress(ControlError), plane.write() as scope:
+            _mend(scope, service_id)
+
+
+def _count_as_lost(scope: Scope, host_id: str) -> None:
+    generations.lock_placement(scope)
+    host = scope.get(Host, host_id, lock=True)
+    if host.lost_at or not host.unreachable:
+        return
+    log.warning("Host %s is lost. Guests with no disk are replaced.", host.name)
+    host.lost_at = clock.now()
+    # A new generation makes a host that returns report, which is what puts it back on the routes.
+    generations.advance(scope, host_id)
+    generations.tell_gateways(scope)
+    here = select(Replica.service_id).where(Replica.host_id == host_id, Replica.duty.in_(RUNNING))
+    for service_id in scope.db.scalars(here).all():
+        replicas.point_name_at_others(scope, service_id, host_id)
+        scope.db.notify(generations.rollout_topic(service_id))
+
+
+def _is_replaceable() -> ColumnElement[bool]:
+    return (
+        (Instance.disk_mb == 0)
+        & ~Instance.median_timing
+        & (Instance.managed_by != fitness.OPENSTACK)
+    )
+
+
+def _stranded() -> Select[Replica]:
+    on_lost_host = select(Replica).join(Replica.instance).join(Replica.host)
+    return on_lost_host.where(
+        Host.lost_at.is_not(None), Replica.duty.not_in(GONE), _is_replaceable()
+    )
+
+
+def _waiting() -> Select[Instance]:
+    """Select the instances that a drain took off their host when no other had room."""
+    held = Instance.placed.any(Replica.duty.not_in(GONE))
+    return select(Instance).where(Instance.deleted_at.is_(None), ~held)
+
+
+def _mend(scope: Scope, service_id: str) -> None:
+    scope.get(Tenant, scope.get(Service, service_id).tenant_id, lock=True)
+    service = scope.get(Service, service_id, lock=True)
+    generations.lock_placement(scope)
+    sites.try_later(scope, service)
+    for replica in scope.db.scalars(_stranded().where(Replica.service_id == service_id)).all():
+        generations.lock_host(scope, replica.host_id)
+        if replica.host.lost_at and replica in replica.instance.held:
+            drain.vacate(scope, service, replica, DrainSpec())
+    for instance in scope.db.scalars(_waiting().filter_by(service_id=service_id)).all():
+        with suppress(ControlError):
+            instances.place(scope, service, instance)
+    if sites.release_of(scope, service):
+        sites.ensure(scope, service)

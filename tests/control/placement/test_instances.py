@@ -1,0 +1,87 @@
+"""A service with several instances."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from sqlalchemy import update
+from sqlalchemy.exc import IntegrityError
+
+from evenwire_control.core.errors import ControlError
+from evenwire_control.fleet import generations
+from evenwire_control.placement.models import Replica
+from evenwire_control.services import client_keys
+
+POSTGRESQL_ONLY = True
+
+
+def guests(state, error=None):
+    return lambda status: [each.update(state=state, error=error) for each in status["instances"]]
+
+
+def test_requests_at_once_get_distinct_hosts_and_the_database_refuses_a_shared_one(timed):
+    fleet = timed(hosts=3, instances=0)
+
+    def create(_):
+        try:
+            return fleet.create(fleet.service, replicas=1) and "placed"
+        except ControlError as refusal:
+            return refusal.code
+
+    with ThreadPoolExecutor(5) as pool:
+        assert sorted(pool.map(create, range(5))) == ["in_use"] * 2 + ["placed"] * 3
+    assert fleet.duties() == ["serving"] * 3
+    move = update(Replica).filter_by(host_id=fleet.hosts[0]).values(host_id=fleet.hosts[1])
+    with pytest.raises(IntegrityError, match="uq_replicas_service"), fleet.plane.write() as scope:
+        scope.db.execute(move)
+
+
+def test_only_instances_that_can_answer_are_routed_or_crawled_unless_none_can(timed):
+    fleet = timed(hosts=2, instances=1)
+    fleet.amend[1] = guests("starting")
+    fleet.grow(0, instances=1)
+    assert (fleet.routed(), fleet.rollout().state, fleet.rollout().ready) == ([0], "rolling", 1)
+    fleet.amend = {0: guests("failed", "No kernel.")}
+    fleet.run(0)
+    assert (fleet.routed(), fleet.rollout().error) == ([1], "No kernel.")
+    with fleet.plane.read() as scope:
+        assert generations.best_serving(scope, fleet.service.id).host_id == fleet.hosts[1]
+    fleet.amend[1] = fleet.amend[0]
+    fleet.run(0)
+    assert fleet.routed() == [0, 1]
+
+
+def test_a_host_that_fetches_a_change_stays_on_the_routes(timed):
+    fleet = timed(hosts=2, instances=2)
+    fleet.amend[0] = lambda status: status["services"].clear()
+    fleet.run(0)
+    assert (fleet.routed(), fleet.rollout().state) == ([0, 1], "rolling")
+
+
+def test_a_revocation_is_complete_only_once_every_host_has_it(timed):
+    fleet = timed(hosts=2, instances=2)
+    (key,) = fleet.issue()
+    fleet.run(0)
+    with fleet.plane.write() as scope:
+        client_keys.revoke(scope, fleet.service.id, key.id)
+    fleet.silence(1)
+    fleet.run(5)
+    assert fleet.rollout().state == "rolling"
+    fleet.revive(1)
+    fleet.run(0)
+    assert fleet.rollout().state == "complete"
+
+
+def test_with_no_gateway_configs_list_the_hosts_and_keep_one_from_moving(timed):
+    fleet = timed(hosts=4, instances=2, gateway=False)
+    lines = {key.config.splitlines()[1] for key in fleet.issue(2)}
+    first, second = "192.0.2.0:4790", "192.0.2.1:4790"
+    assert lines == {f"endpoint = {first}, {second}", f"endpoint = {second}, {first}"}
+    assert fleet.drain(fleet.hosts[0]).stuck == []
+    assert "would not follow" in fleet.drain(fleet.hosts[1]).stuck[0].reason
+
+
+def test_a_second_instance_may_not_blur_time_too(timed):
+    fleet = timed(hosts=0, instances=0).grow(2, capabilities=["time-blurring"])
+    assert fleet.create(fleet.service, replicas=1, time_blurring=True)
+    with pytest.raises(ControlError, match="only one"):
+        fleet.create(fleet.service, replicas=1, time_blurring=True)
