@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from evenwire_host.core import programs
@@ -73,7 +74,21 @@ class Agent:
         ready = json.loads(line)
         self.host_id, self.endpoint = ready["host_id"], ready["endpoint"]
 
+    @property
+    def pgid(self) -> int:
+        return self.process.pid
+
+    def signal(self, number: int) -> None:
+        """Signal the agent and all that it has started, as if their machine had failed."""
+        for pid in (self.process.pid, *descendants(self.process.pid)):
+            with suppress(ProcessLookupError):
+                os.kill(pid, number)
+        if number == signal.SIGKILL:
+            programs.stop(self.process)
+
     def stop(self) -> int:
+        if self.process.poll() is None:
+            self.signal(signal.SIGCONT)
         programs.stop(self.process)
         return self.process.returncode
 

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 import signal
 import socket
 import subprocess
@@ -16,6 +17,7 @@ from websockets.sync.client import connect as websocket
 from evenwire.client import Client
 from evenwire.demo import site as sites
 from evenwire.demo.processes import Processes
+from evenwire.demo.stack import connect
 from evenwire_host.core import programs
 from tests.clustering.makers import write_tree
 from tests.support.agents import alive, descendants
@@ -128,9 +130,14 @@ def test_with_keep_it_serves_until_sigterm_and_then_leaves_nothing(start, site, 
         with Client(ready["api_url"], ready[f"{role}_token"]) as client:
             assert client.identity().role == role
     assert "<title>Evenwire</title>" in httpx.get(ready["console_url"], trust_env=False).text
-    assert f"endpoint = {ready['endpoint']}" in Path(ready["client_config"]).read_text()
     assert_anyone_may_read(ready)
     started = descendants(demo.pid)
+    groups = [os.getpgid(pid) for pid, name in started.items() if name == "hypace"]
+    assert sorted(groups) == sorted(host["pgid"] for host in ready["hosts"])
+    assert len({*groups}) == 2
+    with Processes(site.parent) as processes:
+        alone = connect(processes, Path(ready["client_config"]), ready["endpoint"])
+        assert arrives(alone, site, AWKWARD[0])
     # Linux keeps 15 characters of a program's name.
     assert {"nginx", "hypace", "gpace", "evenwire-gatewa"} <= set(started.values())
     demo.terminate()

@@ -35,7 +35,9 @@ def demo(
     ] = 8,
     manifests: Manifests = True,
     pages: Pages = True,
-    keep: Annotated[bool, typer.Option("--keep", help="Stay up until Ctrl-C or SIGTERM.")] = False,
+    keep: Annotated[
+        bool, typer.Option("--keep", help="Stay up, on two hosts, until Ctrl-C or SIGTERM.")
+    ] = False,
     as_json: Annotated[
         bool, typer.Option("--json", help="Print only JSON: with --keep, where everything is.")
     ] = False,

@@ -7,6 +7,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
+from evenwire import display
 from evenwire.errors import EvenwireError
 from evenwire_host.core import programs
 
@@ -18,6 +19,7 @@ class Child:
     name: str
     process: programs.Process
     log: Path
+    vital: bool
 
     def ready_line(self) -> str:
         if line := programs.first_line(self.process, _START_TIMEOUT_S):
@@ -35,9 +37,15 @@ class Processes(ExitStack):
         super().__init__()
         self.folder = folder
         self._children: list[Child] = []
+        self._mourned: set[str] = set()
 
     def start(
-        self, name: str, command: Sequence[str], environment: Mapping[str, str] | None = None
+        self,
+        name: str,
+        command: Sequence[str],
+        environment: Mapping[str, str] | None = None,
+        *,
+        vital: bool = True,
     ) -> Child:
         # The caller's EVENWIRE_ settings may name a production database. The demo must not use it.
         inherited = {k: v for k, v in os.environ.items() if not k.startswith("EVENWIRE_")}
@@ -51,11 +59,15 @@ class Processes(ExitStack):
                 cwd=self.folder,
             )
         self.callback(programs.stop, process)
-        self._children.append(Child(name, process, log))
+        self._children.append(Child(name, process, log, vital))
         return self._children[-1]
 
     def check(self) -> None:
-        """Fail if a child has ended."""
+        """Fail if a vital child has ended, and say so once if another has."""
         for child in self._children:
-            if child.process.poll() is not None:
+            if child.process.poll() is None or child.name in self._mourned:
+                continue
+            if child.vital:
                 raise child.failure("ended")
+            self._mourned.add(child.name)
+            display.say(f"{child.name} has ended. The demo goes on without it.")

@@ -8,6 +8,7 @@ from evenwire import display
 from evenwire.audit.site import spread
 from evenwire.client.models import Cluster, Clustering, UsageRow
 from evenwire.demo.comparison import Comparison
+from evenwire.demo.hosts import Host
 from evenwire.terminal import percent
 
 _CLUSTERS_SHOWN = 7
@@ -88,7 +89,7 @@ def billing(rows: Sequence[UsageRow], compared: Comparison) -> None:
     )
 
 
-def invitation(addresses: Mapping[str, str], example: str) -> None:
+def invitation(addresses: Mapping[str, str], hosts: Sequence[Host], example: str) -> None:
     _heading("Still running, until Ctrl-C")
     display.console().print(display.details(addresses))
     display.console().print()
@@ -96,6 +97,10 @@ def invitation(addresses: Mapping[str, str], example: str) -> None:
         _link("Open the site in any browser:", addresses["gateway_url"] + example)
     _link("Read it through gpace connect, as with curl:", addresses["shaped_url"] + example)
     _prose(f"Open {addresses['console_url']} and sign in with either token.")
+    tenant = f"EVENWIRE_URL={addresses['api_url']} EVENWIRE_TOKEN={addresses['tenant_token']}"
+    public = " --public" if "gateway_url" in addresses else ""
+    _link("Publish a folder of your own:", f"{tenant} evenwire publish DIR --service mine{public}")
+    _link(f"Kill {hosts[0].name}, and keep reading:", f"kill -9 -{hosts[0].pgid}")
 
 
 def _cluster_row(cluster: Cluster, sizes: list[int], unit: str) -> dict[str, object]:

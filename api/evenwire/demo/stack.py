@@ -14,15 +14,14 @@ from evenwire.commands.session import Session
 from evenwire.demo import site as sites
 from evenwire.demo.content import Content
 from evenwire.demo.gateway import Gateway
-from evenwire.demo.processes import Child, Processes
-from evenwire_clustering.corpus import Corpus
+from evenwire.demo.hosts import IMAGE, Fleet, Host
+from evenwire.demo.processes import Processes
 from evenwire_host.core.programs import find_program
 
 _TIMEOUT_S = 300.0
 LOOPBACK = "127.0.0.1:0"
 
-_IMAGE = "site"
-# The demo's one tenant has the host to itself.
+# The demo's one tenant has the cloud to itself.
 _REQUESTS_PER_MINUTE = 1_000_000
 
 
@@ -33,10 +32,15 @@ class Stack:
     tenant_token: str
     tenant: Client
     upstream: str
-    endpoint: str
+    hosts: list[Host]
     client_config: Path
     clustering: Clustering
     service: Service
+
+    @property
+    def endpoint(self) -> str:
+        """Where the first host's HyPace listens."""
+        return self.hosts[0].endpoint
 
 
 def build(
@@ -45,22 +49,29 @@ def build(
     min_size: int,
     listen: str = LOOPBACK,
     gateway: Gateway | None = None,
+    *,
+    second_host: bool = False,
 ) -> Stack:
-    """`listen` is HyPace's address. With a gateway, anyone may read at the service's `url`."""
+    """`listen` is the first host's address. With a gateway, anyone may read the service."""
     api_url, operator_token = _start_control_plane(processes, gateway)
     upstream = content.server or _start_web_server(processes, content)
     operator = processes.enter_context(Client(api_url, operator_token))
-    agent = _start_agent(processes, api_url, operator.hosts.join_token().token, upstream, listen)
+    fleet = Fleet(processes, api_url, operator, upstream)
+    first = fleet.start("host-1", listen)
     tenant_id = operator.tenants.create("demo", requests_per_minute=_REQUESTS_PER_MINUTE).id
-    operator.image_grants.create(_IMAGE, tenant_id=tenant_id)
+    operator.image_grants.create(IMAGE, tenant_id=tenant_id)
     tenant_token = operator.tokens.create(tenant_id=tenant_id, name="demo").token
     tenant = processes.enter_context(Client(api_url, tenant_token))
     session = Session(tenant, timeout=_TIMEOUT_S)
     service = tenant.services.create("demo", public=gateway is not None)
-    clustering = _deploy(session, service, content.corpus, min_size)
-    endpoint = _await_agent(agent)
+    read = session.finish(Listing(content.corpus).upload(tenant, "demo"), "Reading the corpus")
+    hosts = [first.ready()]
+    # The hosts share this machine, so one's probe would disturb the other's.
+    second = fleet.start_beside("host-2", hosts[0]) if second_host else None
+    clustering = _deploy(session, service, read.resource_id, min_size)
+    hosts += [second.ready()] if second else []
     client_config = processes.folder / "client.conf"
-    _run_service(session, service, client_config)
+    _run_service(session, service, len(hosts), client_config)
     if gateway:
         gateway.start(processes, api_url, operator.tokens.create(role="gateway", name="demo").token)
         display.step(f"The gateway serves the site to browsers at {service.url}")
@@ -70,17 +81,20 @@ def build(
         tenant_token,
         tenant,
         upstream,
-        endpoint,
+        hosts,
         client_config,
         clustering,
         service,
     )
 
 
-def connect(processes: Processes, client_config: Path, endpoint: str) -> str:
-    """Start the client's end of a tunnel, and return the URL that it serves."""
+def connect(processes: Processes, client_config: Path, endpoint: str | None = None) -> str:
+    """Start the client's end of a tunnel, and return the URL that it serves.
+
+    With an `endpoint` it uses that alone. Otherwise it follows the service, as its config directs.
+    """
     command = [find_program("gpace"), "connect", "--config", str(client_config)]
-    command += ["--endpoint", endpoint, "--listen", "127.0.0.1:0"]
+    command += ["--listen", "127.0.0.1:0", *(["--endpoint", endpoint] if endpoint else [])]
     line = processes.start("gpace connect", command).ready_line()
     return f"http://{line.removeprefix('listening on ')}"
 
@@ -88,7 +102,7 @@ def connect(processes: Processes, client_config: Path, endpoint: str) -> str:
 def _start_control_plane(processes: Processes, gateway: Gateway | None) -> tuple[str, str]:
     command = [find_program("evenwire"), "serve", "--listen", "127.0.0.1:0", "--json"]
     command += ["--state", str(processes.folder / "control")]
-    settings = {"EVENWIRE_GATEWAY_URL": gateway.url} if gateway else {}
+    settings = gateway.settings if gateway else {}
     with display.progress("Starting the control plane"):
         ready = json.loads(processes.start("The control plane", command, settings).ready_line())
     display.step(f"The control plane is up at {ready['url']}")
@@ -103,36 +117,18 @@ def _start_web_server(processes: Processes, content: Content) -> str:
     return address
 
 
-def _start_agent(
-    processes: Processes, api_url: str, join_token: str, upstream: str, listen: str
-) -> Child:
-    command = [find_program("evenwire"), "host", "run", "--url", api_url, "--name", "demo-host"]
-    command += ["--state", str(processes.folder / "host"), "--listen", listen, "--json"]
-    command += ["--advertise", listen.replace("0.0.0.0", "127.0.0.1")] if listen != LOOPBACK else []
-    command += ["--image", f"{_IMAGE}={upstream}"]
-    command += ["--probe-seconds", "0.5", "--report-seconds", "0.5"]
-    return processes.start("The host agent", command, {"EVENWIRE_JOIN_TOKEN": join_token})
-
-
-def _await_agent(agent: Child) -> str:
-    with display.progress("Probing this host"):
-        ready = json.loads(agent.ready_line())
-    display.step(f"HyPace listens at {ready['endpoint']}; this host's grade is {ready['grade']}")
-    return str(ready["endpoint"])
-
-
-def _deploy(session: Session, service: Service, corpus: Corpus, min_size: int) -> Clustering:
-    read = session.finish(Listing(corpus).upload(session.client, "demo"), "Reading the corpus")
-    deploy = deploys.run(session, service.id, corpus_id=read.resource_id, min_size=min_size)
+def _deploy(session: Session, service: Service, corpus_id: str | None, min_size: int) -> Clustering:
+    deploy = deploys.run(session, service.id, corpus_id=corpus_id, min_size=min_size)
     display.step(f"The corpus is uploaded, clustered and scheduled as {deploy.schedule_set_id}")
     assert deploy.clustering_id is not None
     return session.client.clusterings.get(deploy.clustering_id)
 
 
-def _run_service(session: Session, service: Service, client_config: Path) -> None:
+def _run_service(session: Session, service: Service, instances: int, client_config: Path) -> None:
     client = session.client
-    client.instances.create(service.id, _IMAGE)
+    for _ in range(instances):
+        client.instances.create(service.id, IMAGE)
     with new_private_file(client_config) as file:
         file.write(client.keys.create(service.id, name="demo").config)
     session.roll_out(service.id)
-    display.step("The host runs the guest, has timed it, and has the schedules and a client key")
+    display.step("The guest runs and is timed, and the schedules and a client key are in force")

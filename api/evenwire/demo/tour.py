@@ -17,6 +17,7 @@ from evenwire.client.models import Assignment, UsageRow
 from evenwire.demo import fetches, gateway, page_loads, picture, report
 from evenwire.demo.comparison import Comparison
 from evenwire.demo.content import Content, Wanted, read_content
+from evenwire.demo.hosts import Host
 from evenwire.demo.processes import Processes
 from evenwire.demo.stack import Stack, build, connect
 from evenwire.errors import EvenwireError
@@ -31,8 +32,9 @@ _USAGE_TIMEOUT_S = 60.0
 def run(wanted: Wanted, min_size: int, keep: bool, as_json: bool, plot: Path | None) -> None:
     with _workplace() as processes:
         content = read_content(wanted, processes.folder, min_size)
-        stack = build(processes, content, min_size, gateway=gateway.reserve(processes))
-        shaped_url = connect(processes, stack.client_config, stack.endpoint)
+        reserved = gateway.reserve(processes)
+        stack = build(processes, content, min_size, gateway=reserved, second_host=keep)
+        shaped_url = connect(processes, stack.client_config)
         display.step(f"gpace connect serves the site through the tunnel at {shaped_url}")
         assignments = list(stack.tenant.clusterings.assignments(stack.clustering.id))
         example = "/"
@@ -46,7 +48,7 @@ def run(wanted: Wanted, min_size: int, keep: bool, as_json: bool, plot: Path | N
             tour.show_json(compared)
         if keep:
             addresses = _addresses(stack, shaped_url, _write(processes.folder, assignments))
-            _stay(processes, addresses, example, as_json)
+            _stay(processes, addresses, stack.hosts, example, as_json)
 
 
 class _Tour:
@@ -170,13 +172,15 @@ def _addresses(stack: Stack, shaped_url: str, assignments: Path) -> dict[str, st
     }
 
 
-def _stay(processes: Processes, addresses: dict[str, str], example: str, as_json: bool) -> None:
+def _stay(
+    processes: Processes, addresses: dict[str, str], hosts: list[Host], example: str, as_json: bool
+) -> None:
     """Stay up until a signal, which from here on is the usual way to end."""
     try:
         if as_json:
-            print(json.dumps(addresses), flush=True)
+            print(json.dumps(addresses | {"hosts": [*map(asdict, hosts)]}), flush=True)
         else:
-            report.invitation(addresses, example)
+            report.invitation(addresses, hosts, example)
         while True:
             time.sleep(1.0)
             processes.check()
