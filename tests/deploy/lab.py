@@ -25,7 +25,7 @@ from tests.support.traffic import arrives, cells
 MODULE = REPOSITORY / "terraform/modules/host"
 GATEWAY_MODULE = MODULE.with_name("gateway")
 PACKAGES = {
-    "kvm": ["libvirt-clients", "libvirt-daemon-system", "qemu-system-x86"],
+    "kvm": ["libvirt-clients", "libvirt-daemon-system", "qemu-system-x86", "qemu-utils", "xorriso"],
     "xen": ["qemu-system-xen", "xen-system-amd64", "xenstore-utils"],
 }
 

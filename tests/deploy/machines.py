@@ -19,7 +19,7 @@ BOOT_S = 900
 _INITRAMFS = "AUTO_MODULES=no MICROCODE=no INCLUDE_MODULES=virtio_pci,virtio_blk,crc32c,ext4"
 _BOOTABLE = """
     systemd-sysv udev dbus tiny-initramfs grub2-common grub-pc-bin openssh-server sudo cloud-init
-    nginx-light
+    nginx-light bubblewrap
 """.split()  # noqa: SIM905
 
 _FILES = {

@@ -79,6 +79,7 @@ def test_both_hosts_are_ready_and_a_second_plan_is_empty(fleet):
     hosts = {host.name: host for host in fleet.lab.cloud.operator.hosts.list()}
     assert {name: host.id for name, host in hosts.items() if host.online} == fleet.ids
     assert "kvm" in hosts["ssh"].facts.capabilities
+    assert all("published-sites" in host.facts.capabilities for host in hosts.values())
     assert "kvm" not in hosts["cloud"].facts.capabilities
     assert fleet.lab.tofu.plan() == {}
 
@@ -100,7 +101,8 @@ def test_cloud_init_finished_without_error_from_the_local_seed(fleet):
 
 
 @pytest.mark.parametrize(
-    ("route", "user", "capabilities"), [("ssh", "root", 0x14EB), ("cloud", "evenwire-host", 0x400)]
+    ("route", "user", "capabilities"),
+    [("ssh", "root", 0x800014EB), ("cloud", "evenwire-host", 0x400)],
 )
 def test_hypace_has_its_core_and_buffers_and_the_agent_is_confined(
     fleet, route, user, capabilities

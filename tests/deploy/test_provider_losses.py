@@ -151,6 +151,18 @@ def test_a_change_under_cloud_init_moves_no_disk_until_it_is_told_to(tofu, fleet
     assert fleet.on(spare) == [guest]
 
 
+def test_a_disk_that_can_be_copied_does_not_stop_a_plan(tofu, fleet):
+    fleet.offer["capabilities"] = ["disk-copies"]
+    host = enrolled(tofu, fleet)
+    tofu.apply()
+    guest = fleet.run()
+    assert fleet.disk_of(guest) in tofu.refused("plan", "-destroy")
+    fleet.add()
+    assert tofu.warnings("-destroy") == ""
+    assert fleet.disk_of(guest) in tofu.warnings(discard=True)
+    assert fleet.on(host) == [guest]
+
+
 def test_a_change_over_ssh_ends_no_guest_until_it_is_told_to(tofu, fleet):
     fleet.offer = defended(fleet.image, "mitigation-domain", image_disk_mb={})
     domain = {"name": unique("domain"), "interval_us": 4000, "instructions_per_second": 10**8}

@@ -9,7 +9,7 @@ locals {
   hypervisor = {
     kvm = {
       capabilities = ["kvm"]
-      packages     = ["libvirt-clients", "libvirt-daemon-system", "qemu-system-x86"]
+      packages     = ["libvirt-clients", "libvirt-daemon-system", "qemu-system-x86", "qemu-utils", "xorriso"]
     }
     xen = {
       capabilities = ["xen"]
@@ -18,7 +18,7 @@ locals {
     none = { capabilities = [], packages = [] }
   }[var.hypervisor]
 
-  packages = concat(local.hypervisor.packages, var.gate ? ["bubblewrap"] : [], var.guest_bridge == null ? [] : ["nftables"])
+  packages = concat(["bubblewrap", "nginx"], local.hypervisor.packages, var.guest_bridge == null ? [] : ["nftables"])
 
   cpus = join(",", var.hypace_cpus)
   port = regex("[0-9]+$", var.advertise)

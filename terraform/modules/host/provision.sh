@@ -55,6 +55,8 @@ install_packages() {
     fi
     fetch_package
     apt_get update
+    # Published sites need only the program, and Debian would also start a server on port 80.
+    is_installed nginx || systemctl mask --quiet nginx.service
     apt_get -o APT::Sandbox::User=root --allow-downgrades install ./package.deb $(setting packages)
     setting package_sha256 >$installed
 }

@@ -312,7 +312,7 @@ variable "force_drain" {
 }
 
 variable "discard_disks" {
-  description = "Lets a destroy, or a change under cloud-init, move guests that have disks, which deletes those disks. If false, the plan fails and names them."
+  description = "Lets a destroy, or a change under cloud-init, delete guests' disks instead of copying them to another host. If false, the plan fails if a disk cannot be copied, and names it."
   type        = bool
   default     = false
   nullable    = false

@@ -85,6 +85,11 @@ func (c *Client) Upload(ctx context.Context, path string, file io.ReaderAt, size
 	return c.send(ctx, http.MethodPost, path, &content{"application/octet-stream", file, size}, out)
 }
 
+// Put is like Upload.
+func (c *Client) Put(ctx context.Context, path string, file io.ReaderAt, size int64, out any) error {
+	return c.send(ctx, http.MethodPut, path, &content{"application/octet-stream", file, size}, out)
+}
+
 // Delete succeeds if the object is gone, also if it was gone already.
 func (c *Client) Delete(ctx context.Context, path string) error {
 	err := c.send(ctx, http.MethodDelete, path, nil, nil)

@@ -20,17 +20,19 @@ type move struct {
 	State, Error string
 }
 
-// Disk is a guest's disk, which stays on its host. MB is nil if the host has not said whether there is one.
+// Disk is a guest's disk, on a host. MB is nil if the host has not said whether there is one.
 type Disk struct {
 	InstanceID string `json:"instance_id"`
 	TenantID   string `json:"tenant_id"`
 	MB         *int64 `json:"disk_mb"`
+	Copied     bool   `json:"copied"`
 }
 
 // DrainOptions are the losses that the operator accepts.
 type DrainOptions struct {
 	Force        bool `json:"force"`
 	DiscardDisks bool `json:"discard_disks"`
+	DryRun       bool `json:"dry_run"`
 }
 
 type drain struct {
@@ -43,11 +45,17 @@ type drain struct {
 	}
 }
 
-// DisksOn returns the disks that emptying a host would delete. It changes nothing.
-func (c *Client) DisksOn(ctx context.Context, hostID string) ([]Disk, error) {
-	var status drain
-	err := c.Get(ctx, "hosts/"+hostID+"/drain", &status)
-	return status.Disks, err
+// DisksOn returns the disks on a host that a drain would not copy. It changes nothing.
+func (c *Client) DisksOn(ctx context.Context, hostID string, options DrainOptions) ([]Disk, error) {
+	path := "hosts/" + hostID + "/drain"
+	var status, trial drain
+	err := c.Get(ctx, path, &status)
+	if err != nil || len(status.Disks) == 0 || options.DiscardDisks {
+		return status.Disks, err
+	}
+	options.DryRun = true
+	err = c.Post(ctx, path, options, &trial)
+	return slices.DeleteFunc(trial.Disks, func(disk Disk) bool { return disk.Copied }), err
 }
 
 // Drain cordons a host and waits until it is empty. The error names each instance that is left.

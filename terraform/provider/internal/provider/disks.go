@@ -18,7 +18,7 @@ type diskGuard struct {
 	// otherwise says how else to go on.
 	otherwise string
 	// atRisk returns the disks that destroying the resource would delete now.
-	atRisk func(ctx context.Context, c *api.Client, prior object) ([]api.Disk, error)
+	atRisk func(ctx context.Context, c *api.Client, prior object, consents bool) ([]api.Disk, error)
 }
 
 // Terraform plans a replacement in two calls, and only the first sees the old state. The deletion
@@ -50,7 +50,7 @@ func (m *managed) planDisks(ctx context.Context, req resource.ModifyPlanRequest,
 		}
 		next := handover{Consents: consents}
 		if prior != nil {
-			next.Replaced = prior.pick("id", "host_id")
+			next.Replaced = prior.pick("id", "host_id", "force_drain")
 		}
 		private, err := json.Marshal(next)
 		must(err)
@@ -74,7 +74,7 @@ func (m *managed) planDisks(ctx context.Context, req resource.ModifyPlanRequest,
 
 // check returns the disks at risk, with an error that names them unless the operator consents.
 func (g *diskGuard) check(ctx context.Context, c *api.Client, prior object, consents bool) ([]api.Disk, error) {
-	disks, err := g.atRisk(ctx, c, prior)
+	disks, err := g.atRisk(ctx, c, prior, consents)
 	if err != nil || consents || len(disks) == 0 {
 		return disks, err
 	}
@@ -96,24 +96,24 @@ func listDisks(disks []api.Disk) string {
 
 var hostDisks = &diskGuard{
 	consent:   "discard_disks",
-	otherwise: "Or delete those instances first.",
-	atRisk: func(ctx context.Context, c *api.Client, prior object) ([]api.Disk, error) {
+	otherwise: "Or add a host to which they can be copied, or delete those instances first.",
+	atRisk: func(ctx context.Context, c *api.Client, prior object, consents bool) ([]api.Disk, error) {
 		found, err := findHost(ctx, c, prior.text("id"), prior.text("host_id"))
 		if found == nil {
 			return nil, err
 		}
-		return c.DisksOn(ctx, found.text("host_id"))
+		return c.DisksOn(ctx, found.text("host_id"), api.DrainOptions{Force: prior.flag("force_drain"), DiscardDisks: consents})
 	},
 }
 
 var discardDisksAttribute = optional(flag,
-	"Let a destroy or a replacement move guests that have disks, which deletes those disks. "+
-		"Otherwise the plan fails, and names them. Apply it before a destroy.").or(false)
+	"Let a destroy or a replacement delete guests' disks instead of copying them to another host. "+
+		"Otherwise the plan fails if a disk cannot be copied, and names it. Apply it before a destroy.").or(false)
 
 var instanceDisk = &diskGuard{
 	consent:   "discard_disk",
 	otherwise: "Or run `evenwire instances delete` first.",
-	atRisk: func(ctx context.Context, c *api.Client, prior object) ([]api.Disk, error) {
+	atRisk: func(ctx context.Context, c *api.Client, prior object, _ bool) ([]api.Disk, error) {
 		var found struct {
 			api.Disk
 			State string

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"reflect"
+	"slices"
 	"strings"
 	"time"
 
@@ -46,6 +47,8 @@ type kind struct {
 	plan func(prior, planned object) error
 	// isStale reports whether a plan needs a new object, with a new id, in place. It may be nil.
 	isStale func(prior, planned object) (bool, error)
+	// foreseen names the computed attributes that a stale plan knows all the same.
+	foreseen []string
 	// review asks the API what an update would cost. It returns a warning, or an error that refuses
 	// the update. Terraform plans each change again just before it applies it. It may be nil.
 	review func(ctx context.Context, c *api.Client, prior, planned object) (string, error)
@@ -131,7 +134,7 @@ func (m *managed) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest
 		report(&resp.Diagnostics, m.cannot("plan"), err)
 	}
 	for name, a := range m.attributes {
-		if isStale && !a.IsRequired && !a.isOptional {
+		if isStale && !a.IsRequired && !a.isOptional && !slices.Contains(m.foreseen, name) {
 			planned.forget(name)
 		}
 		// A state from before an attribute existed has no value for it, which means its default.

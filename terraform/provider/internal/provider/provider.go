@@ -32,6 +32,7 @@ const (
 var (
 	kinds = []kind{
 		host, hostReady, mitigationDomain, tenant, imageGrant, token, corpus, clustering, scheduleSet, service, deploy, instance,
+		release, ownImage, prices,
 	}
 	listings = []listing{hostListing, usageListing}
 )

@@ -13,8 +13,9 @@ const instances collection = "instances"
 
 var instance = kind{
 	name: "instance",
-	about: "The guest that runs a service. Each change waits until the host has it in force. A service has one " +
-		"instance, so it is down while that is replaced, and `create_before_destroy` cannot work. " +
+	about: "A guest that runs a service. Each change waits until the host has it in force. A service may have " +
+		"several, each on a host of its own, so use `count` or `create_before_destroy` to keep it up while one is replaced. " +
+		"A published site needs none, because the cloud runs those. " +
 		"A guest's disk goes with its instance, and only if `discard_disk` is set.",
 	waits: map[string]string{"create": "the guest to run", "update": "the guest to start or stop", "delete": "the host to destroy the guest"},
 	attributes: instances.attributes().with(map[string]traits{
