@@ -8,7 +8,9 @@ from contract.schema import Field, Schema, fields_of, reference
 _NAMES = {
     "DesiredCrawl": "Crawl",
     "DesiredDomain": "MitigationDomain",
+    "DesiredImage": "OwnImage",
     "DesiredInstance": "Instance",
+    "DesiredRelease": "Release",
     "DesiredReplicaSet": "ReplicaSet",
     "DesiredService": "Service",
     "HostCredential": "Credential",

@@ -14,6 +14,7 @@ from evenwire_control.core.plane import ControlPlane
 from evenwire_control.core.scope import Scope
 from evenwire_control.fleet import streams
 from evenwire_control.placement import repointing
+from evenwire_control.store import bucket
 from evenwire_control.worker import pool, upkeep
 
 
@@ -24,6 +25,7 @@ def start(plane: ControlPlane, *, first_operator: bool = True) -> None:
         _own_state_folder(plane.config)
     plane.prepare()
     backup.check_not_restored(plane)
+    bucket.prepare(plane)
     if first_operator:
         _make_first_operator(plane)
     with plane.write() as scope:

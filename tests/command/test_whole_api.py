@@ -14,7 +14,7 @@ import typer.main
 from evenwire import cli
 from evenwire.client import models
 from evenwire.errors import ExitCode
-from tests.support.control import Operator, unique
+from tests.support.control import RAW_DISK, Operator, unique
 
 # What the client supplies by itself, or wraps in something better.
 PAGING = {"cursor", "limit"}
@@ -78,6 +78,9 @@ def test_each_field_of_a_request_has_an_option(openapi):
     offered["instances"].add("power")
     offered["hosts"].add("cordoned")
     offered["image-grants"] = offered["images"]
+    # The client works out hashes, sizes and offsets from the file that it uploads.
+    offered["own-images"] = offered["images"] | {"sha256"}
+    offered["blobs"] = {"sha256", "size", "offset"}
     missing = []
     for method, path, operation in operations(openapi):
         group = "keys" if "/keys" in path else path.split("/")[2].removesuffix(".csv")
@@ -109,6 +112,8 @@ def test_the_verbs_reach_every_route(openapi, operator, tenant, cloud, site, mon
     made = use_content(tenant)
     use_corpus_analyses(tenant, made["corpora"])
     use_service(tenant, made["schedule-sets"], image)
+    use_own_images(tenant)
+    use_releases(tenant)
     use_billing(operator, tenant)
     # Nothing sends this host's heartbeats, so it enrols just before it is needed.
     monkeypatch.setattr(httpx.Client, "send", send)
@@ -259,6 +264,32 @@ def use_service(tenant, set_id, image):
     tenant(f"clusterings delete {deployed['clustering_id']}")
 
 
+def use_own_images(tenant):
+    Path("disk.raw").write_bytes(RAW_DISK)
+    image = tenant("images upload wiki disk.raw --format raw")
+    listed(tenant, "images own", image)
+    shown(tenant, f"images show {image['id']}", image)
+    tenant("images delete wiki")
+    assert tenant(f"storage status {image['sha256']}")["complete"]
+
+
+def use_releases(tenant):
+    """No host here serves published sites, so nothing waits for a rollout."""
+    Path("files").mkdir()
+    for edition in ("first", "second"):
+        Path("files/index.html").write_text(edition)
+        assert tenant("publish files --service notes --no-wait")["uploaded_files"] == 1
+    first, second = tenant("releases list")
+    listed(tenant, "releases list", first)
+    shown(tenant, f"releases show {second['id']}", second)
+    assert json.loads(tenant.text(f"releases manifest {first['id']}"))["size"] == len("first")
+    assert tenant("releases rollback notes")["release_id"] == first["id"]
+    tenant(f"releases delete {second['id']}")
+    tenant("services delete notes")
+    assert tenant("storage show")["files"] > 0
+    assert tenant("storage prune")["files"] == 0
+
+
 def use_keys(tenant):
     key = tenant("keys create shop --name alice --wait")
     assert tenant("keys create-many shop --count 3 --output keys.jsonl")["keys"] == 3
@@ -327,3 +358,10 @@ def use_billing(operator, tenant):
     assert month in operator.text(f"months show {month}")
     tenant(f"months usage {month} --csv month.csv")
     assert rows("month.csv") == tenant(f"months usage {month}") == []
+    prices = operator("prices set --currency EUR --wire-gb-out 0.09")
+    shown(tenant, "prices show", prices)
+    listed(tenant, "prices list", prices)
+    assert tenant("estimate --visits 1000 --visit-bytes 1000000")["cost"].startswith("0.09")
+    assert "BilledCost" in tenant.text("usage --focus -")
+    tenant(f"months usage {month} --focus focus.csv")
+    assert rows("focus.csv") == []

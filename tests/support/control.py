@@ -1,5 +1,6 @@
 """The parties of a control-plane test, each speaking plain HTTP."""
 
+import hashlib
 import json
 import secrets
 from collections.abc import Iterable, Iterator, Mapping
@@ -22,6 +23,8 @@ PROBE = {
     "cells_per_second": 100_000,
 }
 SITE = {f"page-{n:02}.html": 1000 + 700 * n for n in range(40)}
+FILES = {f"file-{n}.txt": b"%d" % n * 100 * (n + 1) for n in range(8)}
+RAW_DISK = bytes(510) + b"\x55\xaa"
 
 
 def unique(prefix: str) -> str:
@@ -116,6 +119,27 @@ class Tenant(Party):
 
     def schedule_set(self, sizes: Mapping[str, int] = SITE, **spec: object) -> Json:
         return self.make("schedule-sets", clustering_id=self.clustering(sizes)["id"], **spec)
+
+    def blob(self, content: bytes) -> str:
+        sha256 = hashlib.sha256(content).hexdigest()
+        assert ok(self.http.put(f"/v1/blobs/{sha256}", content=content))["complete"]
+        return sha256
+
+    def manifest(self, files: Mapping[str, bytes]) -> str:
+        """Upload the files, and then their manifest."""
+        hashes = {path: hashlib.sha256(files[path]).hexdigest() for path in sorted(files)}
+        frames = (f"{hashes[path]} {len(data)}\n".encode() + data for path, data in files.items())
+        ok(self.http.post("/v1/blobs", content=b"".join(frames)))
+        lines = (
+            {"path": p, "sha256": sha256, "size": len(files[p])} for p, sha256 in hashes.items()
+        )
+        return self.blob("".join(f"{json.dumps(line)}\n" for line in lines).encode())
+
+    def publish(self, service: Json, files: Mapping[str, bytes], **spec: object) -> Json:
+        """Return the record of the deploy, which has the `release_id`."""
+        return self.make(
+            "releases", service_id=service["id"], manifest=self.manifest(files), **spec
+        )
 
     def service(self, **spec: object) -> Json:
         return self.post("/v1/services", name=unique("service"), **spec)

@@ -31,6 +31,22 @@ class Config(BaseModel):
     encryption_key_file: Path | None = None
     """A file with one key of 64 hex digits a line, which is made at the first start if it is
     absent. Without it, the file is `encryption-keys` in the state folder."""
+    store_url: str | None = Field(
+        default=None, pattern=r"^(s3://[a-z0-9][a-z0-9.-]+(/[A-Za-z0-9._/-]*)?|file:///.+)$"
+    )
+    """Where tenants' files are kept: `s3://BUCKET/PREFIX`, or `file:///FOLDER`. Without it, they
+    are in `content` in the state folder."""
+    store_endpoint: str | None = Field(default=None, pattern=r"^https?://")
+    """The URL of an S3 service other than Amazon's."""
+    store_region: str | None = None
+    """The bucket's region. Without it, `AWS_REGION` is used, or else `us-east-1`."""
+    store_access_key_id: str | None = Field(default=None, repr=False)
+    """The ID of the bucket's key. Without it, the usual `AWS_` variables or the machine's role are
+    used."""
+    store_secret_access_key: str | None = Field(default=None, repr=False)
+    """The secret of that key."""
+    store_grace_s: float = Field(default=86_400, ge=1, le=31_536_000)
+    """For how long an uploaded file that nothing uses is kept."""
     keystone_url: str | None = Field(default=None, pattern=r"^https?://")
     """Also accept this Keystone's tokens. A revocation there takes up to 30 seconds."""
     keystone_ca_file: FilePath | None = None

@@ -25,6 +25,8 @@ class Code(StrEnum):
     INTERNAL = "internal"
     UNAVAILABLE = "unavailable"
     DISK_FULL = "disk_full"
+    HASH_MISMATCH = "hash_mismatch"
+    CONTENT_MISSING = "content_missing"
 
     # Only jobs fail with these.
     BAD_CORPUS = "bad_corpus"
@@ -33,6 +35,7 @@ class Code(StrEnum):
     BAD_TRACES = "bad_traces"
     CRAWL_FAILED = "crawl_failed"
     MISMATCH = "mismatch"
+    NO_BROWSER = "no_browser"
     OUTDATED = "outdated"
     OVER_BUDGET = "over_budget"
     WORKER_LOST = "worker_lost"

@@ -11,7 +11,9 @@ import evenwire_control.gateways.models
 import evenwire_control.images.models
 import evenwire_control.jobs.models
 import evenwire_control.placement.models
+import evenwire_control.releases.models
 import evenwire_control.services.models
+import evenwire_control.store.models
 import evenwire_control.tenants.models  # noqa: F401
 from evenwire_control.core.models import Base
 

@@ -22,6 +22,10 @@ class Key(StrEnum):
     """Changes whenever what gateways must know does."""
     DOMAINS = "domains"
     """Has no value: it is locked to change which service has a name."""
+    STORE = "store"
+    """Where the API keeps uploaded files, for workers, which have no state folder."""
+    BACKUP_UNTIL = "backup_until"
+    """Until when a running backup keeps the store from deleting anything."""
 
 
 def read(db: Transaction, key: Key) -> str:

@@ -17,15 +17,17 @@ from evenwire_control.core.database import Database, Transaction
 from evenwire_control.core.errors import SetupError
 from evenwire_control.core.files import write_private
 from evenwire_control.gateways.models import GatewayFile
+from evenwire_control.images.models import OwnImage
 from evenwire_control.placement.models import ReplicaSet
 from evenwire_control.services.models import ClientKey, ServiceKey
 
-SealedRow = ClientKey | GatewayFile | RememberedAnswer | ReplicaSet | ServiceKey
+SealedRow = ClientKey | GatewayFile | OwnImage | RememberedAnswer | ReplicaSet | ServiceKey
 
 # How many rows a rotation locks at once. A drain locks several replica sets, in its own order.
 _SEALED_MODELS: dict[type[SealedRow], int] = {
     ClientKey: 1000,
     GatewayFile: 1,
+    OwnImage: 100,
     RememberedAnswer: 1000,
     ReplicaSet: 1,
     ServiceKey: 1000,

@@ -7,6 +7,7 @@ from pydantic import ConfigDict, Field, field_validator
 
 from evenwire_control.core.derived import repeats
 from evenwire_control.core.fields import (
+    Checksum,
     Count,
     Endpoint,
     Hour,
@@ -35,6 +36,12 @@ SERVICE_KEYS = "service-keys"
 """The capability of a host whose HyPace proves each service by the service's own key."""
 PUBLIC_READERS = "public-readers"
 """The capability of a host whose HyPace admits readers with no key of their own."""
+PUBLISHED_SITES = "published-sites"
+"""The capability of a host that can fetch a release and serve it with the built-in image."""
+OWN_IMAGES = "own-images"
+"""The capability of a host that boots the images that tenants upload."""
+DISK_COPIES = "disk-copies"
+"""The capability of a host that can send a guest's disk to another, and receive one."""
 _OLD_HYPACE_SAYS = "its version is not one that this HyPace reads"
 OLD_HYPACE = (
     "The host's HyPace is too old for this schedule set, which hides pages or limits concurrency. "
@@ -125,6 +132,16 @@ class HostCredential(Open):
     token: Secret
 
 
+class DesiredRelease(Open):
+    """Published content, which goes with exactly one schedule set."""
+
+    id: str
+    manifest: str
+    """The SHA-256 of the list of its files."""
+    files: int
+    total_bytes: int
+
+
 class DesiredService(Open):
     id: str
     name: str = ""
@@ -140,6 +157,11 @@ class DesiredService(Open):
     service_key: str | None = None
     """The service's public key, if it has one yet. The agent also fetches keys if it holds
     another, or none."""
+    release: DesiredRelease | None = None
+    """The content that goes with `schedules`, if the service is a published site."""
+    leaving: bool = False
+    """This host is off the gateways' routes, and the service ends here once its readers have
+    moved."""
 
 
 class DesiredDomain(Open):
@@ -160,6 +182,18 @@ class DesiredReplicaSet(Open):
     """This host ends the tunnel, and runs the set's ingress and egress."""
     endpoint: str
     """The ingress host's `replica_endpoint`."""
+
+
+class DesiredImage(Open):
+    """An image that the instance's tenant uploaded."""
+
+    id: str
+    format: Literal["qcow2", "raw"]
+    sha256: str
+    size: int
+    """The bytes of the file."""
+    disk_mb: int
+    """The size of the guest's disk, which the file's contents must not pass."""
 
 
 @repeats(RunTimePolicy)
@@ -189,6 +223,15 @@ class DesiredInstance(Open):
     """For how long the guest's requests to blur the clock may be in force here in each UTC day. If
     null, it may not ask."""
     replica_set: DesiredReplicaSet | None = None
+    own_image: DesiredImage | None = None
+    """Make the guest's disk from this, and not from an image that the host offers."""
+    has_disk: bool = False
+    """The guest has had a disk on this host. If that is gone, the agent does not make another."""
+    send_disk: str | None = None
+    """Shut the guest down, and upload its disk as the copy with this ID. The guest runs here again
+    only once this is null and `reboots` has risen."""
+    receive_disk: str | None = None
+    """Take the guest's disk from the copy with this ID, and never from its image."""
 
 
 class DesiredCrawl(Open):
@@ -275,9 +318,35 @@ class KeysOnHost(Open):
     """How long ago a stream last named this revision. Null if the agent has restarted since."""
 
 
+class BlobRequest(Open):
+    sha256: list[Checksum] = Field(min_length=1, max_length=1000)
+    """The hashes of the files to send."""
+
+
+class DiskSummary(Open):
+    """What the host that sent a disk says of the whole."""
+
+    sizes: dict[Literal["kernel", "initrd", "cmdline", "disk", "user-data"], Count]
+    """The bytes of each of the guest's files."""
+    pieces: Count
+    sha256: Checksum
+    """The hash of the sizes, and of all the pieces before compression."""
+
+
+class DiskProgress(Open):
+    pieces: int
+    """How many have been stored, counting from the first."""
+    summary: DiskSummary | None
+    """Null until the copy is whole."""
+
+
 class ServiceStatus(Open):
     id: Id
     error: Message | None = None
+    release: Id | None = None
+    """The release that the host serves, which is the old one until the new one is ready."""
+    busy: bool | None = None
+    """While the service is `leaving`: whether a schedule is running or waiting. Null if unknown."""
 
     @field_validator("error")
     @classmethod

@@ -13,7 +13,8 @@ from enum import StrEnum
 from functools import partial
 
 from pydantic import BaseModel
-from sqlalchemy import select
+from sqlalchemy import Exists, exists, select
+from sqlalchemy.orm import aliased
 
 from evenwire_control.core import chunks, clock
 from evenwire_control.core.errors import Code, ControlError
@@ -40,6 +41,7 @@ class Kind(StrEnum):
     CHECK = "check"
     DEPLOY = "deploy"
     TIMING = "timing"
+    PUBLISH = "publish"
 
 
 CHECKING = (Kind.CHECK, Kind.DEPLOY, Kind.TIMING)
@@ -57,6 +59,7 @@ _PREFIX_AND_COLLECTION = {
     Kind.CHECK: ("set", "schedule-sets"),
     Kind.DEPLOY: ("dep", "deploys"),
     Kind.TIMING: ("svc", "services"),
+    Kind.PUBLISH: ("dep", "deploys"),
 }
 
 
@@ -65,7 +68,13 @@ def topic(job_id: str) -> str:
 
 
 def submit(
-    scope: Scope, kind: Kind, spec: BaseModel, about: str | None = None, *, stores: bool = True
+    scope: Scope,
+    kind: Kind,
+    spec: BaseModel,
+    about: str | None = None,
+    *,
+    stores: bool = True,
+    lane: str | None = None,
 ) -> Job:
     """Queue a job. One that makes no resource is `about` one that exists."""
     tenant = scope.tenant(lock=True)
@@ -81,6 +90,7 @@ def submit(
         spec=spec.model_dump(mode="json"),
         resource_id=resource_id,
         resource_url=f"/v1/{collection}/{resource_id}",
+        lane=lane,
     )
     enqueue(scope, job)
     return scope.add(job)
@@ -92,13 +102,15 @@ def enqueue(scope: Scope, job: Job) -> None:
 
 
 def claim(scope: Scope, job_id: str, lease: timedelta) -> Job | None:
-    """Start an attempt, unless the job is taken or its tenant is using its share of workers."""
+    """Start an attempt, unless the job is taken, or its lane or its tenant's workers are busy."""
     tenant_id = scope.db.scalar(select(Job.tenant_id).filter_by(id=job_id, state="queued"))
     if tenant_id is None:
         return None
     tenant = scope.db.scalars(locked(select(Tenant).filter_by(id=tenant_id))).one()
     job = scope.get(Job, job_id, lock=True)
     if job.state != "queued" or _free_workers(scope, tenant) < 1:
+        return None
+    if job.lane and scope.exists(select(Job).filter_by(id=job_id).where(_behind_in_lane())):
         return None
     job.state, job.due_at = "running", clock.now() + lease
     job.attempts += 1
@@ -157,8 +169,8 @@ def lose_crawl(scope: Scope, job: Job, cause: str) -> None:
 
 def send_next(scope: Scope, tenant_id: str) -> None:
     """Offer a worker the tenant's oldest queued job, which may have been turned away before."""
-    query = select(Job.id).filter_by(tenant_id=tenant_id, state="queued").order_by(Job.id)
-    for job_id in scope.db.scalars(query.limit(1)):
+    query = select(Job.id).filter_by(tenant_id=tenant_id, state="queued").where(~_behind_in_lane())
+    for job_id in scope.db.scalars(query.order_by(Job.id).limit(1)):
         scope.db.after_commit.append(partial(scope.broker.send, job_id))
 
 
@@ -183,6 +195,16 @@ def take_back_all(scope: Scope) -> None:
             _take_back(scope, job)
         elif job.state == "queued":
             enqueue(scope, job)
+
+
+def _behind_in_lane() -> Exists:
+    """Pick the jobs whose lane has one that is under way, or that was queued earlier."""
+    other = aliased(Job)
+    return exists().where(
+        other.tenant_id == Job.tenant_id,
+        other.lane == Job.lane,
+        other.state.in_(("running", "waiting")) | (other.state == "queued") & (other.id < Job.id),
+    )
 
 
 def _free_workers(scope: Scope, tenant: Tenant) -> int:

@@ -28,6 +28,8 @@ class Job(Owned):
     notes: Mapped[list[str]] = mapped_column(default=list)
     finished_at: Mapped[datetime | None]
     crawl_host_id: Mapped[str | None] = mapped_column(index=True)
+    lane: Mapped[str | None]
+    """Jobs of one lane run one at a time, the oldest first."""
 
 
 def crawl_id(job_id: str, attempts: int) -> str:

@@ -19,7 +19,8 @@ class Quotas(Strict):
     """API requests a minute, which each API process counts for itself. Past it, the answer is 429,
     with `Retry-After`."""
     storage_mb: int = Field(default=10_240, ge=0, le=2**30)
-    """The room for corpora and what is made from them. It is checked when a job is submitted."""
+    """The room for uploaded files, and for corpora and what is made from them. A file counts once,
+    and as at least 1 KiB."""
     unfinished_jobs: int = Field(default=100, ge=0, le=100_000)
     """Jobs that are queued or running."""
     running_jobs: int = Field(default=1, ge=1, le=1000)

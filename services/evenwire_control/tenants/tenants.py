@@ -13,7 +13,7 @@ from evenwire_control.core.errors import Code, ControlError
 from evenwire_control.core.scope import Scope
 from evenwire_control.defences import blur_budget
 from evenwire_control.gateways import domains
-from evenwire_control.images.models import ImageGrant
+from evenwire_control.images.models import ImageGrant, OwnImage
 from evenwire_control.jobs import jobs
 from evenwire_control.jobs.models import Job
 from evenwire_control.placement import naming
@@ -64,6 +64,7 @@ def delete(scope: Scope, tenant_id: str) -> Tenant:
     holdings = {
         "services": scope.select(Service).filter_by(tenant_id=tenant_id),
         "corpora": scope.select(Corpus).filter_by(tenant_id=tenant_id),
+        "images": scope.select(OwnImage).filter_by(tenant_id=tenant_id),
         "unfinished jobs": scope.select(Job).filter_by(tenant_id=tenant_id).where(jobs.UNFINISHED),
     }
     for noun, query in holdings.items():

@@ -20,6 +20,7 @@ from evenwire_control.jobs import jobs
 from evenwire_control.jobs.attempt import Abandoned, Attempt, Passed, Product, Round
 from evenwire_control.jobs.jobs import Kind
 from evenwire_control.jobs.models import Job
+from evenwire_control.releases import publishing
 
 Outcome = Product | Passed | CrawlOrder | Round | ControlError
 
@@ -42,6 +43,7 @@ _BODIES: dict[Kind, Callable[[Attempt], Outcome]] = {
     Kind.CHECK: checks.run,
     Kind.DEPLOY: steps.run,
     Kind.TIMING: retiming_job.run,
+    Kind.PUBLISH: publishing.run,
 }
 _CODES: dict[type[errors.ClusteringError], Code] = {
     errors.CorpusError: Code.BAD_CORPUS,

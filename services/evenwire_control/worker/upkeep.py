@@ -13,14 +13,18 @@ from datetime import datetime, timedelta
 from functools import partial
 
 from evenwire_control.access import idempotency
+from evenwire_control.billing import holdings
 from evenwire_control.core import clock, outages, settings
 from evenwire_control.core.plane import ControlPlane
 from evenwire_control.defences import blur_budget
 from evenwire_control.deploys import drafts, retiming
 from evenwire_control.gateways import dns_proofs, spending, store
+from evenwire_control.images import disk_copies
 from evenwire_control.jobs import jobs
-from evenwire_control.placement import repair, repointing
+from evenwire_control.placement import moves, recovery, repair, repointing
+from evenwire_control.releases import pruning as old_releases
 from evenwire_control.services import client_keys
+from evenwire_control.store import pruning as unused_files
 
 _LEASE_SWEEPS = 3
 
@@ -35,6 +39,7 @@ def _tidy(plane: ControlPlane) -> None:
         idempotency.forget_old,
         spending.forget_old,
         store.forget_expired_locks,
+        disk_copies.end_abandoned,
     ):
         with plane.write() as scope:
             chore(scope)
@@ -45,9 +50,14 @@ _CHORES = (
     _tidy,
     repointing.catch_up,
     repair.catch_up,
+    recovery.catch_up,
+    moves.catch_up,
     blur_budget.catch_up,
     retiming.catch_up,
     dns_proofs.catch_up,
+    old_releases.catch_up,
+    unused_files.catch_up,
+    holdings.catch_up,
 )
 
 

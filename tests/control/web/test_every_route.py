@@ -1,18 +1,22 @@
 """Strangers, roles and other tenants, against each operation in `/openapi.json`."""
 
+import hashlib
 import json
 import re
 
 import pytest
 
-from tests.support.control import SITE, Operator, Party, listing, ok, refusal
+from tests.support.control import FILES, RAW_DISK, SITE, Operator, Party, listing, ok, refusal
 
 OPERATOR_ONLY = (
     r"/v1/(tenants|audit-log|image-grants|join-tokens|hosts|loads|replicas|mitigation-domains"
     r"|months/[^/]+(/close)?$)"
 )
 USAGE = r"/v1/(usage|months/[^/]+/usage)"
-CONTENT = r"/v1/(corpora|clusterings|schedule-sets|deploys|jobs|plans|comparisons|profiles|audits)"
+CONTENT = (
+    r"/v1/(corpora|clusterings|schedule-sets|deploys|jobs|plans|comparisons|profiles|audits"
+    r"|blobs|storage|releases|estimate)"
+)
 CHOOSING_A_DOMAIN = {"list_mitigation_domains", "get_mitigation_domain"}
 DEPLOY_ON_SERVICES = {
     "list_services",
@@ -29,6 +33,8 @@ def roles_for(path, name):
         return {"operator", "tenant", "deploy", "billing", "scheduler", "gateway", "host", "join"}
     if name == "list_projects":
         return {"operator", "scheduler", "billing"}
+    if path.startswith("/v1/prices"):
+        return {"operator"} if name == "set_prices" else {"operator", "tenant", "deploy", "billing"}
     if re.match("/v1/(reservations|projects)", path):
         return {"operator", "scheduler"}
     if path.startswith("/v1/gateway/"):
@@ -59,10 +65,13 @@ def operations(server):
 def victim(server):
     """A tenant with one of everything, and the value of each path parameter that names it."""
     operator = Operator(server)
-    tenant, host = operator.tenant(), operator.host()
+    tenant = operator.tenant()
     sizes = dict([*SITE.items()][:8])
     schedule_set = tenant.schedule_set(sizes)
     corpus_id = tenant.all("/v1/corpora")[0]["id"]
+    release = tenant.get(f"/v1/releases/{tenant.publish(tenant.service(), FILES)['release_id']}")
+    disk = tenant.blob(RAW_DISK)
+    host = operator.host()
     service, instance = tenant.run(host, schedule_set_id=schedule_set["id"])
     host.meter(service, {"2024-01-01T00:00:00Z": {"exchanges": 1}})
     samples = [{"name": name, "ready": [[9, 9]], "packets": [[0, 9]]} for name in [*sizes] * 4]
@@ -86,6 +95,10 @@ def victim(server):
         "comparison_id": tenant.make("comparisons", corpus_id=corpus_id, min_size=2)["id"],
         "profile_id": profile["id"],
         "audit_id": audit["id"],
+        "release_id": release["id"],
+        "manifest": release["manifest"],
+        "sha256": disk,
+        "image_id": tenant.post("/v1/own-images", name="wiki", sha256=disk, format="raw")["id"],
     }
 
 
@@ -144,7 +157,9 @@ def test_another_tenant_can_neither_see_nor_touch_anything(tenant, operations, v
             continue
         url = path.format(**ids, month="2024-01")
         answer = tenant.http.request(method, url, json=bodies.get(name))
-        if "_id}" in path:
+        if name == "put_blob":
+            assert refusal(answer) == (422, "hash_mismatch")
+        elif "_id}" in path or "{sha256}" in path:
             assert refusal(answer) == (404, "not_found"), name
             assert method != "GET" or owner.http.get(url).status_code == 200, name
         else:
@@ -157,6 +172,7 @@ def test_another_tenant_can_neither_see_nor_touch_anything(tenant, operations, v
 def test_another_tenants_ids_are_refused_in_every_body(tenant, operations, victim):
     _, ids = victim
     own, own_service = tenant.clustering(), {"service_id": tenant.service()["id"]}
+    own_manifest = tenant.manifest({"own.txt": b"own"})
 
     def theirs(name):
         return {name: ids[name]}
@@ -189,13 +205,19 @@ def test_another_tenants_ids_are_refused_in_every_body(tenant, operations, victi
         ("create_audit", {"crawl": theirs("service_id")}),
         ("upload_profile", theirs("schedule_set_id")),
         ("upload_audit", theirs("schedule_set_id")),
+        ("create_release", {"manifest": own_manifest} | theirs("service_id")),
+        ("create_release", own_service | theirs("release_id")),
+        ("create_release", own_service | {"manifest": own_manifest} | theirs("corpus_id")),
+        ("create_own_image", {"name": "wiki", "format": "raw"} | theirs("sha256")),
+        ("create_instance", own_service | {"image": "own/wiki"}),
     ]
     creations = {
         name: path
         for method, path, name in operations
         if method == "POST" and "{" not in path and "tenant" in roles_for(path, name)
     }
-    assert {name for name, _ in attempts} == creations.keys() - {"create_corpus"}
+    name_no_id = {"create_corpus", "create_blobs", "find_missing_blobs", "prune_storage"}
+    assert {name for name, _ in attempts} == creations.keys() - name_no_id
     for name, body in attempts:
         query = body if name.startswith("upload") else {}
         answer = tenant.http.post(creations[name], json=body, params=query)
@@ -204,6 +226,38 @@ def test_another_tenants_ids_are_refused_in_every_body(tenant, operations, victi
     assert refusal(tenant.http.patch(service, json=theirs("schedule_set_id"))) == (404, "not_found")
     assert refusal(tenant.http.delete(f"{service}/keys/{ids['key_id']}")) == (404, "not_found")
     assert tenant.all("/v1/usage", **theirs("service_id")) == []
+    estimate = tenant.http.get("/v1/estimate", params={"visits": 1} | theirs("service_id"))
+    assert refusal(estimate) == (404, "not_found")
+
+
+def test_a_hash_gives_no_way_to_another_tenants_file(tenant, victim):
+    owner, ids = victim
+    hashes, service = [ids["sha256"], ids["manifest"]], tenant.service()
+    assert owner.post("/v1/blobs/missing", sha256=hashes)["missing"] == []
+    assert tenant.post("/v1/blobs/missing", sha256=hashes)["missing"] == hashes
+    for field in ("manifest", "archive"):
+        spec = {"service_id": service["id"], field: ids["manifest"]}
+        assert refusal(tenant.http.post("/v1/releases", json=spec)) == (409, "content_missing")
+    line = {"path": "disk", "sha256": ids["sha256"], "size": len(RAW_DISK)}
+    borrowing = tenant.blob(f"{json.dumps(line)}\n".encode())
+    job = tenant.finished(tenant.post("/v1/releases", service_id=service["id"], manifest=borrowing))
+    assert job["error"]["code"] == "content_missing"
+    begun = tenant.http.put(f"/v1/blobs/{ids['sha256']}", params={"size": len(RAW_DISK)})
+    assert (ok(begun)["received"], ok(begun)["complete"]) == (0, False)
+    before = owner.get("/v1/storage")
+    assert tenant.post("/v1/storage/prune")["files"] == 0
+    assert owner.get("/v1/storage") == before
+
+
+def test_a_host_gets_no_file_of_a_guest_that_it_does_not_run(host, operations, victim):
+    _, ids = victim
+    fetches = [each for each in operations if re.match("/v1/agent/(releases|images)/", each[1])]
+    assert len(fetches) == 5
+    for method, path, name in fetches:
+        url = path.format(**ids | {"sha256": hashlib.sha256(FILES["file-0.txt"]).hexdigest()})
+        answer = host.http.request(method, url, json={"sha256": [ids["manifest"]]})
+        assert refusal(answer) == (404, "not_found"), name
+        assert (ids["release_id"] if "releases" in path else ids["image_id"]) in answer.text, name
 
 
 def test_an_operator_names_the_tenant_and_cannot_mix_two(operator, tenant, victim):
