@@ -64,7 +64,8 @@ def _shelf(service_id: str, hashes: Container[str]) -> Iterator[_Shelf]:
 
 
 def _opened(path: str, hashes: Container[str]) -> sqlite3.Connection:
-    db = sqlite3.connect(path, timeout=0)
+    # The browser's thread uses it while this one waits.
+    db = sqlite3.connect(path, timeout=0, check_same_thread=False)
     db.create_function("wanted", 1, lambda key: key.partition(" ")[0] in hashes)
     db.execute("CREATE TABLE IF NOT EXISTS facts (key TEXT PRIMARY KEY, data BLOB)")
     db.execute("DELETE FROM facts WHERE NOT wanted(key)")
