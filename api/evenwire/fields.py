@@ -77,7 +77,7 @@ class CreateService(TypedDict, total=False):
     endpoint: Annotated[
         str | None,
         About(
-            "What client configs name: a DNS name or address that follows the service. Without it, they name the gateways, or the service in the operator's domain, or else its instance's address."
+            "What client configs name: a DNS name or address that follows the service. Without it, they name the gateways, or the service in the operator's domain, or else its hosts' addresses."
         ),
     ]
     origins: Annotated[
@@ -103,6 +103,13 @@ class CreateService(TypedDict, total=False):
         list[str],
         About(
             "The tenant's own names for it, such as `www.example.org`. Gateways serve each once it is proved."
+        ),
+    ]
+    instances: Annotated[
+        int,
+        About(
+            "How many instances serve its published site, each on a host of its own. It runs fewer while the fleet has no room. A service that is not published has those that the tenant creates.",
+            default="2",
         ),
     ]
 
@@ -163,7 +170,7 @@ class UpdateService(TypedDict, total=False):
     endpoint: Annotated[
         str | None,
         About(
-            "What client configs name: a DNS name or address that follows the service. Without it, they name the gateways, or the service in the operator's domain, or else its instance's address."
+            "What client configs name: a DNS name or address that follows the service. Without it, they name the gateways, or the service in the operator's domain, or else its hosts' addresses."
         ),
     ]
     origins: Annotated[
@@ -188,6 +195,12 @@ class UpdateService(TypedDict, total=False):
         list[str] | None,
         About(
             "The tenant's own names for it, such as `www.example.org`. Gateways serve each once it is proved."
+        ),
+    ]
+    instances: Annotated[
+        int | None,
+        About(
+            "How many instances serve its published site, each on a host of its own. It runs fewer while the fleet has no room. A service that is not published has those that the tenant creates."
         ),
     ]
     version: Annotated[
@@ -297,6 +310,16 @@ class CreateInstance(TypedDict, total=False):
 
 class ListInstances(TypedDict, total=False):
     service_id: Annotated[str | None, About("Only those with this `service_id`.")]
+
+
+class PutBlob(TypedDict, total=False):
+    size: Annotated[
+        int | None,
+        About("The size of the whole file. Without it, the body must reach to the file's end."),
+    ]
+    offset: Annotated[
+        int, About("Where in the file the body starts. It may be at most what has been `received`.")
+    ]
 
 
 class CreateCorpus(TypedDict, total=False):
@@ -454,13 +477,6 @@ class ListScheduleAssignments(TypedDict, total=False):
 
 
 class CreateDeploy(TypedDict, total=False):
-    corpus_id: Annotated[
-        str | None,
-        About("The new content. Its objects keep the service's clusters where they can."),
-    ]
-    clustering_id: Annotated[
-        str | None, About("In place of a corpus: roll out exactly these clusters.")
-    ]
     min_size: Annotated[
         int | None, About("The fewest objects in a cluster. By default as before, or 8.")
     ]
@@ -496,30 +512,130 @@ class CreateDeploy(TypedDict, total=False):
             "How many exchanges to admit at once, or 0 to have that measured. By default as before."
         ),
     ]
-    retime: Annotated[bool, About("Time the guest even if nothing else would change.")]
     max_overhead: Annotated[
         float | None,
         About("Fail as `over_budget` if the mean overhead would be higher.", fraction=True),
     ]
+    dry_run: Annotated[bool, About("Work everything out, and leave the service as it is.")]
+    version: Annotated[int | None, About("Refuse if the service has changed since this version.")]
+    corpus_id: Annotated[
+        str | None,
+        About("The new content. Its objects keep the service's clusters where they can."),
+    ]
+    clustering_id: Annotated[
+        str | None, About("In place of a corpus: roll out exactly these clusters.")
+    ]
+    retime: Annotated[bool, About("Time the guest even if nothing else would change.")]
     finish: Annotated[
         bool,
         About(
-            "The content is published, so fit only its sizes. With no corpus, finish the last deploy."
+            "The content is live, so fit only its sizes. With no corpus, finish the last deploy."
         ),
     ]
     rollback: Annotated[bool, About("Put the previous schedule set back.")]
     force: Annotated[bool, About("Skip the check against the live site.")]
-    dry_run: Annotated[bool, About("Work everything out, and leave the service as it is.")]
     keep_clustering: Annotated[
         bool, About("Keep a dry run's clustering, to look at it and then to roll it out.")
     ]
-    version: Annotated[int | None, About("Refuse if the service has changed since this version.")]
 
 
 class ListDeploys(TypedDict, total=False):
     service_id: Annotated[str | None, About("Only those with this `service_id`.")]
     schedule_set_id: Annotated[str | None, About("Only those with this `schedule_set_id`.")]
     dry_run: Annotated[bool | None, About("Only those with this `dry_run`.")]
+
+
+class CreateRelease(TypedDict, total=False):
+    min_size: Annotated[
+        int | None, About("The fewest objects in a cluster. By default as before, or 8.")
+    ]
+    objective: Annotated[
+        Literal["relative", "bytes"] | None,
+        About(
+            "What to minimise. By default as before, or `bytes` for pages and otherwise `relative`."
+        ),
+    ]
+    afresh: Annotated[
+        bool,
+        About(
+            "Keep none of the service's clusters. An observer can then intersect the old and the new."
+        ),
+    ]
+    allowed_origins: Annotated[
+        list[str] | None,
+        About(
+            "Other sites that pages may load from, outside the tunnel. By default as before, or none."
+        ),
+    ]
+    view_bytes: Annotated[
+        int | None,
+        About("With a site, the room in a request that has no body. By default as before."),
+    ]
+    form_bytes: Annotated[
+        int | None,
+        About("With a site, the least room in a request that has a body. By default as before."),
+    ]
+    concurrency: Annotated[
+        int | None,
+        About(
+            "How many exchanges to admit at once, or 0 to have that measured. By default as before."
+        ),
+    ]
+    max_overhead: Annotated[
+        float | None,
+        About("Fail as `over_budget` if the mean overhead would be higher.", fraction=True),
+    ]
+    dry_run: Annotated[bool, About("Work everything out, and leave the service as it is.")]
+    version: Annotated[int | None, About("Refuse if the service has changed since this version.")]
+    manifest: Annotated[
+        str | None,
+        About(
+            "The SHA-256 of an uploaded manifest of the files. With no content, the live files stay."
+        ),
+    ]
+    archive: Annotated[
+        str | None,
+        About("In place of a manifest: the SHA-256 of an uploaded zip or tar of the files."),
+    ]
+    root: Annotated[str | None, About("The served folder, if the archive holds more than that.")]
+    include: Annotated[
+        list[str],
+        About(
+            "Patterns for files of the archive to serve although they are hidden, or look private."
+        ),
+    ]
+    manifests: Annotated[
+        bool, About("Read DASH and HLS manifests, to find the titles.", default="True")
+    ]
+    require_browser: Annotated[
+        bool,
+        About("Fail as `no_browser` if pages run scripts and the server cannot confine a browser."),
+    ]
+    corpus_id: Annotated[
+        str | None,
+        About(
+            "A scan of the manifest's files, made elsewhere. The server then reads none of them."
+        ),
+    ]
+    release_id: Annotated[
+        str | None, About("In place of content: put this earlier release back, with its schedules.")
+    ]
+    rollback: Annotated[bool, About("In place of content: put the previous release back.")]
+    first_cell_us: Annotated[
+        int | None,
+        About("The time from a request to its first cell. By default as before, or 100,000."),
+    ]
+    instances: Annotated[
+        int | None,
+        About(
+            "How many instances serve it, each on a host of its own. By default as the service says."
+        ),
+    ]
+
+
+class ListReleases(TypedDict, total=False):
+    service_id: Annotated[str | None, About("Only those with this `service_id`.")]
+    live: Annotated[bool | None, About("Only those with this `live`.")]
 
 
 class ListUsage(TypedDict, total=False):
@@ -556,9 +672,95 @@ class DownloadUsage(TypedDict, total=False):
     keystone_project_id: Annotated[str | None, About("Only those with this `keystone_project_id`.")]
 
 
+class DownloadFocus(TypedDict, total=False):
+    complete: Annotated[
+        bool, About("Refuse with `usage_missing` while a host still owes an hour of it.")
+    ]
+    period: Annotated[
+        Literal["hour", "day", "month"],
+        About("The time that a row covers, in UTC.", default="hour"),
+    ]
+    by: Annotated[
+        Literal["service", "tenant"], About("Give a row to each of these.", default="service")
+    ]
+    start: Annotated[datetime | None, About("The first hour.")]
+    end: Annotated[datetime | None, About("The first hour that is left out.")]
+    service_id: Annotated[str | None, About("Only those with this `service_id`.")]
+    keystone_project_id: Annotated[str | None, About("Only those with this `keystone_project_id`.")]
+
+
 class CloseMonth(TypedDict, total=False):
     allow_missing: Annotated[
         bool, About("Close it although some hosts have not reported all of its hours.")
+    ]
+
+
+class SetPrices(TypedDict, total=False):
+    currency: Annotated[str | None, About("The currency of every price.")]
+    issuer: Annotated[str | None, About("Who sends the bill, as a FOCUS export names them.")]
+    wire_gb_out: Annotated[str | None, About("The price of a GB of wire bytes from the host.")]
+    wire_gb_in: Annotated[str | None, About("The price of a GB of wire bytes towards the host.")]
+    instance_hour: Annotated[
+        str | None, About("The price of an hour of a running instance. Every replica counts.")
+    ]
+    cpu_hour: Annotated[
+        str | None, About("The price of an hour of each CPU that a running instance reserves.")
+    ]
+    memory_gb_hour: Annotated[
+        str | None, About("The price of an hour of each GB of a running instance's memory.")
+    ]
+    disk_gb_month: Annotated[
+        str | None,
+        About("The price of a month of each GB of an instance's disk, whether or not it runs."),
+    ]
+    storage_gb_month: Annotated[
+        str | None, About("The price of a month of each GB of a tenant's stored sites and images.")
+    ]
+    gated_hour: Annotated[str | None, About("The price of an hour in a mitigation domain.")]
+    replica_hour: Annotated[
+        str | None, About("The price of an hour of each replica under median timing.")
+    ]
+    blurred_hour: Annotated[
+        str | None, About("The price of an hour for which a guest blurs its host's clock.")
+    ]
+    min_run_hour: Annotated[str | None, About("The price of an hour under a minimum run time.")]
+    starts_at: Annotated[
+        datetime | None,
+        About(
+            "A whole hour in the future from which the prices apply. Without it, they apply at once."
+        ),
+    ]
+
+
+class GetEstimate(TypedDict, total=False):
+    visits: Annotated[
+        int,
+        About(
+            "The visits in a month. Each starts with an empty cache, and views ten pages.",
+            default="10000",
+        ),
+    ]
+    service_id: Annotated[
+        str | None,
+        About(
+            "The service whose schedules, instances and release to price. Without one, the estimate is for a site that is yet to be published."
+        ),
+    ]
+    visit_bytes: Annotated[
+        int | None,
+        About(
+            "A visit's wire bytes, both ways. By default, the service's schedule set gives them."
+        ),
+    ]
+    visit_bytes_in: Annotated[
+        int | None,
+        About(
+            "The part of `visit_bytes` that goes towards the host. Without it, all has the higher price."
+        ),
+    ]
+    stored_bytes: Annotated[
+        int | None,
+        About("The size of the content. By default, it is that of the service's release."),
     ]
 
 
@@ -584,7 +786,10 @@ class DrainHost(TypedDict, total=False):
     dry_run: Annotated[bool, About("Only say what would move.")]
     force: Annotated[bool, About("Move a serving guest even if its clients cannot follow it.")]
     discard_disks: Annotated[
-        bool, About("Move a guest even if it has a disk, which is then deleted.")
+        bool,
+        About(
+            "Delete each guest's disk instead of copying it. The guest starts again from its image."
+        ),
     ]
 
 
@@ -600,6 +805,22 @@ class GetHostLedger(TypedDict, total=False):
 
 class ListLoads(TypedDict, total=False):
     host_id: Annotated[str | None, About("Only those with this `host_id`.")]
+
+
+class CreateOwnImage(TypedDict, total=False):
+    disk_mb: Annotated[
+        int | None, About("The size of each guest's disk, if it should be larger than the image's.")
+    ]
+    user_data: Annotated[
+        str,
+        About(
+            "What cloud-init gets at a guest's first boot. It is stored encrypted, and never shown."
+        ),
+    ]
+
+
+class ListOwnImages(TypedDict, total=False):
+    name: Annotated[str | None, About("Only those with this `name`.")]
 
 
 class CreateImageGrant(TypedDict, total=False):
@@ -638,7 +859,7 @@ class CreateTenant(TypedDict, total=False):
     storage_mb: Annotated[
         int,
         About(
-            "The room for corpora and what is made from them. It is checked when a job is submitted.",
+            "The room for uploaded files, and for corpora and what is made from them. A file counts once, and as at least 1 KiB.",
             default="10240",
         ),
     ]
@@ -708,7 +929,7 @@ class UpdateTenant(TypedDict, total=False):
     storage_mb: Annotated[
         int,
         About(
-            "The room for corpora and what is made from them. It is checked when a job is submitted."
+            "The room for uploaded files, and for corpora and what is made from them. A file counts once, and as at least 1 KiB."
         ),
     ]
     unfinished_jobs: Annotated[int, About("Jobs that are queued or running.")]
@@ -784,6 +1005,10 @@ class CreatePlan(TypedDict, total=False):
     ]
     seed: Annotated[int, About("One seed gives one result.")]
     effort: Annotated[float, About("Scales the search, for videos.", default="0.1")]
+    visits: Annotated[
+        int | None,
+        About("Also estimate what a month of this many visits costs, once the site is published."),
+    ]
 
 
 class CreateComparison(TypedDict, total=False):

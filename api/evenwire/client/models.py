@@ -46,8 +46,8 @@ class Service(Model):
     """The schedule set in force."""
     endpoint: str | None = None
     """What client configs name: a DNS name or address that follows the service. Without it,
-    they name the gateways, or the service in the operator's domain, or else its instance's
-    address."""
+    they name the gateways, or the service in the operator's domain, or else its hosts'
+    addresses."""
     origins: list[str] = []
     """Where the site believes that it lives, such as `https://example.org`. Redirects to these
     stay in the tunnel, and the server sees the first as its `Host`."""
@@ -59,6 +59,10 @@ class Service(Model):
     domains: list[str] = []
     """The tenant's own names for it, such as `www.example.org`. Gateways serve each once it is
     proved."""
+    instances: int = 2
+    """How many instances serve its published site, each on a host of its own. It runs fewer
+    while the fleet has no room. A service that is not published has those that the tenant
+    creates."""
     version: int
     """It rises with each change, but not when the guest is timed again."""
     previous_schedule_set_id: str | None = None
@@ -72,11 +76,17 @@ class Service(Model):
 
 class Rollout(Model):
     state: str
-    """`complete` once the service's settings, schedules, keys and guest are all in force, and a
-    deployed guest has had its first timing. `unscheduled` if all else is, but the service has
-    no schedules and so answers nobody."""
+    """`complete` once the service's settings, schedules, keys and guest are in force on every
+    host that is not lost, and a deployed guest has had its first timing. `unscheduled` if all
+    else is, but the service has no schedules and so answers nobody."""
     schedule_set_id: str | None = None
     error: str | None = None
+    ready: int = 0
+    """How many of its instances can answer readers now."""
+    wanted: int = 0
+    """How many instances it should have."""
+    note: str | None = None
+    """Why it runs fewer than that, although the rollout need not wait for them."""
 
 
 class DomainStatus(Model):
@@ -216,7 +226,8 @@ class Instance(Model):
     service_id: str
     """The service that it runs."""
     image: str
-    """One of the images that the operator has granted to the tenant."""
+    """One of the images that the operator has granted to the tenant, or `own/NAME` for one that
+    it has uploaded."""
     cpus: int = 1
     """The guest's virtual CPUs."""
     memory_mb: int = 256
@@ -246,6 +257,8 @@ class Instance(Model):
     """Let the guest ask its host to blur the clock, within the quota `blur_seconds_per_day`."""
     disk_mb: int | None = None
     """The size of its disk: 0 if it has none, and null if its host has not said."""
+    millicpus: int = 1000
+    """What each replica reserves of its host's CPUs, in thousandths."""
     emulated: bool = False
     """It runs under software emulation, which is no security boundary."""
     protection: str
@@ -270,7 +283,39 @@ class Instance(Model):
     error: str | None = None
     """What is wrong with it, or was lately."""
     endpoint: str | None = None
-    """Where clients reach the instance now. Null once it is deleted."""
+    """Where clients reach the instance now. Null while it has no host, and once it is
+    deleted."""
+
+
+class MissingBlobs(Model):
+    missing: list[str]
+    """The hashes of the files that must still be uploaded."""
+
+
+class BlobBatch(Model):
+    files: int
+    """How many files the batch held. All of them are now stored."""
+
+
+class Blob(Model):
+    sha256: str
+    """The SHA-256 of its bytes, which names it."""
+    size: int
+    received: int
+    """How many of its bytes are stored. An upload resumes from here."""
+    complete: bool
+    """All of it is stored, and has been checked against its hash."""
+
+
+class Storage(Model):
+    files: int
+    """How many distinct files are uploaded, wholly or in part."""
+    file_bytes: int
+    """What those files count against the quota."""
+    other_bytes: int
+    """What corpora, and all that is made from them, count against it."""
+    quota_bytes: int
+    """The quota `storage_mb`, in bytes."""
 
 
 class Corpus(Model):
@@ -455,6 +500,8 @@ class ScheduleSet(Model):
     """The corpus's. While the set is in force, they count as the service's `origins` too."""
     visit_bytes: int | None = None
     """With a site: the wire bytes of a new reader's first 10 pages."""
+    visit_bytes_in: int | None = None
+    """The part of `visit_bytes` that goes towards the host."""
     visit_cost: float | None = None
     """`visit_bytes` over what that visit takes directly, with gzip."""
     wait_us: int | None = None
@@ -573,6 +620,31 @@ class Deploy(Model):
     """The time to the first cell that the guest was timed to need, if it was."""
     admits: int = 0
     """How many exchanges may await their first cell at once. 0 is no limit."""
+    release_id: str | None = None
+    """For a publish, the release that it put in force or found there."""
+
+
+class Release(Model):
+    """Published content with its schedule set. Neither ever changes."""
+
+    id: str
+    """Its ID."""
+    created_at: datetime
+    tenant_id: str
+    """The tenant that owns it."""
+    service_id: str
+    job_id: str
+    """The publish that made it. That job's resource is a deploy, which has the figures."""
+    schedule_set_id: str
+    """Its schedule set, which is no other release's."""
+    manifest: str
+    """The SHA-256 of its manifest. Equal files under equal names give an equal manifest."""
+    files: int
+    """How many files it has."""
+    total_bytes: int
+    """The sum of its files' sizes."""
+    live: bool
+    """Whether it is the one that its service has in force."""
 
 
 class UsageRow(Model):
@@ -581,7 +653,7 @@ class UsageRow(Model):
     tenant_id: str
     """The tenant."""
     service_id: str | None = None
-    """The service, or null in a report by tenant."""
+    """The service, or null in a report by tenant and in the row for a tenant's storage."""
     service_name: str | None = None
     """The service's name."""
     period_start: datetime
@@ -628,6 +700,20 @@ class UsageRow(Model):
     """Time for which the guest's requests blurred its host's clock."""
     min_run_ms: int = 0
     """Time under a minimum run time."""
+    tenant_name: str | None = None
+    """The tenant's name, even if it has been deleted."""
+    currency: str | None = None
+    """The currency of the costs. Null, as they are, if no price list covered the row."""
+    cost: str | None = None
+    """The sum of the next four, as an exact decimal."""
+    wire_cost: str | None = None
+    """The cost of the wire bytes."""
+    instance_cost: str | None = None
+    """The cost of the instances, with their CPUs and memory."""
+    storage_cost: str | None = None
+    """The cost of the guests' disks and of stored content."""
+    defence_cost: str | None = None
+    """The cost of the time under timing defences."""
 
 
 class MissingHours(Model):
@@ -643,6 +729,66 @@ class Month(Model):
     closed_at: datetime | None = None
     missing: list[MissingHours]
     """The ended hours that hosts have not reported in full, or had not at closing."""
+
+
+class PriceList(Model):
+    id: str
+    """Its ID."""
+    created_at: datetime
+    currency: str
+    """The currency of every price."""
+    issuer: str = "Evenwire"
+    """Who sends the bill, as a FOCUS export names them."""
+    wire_gb_out: str = "0"
+    """The price of a GB of wire bytes from the host."""
+    wire_gb_in: str = "0"
+    """The price of a GB of wire bytes towards the host."""
+    instance_hour: str = "0"
+    """The price of an hour of a running instance. Every replica counts."""
+    cpu_hour: str = "0"
+    """The price of an hour of each CPU that a running instance reserves."""
+    memory_gb_hour: str = "0"
+    """The price of an hour of each GB of a running instance's memory."""
+    disk_gb_month: str = "0"
+    """The price of a month of each GB of an instance's disk, whether or not it runs."""
+    storage_gb_month: str = "0"
+    """The price of a month of each GB of a tenant's stored sites and images."""
+    gated_hour: str = "0"
+    """The price of an hour in a mitigation domain."""
+    replica_hour: str = "0"
+    """The price of an hour of each replica under median timing."""
+    blurred_hour: str = "0"
+    """The price of an hour for which a guest blurs its host's clock."""
+    min_run_hour: str = "0"
+    """The price of an hour under a minimum run time."""
+    starts_at: datetime
+    """When it applies from."""
+    ends_at: datetime | None = None
+    """When the next list replaces it."""
+
+
+class EstimateLine(Model):
+    item: str
+    """The field of the price list."""
+    description: str
+    quantity: str
+    unit: str
+    price: str | None = None
+    cost: str | None = None
+
+
+class Estimate(Model):
+    """A month of 730 hours, at the prices that are in force."""
+
+    visits: int
+    wire_bytes: int | None = None
+    """Both ways. Null if a visit's bytes are not known."""
+    currency: str | None = None
+    """Null, as every price and cost is, while the operator has set no prices."""
+    cost: str | None = None
+    lines: list[EstimateLine]
+    notes: list[str]
+    """What the estimate leaves out."""
 
 
 class JoinToken(Model):
@@ -722,6 +868,9 @@ class Host(Model):
     """Its stream is open, and its agent has not missed three heartbeats."""
     seen_at: datetime
     """When it was last heard from."""
+    lost_at: datetime | None = None
+    """When it was counted as lost: it left the gateways' routes, and its guests with no disk
+    were replaced where there was room. Null again once it is back and has caught up."""
     generation: int
     """The number of its newest desired state."""
     generation_in_force: int
@@ -751,14 +900,16 @@ class Stuck(Model):
 
 
 class Disk(Model):
-    """A guest's disk on the host. A disk does not move, so moving its guest deletes it."""
+    """A guest's disk on the host. If it is neither copied nor discarded, its guest is stuck."""
 
     instance_id: str
     tenant_id: str
     disk_mb: int | None = None
     """Null if the host has not said whether the guest has one."""
     discarded: bool
-    """Its guest is moving or, in a dry run, would move. Otherwise the guest is stuck."""
+    """Its guest is moving without it or, in a dry run, would."""
+    copied: bool = False
+    """Its guest is stopped while it is copied to the new host or, in a dry run, would be."""
 
 
 class Drain(Model):
@@ -779,7 +930,8 @@ class Replica(Model):
     host_id: str
     number: int
     duty: str
-    """`next` is about to serve, after a move. A `standby` only holds room."""
+    """`next` is about to serve, after a move. A `standby` only holds room. One that is
+    `parting` is off the routes, and serves the readers that have yet to move."""
     server_id: str | None = None
     state: str | None = None
     """With median timing: how it stands in the set that serves."""
@@ -855,6 +1007,9 @@ class HostLoad(Model):
 
     host_id: str
     cpus: int
+    """Rounded up."""
+    millicpus: int = 0
+    """The same, in thousandths of a CPU."""
     memory_mb: int
     """Of the guests, and of HyPace's buffers for their services."""
     cells_per_second: int
@@ -863,6 +1018,28 @@ class HostLoad(Model):
 
 class Image(Model):
     name: str
+
+
+class OwnImage(Model):
+    """A virtual machine's image that a tenant has uploaded. It never changes."""
+
+    id: str
+    """Its ID."""
+    created_at: datetime
+    tenant_id: str
+    """The tenant that owns it."""
+    name: str
+    """Unique among the tenant's images. An instance names it as `own/NAME`."""
+    sha256: str
+    """The hash of the file, which has been uploaded to `/v1/blobs`."""
+    format: str
+    """The file's format. It is never guessed, and a file of another format is refused."""
+    image: str
+    """What an instance calls it."""
+    size: int
+    """The bytes of the file, which count against the quota `storage_mb`."""
+    disk_mb: int
+    """The size of each guest's disk, which counts against the quota `disk_mb`."""
 
 
 class ImageGrant(Model):
@@ -892,8 +1069,8 @@ class Quotas(Model):
     """API requests a minute, which each API process counts for itself. Past it, the answer is
     429, with `Retry-After`."""
     storage_mb: int = 10240
-    """The room for corpora and what is made from them. It is checked when a job is
-    submitted."""
+    """The room for uploaded files, and for corpora and what is made from them. A file counts
+    once, and as at least 1 KiB."""
     unfinished_jobs: int = 100
     """Jobs that are queued or running."""
     running_jobs: int = 1
@@ -982,6 +1159,8 @@ class PlanRow(Model):
     """With a site: the wire bytes of a new reader's first 10 pages."""
     visit_cost: float | None = None
     """`visit_bytes` over what that visit takes directly, with gzip."""
+    estimate: Estimate | None = None
+    """With `visits`: a month's bill, at the prices of the time of the plan."""
 
 
 class PlanResult(Model):

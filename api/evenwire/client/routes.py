@@ -119,6 +119,53 @@ class Instances(Routes):
         return self._api.call(models.Instance, "POST", path_of("instances", instance_id, "reboot"))
 
 
+class Blobs(Routes):
+    def missing(self, sha256: Sequence[str]) -> models.MissingBlobs:
+        """Say which files you must still upload. Those that you have are kept for another day."""
+        return self._api.call(
+            models.MissingBlobs, "POST", path_of("blobs", "missing"), body={"sha256": sha256}
+        )
+
+    def create(
+        self, file: IO[bytes], *, on_progress: Callable[[int], None] | None = None
+    ) -> models.BlobBatch:
+        """Upload small files: for each, a line with its SHA-256 and its size, and then its
+        bytes."""
+        return self._api.call(
+            models.BlobBatch, "POST", path_of("blobs"), content=content_of(file, on_progress)
+        )
+
+    def put(
+        self,
+        sha256: str,
+        file: IO[bytes],
+        *,
+        on_progress: Callable[[int], None] | None = None,
+        **fields: Unpack[f.PutBlob],
+    ) -> models.Blob:
+        """Upload a file, or the next part of one. Go on from `received` until it is `complete`."""
+        return self._api.call(
+            models.Blob,
+            "PUT",
+            path_of("blobs", sha256),
+            query=fields,
+            content=content_of(file, on_progress),
+        )
+
+    def get(self, sha256: str) -> models.Blob:
+        return self._api.call(models.Blob, "GET", path_of("blobs", sha256))
+
+
+class Storage(Routes):
+    def get(self) -> models.Storage:
+        """How much of the quota `storage_mb` is used."""
+        return self._api.call(models.Storage, "GET", path_of("storage"))
+
+    def prune(self) -> models.Storage:
+        """Drop every uploaded file that no release, image or job uses, however new it is."""
+        return self._api.call(models.Storage, "POST", path_of("storage", "prune"))
+
+
 class Corpora(Routes):
     def upload(
         self,
@@ -236,7 +283,8 @@ class Deploys(Routes):
     def create(self, service_id: str, **fields: Unpack[f.CreateDeploy]) -> models.Job:
         """Cluster, schedule, check, and give the service the new set. Then wait on its `rollout`.
         While a service has a deploy under way, the same request gets that job, and any other a 409.
-        A request that would change nothing gets the job of the deploy that is in force."""
+        A request that would change nothing gets the job of the deploy that is in force. For a
+        published service, a rollback or a change of options is made as a publish."""
         return self._api.call(
             models.Job, "POST", path_of("deploys"), body={"service_id": service_id, **fields}
         )
@@ -248,12 +296,41 @@ class Deploys(Routes):
         return self._api.call(models.Deploy, "GET", path_of("deploys", deploy_id))
 
 
+class Releases(Routes):
+    def create(self, service_id: str, **fields: Unpack[f.CreateRelease]) -> models.Job:
+        """Publish uploaded files, or put an earlier release back. Then wait on the service's
+        `rollout`. The job's resource is a deploy, which has the figures and the `release_id`.
+        Publishes of one service run one at a time, in the order that they were asked."""
+        return self._api.call(
+            models.Job, "POST", path_of("releases"), body={"service_id": service_id, **fields}
+        )
+
+    def list(self, **fields: Unpack[f.ListReleases]) -> Iterator[models.Release]:
+        return self._api.pages(models.Release, path_of("releases"), query=fields)
+
+    def get(self, release_id: str) -> models.Release:
+        return self._api.call(models.Release, "GET", path_of("releases", release_id))
+
+    def delete(self, release_id: str) -> None:
+        """Delete one that is not live, with its schedule set. Old ones are deleted by
+        themselves."""
+        self._api.send("DELETE", path_of("releases", release_id))
+
+    def manifest(self, release_id: str, file: IO[bytes]) -> None:
+        """JSON lines of each file's `path`, `sha256` and `size`."""
+        self._api.download(file, path_of("releases", release_id, "manifest"))
+
+
 class Usage(Routes):
     def list(self, **fields: Unpack[f.ListUsage]) -> Iterator[models.UsageRow]:
         return self._api.pages(models.UsageRow, path_of("usage"), query=fields)
 
     def download(self, file: IO[bytes], **fields: Unpack[f.DownloadUsage]) -> None:
         self._api.download(file, path_of("usage.csv"), query=fields)
+
+    def download_focus(self, file: IO[bytes], **fields: Unpack[f.DownloadFocus]) -> None:
+        """Export the charges in the columns of FOCUS 1.2, a row for each item and price."""
+        self._api.download(file, path_of("usage", "focus.csv"), query=fields)
 
 
 class Months(Routes):
@@ -268,6 +345,23 @@ class Months(Routes):
 
     def download(self, month: str, file: IO[bytes]) -> None:
         self._api.download(file, path_of("months", month, "usage.csv"))
+
+    def download_focus(self, month: str, file: IO[bytes]) -> None:
+        """Export a closed month's charges in the columns of FOCUS 1.2."""
+        self._api.download(file, path_of("months", month, "usage", "focus.csv"))
+
+
+class Prices(Routes):
+    def create(self, **fields: Unpack[f.SetPrices]) -> models.PriceList:
+        """Start a new price list for all tenants. Usage that has been booked keeps its prices."""
+        return self._api.call(models.PriceList, "POST", path_of("prices"), body=fields)
+
+    def list(self) -> Iterator[models.PriceList]:
+        """Past lists, the one in force, and any that are yet to start."""
+        return self._api.pages(models.PriceList, path_of("prices"))
+
+    def current(self) -> models.PriceList:
+        return self._api.call(models.PriceList, "GET", path_of("prices", "current"))
 
 
 class Hosts(Routes):
@@ -342,6 +436,32 @@ class MitigationDomains(Routes):
 
     def delete(self, domain_id: str) -> None:
         self._api.send("DELETE", path_of("mitigation-domains", domain_id))
+
+
+class OwnImages(Routes):
+    def create(
+        self,
+        name: str,
+        sha256: str,
+        format: Literal["qcow2", "raw"],
+        **fields: Unpack[f.CreateOwnImage],
+    ) -> models.OwnImage:
+        """Make an image of a file that has been uploaded. Only its tenant can see or run it."""
+        return self._api.call(
+            models.OwnImage,
+            "POST",
+            path_of("own-images"),
+            body={"name": name, "sha256": sha256, "format": format, **fields},
+        )
+
+    def list(self, **fields: Unpack[f.ListOwnImages]) -> Iterator[models.OwnImage]:
+        return self._api.pages(models.OwnImage, path_of("own-images"), query=fields)
+
+    def get(self, image_id: str) -> models.OwnImage:
+        return self._api.call(models.OwnImage, "GET", path_of("own-images", image_id))
+
+    def delete(self, image_id: str) -> None:
+        self._api.send("DELETE", path_of("own-images", image_id))
 
 
 class ImageGrants(Routes):
@@ -625,15 +745,20 @@ class Api(Routes):
         self.keys = Keys(transport)
         self.jobs = Jobs(transport)
         self.instances = Instances(transport)
+        self.blobs = Blobs(transport)
+        self.storage = Storage(transport)
         self.corpora = Corpora(transport)
         self.clusterings = Clusterings(transport)
         self.schedule_sets = ScheduleSets(transport)
         self.deploys = Deploys(transport)
+        self.releases = Releases(transport)
         self.usage = Usage(transport)
         self.months = Months(transport)
+        self.prices = Prices(transport)
         self.hosts = Hosts(transport)
         self.replicas = Replicas(transport)
         self.mitigation_domains = MitigationDomains(transport)
+        self.own_images = OwnImages(transport)
         self.image_grants = ImageGrants(transport)
         self.tenants = Tenants(transport)
         self.tokens = Tokens(transport)
@@ -644,9 +769,12 @@ class Api(Routes):
         self.reservations = Reservations(transport)
         self.projects = Projects(transport)
 
+    def estimate(self, **fields: Unpack[f.GetEstimate]) -> models.Estimate:
+        """Predict a month's bill."""
+        return self._api.call(models.Estimate, "GET", path_of("estimate"), query=fields)
+
     def images(self) -> Iterator[models.Image]:
-        """The images that hosts offer and the tenant may run. An operator sees all that they
-        offer."""
+        """The images that the tenant may run. An operator sees all that hosts offer."""
         return self._api.pages(models.Image, path_of("images"))
 
     def identity(self) -> models.Identity:

@@ -81,6 +81,7 @@ class ScheduleSetColumns:
     site: Mapped[str | None]
     own_origins: Mapped[list[str]]
     visit_bytes: Mapped[int | None]
+    visit_bytes_in: Mapped[int | None]
     visit_cost: Mapped[float | None]
     wait_us: Mapped[int | None]
     admits: Mapped[int]
@@ -131,6 +132,7 @@ class DeployColumns:
     blocked_origins: Mapped[list[str]]
     wait_us: Mapped[int | None]
     admits: Mapped[int]
+    release_id: Mapped[str | None]
 
 
 class ServiceSettingsColumns:

@@ -75,6 +75,16 @@ class Credential(TypedDict):
 Settings = dict[str, int | str]
 
 
+class Release(TypedDict):
+    """Published content, which goes with exactly one schedule set."""
+
+    id: str
+    manifest: str
+    """The SHA-256 of the list of its files."""
+    files: int
+    total_bytes: int
+
+
 class Service(TypedDict):
     id: str
     name: NotRequired[str]
@@ -91,6 +101,11 @@ class Service(TypedDict):
     service_key: NotRequired[str | None]
     """The service's public key, if it has one yet. The agent also fetches keys if it holds
     another, or none."""
+    release: NotRequired[Release | None]
+    """The content that goes with `schedules`, if the service is a published site."""
+    leaving: NotRequired[bool]
+    """This host is off the gateways' routes, and the service ends here once its readers have
+    moved."""
 
 
 class MitigationDomain(TypedDict):
@@ -112,6 +127,18 @@ class ReplicaSet(TypedDict):
     """This host ends the tunnel, and runs the set's ingress and egress."""
     endpoint: str
     """The ingress host's `replica_endpoint`."""
+
+
+class OwnImage(TypedDict):
+    """An image that the instance's tenant uploaded."""
+
+    id: str
+    format: Literal["qcow2", "raw"]
+    sha256: str
+    size: int
+    """The bytes of the file."""
+    disk_mb: int
+    """The size of the guest's disk, which the file's contents must not pass."""
 
 
 class Instance(TypedDict):
@@ -141,6 +168,16 @@ class Instance(TypedDict):
     """For how long the guest's requests to blur the clock may be in force here in each UTC day.
     If null, it may not ask."""
     replica_set: NotRequired[ReplicaSet | None]
+    own_image: NotRequired[OwnImage | None]
+    """Make the guest's disk from this, and not from an image that the host offers."""
+    has_disk: NotRequired[bool]
+    """The guest has had a disk on this host. If that is gone, the agent does not make
+    another."""
+    send_disk: NotRequired[str | None]
+    """Shut the guest down, and upload its disk as the copy with this ID. The guest runs here
+    again only once this is null and `reboots` has risen."""
+    receive_disk: NotRequired[str | None]
+    """Take the guest's disk from the copy with this ID, and never from its image."""
 
 
 class Crawl(TypedDict):
@@ -216,6 +253,11 @@ class KeysOnHost(TypedDict):
 class ServiceStatus(TypedDict):
     id: str
     error: NotRequired[str | None]
+    release: NotRequired[str | None]
+    """The release that the host serves, which is the old one until the new one is ready."""
+    busy: NotRequired[bool | None]
+    """While the service is `leaving`: whether a schedule is running or waiting. Null if
+    unknown."""
 
 
 class LostReplica(TypedDict):
@@ -318,3 +360,25 @@ class CrawlResult(TypedDict):
     """The highest `concurrency` that this host can crawl at. An agent that leaves it 0 is too
     old for recipes and for `seconds`, and its HyPace reads only version 1 of the schedule
     database."""
+
+
+class BlobRequest(TypedDict):
+    sha256: list[str]
+    """The hashes of the files to send."""
+
+
+class DiskSummary(TypedDict):
+    """What the host that sent a disk says of the whole."""
+
+    sizes: dict[str, int]
+    """The bytes of each of the guest's files."""
+    pieces: int
+    sha256: str
+    """The hash of the sizes, and of all the pieces before compression."""
+
+
+class DiskProgress(TypedDict):
+    pieces: int
+    """How many have been stored, counting from the first."""
+    summary: DiskSummary | None
+    """Null until the copy is whole."""
