@@ -1,4 +1,4 @@
-# docs/reference/helm.md is the guide. With no values, this installs a trial with its own PostgreSQL and Redis.
+# docs/reference/helm.md is the guide. With no values, this installs a trial with its own PostgreSQL, Redis and store.
 # An unknown or wrong value fails the render, with its name.
 
 image:
@@ -30,6 +30,24 @@ redis:
     image: redis:7.2-bookworm
     resources:
       requests: {cpu: 10m, memory: 32Mi}
+
+# Holds the sites and images that tenants publish. The API and the workers must share it, so with
+# postgresql.existingSecret, give either `url` or `existingClaim`.
+store:
+  # A bucket, as s3://BUCKET or s3://BUCKET/PREFIX.
+  url: ""
+  # The URL of an S3-compatible server. Empty for Amazon's.
+  endpoint: ""
+  region: ""
+  # A Secret with the keys AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY. Empty for the workload
+  # identity that serviceAccount.annotations gives.
+  existingSecret: ""
+  # In place of a bucket: a PersistentVolumeClaim that is ReadWriteMany.
+  existingClaim: ""
+  # A trial's own volume. It keeps the API and the workers on one node.
+  bundled:
+    storage: 20Gi
+    storageClass: ""
 
 encryptionKeys:
   # A Secret that holds one key of 64 hex digits a line. Without one, the install makes one.
@@ -103,7 +121,7 @@ jobs:
     requests: {cpu: 100m, memory: 128Mi}
     limits: {memory: 1Gi}
 
-# An idle pod with the database and the keys, for `evenwire backup` and `evenwire restore`.
+# An idle pod with the database, the store and the keys, for `evenwire backup` and `evenwire restore`.
 toolbox:
   enabled: false
 
@@ -162,8 +180,8 @@ networkPolicy:
   # Peers that may reach the API, and the gateways' metrics. Empty for all. Include the proxies of
   # httpRoute or ingress, and Prometheus. The release's own gateways are always let in.
   apiFrom: []
-  # Egress rules, for your own servers, Keystone and the hook. If there are any, the control
-  # plane's pods reach only those, DNS and the bundled servers.
+  # Egress rules, for your own servers, the bucket, Keystone and the hook.
+  # If there are any, the control plane's pods reach only those, DNS and the bundled servers.
   egress: []
 
 # serviceMonitor and prometheusRule need the Prometheus Operator. Give them the labels that your

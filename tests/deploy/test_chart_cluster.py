@@ -6,9 +6,12 @@ Pods run as processes, on the node of chart/node.py. The tests share one trial r
 import json
 import re
 import secrets
+import shutil
 import ssl
 import subprocess
 from dataclasses import dataclass
+from hashlib import sha256
+from pathlib import Path
 
 import httpx
 import pytest
@@ -21,8 +24,10 @@ from tests.deploy.chart.helm import EVERYTHING, GATEWAY_CRDS, GATEWAYS, GUIDE, R
 from tests.deploy.chart.node import Node
 from tests.deploy.chart.release import Release
 from tests.deploy.running import Failed
-from tests.support.control import Host, Tenant
+from tests.support.control import Host, Tenant, ok
+from tests.support.s3 import BUCKET, Minio
 from tests.support.servers import PATIENCE_S, Postgres, Redis, wait_until
+from tests.support.untidy_site import make_untidy_site
 
 pytestmark = pytest.mark.timeout(900)
 
@@ -53,6 +58,7 @@ class Data:
     host: Host
     service_id: str
     client_key: str
+    archive: str
 
     def check(self, release, api_pods):
         for pod in release.settled("api", api_pods):
@@ -61,6 +67,9 @@ class Data:
             assert [change["key"] for change in changes] == [self.client_key]
         tenant = Tenant(release.operator(self.token).server, self.tenant.token, self.tenant.id)
         assert tenant.clustering()["clusters"] == 5
+        # The API stored this archive at the install, and a worker must be able to unpack it.
+        service_id = tenant.service()["id"]
+        assert tenant.make("releases", service_id=service_id, archive=self.archive)["objects"]
 
 
 @pytest.fixture(scope="module")
@@ -71,14 +80,18 @@ def trial(node):
 
 
 @pytest.fixture(scope="module")
-def data(trial):
+def data(trial, tmp_path_factory):
     pod = trial.serving("api")[0]
     token = pod.container.exec("evenwire", "operator-token", "--print").strip()
     operator = trial.operator(token)
     tenant, host = operator.tenant(), operator.host()
     service, _ = tenant.run(host)
     key = tenant.post(f"/v1/services/{service['id']}/keys")["config"].split()[-1]
-    return Data(token, tenant, host, service["id"], key)
+    folder = tmp_path_factory.mktemp("content")
+    site = Path(shutil.make_archive(folder / "site", "zip", make_untidy_site(folder / "site")))
+    archive = sha256(site.read_bytes()).hexdigest()
+    ok(tenant.http.put(f"/v1/blobs/{archive}", content=site.read_bytes()))
+    return Data(token, tenant, host, service["id"], key, archive)
 
 
 def test_an_install_with_no_values_runs_jobs_and_no_pod_crashes(trial, data):
@@ -128,10 +141,11 @@ def test_a_backup_of_the_trial_restores_into_production(node, trial, data, tmp_p
     backup = toolbox.exec("base64", "/tmp/backup")
 
     release = Release(node, "production")
-    with Postgres() as postgres, Redis(tmp_path) as broker:
+    with Postgres() as postgres, Redis(tmp_path) as broker, Minio(tmp_path) as s3:
+        store = prepare_store(release, s3)
         prepare_production(release, postgres, broker, trial.secret(*KEYS), tmp_path)
         image = json.loads(trial.helm("get", "values", "evenwire", "--all", "-o", "json"))["image"]
-        stopped = {"api": EVERYTHING["api"] | {"replicas": 0}, "image": image}
+        stopped = {"api": EVERYTHING["api"] | {"replicas": 0}, "image": image, "store": store}
         release.install(EVERYTHING | stopped)
         toolbox = release.settled("toolbox", 1)[0].container
         toolbox.exec("sh", "-c", "base64 --decode > /tmp/backup", input=backup)
@@ -147,6 +161,17 @@ def test_a_backup_of_the_trial_restores_into_production(node, trial, data, tmp_p
         hooked = release.serving("worker")[0].folder / "tmp" / "hooked"
         wait_until(lambda: hooked.exists() and line in hooked.read_text(), "the repoint hook")
         release.helm("uninstall", "evenwire")
+
+
+def prepare_store(release, s3):
+    release.cluster.spawn(
+        "socat", f"TCP-LISTEN:{s3.port},bind={GATEWAY},fork", f"TCP:127.0.0.1:{s3.port}"
+    )
+    release.put_secret(
+        "bucket", {"AWS_ACCESS_KEY_ID": s3.key_id, "AWS_SECRET_ACCESS_KEY": s3.secret}
+    )
+    endpoint = s3.url.replace("127.0.0.1", GATEWAY)
+    return {"url": f"s3://{BUCKET}/chart", "endpoint": endpoint, "existingSecret": "bucket"}
 
 
 def prepare_production(release, postgres, broker, keys, folder):

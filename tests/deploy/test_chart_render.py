@@ -56,6 +56,29 @@ def test_only_workers_get_the_hooks_secret_and_they_get_no_keys():
     assert [volume["name"] for volume in named["worker"]["volumes"]] == ["tmp", "hooks", "ca"]
 
 
+@pytest.mark.parametrize(
+    ("store", "claim"),
+    [({}, "evenwire-content"), ({"existingClaim": "ours"}, "ours"), (EVERYTHING["store"], None)],
+    ids=["trial", "claim", "bucket"],
+)
+def test_the_api_the_workers_and_the_toolbox_share_one_store(store, claim):
+    objects, seen = render({"store": store, "toolbox": {"enabled": True}}, "--no-hooks"), {}
+    for spec in (pod["spec"] for pod in pods(objects)):
+        (container,) = spec["containers"]
+        if env := [one for one in container["env"] if one["name"].startswith("EVENWIRE_STORE")]:
+            volumes = [one for one in spec["volumes"] if "persistentVolumeClaim" in one]
+            seen[container["name"]] = (env, volumes, spec.get("affinity"))
+    assert seen == dict.fromkeys(["api", "worker", "toolbox"], seen["api"])
+    env, volumes, affinity = seen["api"]
+    assert [one["persistentVolumeClaim"]["claimName"] for one in volumes] == [claim] * bool(claim)
+    secrets = [one["valueFrom"]["secretKeyRef"]["name"] for one in env if "valueFrom" in one]
+    assert secrets == ([] if claim else ["bucket"] * 2)
+    assert len(of_kind(objects, "PersistentVolumeClaim")) == bool(affinity) == (not store)
+    if affinity:
+        (term,) = affinity["podAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"]
+        assert selected(term["labelSelector"], objects) == seen.keys()
+
+
 def test_the_cluster_may_choose_the_user():
     unset = dict.fromkeys(["runAsUser", "runAsGroup", "fsGroup"])
     for pod in pods(render(WITH_GATEWAYS | {"podSecurityContext": unset})):
@@ -77,6 +100,12 @@ def test_the_cluster_may_choose_the_user():
         ("serviceDomain=shaped.test", "serviceDomain"),
         ("postgresql.existingSecret=postgresql://db/evenwire", "postgresql.existingSecret"),
         ("postgresql.bundled.storage=lots", "postgresql.bundled.storage"),
+        ("postgresql.existingSecret=database", "must share one store"),
+        ("store.url=https://bucket.test", "store.url"),
+        ("store.existingSecret=bucket", "store.url is empty"),
+        ("store.url=s3://bucket,store.existingClaim=shared", "Give one of them"),
+        ("store.url=s3://bucket,store.endpoint=https://id:secret@s3.test", "store.endpoint"),
+        ("extraEnv[0].name=EVENWIRE_STORE_URL", "extraEnv sets EVENWIRE_STORE_URL"),
         ("podSecurityContext.runAsUser=0", "podSecurityContext.runAsUser"),
         ("httpRoute.enabled=true", "httpRoute.host"),
         ("httpRoute.enabled=true,httpRoute.host=api.test", "httpRoute.parentRefs"),

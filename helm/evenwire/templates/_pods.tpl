@@ -6,6 +6,11 @@
 {{- define "evenwire.podMetadata" -}}
 labels:
   {{- include "evenwire.podLabels" . | nindent 2 }}
+  {{- if has (last .) (list "api" "worker" "toolbox") }}
+  {{- with include "evenwire.ownClaim" (first .) }}
+  evenwire.internal/claim: {{ . }}
+  {{- end }}
+  {{- end }}
 {{- with (first .).Values.podAnnotations }}
 annotations:
   {{- toYaml . | nindent 2 }}
@@ -69,8 +74,15 @@ imagePullPolicy: {{ .pullPolicy }}
 {{ include "evenwire.pod" (list $ $.Values.podSecurityContext) }}
 serviceAccountName: {{ include "evenwire.name" $ }}
 automountServiceAccountToken: false
+{{- if and (has "store" (last .)) (include "evenwire.ownClaim" $) }}
+{{ include "evenwire.besideTheClaim" $ }}
+{{- end }}
 volumes:
   - {name: tmp, emptyDir: {}}
+  {{- if and (has "store" (last .)) (include "evenwire.claim" $) }}
+  - name: store
+    persistentVolumeClaim: {claimName: {{ include "evenwire.claim" $ | quote }}}
+  {{- end }}
   {{- if has "keys" (last .) }}
   - name: keys
     secret:
@@ -109,8 +121,11 @@ env:
   {{- end }}
 volumeMounts:
   - {name: tmp, mountPath: /tmp}
-  {{- range last . }}
+  {{- range without (last .) "store" }}
   - {name: {{ . }}, mountPath: /etc/evenwire/{{ . }}, readOnly: true}
+  {{- end }}
+  {{- if and (has "store" (last .)) (include "evenwire.claim" $) }}
+  - {name: store, mountPath: /var/lib/evenwire}
   {{- end }}
   {{- range $.Values.extraVolumeMounts }}
   - {{ toJson . }}
@@ -137,6 +152,9 @@ volumeMounts:
 - name: EVENWIRE_{{ index $server 1 }}_URL
   value: {{ printf (last $server) $name }}
 {{- end }}
+{{- end }}
+{{- if has "store" (last .) }}
+{{ include "evenwire.storeSettings" $ }}
 {{- end }}
 {{- if has "keys" (last .) }}
 - {name: EVENWIRE_ENCRYPTION_KEY_FILE, value: /etc/evenwire/keys/encryption-keys}

@@ -1,6 +1,6 @@
 {{- $api := list . "api" }}
 {{- $scheme := include "evenwire.scheme" . }}
-{{- $volumes := list "keys" }}
+{{- $volumes := list "keys" "store" }}
 {{- if include "evenwire.tlsSecret" . }}
 {{- $volumes = append $volumes "tls" }}
 {{- end }}

@@ -43,6 +43,22 @@
 {{- end }}
 {{- end }}
 {{- end }}
+{{- with .Values.store }}
+{{- if and .url .existingClaim }}
+{{- fail "store.url and store.existingClaim are both set. Give one of them." }}
+{{- end }}
+{{- if and (not .url) (or .endpoint .region .existingSecret) }}
+{{- fail "store.url is empty, though other values describe a bucket. Give it as s3://BUCKET." }}
+{{- end }}
+{{- if and $.Values.postgresql.existingSecret (include "evenwire.ownClaim" $) }}
+{{- fail "The API and the workers must share one store for what tenants publish. Set store.url to a bucket, or store.existingClaim to a ReadWriteMany volume." }}
+{{- end }}
+{{- with and .existingClaim (lookup "v1" "PersistentVolumeClaim" $.Release.Namespace .existingClaim) }}
+{{- if not (has "ReadWriteMany" .spec.accessModes) }}
+{{- fail (printf "store.existingClaim %s is not ReadWriteMany, so pods on different nodes could not share it." .metadata.name) }}
+{{- end }}
+{{- end }}
+{{- end }}
 {{- if and .Values.prometheusRule.enabled (not .Values.serviceMonitor.enabled) }}
 {{- fail "prometheusRule.enabled needs serviceMonitor.enabled: the rules read the series that it scrapes." }}
 {{- end }}
@@ -55,7 +71,7 @@
 {{- if and (not .Values.encryptionKeys.existingSecret) (ne .Values.encryptionKeys.existingSecretKey "encryption-keys") }}
 {{- fail "encryptionKeys.existingSecretKey is set, but encryptionKeys.existingSecret is empty." }}
 {{- end }}
-{{- range include "evenwire.settings" (list . (list "keys" "hooks")) | fromYamlArray }}
+{{- range include "evenwire.settings" (list . (list "keys" "hooks" "store")) | fromYamlArray }}
 {{- $own := .name }}
 {{- range $.Values.extraEnv }}
 {{- if eq .name $own }}
@@ -65,7 +81,7 @@
 {{- end }}
 {{- $volumes := list }}
 {{- range .Values.extraVolumes }}
-{{- if has .name (concat $volumes (list "tmp" "keys" "tls" "hooks")) }}
+{{- if has .name (concat $volumes (list "tmp" "keys" "tls" "hooks" "store")) }}
 {{- fail (printf "extraVolumes: the name %s is taken." .name) }}
 {{- end }}
 {{- $volumes = append $volumes .name }}

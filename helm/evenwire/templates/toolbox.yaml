@@ -7,11 +7,11 @@ metadata:
 spec:
   {{- include "evenwire.selectedTemplate" $toolbox | nindent 2 }}
     spec:
-      {{- include "evenwire.planePod" (list . (list "keys")) | nindent 6 }}
+      {{- include "evenwire.planePod" (list . (list "keys" "store")) | nindent 6 }}
       terminationGracePeriodSeconds: 1
       containers:
         - name: toolbox
           command: [sleep, infinity]
-          {{- include "evenwire.planeContainer" (list . (list "keys")) | nindent 10 }}
+          {{- include "evenwire.planeContainer" (list . (list "keys" "store")) | nindent 10 }}
           resources: {{ toJson .Values.jobs.resources }}
 {{- end }}

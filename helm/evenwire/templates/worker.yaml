@@ -1,5 +1,5 @@
 {{- $worker := list . "worker" }}
-{{- $volumes := ternary list (list "hooks") (empty .Values.repointHook.script) }}
+{{- $volumes := ternary (list "store") (list "store" "hooks") (empty .Values.repointHook.script) }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:

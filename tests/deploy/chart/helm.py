@@ -24,6 +24,12 @@ EVERYTHING = {
     "image": {"pullSecrets": ["registry"]},
     "postgresql": {"existingSecret": "servers", "existingSecretKey": "database"},
     "redis": {"existingSecret": "servers", "existingSecretKey": "broker"},
+    "store": {
+        "url": "s3://content/evenwire",
+        "endpoint": "http://store.test:9000",
+        "region": "eu-1",
+        "existingSecret": "bucket",
+    },
     "encryptionKeys": {"existingSecret": "our-keys", "existingSecretKey": "keys.txt"},
     "api": {"replicas": 1, "tlsSecret": "certificate", "ipv6": True},
     "toolbox": {"enabled": True},

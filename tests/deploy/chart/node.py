@@ -21,6 +21,7 @@ from tests.deploy.chart.containers import Container
 from tests.deploy.running import Failed, run
 
 _PAUSE_S = 0.3
+_MERGE = {"Content-Type": "application/merge-patch+json"}
 
 
 class Node(ExitStack):
@@ -182,7 +183,7 @@ class Pod:
         self._cluster.api.patch(
             f"{self._path}/status",
             json={"metadata": {"uid": self._uid}, "status": status},
-            headers={"Content-Type": "application/merge-patch+json"},
+            headers=_MERGE,
         )
 
     def _environment(self, spec):
@@ -199,8 +200,10 @@ class Pod:
     def _volume(self, volume):
         folder, group = self.folder / volume["name"], self.spec["securityContext"]["fsGroup"]
         if claim := volume.get("persistentVolumeClaim"):
-            claim = self._cluster.get(f"{self._base}/persistentvolumeclaims/{claim['claimName']}")
-            folder = self._node.folder / claim["metadata"]["uid"]
+            path = f"{self._base}/persistentvolumeclaims/{claim['claimName']}"
+            folder = self._node.folder / self._cluster.get(path)["metadata"]["uid"]
+            bound = {"status": {"phase": "Bound"}}
+            self._cluster.api.patch(f"{path}/status", json=bound, headers=_MERGE)
         folder.mkdir(exist_ok=True)
         if kind := next((k for k in ("secret", "configMap", "projected") if k in volume), None):
             for name, text in self._files(kind, volume[kind]).items():
