@@ -84,6 +84,26 @@ struct ahead ahead_find(const char *releases, uint64_t release, const char *targ
     return fd < 0 ? (struct ahead){0} : ahead_adopt(fd, size, verbatim);
 }
 
+struct ahead ahead_find_unpacked(const char *releases, uint64_t release, const char *target,
+                                 uint64_t size)
+{
+    struct buffer name = {0}, path = {0};
+    struct stat status;
+
+    name_write(&name, target, strlen(target), "");
+    buffer_print(&path, "%s/%016" PRIx64 "/files/%s", releases, release, buffer_text(&name));
+    int fd = open(buffer_text(&path), O_RDONLY | O_CLOEXEC);
+
+    buffer_free(&name);
+    buffer_free(&path);
+    if (fd < 0)
+        return (struct ahead){0};
+    if (fstat(fd, &status) == 0 && S_ISREG(status.st_mode) && (uint64_t)status.st_size == size)
+        return (struct ahead){.found = true, .fd = fd, .size = size, .packed_size = size};
+    close(fd);
+    return (struct ahead){0};
+}
+
 static bool read_at(int fd, size_t at, size_t size, struct buffer *to)
 {
     if (size && pread(fd, buffer_reserve(to, size), size, (off_t)at) != (ssize_t)size)

@@ -25,6 +25,9 @@ struct ahead ahead_adopt(int fd, uint64_t size, bool verbatim);
 /* Looks in `releases`, the folder that holds them all, by the target's canonical name. */
 struct ahead ahead_find(const char *releases, uint64_t release, const char *target, uint64_t size,
                         bool verbatim);
+/* Finds the release's own file, as a body that is stored as it is. */
+struct ahead ahead_find_unpacked(const char *releases, uint64_t release, const char *target,
+                                 uint64_t size);
 /* Any thread may call it. After a failure, `packed` must still be freed. */
 bool ahead_read(const struct ahead *ahead, struct packed *packed, bool wants_references);
 void ahead_close(struct ahead *ahead);

@@ -122,10 +122,15 @@ static bool find_ahead(struct haul *haul)
     unsigned status = response->parser.status_code;
     bool is_missing = status == HTTP_STATUS_NOT_FOUND && packing->purpose <= PURPOSE_CHAIN;
 
-    if (releases && !request->is_head && (status == HTTP_STATUS_OK || is_missing))
-        packing->ahead =
-            ahead_find(releases, request->site.release, is_missing ? MISSING_PAGE : haul->target,
-                       response->stated_length, packing->purpose == PURPOSE_FILE);
+    if (!releases || request->is_head || (status != HTTP_STATUS_OK && !is_missing))
+        return false;
+    packing->ahead =
+        ahead_find(releases, request->site.release, is_missing ? MISSING_PAGE : haul->target,
+                   response->stated_length, packing->purpose == PURPOSE_FILE);
+    /* Schedules count any other file at its full size, and reading it here saves two copies. */
+    if (!packing->ahead.found && haul->media > MEDIA_TEXT)
+        packing->ahead = ahead_find_unpacked(releases, request->site.release, haul->target,
+                                             response->stated_length);
     return packing->ahead.found;
 }
 

@@ -140,14 +140,11 @@ static void pack(struct packing *packing, struct buffer *body, enum media media,
 static void take_body(struct packing *packing, struct buffer *body, enum media media,
                       struct memo *memo)
 {
-    /* A published site's binary files that shrink have been packed ahead. */
-    bool stays = media == MEDIA_COMPRESSED || (packing->site.release && media == MEDIA_BINARY);
-
     if (packing->ahead.found) {
         packing->failed = !ahead_read(&packing->ahead, &packing->packed, packing->scanned);
         return;
     }
-    if (body->size && !stays) {
+    if (body->size && media != MEDIA_COMPRESSED) {
         pack(packing, body, media, memo);
         return;
     }
