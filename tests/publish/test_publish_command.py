@@ -113,6 +113,8 @@ def test_it_makes_the_service_and_later_uploads_only_what_changed(cloud, tmp_pat
 def test_a_publish_that_fails_leaves_a_closed_service_closed(cloud, tmp_path):
     site = write(tmp_path / "site", PAGES)
     cloud.publish(site, "closed")
-    failed = cloud.command("publish", site, "--service", "closed", "--public", "--min-size", 1000)
-    assert failed.returncode == 5
+    failed = cloud.command(
+        "publish", site, "--service", "closed", "--public", "--max-overhead", "0.1%"
+    )
+    assert failed.returncode == 6, failed.stderr
     assert not cloud.tenant.services.find("closed").public

@@ -113,6 +113,7 @@ def test_an_upload_outlives_its_connection_and_the_api(server, tenant, client, t
 
 def test_two_processes_can_take_the_same_file_at_once(postgres, minio, tmp_path):
     env = minio.settings() | SWEEPING | {"EVENWIRE_DATABASE_URL": postgres.new_database()}
+    env["EVENWIRE_ENCRYPTION_KEY_FILE"] = str(tmp_path / "keys")
     file = written(tmp_path / "large", LARGE)
     with ExitStack() as stack:
         servers = [stack.enter_context(ControlServer(tmp_path / name, env)) for name in "ab"]

@@ -9,10 +9,8 @@ import json
 import os
 import tempfile
 import threading
-import time
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from functools import partial
 from pathlib import Path
 from typing import IO, NamedTuple
@@ -169,16 +167,14 @@ def _run_all(
     sends: Iterable[Callable[[], None]], tally: _Tally, renew: Callable[[], object]
 ) -> None:
     pool = ThreadPoolExecutor(_AT_ONCE)
-    pending: deque[Future[None]] = deque(map(pool.submit, sends))
-    renew_at = time.monotonic() + _RENEW_S
     try:
+        pending = {pool.submit(send) for send in sends}
         while pending:
-            try:
-                pending[0].result(max(0.0, renew_at - time.monotonic()))
-                pending.popleft()
-            except TimeoutError:
+            done, pending = wait(pending, _RENEW_S, FIRST_EXCEPTION)
+            for each in done:
+                each.result()
+            if pending:
                 renew()
-                renew_at = time.monotonic() + _RENEW_S
     finally:
         tally.stopped = True
         pool.shutdown(wait=False, cancel_futures=True)

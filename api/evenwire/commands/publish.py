@@ -114,7 +114,8 @@ def publish(
         if list_files:
             _print_list(session, files)
             return
-        target = _find(session, service) if dry_run else _find_or_make(session, service, public)
+        services = session.client.services
+        target = services.find(service) if dry_run else _find_or_make(session, service, public)
         fields = CreateRelease(
             min_size=min_size,
             instances=instances,
@@ -126,13 +127,16 @@ def publish(
             dry_run=dry_run,
         )
         sent = _upload(session, files)
-        manifest = session.client.blobs.upload_manifest(files)
-        outcome = releases.run(session, target, files, **fields | {"manifest": manifest})
-    rollout = _go_live(session, target) if session.wait and not dry_run else None
-    if public and not target.public and not dry_run:
-        # This comes last, or a publish that failed would have opened the old content to everyone.
-        session.client.services.update(target.id, public=True)
-        rollout = rollout and _go_live(session, target)
+        fields["manifest"] = session.client.blobs.upload_manifest(files)
+        outcome = releases.run(session, target, files, **fields)
+        waits = session.wait and not dry_run
+        rollout = _go_live(session, target) if waits else None
+        if public and not target.public and not dry_run:
+            # This comes last, or a failed publish would have opened the old content to everyone.
+            target = services.update(target.id, public=True)
+            # Links to the public address are now the site's own, which its schedules must know.
+            outcome = releases.run(session, target, files, **fields | {"afresh": False})
+            rollout = _go_live(session, target) if waits else None
     _show(session, outcome, rollout, len(files), sent, visits)
 
 
@@ -154,13 +158,9 @@ def _print_list(session: Session, files: Mapping[str, LocalFile]) -> None:
     print(json.dumps(paths) if session.as_json else "\n".join(map(printable, paths)))
 
 
-def _find(session: Session, name: str) -> Service:
-    return session.client.services.find(name)
-
-
 def _find_or_make(session: Session, name: str, public: bool) -> Service:
     try:
-        return _find(session, name)
+        return session.client.services.find(name)
     except ApiError as error:
         # An ID that is not found is a mistake, and no name for a new service.
         if error.status != 404 or name.startswith("svc_"):
@@ -170,7 +170,7 @@ def _find_or_make(session: Session, name: str, public: bool) -> Service:
     except ApiError as error:
         if error.code != "name_taken":
             raise
-        return _find(session, name)
+        return session.client.services.find(name)
     display.step(f"Made the service {name}.")
     return service
 

@@ -29,7 +29,7 @@ def missing(plane: ControlPlane, tenant_id: str, hashes: Iterable[str]) -> list[
             accounts.lock(scope, tenant_id)
             query = select(Blob.sha256, Blob.wanted_at)
             query = query.where(accounts.among(tenant_id, batch), Blob.complete)
-            present = {sha256: wanted_at for sha256, wanted_at in scope.db.execute(query)}
+            present = dict(scope.db.execute(query).all())
             recently = clock.now() - accounts.slack(plane.config)
             if stale := [sha256 for sha256, wanted_at in present.items() if wanted_at < recently]:
                 renewal = update(Blob).where(accounts.among(tenant_id, stale))
@@ -49,7 +49,7 @@ def put_batch(plane: ControlPlane, tenant_id: str, files: Mapping[str, bytes]) -
         account = accounts.lock(scope, tenant_id)
         # Another request may have stored some meanwhile, or have begun to upload one by itself.
         rivals = select(Blob.sha256, Blob.complete).where(accounts.among(tenant_id, new))
-        complete = {sha256: is_complete for sha256, is_complete in scope.db.execute(rivals)}
+        complete = dict(scope.db.execute(rivals).all())
         if begun := [sha256 for sha256, is_complete in complete.items() if not is_complete]:
             accounts.abandon(scope, account, begun)
         alike = {"tenant_id": tenant_id, "complete": True, "wanted_at": clock.now(), "parts": 0}
