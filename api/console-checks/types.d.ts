@@ -16,7 +16,7 @@ type Operation<Path, Method extends Verb> = {
     ? Paths[Key][Method]
     : never;
 }[keyof Paths];
-type Verb = "get" | "post" | "patch" | "delete";
+type Verb = "get" | "post" | "put" | "patch" | "delete";
 type Json<Message> = Message extends { content: { "application/json": infer Body } } ? Body : never;
 type Part<Whole, Name> = Whole[Name & keyof Whole];
 /** The generated types require every field that has a default, and a request need not. */
@@ -81,9 +81,15 @@ declare global {
   type Namer = (instanceId: string) => Promise<string>;
   type Placed = { name: string; replicas: Rest.Replica[] };
   type Fleet = { api: Api; hostOf: Map<string, LoadedHost>; nameOf: Namer };
+  /** A file of a site, by its path from the site's top. */
+  type SiteFile = { path: string; file: File };
   type Period = "hour" | "day" | "month";
   type Kind = "payload" | "padding" | "held" | "other";
-  type Totals = Record<Kind | "wire" | "exchanges", number> & { overhead: number | null };
+  type Totals = Record<Kind | "wire" | "exchanges", number> & {
+    overhead: number | null;
+    /** The cost in each currency. */
+    costs: Map<string, number>;
+  };
 
   type Numeric = (value: number) => number;
   type Format = (value: number) => string;

@@ -54,11 +54,13 @@ def tour(server, operator, tmp_path_factory):
         meter = Host(server, shop.agent.token(), shop.agent.host_id, shop.agent.name, "")
         counters = traffic(900, 7_000_000, default_schedules=12, overruns_too_large=3)
         meter.meter({"id": shop.service.id}, {scenery.hours_ago(n): counters for n in (5, 30, 55)})
+        operator.post("/v1/prices", currency="EUR", wire_gb_out="0.09", instance_hour="0.002")
         hosts = build_fleet(operator, streams)
         yield {
             tenant.token: {
                 "services": "services",
                 "service": f"services/{shop.service.id}",
+                "publish": "publish",
                 "corpora": "corpora",
                 "corpus": f"corpora/{corpus['id']}",
                 "job": f"jobs/{plan['id']}",
@@ -74,6 +76,7 @@ def tour(server, operator, tmp_path_factory):
                 "placement": "placement",
                 "placement-of-host": f"placement?host={hosts[0].id}",
                 "billing": "billing",
+                "prices": "prices",
                 "tenants": "services",
             },
         }

@@ -74,7 +74,7 @@ def test_the_csv_is_the_apis_own(open_console, operator, books):
     console = open_console(operator.post("/v1/tokens", role="billing")["token"])
     assert console.page.get_by_role("navigation").inner_text() == "Billing"
     tenants = columns(console.rows("Usage by tenant"), "Tenant")
-    assert tenants == [(books.acme.id,), (books.globex.id,)]
+    assert tenants == [("acme",), ("globex",)]
     console.link("By service").click()
     expect(console.card("By service")).to_be_visible()
     expected = operator.http.get("/v1/usage.csv", params={"period": "day", "by": "service"})

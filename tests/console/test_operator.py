@@ -165,7 +165,7 @@ def test_a_drain_names_each_disk_before_it_deletes_one(open_console, server, ope
     console = open_console(server.operator_token)
     console.visit(f"hosts/{host.id}")
     console.button("Preview drain").click()
-    console.shows("has a disk of 2,048 MB, which a move would delete")
+    console.shows("has a disk of 2,048 MB, which its host cannot copy")
     console.page.get_by_label("delete those disks").check()
     console.button("Preview drain").click()
     console.shows("These disks would be deleted: clinic/service-")

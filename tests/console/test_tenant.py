@@ -53,7 +53,7 @@ def roll_out_by_keyboard(console, tenant, sizes_file):
     console.shows("It needs an instance")
     console.press_on(console.button("Create instance"), "Enter")
     console.shows("In force.")
-    expect(console.card("Instance")).to_contain_text("running")
+    expect(console.card("Instances")).to_contain_text("running")
 
 
 def read_the_time_line(console, tenant, service):
@@ -238,7 +238,7 @@ def test_an_instance_shows_its_defence_and_can_be_stopped(open_console, operator
     console.button("Create instance").click()
     console.shows("Rolling out.")
     host.obey(host.state())
-    expect(console.card("Instance")).to_contain_text("running")
+    expect(console.card("Instances")).to_contain_text("running")
     assert console.value("Timing defences") == "mitigation-domain"
     assert console.value("Mitigation domain") == "slow, which leaks at most 100 bits a second"
 

@@ -10,6 +10,8 @@ import { hostPage } from "./pages/host.js";
 import { hostsPage } from "./pages/hosts.js";
 import { jobPage } from "./pages/job.js";
 import { placementPage } from "./pages/placement.js";
+import { pricesPage } from "./pages/prices.js";
+import { publishPage } from "./pages/publish.js";
 import { scheduleSetPage } from "./pages/schedule-set.js";
 import { servicePage } from "./pages/service.js";
 import { servicesPage } from "./pages/services.js";
@@ -36,6 +38,7 @@ const SECTIONS = [
     ...OF_TENANT,
     pages: {
       services: servicesPage,
+      publish: publishPage,
       "services/ID": servicePage,
       "schedule-sets/ID": scheduleSetPage,
     },
@@ -61,7 +64,7 @@ const SECTIONS = [
     name: "Billing",
     home: "billing",
     roles: ["operator", "tenant", "billing"],
-    pages: { billing: billingPage },
+    pages: { billing: billingPage, prices: pricesPage },
   },
 ];
 

@@ -97,17 +97,20 @@ export class Api {
 
   /**
    * Sends a file as the body. Only XMLHttpRequest tells how far an upload has got.
-   * @type {(path: Path, query: Fields, file: File, onProgress: (share: number) => void)
-   *   => Promise<Rest.Job>}
+   * @type {<P extends Path, M extends "POST" | "PUT">(method: M, path: P, query: Fields,
+   *   file: Blob, onProgress: (share: number) => void) => Promise<Answer<P, Lowercase<M>>>}
    */
-  upload(path, query, file, onProgress) {
+  send(method, path, query, file, onProgress) {
     const { signal } = this.#options;
     const request = new XMLHttpRequest();
-    request.open("POST", address(path, query));
+    request.open(method, address(path, query));
     request.responseType = "json";
     for (const header of Object.entries(this.#headers())) request.setRequestHeader(...header);
     request.upload.onprogress = ({ loaded, total }) => onProgress(loaded / total);
-    signal.addEventListener("abort", () => request.abort());
+    const abort = () => request.abort();
+    signal.throwIfAborted();
+    signal.addEventListener("abort", abort);
+    request.onloadend = () => signal.removeEventListener("abort", abort);
     return new Promise((resolve, reject) => {
       request.onabort = () => reject(signal.reason);
       request.onerror = () => reject(unreachable());
@@ -125,6 +128,11 @@ export class Api {
    */
   async pause(ms) {
     await new Promise((resolve) => setTimeout(resolve, ms));
+    this.throwIfLeft();
+  }
+
+  /** Ends long work once its page has been left. */
+  throwIfLeft() {
     this.#options.signal.throwIfAborted();
   }
 

@@ -20,9 +20,15 @@ export async function loadedHosts(api) {
   // A host that left between the two answers has no load.
   return inOrder(hosts, (host) => host.name).flatMap((host) => {
     const load = loadOf.get(host.id);
-    return load ? { ...host, load } : [];
+    return load ? { ...host, load: exactly(load) } : [];
   });
 }
+
+/**
+ * A published site takes a fraction of a CPU, which the API's `cpus` rounds up.
+ * @type {(load: Rest.HostLoad) => Rest.HostLoad}
+ */
+export const exactly = (load) => ({ ...load, cpus: load.millicpus / 1000 });
 
 /**
  * The share that is taken of whichever resource is shortest.
@@ -50,6 +56,7 @@ export function defencesOf({ facts: { defences } }) {
 export function concerns(host) {
   /** @type {[string, Tone, boolean][]} */
   const all = [
+    ["lost", "bad", Boolean(host.lost_at)],
     ["offline", "bad", !host.online],
     ["error", "bad", Boolean(host.error)],
     ["strays", "warn", host.strays.length > 0],

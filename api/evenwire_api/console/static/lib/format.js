@@ -5,6 +5,13 @@ export const NONE = "–";
 const whole = new Intl.NumberFormat("en");
 const rough = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 });
 const short = new Intl.NumberFormat("en", { notation: "compact" });
+const exact = new Intl.NumberFormat("en", { maximumSignificantDigits: 6 });
+// Two decimals, or more if a small amount would otherwise look like nothing.
+const cents = new Intl.NumberFormat("en", { minimumFractionDigits: 2, maximumFractionDigits: 2 });
+const tiny = new Intl.NumberFormat("en", {
+  minimumSignificantDigits: 2,
+  maximumSignificantDigits: 2,
+});
 
 /** @type {Format} */
 export const count = (value) => whole.format(value);
@@ -30,6 +37,15 @@ export const moment = (iso) => `${iso.slice(0, 10)} ${iso.slice(11, 16)} UTC`;
  * @type {Format}
  */
 export const exactDuration = (us) => `${count(Math.round(us) / 1000)} ms`;
+
+/** @type {(decimal: string) => string} */
+export const quantity = (decimal) => exact.format(Number(decimal));
+
+/** @type {(amount: string | number | null | undefined, currency: string) => string} */
+export function money(amount, currency) {
+  const value = Number(amount);
+  return `${(value > 0 && value < 0.1 ? tiny : cents).format(value)} ${currency}`;
+}
 
 /** @type {(number: number, one: string, many?: string) => string} */
 export function counted(number, one, many = `${one}s`) {

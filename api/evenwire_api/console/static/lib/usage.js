@@ -36,7 +36,17 @@ export function totals(rows) {
     wire: total("wire"),
     exchanges: sum(rows, (row) => row.exchanges),
     overhead: payload ? extra / payload : null,
+    costs: costsOf(rows, "cost"),
   };
+}
+
+/**
+ * Adds up a column of money, apart for each currency. It is for showing: the exports are exact.
+ * @type {(rows: Rest.UsageRow[], column: string) => Map<string, number>}
+ */
+export function costsOf(rows, column) {
+  const groups = [...Map.groupBy(rows, (row) => row.currency)];
+  return new Map(groups.flatMap(([code, own]) => (code ? [[code, sumOf(own, column)]] : [])));
 }
 
 /**

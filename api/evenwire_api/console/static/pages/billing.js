@@ -1,10 +1,18 @@
-// Payload against padding over time, by tenant and by service.
+// Money, and payload against padding over time, by tenant and by service.
 
 import { usageChart } from "../charts/usage.js";
 import { save } from "../lib/dom.js";
-import { bytes, count, hours, moment, NONE, percent, words } from "../lib/format.js";
-import { indexBy, sumOf } from "../lib/lists.js";
-import { byPeriod, defencesUsed, KINDS, periodStarts, SPANS, totals } from "../lib/usage.js";
+import { bytes, count, hours, moment, money, NONE, percent, words } from "../lib/format.js";
+import { sumOf } from "../lib/lists.js";
+import {
+  byPeriod,
+  costsOf,
+  defencesUsed,
+  KINDS,
+  periodStarts,
+  SPANS,
+  totals,
+} from "../lib/usage.js";
 import { action } from "../parts/forms.js";
 import {
   card,
@@ -32,6 +40,14 @@ const AMOUNTS = {
   Overhead: numeric((each) => percent(each.overhead)),
 };
 
+const COSTS = {
+  Traffic: "wire_cost",
+  Instances: "instance_cost",
+  Storage: "storage_cost",
+  "Timing defences": "defence_cost",
+  Total: "cost",
+};
+
 /** @type {Record<string, string>} */
 const DEFENCES = {
   gated_ms: "In a mitigation domain",
@@ -52,6 +68,7 @@ export async function billingPage({ api, query, role, tenantId }) {
   const scoped = api.actingFor(view.tenant);
   const filename = `usage-by-${by}-from-${starts[0].slice(0, 10)}.csv`;
   const run = async () => save(await scoped.blob("usage.csv", report), filename);
+  const focus = async () => save(await scoped.blob("usage/focus.csv", report), `focus-${filename}`);
   /** @type {(field: keyof View, names: string[][]) => Parameters<typeof switcher>[1]} */
   const choices = (field, names) =>
     names.map(([value, text]) => ({
@@ -66,7 +83,8 @@ export async function billingPage({ api, query, role, tenantId }) {
   return [
     heading(
       "Billing",
-      "Bills count wire bytes. Overhead is all that is not payload, over payload.",
+      "Bills count wire bytes. Overhead is all that is not payload, over payload. ",
+      link("See the prices", "prices"),
     ),
     row(
       switcher(
@@ -78,22 +96,18 @@ export async function billingPage({ api, query, role, tenantId }) {
       ),
       seesAll && !view.tenant && !view.service && switcher("Grouping", choices("by", groupings)),
       action({ label: "Download CSV", tone: "primary", run }),
+      action({ label: "Download FOCUS", run: focus }),
     ),
     loading(async () => {
       // One report by period and one by payer are far shorter than a single report by both.
-      const [timed, rows, tenants] = await Promise.all([
+      const [timed, rows] = await Promise.all([
         scoped.all("usage", { ...report, by: "tenant" }),
         scoped.all("usage", { ...report, period: "month" }),
-        // Only an operator may read tenants' names.
-        role === "operator" ? api.all("tenants") : [],
       ]);
-      const tenantOf = indexBy(tenants, "id");
-      /** @type {(id: string) => string} */
-      const nameOf = (id) => tenantOf.get(id)?.name ?? id;
       return [
-        trail(view, rows, nameOf, seesAll),
+        trail(view, rows, seesAll),
         rows.length > 0
-          ? [overTime(timed, starts, view.period), breakdown(rows, by, view, seesAll && nameOf)]
+          ? [overTime(timed, starts, view.period), breakdown(rows, by, view, seesAll)]
           : empty(
               "No traffic in this span.",
               "Choose a longer one, or fetch through gpace connect.",
@@ -116,17 +130,15 @@ function chosenView(query, seesAll) {
   };
 }
 
-/**
- * @type {(view: View, rows: Rest.UsageRow[], nameOf: (id: string) => string, seesAll: boolean)
- *   => Child}
- */
-function trail(view, rows, nameOf, seesAll) {
+/** @type {(view: View, rows: Rest.UsageRow[], seesAll: boolean) => Child} */
+function trail(view, rows, seesAll) {
   if (!view.tenant && !view.service) return null;
-  /** @type {(text: string, changes?: Fields) => Child} */
+  const tenant = rows[0]?.tenant_name ?? view.tenant;
+  /** @type {(text: Child, changes?: Fields) => Child} */
   const up = (text, changes) => link(text, "billing", { ...view, service: null, ...changes });
   return note(
     up(seesAll ? "All tenants" : "All services", { tenant: null }),
-    view.tenant && [" › ", view.service ? up(nameOf(view.tenant)) : nameOf(view.tenant)],
+    view.tenant && [" › ", view.service ? up(tenant) : tenant],
     view.service && [" › ", rows[0]?.service_name ?? view.service],
   );
 }
@@ -136,9 +148,14 @@ function overTime(rows, starts, period) {
   const all = totals(rows);
   const periods = byPeriod(rows, starts);
   /** @type {Columns<(typeof periods)[number]>} */
-  const columns = { From: ({ start }) => moment(start), ...AMOUNTS };
+  const columns = {
+    From: ({ start }) => moment(start),
+    ...AMOUNTS,
+    ...(all.costs.size > 0 && { Cost: numeric((each) => inCurrencies(each.costs)) }),
+  };
   return [
     figures({
+      Cost: all.costs.size > 0 && inCurrencies(all.costs),
       "Wire bytes": bytes(all.wire),
       Payload: amount(all, "payload"),
       Padding: amount(all, "padding"),
@@ -155,27 +172,43 @@ function overTime(rows, starts, period) {
   ];
 }
 
-/**
- * `nameOf` names a tenant, and is false for someone who sees only their own.
- * @type {(rows: Rest.UsageRow[], by: Grouping, view: View, nameOf: false | ((id: string)
- *   => string)) => Child}
- */
-function breakdown(rows, by, view, nameOf) {
-  const groups = [...Map.groupBy(rows, (each) => each[`${by}_id`]).values()];
+/** @type {(rows: Rest.UsageRow[], by: Grouping, view: View, seesAll: boolean) => Child} */
+function breakdown(rows, by, view, seesAll) {
+  const groups = [...Map.groupBy(rows, (each) => each.service_id ?? each.tenant_id).values()];
   const payers = groups.map((own) => ({ ...own[own.length - 1], ...totals(own), own }));
   /** @type {(text: Child, payer: Payer, service?: string | null) => Child} */
   const into = (text, { tenant_id }, service) =>
-    link(text, "billing", { ...view, tenant: nameOf ? tenant_id : null, service });
+    link(text, "billing", { ...view, tenant: seesAll ? tenant_id : null, service });
   /** @type {Columns<Payer>} */
   const who = {
-    ...(nameOf && { Tenant: (each) => into(nameOf(each.tenant_id), each, null) }),
-    ...(by === "service" && { Service: (each) => into(each.service_name, each, each.service_id) }),
+    ...(seesAll && { Tenant: (each) => into(each.tenant_name, each, null) }),
+    ...(by === "service" && {
+      Service: (each) =>
+        each.service_id ? into(each.service_name, each, each.service_id) : "Stored content",
+    }),
   };
   payers.sort((a, b) => b.wire - a.wire);
+  const onTheWire = payers.filter((each) => by === "tenant" || each.service_id);
   return [
-    card(`By ${by}`, pagedTable(`Usage by ${by}`, { ...who, ...AMOUNTS }, payers)),
+    costs(by, who, payers),
+    card(`By ${by}`, pagedTable(`Usage by ${by}`, { ...who, ...AMOUNTS }, onTheWire)),
     defences(rows, who, payers),
   ];
+}
+
+/** @type {(by: Grouping, who: Columns<Payer>, payers: Payer[]) => Child} */
+function costs(by, who, payers) {
+  /** @type {(cost: [string, string]) => [string, Cell<Payer>]} */
+  const column = ([name, field]) => [name, numeric(({ own }) => inCurrencies(costsOf(own, field)))];
+  const columns = { ...who, ...Object.fromEntries(Object.entries(COSTS).map(column)) };
+  const charged = payers.filter((each) => each.costs.size > 0);
+  const title = `Cost by ${by}`;
+  return charged.length > 0 && card(title, pagedTable(title, columns, charged));
+}
+
+/** @type {(costs: Map<string, number>) => string} */
+function inCurrencies(costs) {
+  return [...costs].map(([currency, amount]) => money(amount, currency)).join(" + ") || NONE;
 }
 
 /** @type {(rows: Rest.UsageRow[], who: Columns<Payer>, payers: Payer[]) => Child} */

@@ -3,10 +3,11 @@
 import { ExpectedError } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { bytes, count, moment } from "../lib/format.js";
+import { dropZone } from "../parts/drop.js";
 import { field } from "../parts/forms.js";
 import { follow, progressBar, unfinishedJobs } from "../parts/jobs.js";
 import { card, code, disclosure, go, heading, link, note, row } from "../parts/layout.js";
-import { empty, failure } from "../parts/states.js";
+import { empty } from "../parts/states.js";
 import { numeric, pagedTable } from "../parts/tables.js";
 
 const LONGEST_LABEL = 200;
@@ -28,7 +29,7 @@ export async function corporaPage({ api, query }) {
   };
   return [
     heading("Corpora", "The names and sizes of what you serve. Clusters are made from these."),
-    dropZone((file, root, outcome) => upload(api, file, root, outcome, forService)),
+    sizeListZone((file, root, outcome) => upload(api, file, root, outcome, forService)),
     jobs,
     card(
       "Uploaded",
@@ -49,53 +50,26 @@ async function upload(api, file, root, outcome, forService) {
   const bar = progressBar(`Uploading ${file.name}`);
   fill(outcome, bar);
   const name = [...file.name.replace(/\p{Cc}/gu, " ")].slice(0, LONGEST_LABEL).join("");
-  const job = await api.upload("corpora", { name, root }, file, (done) => bar.update("", done));
+  const job = await api.send("POST", "corpora", { name, root }, file, (done) =>
+    bar.update("", done),
+  );
   const corpusId = await follow(api, job, `Reading ${file.name}`, outcome);
   const plan = await api.post("plans", { corpus_id: corpusId });
   go(`corpora/${corpusId}`, { ...forService, job: plan.id });
 }
 
 /** @type {(send: (file: File, root: string | null, outcome: Element) => Promise<void>) => Child} */
-function dropZone(send) {
-  const outcome = h("div.outcome.stack", { "aria-live": "polite" });
+function sizeListZone(send) {
   const root = h("input", { maxlength: LONGEST_LABEL, placeholder: "public/" });
-  let busy = false;
-  /** @type {(file?: File) => Promise<void>} */
-  async function take(file) {
-    zone.classList.remove("over");
-    if (!file || busy) return;
-    busy = true;
-    await send(file, root.value || null, outcome).catch((error) => fill(outcome, failure(error)));
-    // Choosing the same file again, once it is corrected, must count as a change.
-    input.value = "";
-    busy = false;
-  }
-  /** @type {HTMLInputElement} */
-  const input = h("input", { type: "file", onchange: () => take(input.files?.[0]) });
-  /** @type {HTMLElement} */
-  const zone = h(
-    "div.drop",
-    {
-      ondragover: () => zone.classList.add("over"),
-      ondragleave: () => zone.classList.remove("over"),
-      ondrop: (event) => take(event.dataTransfer?.files[0]),
-    },
-    h("label", h("strong", "Drop a size list here, or choose one"), input),
-    note(
-      [
-        "A CSV headed ",
-        code("name,size"),
-        " or ",
-        code("name,segment,size"),
-        ", plain or gzipped. ",
-      ],
-      [code("evenwire scan"), " writes one from a folder."],
-    ),
+  const help = note(
+    ["A CSV headed ", code("name,size"), " or ", code("name,segment,size"), ", plain or gzipped. "],
+    [code("evenwire scan"), " writes one from a folder."],
   );
   return h(
     "div.stack",
-    zone,
-    outcome,
+    dropZone({ "Drop a size list here, or choose one": {} }, help, ({ files }, outcome) =>
+      send([...(files ?? [])][0], root.value || null, outcome),
+    ),
     disclosure(
       "The list holds more than the served folder",
       row(field("Served folder (root)", root)),

@@ -54,11 +54,13 @@ export function drainPanel({ api, refresh }, host, nameOf, onMoved) {
     watch(api, path, show).catch((error) => fill(standing, failure(error, refresh)));
   return [
     standing,
-    note("A drain cordons the host and starts its guests elsewhere. Memory and disks do not move."),
+    note(
+      "A drain cordons the host and starts its guests elsewhere first. A guest with a disk is stopped while that is copied.",
+    ),
     action(
       { label: "Preview drain", run },
       h("label.check", force, "Move guests even if their clients cannot follow"),
-      h("label.check", discard, "Move guests that have disks, and delete those disks"),
+      h("label.check", discard, "Instead of copying guests' disks, delete those disks"),
     ),
     preview,
   ];
@@ -78,7 +80,12 @@ async function losses({ disks }, nameOf) {
   /** @type {(disk: Rest.Disk) => Promise<string>} */
   const named = async (disk) => `${await nameOf(disk.instance_id)} (${size(disk.disk_mb)})`;
   const lost = await Promise.all(disks.filter((disk) => disk.discarded).map(named));
-  return lost.length > 0 && notice("bad", `These disks would be deleted: ${lost.join(", ")}.`);
+  const copied = await Promise.all(disks.filter((disk) => disk.copied).map(named));
+  return [
+    lost.length > 0 && notice("bad", `These disks would be deleted: ${lost.join(", ")}.`),
+    copied.length > 0 &&
+      notice("warn", `These guests would stop while their disks are copied: ${copied.join(", ")}.`),
+  ];
 }
 
 /**
@@ -98,7 +105,7 @@ async function watch(api, path, onChange) {
 
 /** @type {(drain: Rest.Drain, moving: boolean, host: Rest.Host) => Child} */
 function progress(drain, moving, host) {
-  if (moving) return notice("plain", "Draining. Each old guest ends once its new one serves…");
+  if (moving) return notice("plain", "Draining. Each old guest ends once its readers have moved…");
   if (!drain.done)
     return notice("warn", "Some instances are still here. Preview a drain to move them.");
   const removal = code(`evenwire hosts delete ${host.name}`);

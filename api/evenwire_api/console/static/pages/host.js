@@ -1,7 +1,7 @@
 // One host: what it can do, what it holds, its ledger, and draining it.
 
-import { instanceNamer, RESOURCES } from "../lib/fleet.js";
-import { count, counted, duration } from "../lib/format.js";
+import { exactly, instanceNamer, RESOURCES } from "../lib/fleet.js";
+import { count, counted, duration, moment } from "../lib/format.js";
 import { action } from "../parts/forms.js";
 import {
   badge,
@@ -41,10 +41,16 @@ export async function hostPage({ api, id, refresh }) {
 }
 
 /** @type {Cell<Rest.Host>} */
-function troubles({ name, online, error, strays }) {
+function troubles({ name, online, lost_at, error, strays }) {
   const offline = "The host is offline, and hears of no change. Check its agent, or drain it.";
   return [
     !online && notice("bad", offline),
+    lost_at &&
+      notice(
+        "bad",
+        `It has counted as lost since ${moment(lost_at)}. Its guests with no disk are replaced `,
+        "where there is room, and those with a disk wait for it.",
+      ),
     error && notice("bad", "Its agent reports: ", error),
     strays.length > 0 &&
       notice(
@@ -84,7 +90,10 @@ async function capacity(api, host, nameOf) {
     api.all("replicas", { host_id: host.id }),
   ]);
   /** @type {(resource: [Resource, string]) => [string, Child]} */
-  const taken = ([name, label]) => [label, meter(label, load?.[name] ?? 0, host.facts[name])];
+  const taken = ([name, label]) => [
+    label,
+    meter(label, load ? exactly(load)[name] : 0, host.facts[name]),
+  ];
   /** @type {Cell<Rest.Replica>} */
   const duty = (each) => [each.duty, " ", each.cause && badge(`lost: ${each.cause}`, "bad")];
   /** @type {Columns<Rest.Replica & { name: string }>} */

@@ -25,7 +25,7 @@ async function result(api, { kind, resource_id: id, resource_url }) {
   if (kind === "plan") {
     return link("See the curve", `corpora/${(await api.get(`plans/${id}`)).spec.corpus_id}`);
   }
-  if (kind === "deploy") {
+  if (kind === "deploy" || kind === "publish") {
     return link("See the service", `services/${(await api.get(`deploys/${id}`)).service_id}`);
   }
   const path = resource_url.replace("/v1/", "");

@@ -1,10 +1,11 @@
-// The guest that runs a service.
+// The guests that run a service.
 
 import { h } from "../lib/dom.js";
-import { count, counted, duration } from "../lib/format.js";
+import { count, counted, duration, moment } from "../lib/format.js";
 import { action, field, select } from "../parts/forms.js";
-import { badge, facts, notice, row } from "../parts/layout.js";
+import { badge, disclosure, facts, note, notice, row } from "../parts/layout.js";
 import { empty, loading } from "../parts/states.js";
+import { table } from "../parts/tables.js";
 
 /** @type {Record<string, Tone>} */
 const TONES = {
@@ -26,18 +27,57 @@ export const stateBadge = ({ state }) => badge(state, TONES[state]);
 export const protectionBadge = ({ protection }) =>
   badge(protection, PROTECTION_TONES[protection] ?? "warn");
 
-/** @type {(api: Api, service: Rest.Service, onChanged: Callback) => Reloadable} */
-export function instancePanel(api, service, onChanged) {
+/**
+ * The cloud runs a published site's instances. A tenant creates any others.
+ * @type {(api: Api, service: Rest.Service, published: boolean, onChanged: Callback,
+ *   refresh: Callback) => Reloadable}
+ */
+export function instancesPanel(api, service, published, onChanged, refresh) {
   return loading(async (reload) => {
-    const instances = await api.all("instances", { service_id: service.id });
-    const instance = instances.findLast(({ state }) => state !== "deleting");
+    const all = await api.all("instances", { service_id: service.id });
+    const instances = all.filter(({ state }) => state !== "deleting");
     const changed = () => {
       onChanged();
       return reload();
     };
-    if (!instance) return creation(api, service, changed);
-    return [description(instance), controls(api, instance, changed)];
+    if (published) return ofSite(api, service, instances, refresh);
+    const another = await creation(api, service, changed);
+    if (instances.length === 0) {
+      return another
+        ? [empty("No instance yet.", "Choose the image that holds your web server."), another]
+        : empty("No instance, and no image to run.", "Upload one, or ask the operator for one.");
+    }
+    /** @type {(instance: Rest.Instance, at: number) => Child} */
+    const one = (instance, at) => [
+      instances.length > 1 && h("h3", `Instance ${at + 1}`),
+      description(instance),
+      controls(api, instance, instances.length, changed),
+    ];
+    return [instances.map(one), another && disclosure("Add an instance on another host", another)];
   });
+}
+
+/**
+ * @type {(api: Api, service: Rest.Service, instances: Rest.Instance[], refresh: Callback) => Child}
+ */
+function ofSite(api, { id, version, instances: wanted }, instances, refresh) {
+  /** @type {Columns<Rest.Instance>} */
+  const columns = {
+    State: (instance) => [stateBadge(instance), instance.error && note(instance.error)],
+    Protection: protectionBadge,
+    Started: (instance) => moment(instance.created_at),
+  };
+  const number = h("input", { type: "number", required: true, min: 1, value: wanted });
+  const run = () =>
+    api.patch(`services/${id}`, { instances: number.valueAsNumber, version }).then(refresh);
+  const limits = new Set(instances.flatMap((instance) => instance.protection_limits));
+  return [
+    instances.length > 0
+      ? table("Instances", columns, instances)
+      : empty("No instance yet.", "One starts as soon as a host has room for it."),
+    [...limits].map((limit) => notice("warn", limit)),
+    action({ label: "Set instances", run }, field("Instances, each on its own host", number)),
+  ];
 }
 
 /** @type {Cell<Rest.Instance>} */
@@ -82,8 +122,8 @@ function replicas({ replicas: placed, median_timing, live_replicas: live }) {
   return placed === 1 ? "1" : `${placed}, of which one runs`;
 }
 
-/** @type {(api: Api, instance: Rest.Instance, changed: Callback) => Child} */
-function controls(api, instance, changed) {
+/** @type {(api: Api, instance: Rest.Instance, among: number, changed: Callback) => Child} */
+function controls(api, instance, among, changed) {
   if (instance.managed_by === "openstack")
     return notice("plain", "Start and stop it in OpenStack.");
   const path = /** @type {const} */ (`instances/${instance.id}`);
@@ -93,7 +133,10 @@ function controls(api, instance, changed) {
   return row(
     action({
       label: "Stop",
-      confirm: "Stop the guest? Clients get a 502 until it is started again.",
+      confirm:
+        among > 1
+          ? "Stop the guest? Readers move to any other instance that is ready."
+          : "Stop the guest? Clients get a 502 until it is started again.",
       run: power("stopped"),
     }),
     action({
@@ -107,9 +150,7 @@ function controls(api, instance, changed) {
 /** @type {(api: Api, service: Rest.Service, changed: Callback) => Promise<Child>} */
 async function creation(api, service, changed) {
   const [images, domains] = await Promise.all([api.all("images"), api.all("mitigation-domains")]);
-  if (images.length === 0) {
-    return empty("No instance, and no image to run.", "Ask the operator to grant you one.");
-  }
+  if (images.length === 0) return null;
   const image = select(images.map(({ name }) => [name, name]));
   const copies = select(REPLICAS.map((number) => [number, number]));
   const domain = select([["", "None"], ...domains.map(({ name }) => [name, name])]);
@@ -124,14 +165,11 @@ async function creation(api, service, changed) {
     });
     await changed();
   }
-  return [
-    empty("No instance yet.", "Choose the image that holds your web server."),
-    action(
-      { label: "Create instance", tone: "primary", run },
-      field("Image", image),
-      field("Replicas", copies),
-      domains.length > 0 && field("Mitigation domain", domain),
-      h("label.check", emulated, "Run under software emulation, which is no security boundary"),
-    ),
-  ];
+  return action(
+    { label: "Create instance", tone: "primary", run },
+    field("Image", image),
+    field("Replicas", copies),
+    domains.length > 0 && field("Mitigation domain", domain),
+    h("label.check", emulated, "Run under software emulation, which is no security boundary"),
+  );
 }

@@ -22,6 +22,10 @@ export function readersBadge(service) {
   return badge(text, tone);
 }
 
+/** @type {(url: string, text: string) => Child} */
+export const siteLink = (url, text) =>
+  h("a", { href: url, target: "_blank", rel: "noreferrer" }, text);
+
 /** @type {(api: Api, service: Rest.Service, refresh: Callback) => Promise<Child>} */
 export async function readersPanel(api, service, refresh) {
   if (!service.url) return empty("This cloud has no gateway.", "Every reader needs a key.");
@@ -30,12 +34,11 @@ export async function readersPanel(api, service, refresh) {
   const update = (change) =>
     api.patch(`services/${service.id}`, { ...change, version: service.version }).then(refresh);
   const [tone, , sentence] = STATES[readers.state];
-  const site = h("a", { href: service.url, target: "_blank", rel: "noreferrer" }, service.url);
   return [
     notice(tone, sentence),
     service.public &&
       facts({
-        Address: site,
+        Address: siteLink(service.url, service.url),
         "Spent today": spending(readers),
         "Next budget": moment(readers.resets_at),
       }),

@@ -1,24 +1,26 @@
-// One service: its rollout, its schedules, its instance, its readers, its ledger and its keys.
+// One service: its rollout, its releases, its schedules, its instances, its readers, its ledger and its keys.
 
 import { ExpectedError } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { count, duration, exactBytes, percent } from "../lib/format.js";
 import { deploy, deployOrAsk, inForce } from "../parts/deploys.js";
+import { estimatePanel } from "../parts/estimate.js";
 import { action, ask } from "../parts/forms.js";
 import { card, columns, facts, heading, link, notice, row } from "../parts/layout.js";
 import { ledger } from "../parts/ledger.js";
 import { empty, failure, loading } from "../parts/states.js";
-import { instancePanel } from "./service-instance.js";
+import { instancesPanel } from "./service-instance.js";
 import { keysPanel } from "./service-keys.js";
 import { readersPanel } from "./service-readers.js";
+import { releasesPanel } from "./service-releases.js";
 
 const POLL_S = 30;
 
 /** @type {Record<Rest.Rollout["state"], [Tone, string]>} */
 const ROLLOUTS = {
   unplaced: ["warn", "Not running. It needs an instance before a host can shape its traffic."],
-  rolling: ["plain", "Rolling out. Waiting for the host to put the last change in force…"],
-  complete: ["good", "In force. The host has this service's settings, schedules and keys."],
+  rolling: ["plain", "Rolling out. Waiting for its hosts to put the last change in force…"],
+  complete: ["good", "In force. Its hosts have this service's settings, schedules and keys."],
   unscheduled: ["warn", "Not in force."],
   failed: ["bad", "Not in force."],
 };
@@ -26,12 +28,16 @@ const ROLLOUTS = {
 /** @type {Page} */
 export async function servicePage({ api, id, role, refresh }) {
   const service = await api.get(`services/${id}`);
+  const releases = await api.all("releases", { service_id: id });
+  const published = releases.some((release) => release.live);
   const manages = role !== "deploy";
-  const instance = manages ? instancePanel(api, service, () => standing.watch()) : null;
+  const instance = manages
+    ? instancesPanel(api, service, published, () => standing.watch(), refresh)
+    : null;
   const standing = rolloutWatcher(api, service, () => instance?.reload());
   const shaping = card(
     "Shaping",
-    loading(() => schedules(api, service, refresh)),
+    loading(() => schedules(api, service, published, refresh)),
   );
   const ledgerPanel = () => loading(async () => ledger(await api.get(`services/${id}/ledger`)));
   const readers = () => loading(() => readersPanel(api, service, refresh));
@@ -42,9 +48,13 @@ export async function servicePage({ api, id, role, refresh }) {
       exactBytes(service.cell_size),
     ),
     standing,
+    published && [
+      card("Releases", releasesPanel(api, service, releases, refresh)),
+      card("A month's cost", estimatePanel(api, id)),
+    ],
     manages
       ? [
-          columns(shaping, card("Instance", instance)),
+          columns(shaping, card("Instances", instance)),
           service.mode === "exchange" && card("Public readers", readers()),
           card("Ledger", ledgerPanel()),
           card("Client keys", keysPanel(api, service, standing.watch)),
@@ -54,7 +64,7 @@ export async function servicePage({ api, id, role, refresh }) {
 }
 
 /**
- * Says whether the host has the last change. `watch()` follows a new one until it settles.
+ * Says whether the hosts have the last change. `watch()` follows a new one until it settles.
  * @type {(api: Api, service: Rest.Service, onSettled: Callback) => HTMLElement & { watch(): void }}
  */
 function rolloutWatcher(api, service, onSettled) {
@@ -63,9 +73,11 @@ function rolloutWatcher(api, service, onSettled) {
   /** @type {(request: number) => Promise<unknown>} */
   async function poll(request) {
     for (let wait = 0; ; wait = POLL_S) {
-      const { state, error } = await api.get(`services/${service.id}/rollout`, { wait });
+      const rollout = await api.get(`services/${service.id}/rollout`, { wait });
+      const { state, error, ready, wanted, note } = rollout;
       if (request !== latest) return;
-      fill(element, notice(...ROLLOUTS[state], error && ` ${error}`));
+      const several = wanted > 1 && ` ${ready} of ${wanted} instances are ready.`;
+      fill(element, notice(...ROLLOUTS[state], error && ` ${error}`, several, note && ` ${note}`));
       if (state !== "rolling") return wait > 0 && onSettled();
     }
   }
@@ -76,8 +88,11 @@ function rolloutWatcher(api, service, onSettled) {
   return Object.assign(element, { watch });
 }
 
-/** @type {(api: Api, service: Rest.Service, refresh: Callback) => Promise<Child>} */
-async function schedules(api, service, refresh) {
+/**
+ * @type {(api: Api, service: Rest.Service, published: boolean, refresh: Callback)
+ *   => Promise<Child>}
+ */
+async function schedules(api, service, published, refresh) {
   if (service.mode === "constant") {
     return facts({
       Rate: `${count(service.rate)} cells a second, each way`,
@@ -86,8 +101,11 @@ async function schedules(api, service, refresh) {
   }
   const active = await inForce(api, service);
   const forService = { service: service.id };
-  if (!active)
-    return empty("No schedules yet.", link("Drop in a size list", "corpora", forService), ".");
+  if (!active) {
+    const publishing = link("Publish a site", "publish", { name: service.name });
+    const own = link("Drop in a size list", "corpora", forService);
+    return empty("No schedules yet.", publishing, ". For a server of your own: ", own, ".");
+  }
   const { set, clustering } = active;
   const ofThisSet = { service_id: service.id, schedule_set_id: set.id, dry_run: false };
   const deployed = (await api.all("deploys", ofThisSet)).at(-1);
@@ -105,9 +123,9 @@ async function schedules(api, service, refresh) {
     deployed?.notes.map((text) => notice("warn", text)),
     set.also_fits_clustering_id && finishing(api, service, refresh),
     row(
-      link("New size list", "corpora", forService),
+      !published && link("New size list", "corpora", forService),
       link("Audit", "audits", forService),
-      service.previous_schedule_set_id && rollback(api, service, refresh),
+      !published && service.previous_schedule_set_id && rollback(api, service, refresh),
     ),
   ];
 }

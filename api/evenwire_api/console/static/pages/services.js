@@ -2,7 +2,7 @@
 
 import { h } from "../lib/dom.js";
 import { moment, NONE } from "../lib/format.js";
-import { indexBy, inOrder } from "../lib/lists.js";
+import { inOrder } from "../lib/lists.js";
 import { action, field } from "../parts/forms.js";
 import { badge, card, go, heading, link } from "../parts/layout.js";
 import { empty } from "../parts/states.js";
@@ -17,12 +17,10 @@ export async function servicesPage({ api, role }) {
     api.all("services"),
     manages ? api.all("instances") : [],
   ]);
-  const instanceOf = indexBy(instances, "service_id");
+  const instancesOf = Map.groupBy(instances, (instance) => instance.service_id);
   /** @type {(cell: Cell<Rest.Instance>, otherwise: string) => Cell<Rest.Service>} */
-  const ofInstance = (cell, otherwise) => (service) => {
-    const instance = instanceOf.get(service.id);
-    return instance ? cell(instance) : otherwise;
-  };
+  const ofInstance = (cell, otherwise) => (service) =>
+    instancesOf.get(service.id)?.map(cell) ?? otherwise;
   /** @type {Columns<Rest.Service>} */
   const columns = {
     Name: (service) => link(service.name, `services/${service.id}`),
@@ -30,18 +28,19 @@ export async function servicesPage({ api, role }) {
     Schedules: schedules,
     Readers: readersBadge,
     ...(manages && {
-      Instance: ofInstance(stateBadge, "none"),
+      Instances: ofInstance(stateBadge, "none"),
       Protection: ofInstance(protectionBadge, NONE),
     }),
     Created: (service) => moment(service.created_at),
   };
   const start = [
-    "Begin by ",
+    "Publish a site or, for a server of your own, begin by ",
     link("dropping in a size list", "corpora"),
-    ", and see what it costs.",
+    ".",
   ];
   return [
-    heading("Services", "Each is a shaped endpoint, with its schedules, its guest and its keys."),
+    heading("Services", "Each is a shaped endpoint, with its schedules, its guests and its keys."),
+    h("p", link("Publish a site", "publish"), " from a folder or an archive."),
     card(
       "Your services",
       services.length > 0
@@ -56,14 +55,20 @@ export async function servicesPage({ api, role }) {
   ];
 }
 
-/** @type {(api: Api, onCreated: (service: Rest.Service) => unknown) => Child} */
-export function newServiceForm(api, onCreated) {
-  const name = h("input", {
+/** @type {(value?: string | null) => HTMLInputElement} */
+export function serviceNameInput(value) {
+  return h("input", {
+    value,
     required: true,
     maxlength: 128,
     pattern: "[A-Za-z0-9][A-Za-z0-9._\\-]*",
     title: "Letters, digits, dots, dashes and underscores, starting with a letter or a digit",
   });
+}
+
+/** @type {(api: Api, onCreated: (service: Rest.Service) => unknown) => Child} */
+export function newServiceForm(api, onCreated) {
+  const name = serviceNameInput();
   const run = async () => onCreated(await api.post("services", { name: name.value }));
   return action({ label: "Create service", run }, field("New service's name", name));
 }
