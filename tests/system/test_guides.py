@@ -19,7 +19,7 @@ DOCS = Path(__file__).parents[2] / "docs"
 NEW_SHELL = "(\nunset ${{!EVENWIRE_@}}\n{}\nwait\n)"
 # A person takes longer to reach the billing guide than a host takes to report its usage.
 AWAIT_USAGE = """
-until evenwire usage --json | jq -e 'map(select(.exchanges > 0).service_id) | unique | length == 2'
+until evenwire usage --json | jq -e 'map(select(.exchanges > 0).service_id) | unique | length == 3'
 do sleep 1; done
 """
 
@@ -29,13 +29,14 @@ def commands(markdown):
 
 
 def all_guides():
-    operators, tenants, readers, billing = (
-        (DOCS / f"{name}.md").read_text() for name in ("operators", "tenants", "readers", "billing")
+    names = ("operators", "tenants", "own-server", "readers", "billing")
+    operators, tenants, own_server, readers, billing = (
+        (DOCS / f"{name}.md").read_text() for name in names
     )
     before, after = operators.split("## Drain a host")
     steps = [
         commands(before),
-        NEW_SHELL.format(commands(tenants)),
+        NEW_SHELL.format(commands(tenants) + "wait\n" + commands(own_server)),
         NEW_SHELL.format(commands(readers)),
         AWAIT_USAGE,
         NEW_SHELL.format(commands(billing)),
@@ -78,9 +79,9 @@ def test_an_operator_two_tenants_a_reader_and_billing_can_follow_their_guides(tm
     follow(all_guides(), tmp_path)
     trial = tmp_path / "build" / "trial"
 
-    for fetched in ("tenants.md", "all.md", "billing.md", "readers.md"):
+    for fetched in ("tenants.md", "guides.md", "all.md", "billing.md", "limits.md", "readers.md"):
         assert (trial / fetched).read_bytes() == (trial / "site" / fetched).read_bytes()
-    assert "all.md" in {row["name"] for row in rows(trial / "assignments.csv")}
+    assert "guides.md" in {row["name"] for row in rows(trial / "assignments.csv")}
 
     by_command, by_curl = rows(trial / "usage.csv"), rows(trial / "by-curl.csv")
     for report in (by_command, by_curl):
@@ -90,4 +91,4 @@ def test_an_operator_two_tenants_a_reader_and_billing_can_follow_their_guides(tm
     token = (trial / "state" / "operator-token").read_text().strip()
     with ControlServer(trial / "restored") as restored, Client(restored.url, token) as operator:
         assert [host.name for host in operator.hosts.list()] == ["host-2"]
-        assert {service.name for service in operator.services.list()} == {"shop", "books"}
+        assert {service.name for service in operator.services.list()} == {"shop", "books", "files"}

@@ -72,6 +72,7 @@ def test_a_load_is_what_placement_counts_against_a_host(operator, tenant):
         tenant.post("/v1/instances", service_id=service["id"], image=busy.image, cpus=cpus)
     loads = {one.pop("host_id"): one for one in operator.all("/v1/loads", limit=2)}
     taken = {"cpus": 4, "memory_mb": 2 * (256 + 100), "cells_per_second": 1000, "disk_mb": 0}
+    taken["millicpus"] = 4000
     assert (loads[busy.id], loads[idle.id]) == (taken, dict.fromkeys(taken, 0))
     assert [*loads] == [host["id"] for host in operator.all("/v1/hosts")]
     assert operator.all("/v1/loads", host_id=busy.id) == [{"host_id": busy.id, **loads[busy.id]}]
