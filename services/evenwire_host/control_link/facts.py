@@ -58,8 +58,7 @@ def gather(
         ),
         emulated_images=sorted(image for offer in offers for image in offer.emulated_images),
         image_disk_mb={name: mb for offer in offers for name, mb in offer.image_disk_mb.items()},
-        # Placement counts one disk for each host, and virtual machines' comes first.
-        disk_mb=next(filter(None, (offer.disk_mb for offer in offers)), 0),
+        disk_mb=sum(offer.disk_mb for offer in offers),
         heartbeat_s=HEARTBEAT_S,
         defences=defences,
         replica_endpoint=next(filter(None, (offer.replica_endpoint for offer in offers)), None),

@@ -34,7 +34,8 @@ class SiteDriver(ProcessDriver):
         self._server.test()
         stored = sum(site.stored_bytes() for site in folder.sites_in(options.state))
         room_mb = max(0, folder.spare_bytes(options.state) + stored) >> 20
-        self.offer = Offer(capabilities=(CAPABILITY,), disk_mb=room_mb)
+        # Placement counts one disk for each host. With a hypervisor, that is the machine folder's.
+        self.offer = Offer(capabilities=(CAPABILITY,), disk_mb=0 if options.hypervisor else room_mb)
 
     def runs(self, instance: Instance) -> bool:
         return instance["image"] == IMAGE

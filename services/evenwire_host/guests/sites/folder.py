@@ -64,7 +64,8 @@ class SiteFolder:
         """
         for leftover in (_NEW, _OLD):
             _remove_tree(self.releases / leftover)
-        linked, loose = set(), set()
+        linked: set[str] = set()
+        loose: set[str] = set()
         with os.scandir(store) as entries:
             for entry in entries:
                 in_release = entry.stat().st_nlink > 1

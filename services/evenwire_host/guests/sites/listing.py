@@ -34,8 +34,8 @@ class Listing:
         lines = (line.partition(" ") for line in recipe.split("\n"))
         self.allowed_origins = [origin for word, _, origin in lines if word == "allow"]
 
-    def __contains__(self, name: str) -> bool:
-        wanted = name_hash(name)
+    def __contains__(self, name: object) -> bool:
+        wanted = name_hash(str(name))
         at = bisect_left(range(self._count), wanted, key=self._hash_at)
         return at < self._count and self._hash_at(at) == wanted
 

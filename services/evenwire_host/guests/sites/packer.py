@@ -3,7 +3,7 @@
 import hashlib
 import json
 import subprocess
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
 from importlib.metadata import version
 from pathlib import Path
 from typing import IO
@@ -44,10 +44,10 @@ class Packer:
         causes += [file.path] if kind in media.HTML else []
         return hashlib.sha256(json.dumps(causes).encode()).hexdigest()
 
-    def pack(self, blobs: Path, files: Sequence[File]) -> Iterator[bytes]:
+    def pack(self, blobs: Path, files: Sequence[File]) -> Generator[bytes, None, None]:
         """Yield each file's packed form. The parser reads a tenant's HTML, so it is confined."""
         words = ["nice", "-n", _NICENESS, "/gpace", "pack", *self._options]
-        lent = {"/gpace": programs.find_program("gpace"), "/blobs": blobs}
+        lent = {"/gpace": Path(programs.find_program("gpace")), "/blobs": blobs}
         lines = "".join(
             f"{media.type_of(file.path)} {names.target_of(file.path)} /blobs/{file.sha256}\n"
             for file in files
