@@ -9,12 +9,13 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.control import Operator, traffic
+from tests.support.control import FILES, Operator, traffic
 from tests.support.servers import ControlServer, Postgres
 
 ALERTS = Path(__file__).parents[2] / "helm" / "evenwire" / "files" / "alerts.yml"
 SCHEMATHESIS = Path(sys.executable).with_name("schemathesis")
 CHECKS = "not_a_server_error,status_code_conformance,response_schema_conformance"
+PUBLISHING = "blobs|storage|releases|own-images|estimate"
 # One never ends, and the others would take away the token that is doing the testing.
 LEFT_OUT = "^(watch|delete_token|rotate_host_credential)$"
 
@@ -42,6 +43,7 @@ def world(server):
         "clustering_id": schedule_set["clustering_id"],
         "tenant_id": operator.tenant().id,
         "host_id": host.id,
+        "release_id": tenant.publish(tenant.service(), FILES)["release_id"],
     }
     join = operator.post("/v1/join-tokens", uses=1000)["token"]
     tokens = {"operator": server.operator_token, "tenant": tenant.token}
@@ -53,10 +55,11 @@ def world(server):
     [
         ("host", "^/v1/agent/(?!enrol)"),
         ("join", "^/v1/agent/enrol"),
-        ("tenant", "^/v1/(?!agent|tenants|hosts|join|mitigation|audit-log)"),
-        ("operator", "^/v1/(tenants|hosts|join|mitigation|audit-log|months|tokens)"),
+        ("tenant", f"^/v1/(?!agent|tenants|hosts|join|mitigation|audit-log|{PUBLISHING})"),
+        ("tenant", f"^/v1/({PUBLISHING})"),
+        ("operator", "^/v1/(tenants|hosts|join|mitigation|audit-log|months|tokens|prices)"),
     ],
-    ids=["host", "join", "tenant", "operator"],
+    ids=["host", "join", "tenant", "publisher", "operator"],
 )
 def test_schemathesis_finds_no_server_error(server, world, tmp_path, role, paths):
     tokens, ids = world
