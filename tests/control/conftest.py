@@ -3,10 +3,17 @@
 Tests share a server, and keep apart by each having its own tenants and hosts.
 """
 
-import pytest
+from datetime import timedelta
 
+import pytest
+from sqlalchemy import update
+
+from evenwire_control.core import clock
 from evenwire_control.core.config import Config
 from evenwire_control.core.plane import ControlPlane
+from evenwire_control.placement import instances
+from evenwire_control.placement.models import Instance
+from evenwire_control.services.models import Service
 from tests.support.control import Operator
 from tests.support.name_server import NameServer
 from tests.support.servers import ControlServer, Postgres
@@ -66,8 +73,16 @@ def plane(server):
 
 
 @pytest.fixture
-def operator(server):
-    return Operator(server)
+def operator(server, plane):
+    """After a test, the sweeps stop seeking hosts for its guests, which would slow later tests."""
+    start = clock.now()
+    yield Operator(server)
+    with plane.write() as scope:
+        sets = scope.select(Instance, median_timing=True).filter_by(deleted_at=None)
+        for instance in scope.db.scalars(sets.where(Instance.created_at >= start)).all():
+            instances.delete(scope, instance.id)
+        own = update(Service).where(Service.created_at >= start)
+        scope.db.execute(own.values(place_after=start + timedelta(days=1)))
 
 
 @pytest.fixture

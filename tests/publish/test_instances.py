@@ -63,7 +63,7 @@ def test_a_release_must_fit_its_hosts_disk(new_cloud, site):
 
     (site / "large.bin").write_bytes(bytes(2 << 20))
     refused = cloud.command("publish", site, "--service", "docs")
-    assert (refused.returncode, "MB of disk" in refused.stderr) == (1, True)
+    assert (refused.returncode, "MB of disk" in refused.stderr) == (5, True)
 
 
 @pytest.mark.parametrize("fault", [signal.SIGKILL, signal.SIGSTOP])

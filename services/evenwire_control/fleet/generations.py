@@ -68,7 +68,8 @@ def best_serving(scope: Scope, service_id: str) -> Replica | None:
 def roll_out(scope: Scope, service_id: str, *, renamed: bool = False) -> None:
     """Push a change to a service, which the caller has locked, to the hosts that run it."""
     replicas = scope.db.scalars(running(service_id)).all()
-    if len(replicas) > 1:
+    # A change to a site may go on to place an instance, and that lock must come before a host's.
+    if len(replicas) > 1 or any(replica.instance.is_site for replica in replicas):
         lock_placement(scope)
     for replica in replicas:
         replica.generation = advance(scope, replica.host_id)

@@ -33,6 +33,9 @@ UNWATCHED_PARTING = timedelta(seconds=30)
 """For a host that does not say whether a schedule is running."""
 LONGEST_PARTING = timedelta(minutes=10)
 
+_PARTING = select(Replica.instance_id).filter_by(duty=Duty.PARTING)
+_COPIES = select(DiskCopy)
+
 
 def begin_copy(scope: Scope, serving: Replica, target: Replica) -> None:
     scope.db.flush()
@@ -78,8 +81,9 @@ def complete(scope: Scope, serving: Replica, successor: Replica) -> None:
 
 def catch_up(plane: ControlPlane) -> None:
     with plane.read() as scope:
-        parted = scope.db.scalars(select(Replica.instance_id).where(_has_parted())).all()
-        copies = scope.db.scalars(select(DiskCopy)).all()
+        parted = scope.db.scalars(_PARTING).all()
+        parted = parted and scope.db.scalars(_PARTING.where(_has_parted())).all()
+        copies = scope.db.scalars(_COPIES).all()
         copied = [copy.instance_id for copy in copies if _is_due(scope, copy)]
     for instance_id in {*parted, *copied}:
         # A ControlError here means that the instance has been deleted meanwhile.

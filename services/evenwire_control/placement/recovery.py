@@ -6,7 +6,7 @@ A guest with a disk is never replaced. `repair` mends replica sets, and Nova its
 import logging
 from contextlib import suppress
 
-from sqlalchemy import ColumnElement, Select, select
+from sqlalchemy import bindparam, select
 
 from evenwire_control.core import clock
 from evenwire_control.core.errors import ControlError
@@ -24,12 +24,35 @@ log = logging.getLogger(__name__)
 
 _SHORT_SERVICES_PER_SWEEP = 64
 
+_REPLACEABLE = (
+    (Instance.disk_mb == 0) & ~Instance.median_timing & (Instance.managed_by != fitness.OPENSTACK)
+)
+_STRANDED = (
+    select(Replica)
+    .join(Replica.instance)
+    .join(Replica.host)
+    .where(Host.lost_at.is_not(None), Replica.duty.not_in(GONE), _REPLACEABLE)
+)
+# These are the instances that a drain took off their host when no other had room.
+_WAITING = select(Instance).where(
+    Instance.deleted_at.is_(None), ~Instance.placed.any(Replica.duty.not_in(GONE))
+)
+_DUE = select(Service.id).where(Service.place_after <= bindparam("now"))
+_WITH_STRANDED = _DUE.where(Service.id.in_(_STRANDED.with_only_columns(Replica.service_id)))
+_SHORT = (
+    _DUE.where(sites.is_short() | Service.id.in_(_WAITING.with_only_columns(Instance.service_id)))
+    .order_by(Service.place_after)
+    .limit(_SHORT_SERVICES_PER_SWEEP)
+)
+
 
 def catch_up(plane: ControlPlane) -> None:
     with plane.read() as scope:
-        many_are_silent = sight.many_are_silent(scope)
-        silent = sight.silent_hosts(scope) if sight.has_watched(scope) else []
-    if many_are_silent:
+        silent = sight.silent_hosts(scope)
+        held = bool(silent) and sight.many_are_silent(scope)
+        if silent and not sight.has_watched(scope):
+            silent = []
+    if held:
         log.warning("Many hosts are silent at once, so nothing is moved. Drain any that are dead.")
         with plane.write() as scope:
             sight.watch_afresh(scope)
@@ -37,13 +60,9 @@ def catch_up(plane: ControlPlane) -> None:
     for host_id in silent:
         with suppress(ControlError), plane.write() as scope:
             _count_as_lost(scope, host_id)
-    due = select(Service.id).where(Service.place_after <= clock.now()).order_by(Service.place_after)
-    stranded = _stranded().with_only_columns(Replica.service_id)
-    waiting = _waiting().with_only_columns(Instance.service_id)
-    short = due.where(sites.is_short() | Service.id.in_(waiting))
     with plane.read() as scope:
-        found = [*scope.db.scalars(due.where(Service.id.in_(stranded)))]
-        found += scope.db.scalars(short.limit(_SHORT_SERVICES_PER_SWEEP))
+        now = {"now": clock.now()}
+        found = [*scope.db.scalars(_WITH_STRANDED, now), *scope.db.scalars(_SHORT, now)]
     for service_id in dict.fromkeys(found):
         # A ControlError here means that the service has been deleted meanwhile.
         with suppress(ControlError), plane.write() as scope:
@@ -66,37 +85,16 @@ def _count_as_lost(scope: Scope, host_id: str) -> None:
         scope.db.notify(generations.rollout_topic(service_id))
 
 
-def _is_replaceable() -> ColumnElement[bool]:
-    return (
-        (Instance.disk_mb == 0)
-        & ~Instance.median_timing
-        & (Instance.managed_by != fitness.OPENSTACK)
-    )
-
-
-def _stranded() -> Select[Replica]:
-    on_lost_host = select(Replica).join(Replica.instance).join(Replica.host)
-    return on_lost_host.where(
-        Host.lost_at.is_not(None), Replica.duty.not_in(GONE), _is_replaceable()
-    )
-
-
-def _waiting() -> Select[Instance]:
-    """Select the instances that a drain took off their host when no other had room."""
-    held = Instance.placed.any(Replica.duty.not_in(GONE))
-    return select(Instance).where(Instance.deleted_at.is_(None), ~held)
-
-
 def _mend(scope: Scope, service_id: str) -> None:
     scope.get(Tenant, scope.get(Service, service_id).tenant_id, lock=True)
     service = scope.get(Service, service_id, lock=True)
     generations.lock_placement(scope)
     sites.try_later(scope, service)
-    for replica in scope.db.scalars(_stranded().where(Replica.service_id == service_id)).all():
+    for replica in scope.db.scalars(_STRANDED.where(Replica.service_id == service_id)).all():
         generations.lock_host(scope, replica.host_id)
         if replica.host.lost_at and replica in replica.instance.held:
             drain.vacate(scope, service, replica, DrainSpec())
-    for instance in scope.db.scalars(_waiting().filter_by(service_id=service_id)).all():
+    for instance in scope.db.scalars(_WAITING.filter_by(service_id=service_id)).all():
         with suppress(ControlError):
             instances.place(scope, service, instance)
     if sites.release_of(scope, service):

@@ -137,10 +137,10 @@ def _apply(scope: Scope, service: Service, changed: dict[str, Any]) -> Service:
     for field in changed.keys() - {"public"}:
         setattr(service, field, changed[field])
     _publish(scope, service, renamed="endpoint" in changed)
-    if "domains" in changed:
-        domains.follow_service(scope, service)
     if "instances" in changed and sites.release_of(scope, service):
         sites.ensure(scope, service)
+    if "domains" in changed:
+        domains.follow_service(scope, service)
     if _FOR_GATEWAYS & changed.keys():
         generations.tell_gateways(scope)
     return service

@@ -239,6 +239,7 @@ def test_a_guest_with_a_disk_moves_only_if_the_operator_discards_it(hooked, repl
     old = scene.hosts[0]
     before = scene.duties()
     disk = {"instance_id": scene.instance["id"], "tenant_id": scene.tenant.id, "disk_mb": 2048}
+    disk["copied"] = False
     for spec in ({"dry_run": True}, {}, {"force": True}):
         drain = scene.drain(old, **spec)
         assert (drain["moves"], drain["disks"]) == ([], [disk | {"discarded": False}])

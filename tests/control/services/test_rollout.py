@@ -73,6 +73,9 @@ def test_an_error_fails_the_rollout_until_the_next_change(tenant, host):
         "state": "failed",
         "error": "No memory.",
         "schedule_set_id": None,
+        "ready": 0,
+        "wanted": 1,
+        "note": None,
     }
     tenant.patch(path, memory_mb=64)
     assert tenant.get(f"{path}/rollout")["state"] == "rolling"
