@@ -24,7 +24,8 @@ PARTS: dict[str, Part] = {
     "pages": lambda options: path_times.pages(_routes(options), options.visits),
     "files": _files,
     "sharing": lambda options: path_sharing.measure([*map(Route, options.rtts)], options.seconds),
-    "browser": lambda options: path_browser.pages(options.browsers, options.visits),
+    "browser": lambda options: path_browser.pages(options.browsers, options.visits, True),
+    "own-server": lambda options: path_browser.pages(options.browsers, options.visits, False),
     "client": lambda options: path_browser.client(options.browsers),
 }
 

@@ -1,8 +1,9 @@
 """A reader with only a stock browser, through a gateway under TLS, beside nginx with HTTP/2."""
 
-import csv
+import json
 import random
 import statistics
+import subprocess
 import tempfile
 import time
 from collections import defaultdict
@@ -21,6 +22,7 @@ from tests.pages.fixtures.sites import folder
 from tests.support.demo import kept_demo
 from tests.support.https import Https
 from tests.support.reading import open_page, shown_target
+from tests.support.servers import EVENWIRE, environment
 from tests.support.stock_browsers import BROWSERS, Browser, Tab
 
 ROUTE = Route(rtt_ms=80)
@@ -39,9 +41,9 @@ class Ends:
         return self.https.url(GATEWAY_PORT if shaped else NGINX_PORT)
 
     def wait_ms(self) -> float:
-        """How long the deploy has made each response wait for its first slot."""
+        """How long each response waits for its first slot."""
         with Client(self.demo["api_url"], self.demo["tenant_token"]) as tenant:
-            (service,) = tenant.services.list()
+            (service,) = (s for s in tenant.services.list() if s.url == self.demo["gateway_url"])
             return tenant.schedule_sets.get(service.schedule_set_id).wait_us / 1000
 
     @contextmanager
@@ -54,10 +56,22 @@ class Ends:
 
 
 @contextmanager
-def _ends(site: Path) -> Iterator[Ends]:
+def _demo(log: Path, site: Path, published: bool) -> Iterator[dict[str, Any]]:
+    """A demo whose `gateway_url` has the site, either published or on a server of its own."""
+    with kept_demo(log, *([] if published else ["--site", site])) as demo:
+        if published:
+            command = [EVENWIRE, "publish", site, "--service", "bench", "--public", "--json"]
+            tenant = {"EVENWIRE_URL": demo["api_url"], "EVENWIRE_TOKEN": demo["tenant_token"]}
+            said = subprocess.check_output(command, env=environment(tenant))
+            demo["gateway_url"] = json.loads(said)["url"]
+        yield demo
+
+
+@contextmanager
+def _ends(site: Path, published: bool = False) -> Iterator[Ends]:
     with (
         tempfile.TemporaryDirectory() as scratch,
-        kept_demo(Path(scratch, "log"), "--site", site) as demo,
+        _demo(Path(scratch, "log"), site, published) as demo,
         (https := Https.for_demo(Path(scratch), demo)).nginx(site, f"0.0.0.0:{NGINX_PORT}"),
         https.gateway(demo, f"0.0.0.0:{GATEWAY_PORT}"),
     ):
@@ -87,9 +101,8 @@ def _visit(browser: Browser, url: str, targets: Sequence[str]) -> Iterator[tuple
 
 
 def _pages_in(name: str, ends: Ends, path: Mirror, visits: int) -> Row:
-    with Path(ends.demo["assignments"]).open() as rows:
-        names = sorted(row["name"] for row in csv.DictReader(rows))
-    targets, chance = [f"/{name}" for name in names if name.endswith(".html")], random.Random(0)
+    site, chance = folder("gimp"), random.Random(0)
+    targets = sorted(f"/{page.relative_to(site)}" for page in site.rglob("*.html"))
     times: dict[str, dict[bool, list[float]]] = defaultdict(lambda: {False: [], True: []})
     for _ in range(visits):
         landing, *others = chance.sample(targets, VISIT_PAGES + 1)
@@ -105,9 +118,9 @@ def _pages_in(name: str, ends: Ends, path: Mirror, visits: int) -> Row:
     return {"browser": name} | vars(ROUTE) | {role: compare(own) for role, own in times.items()}
 
 
-def pages(browsers: Sequence[str], visits: int) -> Iterator[Row]:
+def pages(browsers: Sequence[str], visits: int, published: bool) -> Iterator[Row]:
     """The GIMP manual. Both ways load the same random pages, and each visit has a new profile."""
-    with _ends(folder("gimp")) as ends, mirror(ROUTE) as path:
+    with _ends(folder("gimp"), published) as ends, mirror(ROUTE) as path:
         for name in browsers:
             yield _pages_in(name, ends, path, visits) | {"wait_ms": ends.wait_ms()}
 
