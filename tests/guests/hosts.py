@@ -105,6 +105,8 @@ class Host(ExitStack):
     """The time that its guests get to answer, with room for a busy machine."""
     agent_options: tuple[object, ...] = ()
     defences: tuple[str, ...] = ()
+    confined: tuple[str, ...] = ()
+    """The capabilities that need bubblewrap, which cannot run in a nested host's chroot."""
     pause, unpause = "virsh suspend", "virsh resume"
 
     def __init__(self, folder, images, number=0):
@@ -178,6 +180,7 @@ class Sandbox(Host):
 
     hypervisor, address = "qemu", BRIDGE_ADDRESS
     first_cell_us = 2_000_000
+    confined = ("own-images", "published-sites")
 
     def boot(self):
         unshare = ["unshare", "--mount", "--pid", "--fork", "--mount-proc", "--kill-child"]

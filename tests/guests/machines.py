@@ -100,11 +100,13 @@ class ShapingTests:
         facts = cloud.operator.hosts.get(host.host_id).facts
         networks = "network", "filtered-network"
         assert set(facts.capabilities) == {
+            "disk-copies",
             "public-readers",
             "service-keys",
             host.hypervisor,
             *networks,
             *host.defences,
+            *host.confined,
         }
         assert facts.images == ["broken", "site"]
 

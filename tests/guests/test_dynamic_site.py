@@ -24,7 +24,7 @@ HOST = Sandbox
 GUIDE = (ROOT / "docs/dynamic-sites.md").read_text()
 SCRIPT = "".join(re.findall(r"^```sh\n(.*?)^```$", GUIDE, re.DOTALL | re.MULTILINE))
 BOOTSTRAP = f"mmdebstrap --variant=apt --include=$packages {RELEASE} root\n"
-GUIDE_S = 1800
+GUIDE_S = 2400
 
 pytestmark = pytest.mark.timeout(2 * GUIDE_S)
 

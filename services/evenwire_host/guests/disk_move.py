@@ -29,6 +29,12 @@ class DiskMove:
         self._copy_id: str | None = None
         self._begin()
 
+    def _begin(self) -> None:
+        self._carried: Instance | None = None
+        self._error: str | None = None
+        self._backoff = Backoff(longest=30.0)
+        self._began_at = self._try_at = self._clock()
+
     def holds(self, wanted: Instance) -> bool:
         """Whether the guest must not run, because its disk is leaving or has yet to arrive."""
         if _copy_of(wanted) != self._copy_id:
@@ -70,12 +76,6 @@ class DiskMove:
         if instance.get("send_disk"):
             return "running" if has_guest else "stopped", None
         return "starting", None
-
-    def _begin(self) -> None:
-        self._carried: Instance | None = None
-        self._error: str | None = None
-        self._backoff = Backoff(longest=30.0)
-        self._began_at = self._try_at = self._clock()
 
     def _holds(self, instance: Instance) -> bool:
         if arriving := instance.get("receive_disk"):

@@ -16,6 +16,8 @@ StartThread = Callable[[str, Callable[[], None]], None]
 ReportOn = Callable[[str, Ring], RingReport]
 
 _BOOT_S = 600.0
+# A tenant's own image runs its user data before it starts gpace.
+_OWN_BOOT_S = 1800.0
 _LEAVE_S = 12.0
 _UNSERVED = "The host's HyPace, which carries the traffic, is down. The host is starting it again."
 
@@ -71,7 +73,8 @@ class Guests:
             state, error = self._state(instance_id, report_on)
             if state == "starting":
                 since = starting[instance_id] = self._starting_since.get(instance_id, now)
-                if now - since > _BOOT_S:
+                is_own = self._workload.instances[instance_id].get("own_image")
+                if now - since > (_OWN_BOOT_S if is_own else _BOOT_S):
                     state, error = "failed", "The guest has not opened its ring. Does it run gpace?"
             if state in ("starting", "running"):
                 error = self._health[instance_id].incident(now)
