@@ -15,7 +15,7 @@ def run(line):
 @pytest.mark.parametrize(
     ("line", "cause"),
     [
-        ("gpace", "say connect, serve or blur. See gpace --help"),
+        ("gpace", "say connect, serve, pack or blur. See gpace --help"),
         ("hypace walk", "say run or probe. See hypace --help"),
         ("gpace serve --upstream", "--upstream needs a value"),
         ("gpace serve --colour", "--colour is not an option. See gpace --help"),
