@@ -4,6 +4,7 @@ import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from tests.deploy.test_provider_publishing import BOOT_SECTOR
 from tests.support import traffic
 from tests.support.agents import Agent
 from tests.support.cloud import Shop, make_site
@@ -143,6 +144,13 @@ def test_the_examples_serve_a_shaped_fetch_and_report_it(cloud, tofu, tmp_path):
     shutil.copytree(EXAMPLES, tofu.folder, dirs_exist_ok=True)
     sizes = (f"{page.name},{page.stat().st_size}\n" for page in site.iterdir())
     (tofu.folder / "site.csv").write_text("name,size\n" + "".join(sizes))
+    shutil.copytree(site, tofu.folder / "public")
+    # This control plane has no gateway.
+    (tofu.folder / "override.tf").write_text(
+        'resource "evenwire_service" "docs" { public = false }'
+    )
+    (tofu.folder / "debian.raw").write_bytes(BOOT_SECTOR.ljust(1 << 20, b"\0"))
+    (tofu.folder / "wiki.yaml").write_text("#cloud-config")
     tofu.init()
     tofu.run("apply", "-auto-approve", "-target=evenwire_host.one")
     join_token = tofu.state()["evenwire_host.one"]["join_token"]

@@ -48,7 +48,7 @@ def estimate(scope: Scope, spec: EstimateSpec) -> Estimate:
 
 def _completed(scope: Scope, spec: EstimateSpec, service: Service) -> EstimateSpec:
     """Fill in what the caller left to the service."""
-    known = {}
+    known: dict[str, int | None] = {}
     if service.schedule_set_id is not None:
         active = scope.get(ScheduleSet, service.schedule_set_id)
         if spec.visit_bytes is None:

@@ -52,10 +52,10 @@ def change(scope: Scope, wanted: PriceChange) -> PriceList:
 def _merged(before: PriceList | None, wanted: PriceChange) -> Prices:
     given = wanted.model_dump(exclude={"starts_at"}, exclude_none=True)
     if before is None:
-        if wanted.currency is None:
+        if "currency" not in given:
             raise ControlError(Code.INVALID, "The first price list needs a currency, such as EUR.")
         return Prices(**given)
-    kept = Prices.model_fields if wanted.currency in (None, before.currency) else ["issuer"]
+    kept = Prices.model_fields if given.get("currency") in (None, before.currency) else ["issuer"]
     return Prices(**{name: getattr(before, name) for name in kept} | given)
 
 

@@ -45,7 +45,10 @@ export function instancesPanel(api, service, published, onChanged, refresh) {
     if (instances.length === 0) {
       return another
         ? [empty("No instance yet.", "Choose the image that holds your web server."), another]
-        : empty("No instance, and no image to run.", "Upload one, or ask the operator for one.");
+        : empty(
+            "No instance, and no image to run.",
+            "Ask the operator to grant you one, or upload your own.",
+          );
     }
     /** @type {(instance: Rest.Instance, at: number) => Child} */
     const one = (instance, at) => [
