@@ -208,10 +208,10 @@ def _show(
     )
     if session.as_json:
         more["estimate"] = found and found.model_dump(mode="json")
-    deploy.show(session, outcome, rollout and rollout.state, more)
+    deploy.show(session, outcome, rollout.state if rollout else None, more)
     if found is None:
         return
-    for line in filter(None, (rollout and rollout.note, estimates.describe(found))):
+    for line in filter(None, (rollout.note if rollout else None, estimates.describe(found))):
         display.say(line)
     if url:
         display.step(f"{'It is live' if rollout else 'It will be live'} at {url}")

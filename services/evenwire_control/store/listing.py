@@ -45,9 +45,9 @@ def parse(manifest: IO[bytes]) -> Iterator[File]:
 
 def _parse_line(line: bytes) -> File:
     try:
-        fields = json.loads(line.decode()) if len(line) < _LONGEST_LINE else None
+        fields = json.loads(line.decode()) if len(line) < _LONGEST_LINE else {}
     except (ValueError, RecursionError):
-        fields = None
+        fields = {}
     match fields:
         case {"path": str(path), "sha256": str(sha256), "size": int(size)} if len(fields) == 3:
             if not _SHA256.fullmatch(sha256):
