@@ -155,6 +155,9 @@ def _finish(plane: ControlPlane, order: _Order, error: str | None) -> None:
         if error is None:
             generations.lock_placement(scope)
             _note_pointed(scope, instance, order)
+        if instance.deleted_at:
+            # Its last host may be deleting the row at this moment.
+            return
         pause = timedelta(seconds=_SWEEPS_BEFORE_RETRY * plane.config.sweep_s if error else 0)
         instance.hook_after, instance.hook_error = clock.now() + pause, error
 
