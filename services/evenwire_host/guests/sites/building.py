@@ -13,7 +13,7 @@ from typing import Protocol
 from evenwire_host.core import blobs, watchdog
 from evenwire_host.core.protocol import Release
 from evenwire_host.guests.sites import manifest, names, packer
-from evenwire_host.guests.sites.folder import SiteFolder
+from evenwire_host.guests.sites.folder import SiteFolder, within
 from evenwire_host.guests.sites.listing import Listing, name_hash
 from evenwire_host.guests.sites.manifest import File, ReleaseError
 
@@ -79,7 +79,9 @@ class Builder:
             files = {}
             damaged.append(root)
         for batch in _batches(files.values()):
-            unsound = [f for f in batch if not blobs.is_sound(root / "files" / f.path, f.sha256)]
+            unsound = [
+                f for f in batch if not blobs.is_sound(within(root / "files", f.path), f.sha256)
+            ]
             damaged += _removed(folder.blobs / file.sha256 for file in unsound)
             yield
         for path in list(folder.packed.glob("*")):

@@ -29,6 +29,11 @@ def spare_bytes(folder: Path) -> int:
     return usage.free - min(usage.total // 20, _MOST_KEPT_FREE)
 
 
+def within(folder: Path, path: str) -> Path:
+    """A release's paths are UTF-8 on disk, whatever the agent's locale."""
+    return folder / os.fsdecode(path.encode())
+
+
 def sites_in(state: Path) -> list["SiteFolder"]:
     return [SiteFolder(state, each.name) for each in (state / SITES).glob("*")]
 
@@ -81,7 +86,7 @@ class SiteFolder:
         made: set[Path] = set()
         copies: dict[Path, Path] = {}
         for source, path in links:
-            place = self.draft / path
+            place = within(self.draft, path)
             if place.parent not in made:
                 place.parent.mkdir(parents=True, exist_ok=True)
                 made.add(place.parent)
