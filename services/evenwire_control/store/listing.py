@@ -56,4 +56,7 @@ def _parse_line(line: bytes) -> File:
                 raise ValueError("Its size must be a number of bytes, up to 1 TiB.")
             publishable.check_path(path)
             return File(path, sha256, size)
-    raise ValueError("It must be a JSON object with path, sha256 and size, and nothing else.")
+    raise ValueError(
+        "It must be one JSON object with a path, a sha256 and a size in whole bytes, and nothing "
+        "else. No line may be blank."
+    )
