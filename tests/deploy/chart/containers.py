@@ -43,7 +43,9 @@ def evenwire_image(folder, *statements):
         )
         head += "x"
     python = {path: path for path in (sys.base_prefix, sys.prefix)}
-    return Image(Path(sys.executable).parent, 10001, folders=python | folders)
+    # The real image has the system's CAs, without which the S3 client does not start.
+    authorities = {"/etc/ssl/certs": "/etc/ssl/certs"}
+    return Image(Path(sys.executable).parent, 10001, folders=python | authorities | folders)
 
 
 def server_images():
