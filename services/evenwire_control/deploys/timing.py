@@ -4,7 +4,7 @@ Between two crawls the job holds no worker. What it has learnt is stored with ea
 attempt that is lost or repeated starts from the same place.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from pydantic import Field
@@ -31,6 +31,8 @@ _OVERLOADED = (429, 500, 502, 503, 504)
 _WARM_UP = 2
 # A host that cannot limit exchanges is timed under one browser's load.
 _ONE_BROWSER = 6
+# A slow server's shell can take all of the first trial's time, and a host waits 30 s for it.
+_PAST_THE_SHELL_S = 45
 
 _NO_ANSWER = (
     "The guest served none of the names that it was timed on, so the timing is as it was. "
@@ -100,6 +102,10 @@ class Timer:
             memo.most_at_once = result.most_at_once
             if self._row.site:
                 crawling.refuse_old_programs(result)
+        only_shell = [each.name for each in result.traces] == [sampling.SHELL]
+        if only_shell and not memo.trials and memo.load.seconds < _PAST_THE_SHELL_S:
+            longer = replace(memo.load, seconds=_PAST_THE_SHELL_S)
+            return self._order(memo.model_copy(update={"load": longer}))
         if not self._learn(memo, result.traces):
             return self.skip([*memo.notes, _NO_ANSWER])
         step = None if self._row.profile_id else self._search(memo).next()
