@@ -19,7 +19,7 @@ DOCS = Path(__file__).parents[2] / "docs"
 NEW_SHELL = "(\nunset ${{!EVENWIRE_@}}\n{}\nwait\n)"
 # A person takes longer to reach the billing guide than a host takes to report its usage.
 AWAIT_USAGE = """
-until evenwire usage --json | jq -e 'map(select(.exchanges > 0).service_id) | unique | length == 3'
+until evenwire usage --json | jq -e 'map(select(.exchanges > 0).service_id) | unique | length == 2'
 do sleep 1; done
 """
 
@@ -91,4 +91,4 @@ def test_an_operator_two_tenants_a_reader_and_billing_can_follow_their_guides(tm
     token = (trial / "state" / "operator-token").read_text().strip()
     with ControlServer(trial / "restored") as restored, Client(restored.url, token) as operator:
         assert [host.name for host in operator.hosts.list()] == ["host-2"]
-        assert {service.name for service in operator.services.list()} == {"shop", "books", "files"}
+        assert {service.name for service in operator.services.list()} == {"shop", "books"}

@@ -27,7 +27,7 @@ def dump_outline(outline: Outline) -> dict[str, Any]:
 
 def load_outline(fields: dict[str, Any]) -> Outline:
     texts: dict[str, Any] = {name: str(fields[name]) for name in _TEXTS}
-    outline = Outline(**texts, **{name: [*map(str, fields[name])] for name in _LISTS})
+    outline = Outline(**texts | {name: [*map(str, fields[name])] for name in _LISTS})
     outline.words = set(str(fields["words"]).split())
     outline.characters = set(str(fields["characters"]))
     return outline
@@ -39,7 +39,8 @@ def dump_visit(visit: Visit) -> dict[str, Any]:
 
 
 def load_visit(fields: dict[str, Any]) -> Visit:
-    requests, outlines = {*map(str, fields["requests"])}, [*map(load_outline, fields["outlines"])]
+    requests = {str(each) for each in fields["requests"]}
+    outlines = [load_outline(each) for each in fields["outlines"]]
     return Visit(requests, outlines, bool(fields["posts"]), bool(fields["finished"]))
 
 
