@@ -1,5 +1,6 @@
 GUEST_KERNEL := build/guest-kernel
 GUEST_SCRIPTS := $(wildcard guest-agent/image/*.sh guest-agent/image/root/etc/evenwire/*)
+GUEST_SCRIPTS += $(addprefix services/evenwire_host/guests/machines/seed/,gpace vendor-data)
 GUEST_TOOLS := cloud-init xen-hypervisor-4.17-amd64 xen-utils-4.17 xen-utils-common
 UNPACK_DEBIAN := guest-agent/image/unpack-debian.sh
 # Prints each package's file name, size and checksum.

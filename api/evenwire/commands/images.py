@@ -49,7 +49,7 @@ def upload(
         raise UsageError(f"Say whether {file.name} is qcow2 or raw, with --format.")
     name, api = name.removeprefix(_OWN), session.client.own_images
     try:
-        text = user_data.read_bytes().decode() if user_data else ""
+        text = user_data.read_text("utf-8-sig") if user_data else ""
     except UnicodeDecodeError:
         raise UsageError(f"{user_data} is not UTF-8 text.") from None
     # Asking first refuses a bad or taken name before the upload, which can be long.
