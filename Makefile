@@ -5,15 +5,15 @@ C_FILES := $(shell find $(C_FOLDERS) -name '*.[ch]')
 BUILD_FILES := CMakeLists.txt $(shell find $(C_FOLDERS) -name CMakeLists.txt)
 GATEWAY_FILES := $(shell find services/gateway guest-agent/browser -type f -not -name '*_test.go')
 PYTEST := $(BIN)/pytest -q --durations=5
-QUICK_SUITES := guarantee evidence console gateway upgrade
-SLOW_SUITES := services install pages browser publish guests isolation openstack deploy
+QUICK_SUITES := postgresql guarantee console gateway upgrade
+SLOW_SUITES := evidence services install pages browser publish guests isolation openstack deploy
 CACHED := scripts/cached.sh
 WORKERS :=
 
 # The tests start hundreds of Python programs, and each would compile its modules again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help setup demo picture test test-c test-quick test-all quick-setup lint lint-python lint-c format static bench lock clean
+.PHONY: help setup demo picture test test-c test-postgresql test-quick test-all quick-setup lint lint-python lint-c format static bench lock clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z%-]+:.*## / { printf "%-24s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -44,7 +44,11 @@ picture: setup ## Redraw the README's picture from a run of the demo
 
 test: setup test-c ## Run the tests that take minutes, not the system suites
 	EVENWIRE_TEST_PROGRAMS=build/check/bin $(PYTEST) -n 3 --dist worksteal \
-		$(addprefix tests/,clustering command control host system tunnel)
+		-k 'not (control and postgresql)' $(addprefix tests/,clustering command control host system tunnel)
+
+test-postgresql: setup ## Run the control plane's tests on PostgreSQL, which `test` runs on SQLite
+	@scripts/packages.sh test
+	$(PYTEST) -n 3 --dist worksteal -k postgresql tests/control
 
 build/check: $(BUILD_FILES)
 	@scripts/packages.sh build test
