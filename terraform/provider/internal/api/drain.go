@@ -32,7 +32,7 @@ type Disk struct {
 type DrainOptions struct {
 	Force        bool `json:"force"`
 	DiscardDisks bool `json:"discard_disks"`
-	DryRun       bool `json:"dry_run"`
+	DryRun       bool `json:"dry_run,omitempty"`
 }
 
 type drain struct {
