@@ -27,14 +27,15 @@ def dump_outline(outline: Outline) -> dict[str, Any]:
 
 def load_outline(fields: dict[str, Any]) -> Outline:
     texts: dict[str, Any] = {name: str(fields[name]) for name in _TEXTS}
-    outline = Outline(**texts | {name: [*map(str, fields[name])] for name in _LISTS})
+    lists: dict[str, Any] = {name: [*map(str, fields[name])] for name in _LISTS}
+    outline = Outline(**texts, **lists)
     outline.words = set(str(fields["words"]).split())
     outline.characters = set(str(fields["characters"]))
     return outline
 
 
 def dump_visit(visit: Visit) -> dict[str, Any]:
-    outlines = [dump_outline(each) | {"links": []} for each in visit.outlines]
+    outlines: list[dict[str, Any]] = [dump_outline(each) | {"links": []} for each in visit.outlines]
     return vars(visit) | {"outlines": outlines}
 
 
