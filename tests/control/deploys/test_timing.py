@@ -95,6 +95,28 @@ def test_a_guest_is_timed_once_it_runs_and_the_rollout_waits_for_that(idle):
     assert "shell /site.css" in idle.guest.orders[0]["site_recipe"]
 
 
+def test_a_shell_that_takes_all_of_the_first_trial_gets_one_longer_trial(live, tenant):
+    def answer_only_the_shell(job):
+        standing = live.guest.next_stop(tenant, job)
+        assert standing["state"] == "waiting", standing["error"]
+        path = f"/v1/agent/crawls/{live.host.state()['crawls'][0]['id']}"
+        order = live.host.get(path)
+        shell = {"name": order["requests"][0]["name"], "status": 200, "ready": [[4_000_000, 900]]}
+        shell["bundle"] = {"dropped": 0, "index_bytes": 200}
+        ok(live.host.http.put(path, json={"traces": [shell], "most_at_once": 128}))
+        return order["seconds"]
+
+    live.deploy(site_listing())
+    job = ok(live.ask(retime=True))
+    assert [answer_only_the_shell(job) for _ in range(2)] == [3, 45]
+    assert "served none" in tenant.result(job)["notes"][-1]
+
+    live.guest.work_us = 300_000
+    job = ok(live.ask(retime=True))
+    answer_only_the_shell(job)
+    assert tenant.result(live.guest.run(tenant, job))["wait_us"] == 400_000
+
+
 def test_the_timer_spoils_neither_a_rollback_nor_an_unfinished_deploy(live, plane):
     first = live.deploy(site_listing())
     second = live.deploy(site_listing(PAGES | {"page-00.html": 90_000}))
