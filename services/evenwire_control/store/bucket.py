@@ -71,6 +71,11 @@ class Bucket:
                 data = self._store.get_range(key, start=start, length=length)
             except (FileNotFoundError, exceptions.NotFoundError):
                 raise Lost from None
+            except exceptions.GenericError:
+                # The library reports a range that starts past the end as it does any other fault.
+                if self._store.head(key)["size"] <= start:
+                    raise Lost from None
+                raise
         if len(data) != length:
             raise Lost
         return data.to_bytes()

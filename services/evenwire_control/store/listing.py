@@ -44,8 +44,12 @@ def parse(manifest: IO[bytes]) -> Iterator[File]:
 
 
 def _parse_line(line: bytes) -> File:
+    if not line.strip():
+        raise ValueError("It is blank. Remove it.")
     try:
-        fields = json.loads(line.decode()) if len(line) < _LONGEST_LINE else {}
+        fields = json.loads(line.decode("utf-8-sig")) if len(line) < _LONGEST_LINE else {}
+    except UnicodeDecodeError:
+        raise ValueError("It is not UTF-8. Save the manifest in that encoding.") from None
     except (ValueError, RecursionError):
         fields = {}
     match fields:
@@ -58,5 +62,5 @@ def _parse_line(line: bytes) -> File:
             return File(path, sha256, size)
     raise ValueError(
         "It must be one JSON object with a path, a sha256 and a size in whole bytes, and nothing "
-        "else. No line may be blank."
+        "else. Lines end in LF or CRLF."
     )

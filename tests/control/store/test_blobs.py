@@ -8,7 +8,7 @@ from sqlalchemy import update
 
 from evenwire_control.core import clock
 from evenwire_control.core.errors import ControlError
-from evenwire_control.store import archives, compaction, holds, manifests, pruning, reading
+from evenwire_control.store import archives, bucket, compaction, holds, manifests, pruning, reading
 from evenwire_control.store.manifests import File
 from evenwire_control.store.models import Account, Blob, Pack
 from tests.support.blobs import absent, frames, put_part, sha256, tar_of, upload
@@ -160,6 +160,18 @@ def test_pruning_on_request_erases_the_bytes_and_a_reader_follows_what_moved(pla
     assert tenant.post("/v1/storage/prune")["files"] == 2
     wait_until(lambda: TWO not in on_disk(plane, tenant), "the file to be erased")
     assert [b"".join(pieces) for _, _, pieces in begun] == [kept]
+
+
+@pytest.mark.parametrize("left", [0, 5])
+def test_a_pack_that_was_cut_short_is_lost_and_not_an_outage(plane, tenant, left):
+    upload(tenant, ONE, TWO)
+    [pack] = plane.config.state.glob(f"content/{tenant.id}/*")
+    whole = pack.read_bytes()
+    pack.write_bytes(whole[:left])
+    for data in (ONE, TWO):
+        with pytest.raises(bucket.Lost):
+            read(plane, tenant, data)
+    pack.write_bytes(whole)
 
 
 def test_a_deleted_tenant_leaves_no_files(plane, operator, tenant):

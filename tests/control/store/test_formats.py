@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from evenwire_control.core.errors import ControlError
 from evenwire_control.store import frames, listing
 from evenwire_control.store.listing import File
+from evenwire_host.guests.sites import manifest as host_manifest
 from tests.support import blobs
 
 HASH = "a" * 64
@@ -60,6 +61,21 @@ def test_a_manifest_is_sorted_by_bytes_and_reads_back():
 def test_a_bad_manifest_is_refused_with_its_cause(lines, cause):
     with pytest.raises(ControlError, match=cause):
         parsed(*lines)
+
+
+def test_a_manifest_from_an_editor_is_read_as_hosts_read_it_or_is_refused_with_its_cause():
+    files = [File(path, HASH, 1) for path in ("a", "caf\xe9")]
+    text = b"".join(listing.dump(files)).decode()
+    for saved in (text.replace("\n", "\r\n"), f"\ufeff{text}", text.rstrip()):
+        assert list(listing.parse(io.BytesIO(saved.encode()))) == files
+        assert [*host_manifest.read(io.BytesIO(saved.encode())).values()] == files
+    for refused, cause in (
+        (f"{text}\r\n".encode(), "Line 3.*blank"),
+        (text.encode("utf-16"), "Line 1.*not UTF-8"),
+        (text.encode("cp1252"), "Line 2.*not UTF-8"),
+    ):
+        with pytest.raises(ControlError, match=cause):
+            list(listing.parse(io.BytesIO(refused)))
 
 
 @_FUZZ
