@@ -132,10 +132,13 @@ def publish(
         waits = session.wait and not dry_run
         rollout = _go_live(session, target) if waits else None
         if public and not target.public and not dry_run:
-            # This comes last, or a failed publish would have opened the old content to everyone.
+            # Opening the service before hosts have switched would show everyone the old content.
+            if not waits:
+                session.roll_out(target.id)
             target = services.update(target.id, public=True)
             # Links to the public address are now the site's own, which its schedules must know.
-            outcome = releases.run(session, target, files, **fields | {"afresh": False})
+            again = releases.run(session, target, files, **fields | {"afresh": False})
+            outcome = _as_one(outcome, again)
             rollout = _go_live(session, target) if waits else None
     _show(session, outcome, rollout, len(files), sent, visits)
 
@@ -179,6 +182,14 @@ def _upload(session: Session, files: Mapping[str, LocalFile]) -> Sent:
     sent = uploading.upload_files(session, files.values())
     display.step(f"Uploaded {sent.files:,} of {len(files):,} files ({decimal(sent.bytes)}).")
     return sent
+
+
+def _as_one(first: Deploy, second: Deploy) -> Deploy:
+    """Of two publishes of the same files, only the first can say what the change has exposed."""
+    in_force = second.model_dump(include={"release_id", "schedule_set_id", "blocked_origins"})
+    notes = [*dict.fromkeys([*first.notes, *second.notes])]
+    changed = first.changed or second.changed
+    return first.model_copy(update=in_force | {"notes": notes, "changed": changed})
 
 
 def _go_live(session: Session, service: Service) -> Rollout:

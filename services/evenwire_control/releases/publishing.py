@@ -60,6 +60,7 @@ def _content(attempt: Attempt, spec: ReleaseSpec) -> _Content:
     files = manifests.check(attempt.plane, attempt.job.tenant_id, manifest)
     counts, scan = (len(files), sum(file.size for file in files)), Scan(attempt, spec, files)
     del files
+    _check_total(attempt, counts[1])
     if spec.corpus_id:
         scan.check(corpora.load(attempt, spec.corpus_id))
         return _Content(manifest, *counts, spec.corpus_id)
@@ -69,6 +70,18 @@ def _content(attempt: Attempt, spec: ReleaseSpec) -> _Content:
     )
     corpus = cast(Corpus, row)
     return _Content(manifest, *counts, corpus.id, [*notes, *corpus.notes])
+
+
+def _check_total(attempt: Attempt, total_bytes: int) -> None:
+    """The store counts a file once, but a host reserves room for each path that has it."""
+    with attempt.reading() as scope:
+        quota_mb = scope.tenant().quotas.storage_mb
+    if total_bytes > quota_mb << 20:
+        raise ControlError(
+            Code.QUOTA_EXCEEDED,
+            f"With every copy counted, the site's files have {total_bytes:,} bytes, over the quota "
+            f"storage_mb of {quota_mb:,}. Leave some out, or ask the operator for more.",
+        )
 
 
 def _released(scope: Scope, service: Service, release_id: str | None) -> _Content:
@@ -125,6 +138,8 @@ def _check_unchanged(scope: Scope, service: Service, spec: ReleaseSpec, deploy: 
 def _release(scope: Scope, deploy: Deploy, content: _Content) -> Release:
     if known := scope.db.scalar(scope.select(Release, schedule_set_id=deploy.schedule_set_id)):
         return known
+    # A release that is being put back may have been deleted, with its set, since the job read it.
+    scope.get(ScheduleSet, str(deploy.schedule_set_id))
     release = Release(
         id=clock.new_id("rel"),
         tenant_id=deploy.tenant_id,

@@ -8,7 +8,11 @@ import zipfile
 import pytest
 from sqlalchemy import select
 
+from evenwire_control.core.errors import ControlError
+from evenwire_control.deploys.models import Deploy
+from evenwire_control.releases import publishing
 from evenwire_control.releases.models import FileFact
+from tests.support.command import Command
 from tests.support.control import Party, refusal
 from tests.support.servers import wait_until
 
@@ -162,3 +166,44 @@ def test_an_archive_is_published_and_what_fails_or_is_dry_leaves_nothing(site, t
     ci = Party(tenant.server, tenant.post("/v1/tokens", role="deploy")["token"])
     more = {"service_id": site.id, "instances": 9}
     assert refusal(ci.http.post("/v1/releases", json=more)) == (403, "forbidden")
+
+
+def test_copies_of_one_file_cannot_take_more_of_the_hosts_disks_than_the_quota(operator):
+    site, data = Site(operator.tenant(storage_mb=1)), b"x" * 300_000
+    assert site.failure({f"copy-{n}.bin": data for n in range(8)}) == "quota_exceeded"
+    assert (site.releases(), site.made()) == ([], [0, 0, 0])
+
+
+def test_a_release_that_is_deleted_while_it_is_being_put_back_is_not_found(site, plane):
+    first = site.publish(PAGES)
+    site.publish(PAGES | {"new.html": b"<p>new"})
+    content = publishing._Content(site.tenant.manifest(PAGES), 9, 1, first["corpus_id"])
+    site.tenant.delete(f"/v1/releases/{first['release_id']}")
+    with plane.write(site.tenant.id) as scope, pytest.raises(ControlError, match="no schedule set"):
+        publishing._release(scope, scope.get(Deploy, first["id"]), content)
+
+
+@pytest.fixture
+def opening(site, capsys, tmp_path):
+    """Return the command, and the words that open the site with a third of its pages replaced."""
+    for name, data in PAGES.items():
+        (tmp_path / (name if name < "p6" else f"new-{name}")).write_bytes(data)
+    command = Command(capsys, site.tenant.server.url, site.tenant.token)
+    return command, f"publish {tmp_path} --service {site.id} --public --no-wait"
+
+
+def test_a_closed_site_is_opened_only_once_its_hosts_have_left_the_old_content(
+    site_host, site, tenant, opening
+):
+    serve(site_host, site, site.publish(PAGES)["release_id"])
+    command, line = opening
+    result = command.run(f"{line} --timeout 3")
+    assert (result.code != 0, tenant.get(f"/v1/services/{site.id}")["public"]) == (True, False)
+
+
+def test_opening_a_closed_site_reports_what_the_change_of_its_files_exposed(site, opening):
+    site.publish(PAGES)
+    command, line = opening
+    shown = command(line)
+    assert (shown["exposed"], site.releases(live=True)) == (6, [shown["release_id"]])
+    assert shown["url"]
