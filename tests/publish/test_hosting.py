@@ -68,6 +68,20 @@ def test_a_server_that_dies_is_started_again(site):
     wait_until(lambda: site.pids("nginx") - {nginx} and site.arrives(url), "a new server")
 
 
+def test_a_server_that_hangs_is_reported_and_restarted(site):
+    def instance():
+        (only,) = site.cloud.tenant.instances.list()
+        return only
+
+    url, (nginx,) = site.reader(), site.pids("nginx")
+    os.kill(nginx, signal.SIGSTOP)
+    hung = wait_until(lambda: (now := instance()).state == "unresponsive" and now, "its state")
+    assert "web server has not answered" in hung.error
+    wait_until(lambda: not alive(nginx) and instance().state == "running", "a new server")
+    assert "restarted" in instance().error
+    assert site.arrives(url)
+
+
 def test_a_killed_host_serves_from_its_disk_while_the_control_plane_is_down(site):
     url, started = site.reader(), descendants(site.agent.process.pid)
     assert {"hypace", "nginx", "gpace"} <= {*started.values()}

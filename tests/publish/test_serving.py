@@ -288,6 +288,16 @@ def test_the_guest_ends_whole_with_any_of_its_programs(host, name):
     assert not host.guest.running()
 
 
+def test_the_server_owes_an_answer_only_while_it_stands_still(host):
+    silent_s, nginx = host.guest.server_silent_s, host.processes()["nginx"]
+    silent_s()
+    eventually(lambda: silent_s() == 0, "an answer")
+    os.kill(nginx, signal.SIGSTOP)
+    eventually(lambda: silent_s() > 0.3, "the silence")
+    os.kill(nginx, signal.SIGCONT)
+    eventually(lambda: silent_s() == 0, "a late answer")
+
+
 def test_a_host_that_cannot_confine_it_offers_nothing_and_says_why(tmp_path):
     assert preflight.check().status == "ok"
     script = f"""

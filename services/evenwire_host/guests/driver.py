@@ -65,6 +65,14 @@ class Pausable(Protocol):
 
 
 @runtime_checkable
+class Watched(Protocol):
+    """A guest whose web server is the agent's to keep alive, as its gpace is."""
+
+    def server_silent_s(self) -> float:
+        """For how long the server has owed an answer. Called about once a second."""
+
+
+@runtime_checkable
 class Orderly(Protocol):
     """A guest that can be left to shut itself down."""
 

@@ -25,6 +25,7 @@ class Patience:
     restart_s: float | None
     """None if the guest is not the agent's to restart."""
     remedy: Literal["restart", "reboot"] = "reboot"
+    program: Literal["gpace", "web server"] = "gpace"
 
 
 def patience_with(instance: Instance, is_process: bool, delay_us: int) -> Patience:
@@ -61,7 +62,7 @@ class Health:
         return self._incident if now < self._forget_at else None
 
     def judge(self, now: float, paused: str | None, silent_s: float, patience: Patience) -> Verdict:
-        """`paused` is the cause of a pause, and `silent_s` how long the ring has shown no life."""
+        """`paused` is the cause of a pause, and `silent_s` how long the guest has shown no life."""
         if paused:
             self._paused_at = now
         # A paused guest cannot answer, so only the silence since it went on counts against it.
@@ -88,7 +89,8 @@ class Health:
 def _of_silence(silent_s: float, patience: Patience) -> Verdict:
     if silent_s < patience.unresponsive_s:
         return Verdict("running")
-    cause = f"The guest's gpace has not answered for {patience.unresponsive_s:.0f} seconds or more."
+    seconds = f"{patience.unresponsive_s:.0f} seconds or more"
+    cause = f"The guest's {patience.program} has not answered for {seconds}."
     if patience.restart_s is None:
         return Verdict("unresponsive", f"{cause} See whether the server and its gpace run.")
     remedy = f"The host {patience.remedy}s it after {patience.restart_s:.0f} seconds of silence."

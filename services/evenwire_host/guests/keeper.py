@@ -12,7 +12,15 @@ from evenwire_host.core.faults import Faults
 from evenwire_host.core.protocol import GuestState, Instance
 from evenwire_host.core.waiting import Backoff, Bell
 from evenwire_host.guests.disk_move import DiskMove
-from evenwire_host.guests.driver import Driver, Following, Guest, Pausable, Replicated, Standing
+from evenwire_host.guests.driver import (
+    Driver,
+    Following,
+    Guest,
+    Pausable,
+    Replicated,
+    Standing,
+    Watched,
+)
 from evenwire_host.guests.process import ProcessDriver
 from evenwire_host.shaping.rings import Ring
 
@@ -38,6 +46,7 @@ class View:
     standing: Standing = field(default_factory=Standing)
     paused: str | None = None
     """Why its hypervisor holds the guest still, fit for its tenant."""
+    server_silent_s: float = 0.0
 
 
 class Keeper:
@@ -200,7 +209,8 @@ class Keeper:
             if (order := done.get("replica_set")) and isinstance(self._guest, Replicated):
                 standing = self._guest.join(order, self._shaped_here)
             paused = self._guest.paused() if isinstance(self._guest, Pausable) else None
-            return View(done, True, self._guest.ring(), error, standing, paused)
+            silent_s = self._guest.server_silent_s() if isinstance(self._guest, Watched) else 0.0
+            return View(done, True, self._guest.ring(), error, standing, paused, silent_s)
         except GuestError as refusal:
             return View(done, True, error=str(refusal))
 

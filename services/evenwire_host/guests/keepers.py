@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from evenwire_host.core.faults import Faults, time_of_day
 from evenwire_host.core.protocol import GuestState, Instance, InstanceStatus
@@ -136,9 +137,10 @@ class Guests:
         elif not view.paused:
             return _not_serving(ring, view.error)
         patience = health.patience_with(instance, keeper.runs_process, self._delay_us(instance))
-        verdict = self._health[instance_id].judge(
-            self._clock(), view.paused, ring.silent_s, patience
-        )
+        silent_s = ring.silent_s
+        if view.server_silent_s > silent_s:
+            silent_s, patience = view.server_silent_s, replace(patience, program="web server")
+        verdict = self._health[instance_id].judge(self._clock(), view.paused, silent_s, patience)
         if verdict.restart and view.ring:
             keeper.restart(view.ring)
         return verdict.state, verdict.cause

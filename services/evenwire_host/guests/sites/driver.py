@@ -11,7 +11,8 @@ from evenwire_host.core.protocol import Instance
 from evenwire_host.guests.driver import Offer
 from evenwire_host.guests.process import ProcessDriver, ProcessGuest
 from evenwire_host.guests.sites import folder
-from evenwire_host.guests.sites.server import READY, Server
+from evenwire_host.guests.sites.probe import Probe
+from evenwire_host.guests.sites.server import READY, SOCKET, Server
 from evenwire_host.shaping.hypace import memory_file
 from evenwire_host.shaping.rings import MemoryRing
 
@@ -21,6 +22,19 @@ IMAGE = "evenwire-site"
 CAPABILITY = "published-sites"
 
 _START_S = 30.0
+
+
+class SiteGuest(ProcessGuest):
+    def __init__(self, instance: Instance, ring: MemoryRing, process: programs.Process) -> None:
+        super().__init__(instance, ring, process)
+        self._probe = Probe(process.pid, SOCKET)
+
+    def server_silent_s(self) -> float:
+        return self._probe.silent_s()
+
+    def stop(self) -> None:
+        super().stop()
+        self._probe.close()
 
 
 class SiteDriver(ProcessDriver):
@@ -52,7 +66,11 @@ class SiteDriver(ProcessDriver):
         if programs.first_line(process, _START_S) != READY:
             programs.stop(process)
             raise HostError("The site's web server did not start. The agent's log has the cause.")
-        return ProcessGuest(instance, ring, process)
+        try:
+            return SiteGuest(instance, ring, process)
+        except OSError as error:
+            log.warning("The agent cannot see whether a site's nginx hangs: %s", error)
+            return ProcessGuest(instance, ring, process)
 
 
 def if_able(options: Options) -> list[SiteDriver]:

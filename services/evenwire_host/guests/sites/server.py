@@ -6,6 +6,7 @@ from evenwire_host.core import programs, sandbox
 from evenwire_host.guests.sites import media
 
 READY = "ready"
+SOCKET = "/run/site.sock"
 
 # Nothing that a tenant wrote is in this text. `gpace serve` names each request's release, so a new
 # release needs no reload. Errors are not logged, because their lines would name objects.
@@ -42,7 +43,7 @@ http {
     map $uri $name { "~(?s)^(?<trimmed>.*?)/?\z" $trimmed; }
 
     server {
-        listen unix:/run/site.sock backlog=4096;
+        listen unix:SOCKET backlog=4096;
         root $release/files;
         error_page 404 /404.html;
         if (!-d $release) { return 503; }
@@ -68,8 +69,8 @@ _MODULES = ("proxy", "fastcgi", "uwsgi", "scgi")
 _SERVE = f"""
 cat > /run/nginx.conf
 "$1" -e stderr -c /run/nginx.conf &
-until [ -S /run/site.sock ]; do kill -0 $! 2> /dev/null && sleep 0.005 || exit; done
-/gpace serve --ring "fd:$2" --upstream unix:/run/site.sock --releases /site &
+until [ -S {SOCKET} ]; do kill -0 $! 2> /dev/null && sleep 0.005 || exit; done
+/gpace serve --ring "fd:$2" --upstream unix:{SOCKET} --releases /site &
 echo {READY} && wait -n
 """
 _TEST = 'cat > /run/nginx.conf && /gpace --version && "$1" -q -t -e stderr -c /run/nginx.conf'
@@ -88,7 +89,8 @@ class Server:
         modules = (each for each in _MODULES if f"--without-http_{each}_module" not in built)
         temporary = " ".join(f"{each}_temp_path /run/{each};" for each in modules)
         types = " ".join(f'"{_field(kind)}" {end[1:]};' for end, kind in media.TYPES.items())
-        self.config = _CONFIG.replace("TEMPORARY", temporary).replace("TYPES", types).encode()
+        config = _CONFIG.replace("SOCKET", SOCKET).replace("TEMPORARY", temporary)
+        self.config = config.replace("TYPES", types).encode()
 
     def test(self) -> None:
         """Raise HostError unless this host can run it confined."""
