@@ -42,8 +42,11 @@ def report_status(scope: Scope, host_id: str, status: HostStatus) -> None:
         _note(replica, guest, services.get(service_id))
         if replica.duty in RUNNING and status.generation >= replica.generation:
             replica.has_run |= replica.guest_state == "running"
-        if replica.duty == Duty.SERVING and _readiness(replica) != before:
+        if replica.duty == Duty.SERVING and (back or _readiness(replica) != before):
             generations.tell_gateways(scope)
+            # The service's name points at its best instance, which may now be another.
+            others = generations.serving(service_id).where(Replica.id != replica.id)
+            replica.awaits_name |= scope.exists(others)
         _note_set(replica, guest.replica_set if guest else None, size)
         if scope.db.is_modified(replica) or replica.generation > host.generation_in_force or back:
             scope.db.notify(generations.rollout_topic(service_id))

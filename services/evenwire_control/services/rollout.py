@@ -99,7 +99,7 @@ def _of_replica(service: Service, release: Release | None, replica: Replica) -> 
 
 def _parts_behind(replica: Replica) -> bool:
     """A guest that is parting still has readers, so a revocation must reach it too."""
-    behind = replica.host.generation_in_force < replica.generation
+    behind = replica.host.generation_in_force < replica.generation or not replica.service_in_force
     return replica.duty == Duty.PARTING and behind and not replica.host.unreachable
 
 

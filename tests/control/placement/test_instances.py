@@ -71,6 +71,62 @@ def test_a_revocation_is_complete_only_once_every_host_has_it(timed):
     assert fleet.rollout().state == "complete"
 
 
+def test_a_revocation_waits_for_a_parting_host_that_has_yet_to_fetch_it(timed):
+    fleet = timed(hosts=2, instances=2)
+    (key,) = fleet.issue()
+    fleet.drain(fleet.hosts[0])
+    with fleet.plane.write() as scope:
+        client_keys.revoke(scope, fleet.service.id, key.id)
+    fleet.amend[0] = lambda status: status["services"].clear()
+    fleet.run(0)
+    assert (fleet.duties()[0], fleet.rollout().state) == ("parting", "rolling")
+    fleet.amend.clear()
+    fleet.run(0)
+    assert (fleet.duties()[0], fleet.rollout().state) == ("parting", "complete")
+
+
+@pytest.fixture
+def named(idle_plane, monkeypatch, tmp_path):
+    """Set a hook, and return a function that gives the host that a fleet's name points at."""
+    hook = tmp_path / "hook"
+    hook.write_text('#!/bin/sh\necho "$EVENWIRE_HOST_ENDPOINT" > "$0.$EVENWIRE_SERVICE_ID"\n')
+    hook.chmod(0o700)
+    naming = {"repoint_hook": hook, "service_domain": "names.test:4790"}
+    monkeypatch.setattr(idle_plane, "config", idle_plane.config.model_copy(update=naming))
+
+    def pointed_at(fleet):
+        endpoint = hook.with_suffix(f".{fleet.service.id}").read_text()
+        return int(endpoint.split(":")[0].rpartition(".")[2])
+
+    return pointed_at
+
+
+def test_the_name_leaves_an_instance_that_fails_and_one_that_is_drained(named, timed):
+    fleet = timed(hosts=2, instances=2)
+    assert named(fleet) == 0
+    fleet.amend[0] = guests("unresponsive")
+    fleet.run(0)
+    assert named(fleet) == 1
+    fleet.amend.clear()
+    fleet.run(0)
+    assert named(fleet) == 0
+    fleet.drain(fleet.hosts[0])
+    fleet.run(0)
+    assert (named(fleet), fleet.duties()) == (1, ["parting", "serving"])
+
+
+def test_the_name_goes_to_whichever_lost_host_returns(named, timed):
+    fleet = timed(hosts=2, instances=2)
+    fleet.silence(0)
+    fleet.run(25)
+    assert named(fleet) == 1
+    fleet.silence(1)
+    fleet.run(25)
+    fleet.revive(1)
+    fleet.run(5)
+    assert named(fleet) == 1
+
+
 def test_with_no_gateway_configs_list_the_hosts_and_keep_one_from_moving(timed):
     fleet = timed(hosts=4, instances=2, gateway=False)
     lines = {key.config.splitlines()[1] for key in fleet.issue(2)}
