@@ -1,6 +1,7 @@
 """Opening a service to the public, and what gateways, hosts and client configs are then told."""
 
 import re
+from types import SimpleNamespace
 
 import pytest
 
@@ -8,9 +9,10 @@ from evenwire_control.core.config import Config
 from evenwire_control.core.errors import Code, ControlError, SetupError
 from evenwire_control.core.plane import ControlPlane
 from evenwire_control.gateways import names
-from evenwire_control.placement import drain
+from evenwire_control.placement import desired, drain
 from evenwire_control.placement.specs import DrainSpec
 from evenwire_control.services import client_keys, services
+from evenwire_control.services.models import Service
 from evenwire_control.services.specs import ServiceSpec
 from tests.support.control import facts, ok, refusal
 from tests.support.servers import wait_until
@@ -109,6 +111,25 @@ def test_the_gateways_origins_are_the_sites_own_while_it_is_public(tenant, host)
     assert told() == ["https://a.test", service["url"], "https://b.test"]
     tenant.patch(path_of(service), public=False, domains=[])
     assert told() == ["https://a.test"]
+
+
+def test_the_gateways_origins_always_fit_beside_those_that_are_listed(tenant, host):
+    listed = [f"https://{number}.fit.test" for number in range(16)]
+    service, _ = tenant.run(host, origins=listed)
+    path = path_of(service)
+    assert refusal(tenant.http.patch(path, json={"public": True})) == (422, "invalid")
+    tenant.patch(path, public=True, origins=listed[:15])
+    assert host.state()["services"][0]["origins"] == [*listed[:15], service["url"]]
+    for more in ({"origins": listed}, {"domains": ["fit.test"]}):
+        assert refusal(tenant.http.patch(path, json=more)) == (422, "invalid")
+
+
+def test_origins_that_a_crawl_found_give_way_to_the_gateways(tmp_path):
+    scope = SimpleNamespace(config=Config(state=tmp_path, gateway_url="https://sites.test"))
+    listed = [f"https://{number}.test" for number in range(14)]
+    service = Service(id="svc_1", name="s", origins=listed, domains=["d.test"], public_key_id="k")
+    told = desired._origins(scope, service, ["http://found.test", "http://other.test"])
+    assert told == [*listed, names.url_of(scope.config, "svc_1", "s"), "https://d.test"]
 
 
 def test_a_public_service_cannot_be_in_constant_mode(tenant):
