@@ -42,8 +42,8 @@ def split_endpoint(endpoint: str) -> tuple[str, int]:
 class _Relay(ABC):
     """Listens at `endpoint`, forwards to a target, and keeps a record of what passes."""
 
-    def __init__(self, front: socket.socket) -> None:
-        front.bind(("127.0.0.1", 0))
+    def __init__(self, front: socket.socket, port: int = 0) -> None:
+        front.bind(("127.0.0.1", port))
         self.endpoint = "{}:{}".format(*front.getsockname())
         self._front = front
         self._packets: list[Packet] = []
@@ -133,8 +133,8 @@ class Observer(_Relay):
 class StreamObserver(_Relay):
     """A TCP relay to put before an unshaped server. Only the sum of its sizes is exact."""
 
-    def __init__(self, target: str) -> None:
-        super().__init__(socket.socket())
+    def __init__(self, target: str, port: int = 0) -> None:
+        super().__init__(socket.socket(), port)
         self._target = split_endpoint(target)
         self._front.listen()
 

@@ -11,6 +11,8 @@ from urllib.parse import urlsplit
 
 import httpx
 
+from tests.support.ports import free_port
+
 _HEAD = re.compile(rb"[A-Z]+ (\S+) HTTP/1\.1\r\n.*?\r\n\r\n", re.DOTALL)
 _CLIENT_FILE = re.compile(r"/\.evenwire/(cells|worker\.js|client-\w+\.wasm)")
 
@@ -31,7 +33,7 @@ class Recorder(socketserver.ThreadingTCPServer):
     request_queue_size = 64
 
     def __init__(self, url):
-        super().__init__(("127.0.0.1", 0), None)
+        super().__init__(("127.0.0.1", free_port()), None)
         self._port = urlsplit(url).port
         self.url = f"http://{urlsplit(url).hostname}:{self.server_address[1]}"
         self.flows, self.replaced, self.is_down = [], {}, False

@@ -99,7 +99,6 @@ class Capture:
         # The held-out half is one shuffle, as the permutation test assumes.
         half = [*range(PAGES)] * (ROUNDS // 2)
         order = [*chance.sample(half, len(half)), *chance.sample(half, len(half))]
-        # The relays stay open, so that no port is given out twice.
         with ExitStack() as relays:
             for at in order:
                 relay = relays.enter_context(TlsObserver(port))

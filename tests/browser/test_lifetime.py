@@ -65,7 +65,7 @@ def test_a_hard_reload_sends_the_padded_address_and_recovers(tab, gateway):
     assert [(target[:2], len(target)) for target in reloads] == [("/1", 256), ("/2", 256)]
 
 
-def test_a_first_visit_by_an_ordinary_address_draws_the_entry_schedule(tab, gateway, demo):
+def test_a_first_visit_by_an_address_that_is_not_listed_is_padded_to_every_page(tab, gateway, demo):
     def cost(address):
         with type(gateway)(demo["gateway_url"]) as fresh:
             tab.go(fresh.url + address)
@@ -74,8 +74,8 @@ def test_a_first_visit_by_an_ordinary_address_draws_the_entry_schedule(tab, gate
             fresh.received()
             return padded, sum(flow.received for flow in fresh.flows if b"/cells" in flow.sent)
 
-    padded, ordinary = cost("/1")
-    assert ordinary > 256 * 1024 > cost(padded)[1]
+    padded, unlisted = cost("/1?from=mail")
+    assert unlisted > 256 * 1024 > max(cost(padded)[1], cost("/1")[1])
 
 
 def test_a_socket_that_was_cut_is_opened_again(reader, gateway):

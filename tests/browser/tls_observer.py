@@ -6,6 +6,7 @@ from collections import defaultdict
 from contextlib import suppress
 
 from evenwire.observer import Packet, StreamObserver
+from tests.support.ports import free_port
 
 _HEADER_BYTES = 5
 _ENCRYPTED = 23
@@ -18,8 +19,8 @@ class TlsObserver(StreamObserver):
     """
 
     def __init__(self, port):
-        super().__init__(f"127.0.0.1:{port}")
-        self.port = self._front.getsockname()[1]
+        self.port = free_port()
+        super().__init__(f"127.0.0.1:{port}", self.port)
         self.connections = defaultdict(list)
         self._unread = defaultdict(bytes)
 

@@ -17,5 +17,5 @@ sites: ## Fetch the real sites that test-pages and bench-pages serve, into build
 			--disable-pip-version-check -r $(SITE_FIXTURES)/mkdocs.lock && \
 		"$$OUT/venv/bin/python" -B -m tests.pages.fixtures.mkdocs_site "$$OUT" && rm -r "$$OUT/venv"'
 
-test-pages bench-pages bench-path: sites
+test-pages test-publish bench-pages bench-path: sites
 test-pages: hls-js
