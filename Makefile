@@ -42,9 +42,10 @@ demo: setup ## Cluster a site, and load its pages both directly and shaped
 picture: setup ## Redraw the README's picture from a run of the demo
 	$(BIN)/evenwire demo --plot docs/wire.svg
 
+# The control tests come last, because their servers sweep until the run ends.
 test: setup test-c ## Run the tests that take minutes, not the system suites
 	EVENWIRE_TEST_PROGRAMS=build/check/bin $(PYTEST) -n 3 --dist worksteal \
-		-k 'not (control and postgresql)' $(addprefix tests/,clustering command control host system tunnel)
+		-k 'not (control and postgresql)' $(addprefix tests/,clustering command system host tunnel control)
 
 test-postgresql: setup ## Run the control plane's tests on PostgreSQL, which `test` runs on SQLite
 	@scripts/packages.sh test
