@@ -225,18 +225,18 @@ def test_a_backup_without_content_says_what_to_copy(filled, tmp_path):
 def test_nothing_is_erased_while_a_backup_runs(filled):
     server, tenant = filled
     plane = plane_of(server.state, server.env)
-    content.spare(plane)
-    tenant.post("/v1/storage/prune")
 
     def all_retired() -> bool:
         with plane.read() as scope:
             return not scope.exists(packs.LIVE)
 
-    wait_until(all_retired, "the prune")
-    with plane.write() as scope:
-        packs.hurry(scope, tenant.id)
-    packs.erase_due(plane)
-    assert sum(stored_sizes(server, tenant)) == len(LARGE) + 6
+    with content.sparing(plane):
+        tenant.post("/v1/storage/prune")
+        wait_until(all_retired, "the prune")
+        with plane.write() as scope:
+            packs.hurry(scope, tenant.id)
+        packs.erase_due(plane)
+        assert sum(stored_sizes(server, tenant)) == len(LARGE) + 6
 
 
 def test_damage_is_found_and_a_repair_lets_the_tenant_upload_again(filled, tmp_path):

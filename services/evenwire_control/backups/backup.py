@@ -3,6 +3,7 @@
 import logging
 import tempfile
 from collections.abc import Sequence
+from contextlib import nullcontext
 from pathlib import Path
 
 from sqlalchemy import Connection, delete, insert, select, update
@@ -37,16 +38,15 @@ def back_up(plane: ControlPlane, path: Path, *, with_content: bool = True) -> co
     if path.exists():
         raise SetupError(f"{path} exists, and a backup replaces nothing. Choose a new name.")
     origin = lost_history.origin_of(plane)
-    if with_content:
-        content.spare(plane)
-    with replacing(path) as draft:
+    sparing = content.sparing(plane) if with_content else nullcontext()
+    with sparing as renew, replacing(path) as draft:
         copy = Database(sqlite_url(draft))
         migrate(copy)
         with plane.database.snapshot() as source, copy.engine.begin() as target:
             _copy_tables(source, target)
             target.execute(insert(Setting).values(name=_ORIGIN, value=origin.model_dump_json()))
         copy.drop_connections()
-        return content.add(plane, draft) if with_content else content.measure(draft)
+        return content.add(plane, draft, renew) if renew else content.measure(draft)
 
 
 def restore(plane: ControlPlane, path: Path, replaces: Sequence[str] = ()) -> holds.Outcome:

@@ -3,7 +3,7 @@
 import hashlib
 import sqlite3
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from datetime import timedelta
 from pathlib import Path
@@ -26,11 +26,24 @@ class Copied(NamedTuple):
     lost_packs: int = 0
 
 
-def spare(plane: ControlPlane) -> None:
-    """Keep the store from erasing what the backup's snapshot is going to list."""
-    with plane.write() as scope:
-        if scope.exists(packs.LIVE):
-            packs.spare_until(scope, clock.now() + _SPARED_FOR)
+@contextmanager
+def sparing(plane: ControlPlane) -> Iterator[Callable[[], None]]:
+    """Keep the store from erasing what a backup lists. That lapses unless the result is called."""
+    backup_id = clock.new_id("backup")
+
+    def spare(length: timedelta = _SPARED_FOR) -> None:
+        with plane.write() as scope:
+            packs.spare_until(scope, backup_id, clock.now() + length)
+
+    with plane.read() as scope:
+        has_files = scope.exists(packs.LIVE)
+    if has_files:
+        spare()
+    try:
+        yield spare
+    finally:
+        if has_files:
+            spare(timedelta())
 
 
 def measure(path: Path) -> Copied:
@@ -38,7 +51,7 @@ def measure(path: Path) -> Copied:
         return Copied(sum(size for _, size in _live_packs(backup)))
 
 
-def add(plane: ControlPlane, path: Path) -> Copied:
+def add(plane: ControlPlane, path: Path, renew: Callable[[], None]) -> Copied:
     """Copy into a new backup the packs that its tables list."""
     lost, renewed_at = 0, time.monotonic()
     with closing(sqlite3.connect(path)) as backup:
@@ -51,7 +64,7 @@ def add(plane: ControlPlane, path: Path) -> Copied:
         )
         for key, size in live:
             if time.monotonic() > renewed_at + _RENEW_S:
-                spare(plane)
+                renew()
                 renewed_at = time.monotonic()
             if (data := _read(plane, key, size)) is None:
                 lost += 1

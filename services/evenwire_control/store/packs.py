@@ -1,5 +1,6 @@
 """The life of a pack. Its row comes before its object and goes after it, so a crash leaks none."""
 
+import json
 from collections.abc import Iterable
 from datetime import datetime, timedelta
 from itertools import accumulate
@@ -72,10 +73,10 @@ def hurry(scope: Scope, tenant_id: str) -> None:
     scope.db.execute(statement.values(erase_after=clock.now()))
 
 
-def spare_until(scope: Scope, moment: datetime) -> None:
-    """Erase nothing before `moment`, because a backup may still have to read it."""
-    if moment > _spared_until(scope):
-        settings.write(scope.db, settings.Key.BACKUP_UNTIL, moment.isoformat())
+def spare_until(scope: Scope, backup_id: str, moment: datetime) -> None:
+    """Erase nothing before `moment`, because this backup may still have to read it."""
+    spared = _spared(scope) | {backup_id: moment.isoformat()}
+    settings.write(scope.db, settings.Key.BACKUP_UNTIL, json.dumps(spared))
 
 
 def erase_due(plane: ControlPlane) -> None:
@@ -91,13 +92,14 @@ def _claim_due(plane: ControlPlane) -> list[tuple[str, str]]:
         if not scope.exists(due):
             return []
     with plane.write() as scope:
-        if _spared_until(scope) > clock.now():
+        if _spared(scope):
             return []
         statement = update(Pack).where(Pack.id.in_(due), Pack.state != PackState.LIVE)
         claimed = statement.values(state=PackState.RETIRED).returning(Pack.tenant_id, Pack.id)
         return [(tenant_id, pack_id) for tenant_id, pack_id in scope.db.execute(claimed)]
 
 
-def _spared_until(scope: Scope) -> datetime:
-    until = settings.lock_or_add(scope.db, settings.Key.BACKUP_UNTIL)
-    return datetime.fromisoformat(until) if until else clock.now()
+def _spared(scope: Scope) -> dict[str, str]:
+    """Return the backups that may still be running, each with the time at which it lapses."""
+    noted = json.loads(settings.lock_or_add(scope.db, settings.Key.BACKUP_UNTIL) or "{}")
+    return {name: end for name, end in noted.items() if datetime.fromisoformat(end) > clock.now()}

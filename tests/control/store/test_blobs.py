@@ -6,6 +6,7 @@ from datetime import timedelta
 import pytest
 from sqlalchemy import update
 
+from evenwire_control.backups import content
 from evenwire_control.core import clock
 from evenwire_control.core.errors import ControlError
 from evenwire_control.store import archives, bucket, compaction, holds, manifests, pruning, reading
@@ -160,6 +161,16 @@ def test_pruning_on_request_erases_the_bytes_and_a_reader_follows_what_moved(pla
     assert tenant.post("/v1/storage/prune")["files"] == 2
     wait_until(lambda: TWO not in on_disk(plane, tenant), "the file to be erased")
     assert [b"".join(pieces) for _, _, pieces in begun] == [kept]
+
+
+def test_files_are_erased_once_every_backup_has_ended(plane, operator, tenant):
+    upload(tenant, ONE)
+    with content.sparing(plane):
+        with content.sparing(plane):
+            operator.delete(f"/v1/tenants/{tenant.id}")
+        pruning.catch_up(plane)
+        assert ONE in on_disk(plane, tenant)
+    wait_until(lambda: not on_disk(plane, tenant), "the files to be erased")
 
 
 @pytest.mark.parametrize("left", [0, 5])
