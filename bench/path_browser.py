@@ -44,7 +44,8 @@ class Ends:
         """How long each response waits for its first slot."""
         with Client(self.demo["api_url"], self.demo["tenant_token"]) as tenant:
             (service,) = (s for s in tenant.services.list() if s.url == self.demo["gateway_url"])
-            return tenant.schedule_sets.get(service.schedule_set_id).wait_us / 1000
+            in_force = tenant.schedule_sets.get(service.schedule_set_id)
+        return (in_force.wait_us or in_force.first_cell_us) / 1000
 
     @contextmanager
     def browser(self, name: str, address: str | None = None) -> Iterator[Browser]:
