@@ -36,7 +36,7 @@ _HEAD_CHARACTERS = 1 << 16
 _LAYOUT_LINES = 1000
 
 # What the standard library raises for a damaged, encrypted or unsupported archive.
-_DAMAGE = (
+DAMAGE = (
     EOFError,
     OSError,
     OverflowError,
@@ -77,7 +77,7 @@ def read_stream(stream: IO[bytes], reading: Reading) -> Iterator[Entry]:
             f"The corpus is not UTF-8 (it has the byte 0x{error.object[error.start]:02x}). "
             "Save it as CSV UTF-8, or give a tar or a zip."
         ) from None
-    except _DAMAGE as error:
+    except DAMAGE as error:
         raise CorpusError(f"The corpus is damaged or cut short: {quoted(str(error))}.") from error
 
 

@@ -1,11 +1,6 @@
 """The files that an archive would publish. Nothing is written, and links become copies."""
 
 import io
-import lzma
-import struct
-import tarfile
-import zipfile
-import zlib
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator
@@ -19,6 +14,7 @@ from evenwire_clustering.core.progress import Progress
 from evenwire_clustering.core.publishable import Reason, Selection
 from evenwire_clustering.corpus.entry import sole_top_folder
 from evenwire_clustering.corpus.readers.members import Kind, Member, list_members
+from evenwire_clustering.corpus.readers.stream import DAMAGE
 from evenwire_clustering.errors import ClusteringError, CorpusError, LimitError, quoted
 
 MOST_BYTES = 16 << 30
@@ -27,19 +23,7 @@ ANY_RATIO_BYTES = 256 << 20
 """An archive may expand to this much, however small it is."""
 
 _MOST_HOPS = 8
-_DAMAGE = (
-    EOFError,
-    IndexError,
-    OSError,
-    OverflowError,
-    RuntimeError,
-    ValueError,
-    lzma.LZMAError,
-    struct.error,
-    tarfile.TarError,
-    zipfile.BadZipFile,
-    zlib.error,
-)
+_DAMAGE = (*DAMAGE, IndexError)
 
 
 def unpack(
