@@ -281,7 +281,7 @@ class CreateInstance(TypedDict, total=False):
     cleansing: Annotated[
         Literal["delayed", "optimistic"] | None,
         About(
-            "How a core's state is cleansed between this tenant and another. It needs `min_run_us`."
+            "When a core's caches are evicted after a short run. It needs `min_run_us`, and costs nothing more. No probe has shown that it helps."
         ),
     ]
     requires: Annotated[

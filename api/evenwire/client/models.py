@@ -127,7 +127,7 @@ class LedgerHour(Model):
     lost_replicas: int = 0
     """Replicas that left their set because they died or lagged."""
     short_runs: int = 0
-    """Turns that ended under the minimum run time."""
+    """Turns that ended before the minimum run time, because the guest went idle."""
     default_schedules: int = 0
     """Exchanges that got the default schedule."""
     overruns_too_large: int = 0
@@ -259,7 +259,8 @@ class Instance(Model):
     min_run_us: int | None = None
     """The least time for which its host must let each guest run before another."""
     cleansing: str | None = None
-    """How a core's state is cleansed between this tenant and another. It needs `min_run_us`."""
+    """When a core's caches are evicted after a short run. It needs `min_run_us`, and costs
+    nothing more. No probe has shown that it helps."""
     requires: list[str] = []
     """Capabilities that its hosts must have probed, such as `kvm` or `xen`. `qemu` asks for
     software emulation."""
@@ -1043,7 +1044,7 @@ class HostLedgerHour(Model):
     lost_replicas: int = 0
     """Replicas that left their set because they died or lagged."""
     short_runs: int = 0
-    """Turns that ended under the minimum run time."""
+    """Turns that ended before the minimum run time, because the guest went idle."""
     default_schedules: int = 0
     """Exchanges that got the default schedule."""
     overruns_too_large: int = 0

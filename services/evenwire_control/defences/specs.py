@@ -13,7 +13,8 @@ class RunTimePolicy(Strict):
     min_run_us: int | None = Field(default=None, ge=100, le=500_000)
     """The least time for which its host must let each guest run before another."""
     cleansing: Literal["delayed", "optimistic"] | None = None
-    """How a core's state is cleansed between this tenant and another. It needs `min_run_us`."""
+    """When a core's caches are evicted after a short run. It needs `min_run_us`, and costs nothing
+    more. No probe has shown that it helps."""
 
 
 class MitigationDomainSpec(Strict):

@@ -25,7 +25,6 @@ Kind = Literal[
     "failing",
     "lapsed",
     "late",
-    "short-runs",
     "usage-overdue",
     "strays",
     "lagging",
@@ -54,7 +53,7 @@ def page(scope: Scope, host_id: str | None, after: str, limit: int) -> list[Host
     hosts = scope.db.scalars(query.options(joinedload(Host.process))).all()
     ids = [host.id for host in hosts]
     failing, lapsed = (_guests(scope, ids, each) for each in (FAILING, Replica.lapses.is_not(None)))
-    late, short = (_counted(scope, ids, name) for name in ("late_batches", "short_runs"))
+    late = _late_batches(scope, ids)
     return [
         HostConcerns(
             host_id=host.id,
@@ -63,7 +62,7 @@ def page(scope: Scope, host_id: str | None, after: str, limit: int) -> list[Host
                 [
                     *_of_contact(host),
                     *_of_work(host, failing.get(host.id, 0), lapsed.get(host.id, 0)),
-                    *_of_timing(host, late.get(host.id, 0), short.get(host.id, 0)),
+                    *_of_timing(host, late.get(host.id, 0)),
                     *_of_upkeep(host),
                 ],
                 key=lambda concern: not concern.grave,
@@ -81,10 +80,10 @@ def _guests(
     return dict(scope.db.execute(query).all())
 
 
-def _counted(scope: Scope, host_ids: Sequence[str], counter: str) -> Mapping[str, int]:
+def _late_batches(scope: Scope, host_ids: Sequence[str]) -> Mapping[str, int]:
     since = clock.hour_of(clock.now()) - timedelta(hours=_LEDGER_HOURS - 1)
     # PostgreSQL's integer is too small for a counter, and a float holds any that is real.
-    query = select(Reading.host_id, func.sum(Reading.counters[counter].as_float()))
+    query = select(Reading.host_id, func.sum(Reading.counters["late_batches"].as_float()))
     query = query.where(Reading.host_id.in_(host_ids), Reading.hour >= since)
     totals = scope.db.execute(query.group_by(Reading.host_id))
     return {host_id: int(total or 0) for host_id, total in totals}
@@ -116,20 +115,20 @@ def _of_work(host: Host, failing: int, lapsed: int) -> Iterator[Concern]:
         yield _grave("lapsed", cause, "Find what else runs on its guests' cores, or drain it.")
 
 
-def _of_timing(host: Host, late: int, short: int) -> Iterator[Concern]:
-    lately = f"in the last {_LEDGER_HOURS} hours"
-    if late:
-        batches = _some(late, "late batch", "late batches")
-        cause = f"It had {batches} {lately}. A late batch is outside the guarantee."
-        if host.grade == "masked":
-            advice = "Drain it, and find what else runs on HyPace's core."
-            yield _grave("late", f"{cause} Its grade, masked, promises none.", advice)
-        else:
-            advice = "Give HyPace a core of its own, on a machine that is not shared."
-            yield _mild("late", cause, advice)
-    if short:
-        cause = f"It ended {_some(short, 'turn')} under the minimum run time {lately}."
-        yield _grave("short-runs", cause, "Drain it, and find what interrupts its guests' cores.")
+def _of_timing(host: Host, late: int) -> Iterator[Concern]:
+    if not late:
+        return
+    batches = _some(late, "late batch", "late batches")
+    cause = (
+        f"It had {batches} in the last {_LEDGER_HOURS} hours. "
+        "A late batch is outside the guarantee."
+    )
+    if host.grade == "masked":
+        advice = "Drain it, and find what else runs on HyPace's core."
+        yield _grave("late", f"{cause} Its grade, masked, promises none.", advice)
+    else:
+        advice = "Give HyPace a core of its own, on a machine that is not shared."
+        yield _mild("late", cause, advice)
 
 
 def _of_upkeep(host: Host) -> Iterator[Concern]:

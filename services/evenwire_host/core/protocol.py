@@ -160,7 +160,8 @@ class Instance(TypedDict):
     min_run_us: NotRequired[int | None]
     """The least time for which its host must let each guest run before another."""
     cleansing: NotRequired[Literal["delayed", "optimistic"] | None]
-    """How a core's state is cleansed between this tenant and another. It needs `min_run_us`."""
+    """When a core's caches are evicted after a short run. It needs `min_run_us`, and costs
+    nothing more. No probe has shown that it helps."""
     id: str
     tenant_id: NotRequired[str]
     """A core is cleansed between guests that differ in this."""

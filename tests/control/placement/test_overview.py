@@ -41,6 +41,15 @@ def test_a_days_late_batches_and_a_failing_guest_are_concerns(operator, tenant, 
     assert ("754 late batches" in found["late"]["cause"], found["late"]["grave"]) == (True, grave)
 
 
+def test_guests_that_go_idle_within_their_turns_are_no_concern(operator, tenant):
+    host = operator.host()
+    service, _ = tenant.run(host)
+    with host.watch() as states:
+        host.obey(next(states))
+        host.meter(service, {hours_ago(0): {"short_runs": 5000}})
+        assert concerns(operator, host) == {}
+
+
 @pytest.mark.parametrize(("beats", "kind"), [(True, "offline"), (False, "unheard")])
 def test_a_hung_host_is_a_concern_while_its_stream_is_open(operator, database, beats, kind):
     host, heard = operator.host(), clock.now() - timedelta(minutes=5)

@@ -47,7 +47,7 @@ class DefenceEvents(Open):
     lost_replicas: Count = 0
     """Replicas that left their set because they died or lagged."""
     short_runs: Count = 0
-    """Turns that ended under the minimum run time."""
+    """Turns that ended before the minimum run time, because the guest went idle."""
 
 
 class Ledger(DefenceEvents):

@@ -81,7 +81,7 @@ export const REQUESTS = {
     require_masked: {"type": "boolean", "default": false, "help": "Accept only a host whose grade is `masked`."},
     network: {"type": "boolean", "default": false, "help": "Give the guest a network besides the tunnel, within the quota `networked_instances`. Nothing shapes what it sends there, so its `protection` is `unprotected`."},
     min_run_us: {"type": "integer", "minimum": 100, "maximum": 500000, "help": "The least time for which its host must let each guest run before another."},
-    cleansing: {"type": "string", "enum": ["delayed", "optimistic"], "help": "How a core's state is cleansed between this tenant and another. It needs `min_run_us`."},
+    cleansing: {"type": "string", "enum": ["delayed", "optimistic"], "help": "When a core's caches are evicted after a short run. It needs `min_run_us`, and costs nothing more. No probe has shown that it helps."},
     service_id: {"type": "string", "pattern": "^[A-Za-z0-9_-]{1,64}$", "form": "an ID of up to 64 letters, digits, `_` and `-`", "required": true, "help": "The service that it runs."},
     image: {"type": "string", "pattern": "^(own/)?[A-Za-z0-9][A-Za-z0-9._-]{0,127}$", "form": "the name of an image, or `own/NAME` for one's own", "required": true, "help": "One of the images that the operator has granted to the tenant, or `own/NAME` for one that it has uploaded."},
     requires: {"type": "array", "default": [], "items": "string", "help": "Capabilities that its hosts must have probed, such as `kvm` or `xen`. `qemu` asks for software emulation."},

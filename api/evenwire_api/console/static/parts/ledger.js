@@ -25,7 +25,7 @@ const ADVICE = {
     "The most that missed deadlines can have told the guest about its host. If it stays above zero, choose a slower domain.",
   diverged_replicas: "A replica's output differed, so its set was rebuilt. Tell the operator.",
   lost_replicas: "A replica died or lagged, so its set was rebuilt. Tell the operator.",
-  short_runs: "A turn ended under the minimum run time. Tell the operator.",
+  short_runs: "No fault: the guest went idle, so its turn ended before the minimum run time.",
   late_batches: "Batches missed their boundary. Give HyPace a core of its own.",
 };
 
