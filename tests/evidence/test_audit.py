@@ -13,11 +13,8 @@ import pytest
 from tests.evidence.titles import make_title
 from tests.support.cloud import make_site
 from tests.support.control import unique
+from tests.support.leaks import SURELY_A_LEAK
 from tests.tunnel.rig import Rig, free_port
-
-# One sound audit in a hundred reaches the command's own verdict of a leak, and one in a thousand
-# reaches this.
-SURELY_A_LEAK = 0.001
 
 
 class Audited:

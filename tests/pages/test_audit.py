@@ -11,10 +11,7 @@ from tests.pages.fixtures.dokuwiki import PAGES, DokuWiki
 from tests.pages.fixtures.prose import paragraphs, picture
 from tests.pages.fixtures.served import read, serve
 from tests.support.command import Command
-
-# One sound attack in a hundred reaches the command's own verdict of a leak, and one in a thousand
-# reaches this.
-SURELY_A_LEAK = 0.001
+from tests.support.leaks import SURELY_A_LEAK
 
 pytestmark = pytest.mark.timeout(900)
 

@@ -9,8 +9,11 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.browser import Console, chromium
+from tests.support.cloud import make_site
 from tests.support.control import Operator, traffic
+from tests.support.leaks import SURELY_A_LEAK
 from tests.support.scenery import hours_ago, named_host, named_tenant, run
+from tests.support.servers import PATIENCE_S, wait_until
 from tests.support.untidy_site import FILES, make_untidy_site, serves
 
 
@@ -104,6 +107,23 @@ def test_an_archive_is_published_and_a_broken_one_is_refused(cloud, open_console
     console.button("Publish").click()
     console.shows("Published. Readers need a client key")
     assert serves(cloud.reader(cloud.tenant.services.find("zipped")), site, "page-2.html")
+
+
+def test_a_published_site_passes_an_audit_of_its_captured_traffic(cloud, open_console, tmp_path):
+    cloud.publish(make_site(tmp_path / "site", pages=8), "audited")
+    cloud.await_instances(service := cloud.tenant.services.find("audited"), 2)
+    console = open_console(cloud.token)
+    console.visit(f"audits?service={service.id}")
+    console.button("Run audit").click()
+    [audit] = wait_until(lambda: [*cloud.tenant.audits.list()], "the audit", 5 * PATIENCE_S)
+    assert (audit.result.failures, audit.result.gaps) == ([], [])
+    assert audit.result.recorded.p_value > SURELY_A_LEAK
+    console.arrive("Audit")
+    green = console.page.locator("main .notice.good").filter(has_text="No leak found.")
+    expect(green).to_have_count(0 if audit.result.recorded.leaks else 1)
+    assert console.value("Whole pages") == "all 8, checked against the schedules"
+    console.shows("From the guest: 8 objects, 8 different sizes")
+    console.shows("On the wire: 8 objects, all of one size")
 
 
 def test_an_operator_sets_prices_and_billing_shows_names_and_money(cloud, open_console):
