@@ -1,9 +1,14 @@
 """What the host module refuses and renders, and its examples. No machine is involved."""
 
 import json
+import shutil
+import subprocess
 import tomllib
 from pathlib import Path
 
+import pytest
+
+from tests.clustering.makers import write_tree
 from tests.deploy.lab import MODULE, module, sha256
 from tests.deploy.planning import example, refuses_each, rendered
 
@@ -117,3 +122,19 @@ def test_the_fleet_example_plans(tofu):
     plan = tofu.plan(url=GOOD["url"], package=PACKAGE, hosts=hosts)
     for name in hosts:
         assert plan[f'module.machine["{name}"].module.host.evenwire_host_ready.this'] == "create"
+
+
+@pytest.mark.parametrize(
+    ("cpus", "said"), [("1 3", "and CPU 3 with them. Name CPU 1"), ("1 4", "names CPU 4, which")]
+)
+def test_a_cpu_that_would_be_gone_after_the_reboot_is_refused_first(tmp_path, cpus, said):
+    for cpu, threads in enumerate(["0,2", "1,3"] * 2):
+        write_tree(tmp_path / "cpus", {f"cpu{cpu}/topology/thread_siblings_list": f"{threads}\n"})
+    (tmp_path / "settings").write_text(f"existing_cpus={cpus}\nlinux_arguments=quiet nosmt\n")
+    script = shutil.copy(MODULE / "provision.sh", tmp_path)
+    machine = ["bwrap", "--unshare-all", "--ro-bind", "/", "/", "--dev", "/dev"]
+    machine += ["--tmpfs", "/run", "--dir", "/run/systemd/system"]
+    machine += ["--ro-bind", tmp_path / "cpus", "/sys/devices/system/cpu"]
+    result = subprocess.run([*machine, "sh", script], capture_output=True, text=True)
+    assert result.returncode == 1
+    assert said in result.stderr

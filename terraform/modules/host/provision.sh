@@ -119,6 +119,11 @@ fi
 for cpu in $(setting existing_cpus); do
     [ -d "/sys/devices/system/cpu/cpu$cpu" ] ||
         die "hypace_cpus or min_run_cpus names CPU $cpu, which this machine lacks."
+    if setting linux_arguments | grep -qw nosmt; then
+        first=$(sed 's/[,-].*//' "/sys/devices/system/cpu/cpu$cpu/topology/thread_siblings_list")
+        [ "$first" = "$cpu" ] ||
+            die "min_run_us turns hyperthreads off, and CPU $cpu with them. Name CPU $first instead."
+    fi
 done
 install_packages
 configure_agent
