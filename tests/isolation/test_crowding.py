@@ -7,15 +7,15 @@ from evenwire_host.defences.run_time.crowding import WINDOW_NS, Accounts, Crowdi
 
 # Percentages of a window: idle, in turn, and out of turn. The rest is foreign.
 IDLE, BUSY, SHARED, STRAYING = (93, 4, 0), (0, 99, 0), (0, 80, 0), (50, 48, 2)
-BOOT = "boot"
+BOOT, EMPTY = "excuse", "forget"
 
 
 def verdicts(*windows):
     crowding, totals, now, said = Crowding(1), Accounts(0, 0, 0), 0, []
     crowding.crowded(now, lambda: totals)
     for window in windows:
-        if window == BOOT:
-            crowding.excuse()
+        if window in (BOOT, EMPTY):
+            getattr(crowding, window)()
             continue
         spent = (WINDOW_NS * percent // 100 for percent in window)
         totals = Accounts(*map(sum, zip(totals, spent, strict=True)))
@@ -33,6 +33,7 @@ def verdicts(*windows):
         ((SHARED, BUSY, STRAYING, IDLE), "...."),
         ((SHARED, BOOT, SHARED, BUSY), "..."),
         ((SHARED, SHARED, BOOT, BUSY, BUSY), ".xx."),
+        ((SHARED, SHARED, EMPTY, BUSY, BUSY), ".x.."),
     ],
 )
 def test_a_core_is_crowded_after_two_bad_windows_without_a_boot(windows, said):

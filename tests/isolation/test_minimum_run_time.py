@@ -12,9 +12,11 @@ from pathlib import Path
 
 import pytest
 
+from evenwire_host.core import cores
 from evenwire_host.core.options import Options
 from evenwire_host.defences import delays
 from evenwire_host.defences.enforcer import Enforcer
+from evenwire_host.defences.run_time import rotation
 from tests.guests.hosts import SLOW_S
 from tests.isolation.neighbours import (
     FIRST_CPU,
@@ -163,6 +165,17 @@ def test_hyturn_books_a_guest_that_someone_else_continues_as_out_of_turn():
             return hyturn.order(strayed) > 1e8
 
         wait_until(has_strayed, "time out of turn")
+
+
+@pytest.mark.parametrize("can_flush", [False, True])
+def test_kvm_offers_cleansing_only_with_a_flush_that_its_cpu_has(tmp_path, monkeypatch, can_flush):
+    monkeypatch.setattr(rotation, "_cpu_can_flush", lambda: can_flush)
+    options = Options(
+        state=tmp_path, hypervisor="kvm", min_run_us=FLOOR_US, min_run_cpus=[LAST_CPU]
+    )
+    turns = rotation.Rotation(None, options, None)
+    turns._hyturns[LAST_CPU].kill()
+    assert ("cleansing" in turns.names) == (cores.flushes_l1d() or not can_flush)
 
 
 @pytest.mark.parametrize(

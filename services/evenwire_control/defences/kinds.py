@@ -28,7 +28,6 @@ LapseCause = Literal[
     "crowded-core",
     "sibling-thread",
     "changed-floor",
-    "flush-off",
 ]
 """Why a host says that a defence is not holding."""
 LAPSE_REASONS = {
@@ -37,7 +36,6 @@ LAPSE_REASONS = {
     "crowded-core": "other work has lately shared the guest's core",
     "sibling-thread": "its host runs more than one thread on a core",
     "changed-floor": "its host has lately not kept the floor",
-    "flush-off": "its host does not flush the core's first-level cache, although its CPU can",
     "withdrawn": "its host no longer offers it",
 }
 """What a tenant is told of each cause. None says who else is on the host, or how many."""

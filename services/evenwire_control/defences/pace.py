@@ -23,6 +23,7 @@ def unkept(interval_us: int, speed: int, measured_speed: int, overhead_us: int) 
     if not most:
         return f"cannot keep an interval of {interval_us:,} µs"
     if kinds.enforced_speed(speed) > most:
+        most = max(most, kinds.LOWEST_SPEED)  # That speed is rounded down to the slowest step.
         return f"keeps at most {most:,} instructions a second at an interval of {interval_us:,} µs"
     return None
 

@@ -292,12 +292,7 @@ class Lapse(TypedDict):
 
     defence: str
     cause: Literal[
-        "missed-deadlines",
-        "lost-replica",
-        "crowded-core",
-        "sibling-thread",
-        "changed-floor",
-        "flush-off",
+        "missed-deadlines", "lost-replica", "crowded-core", "sibling-thread", "changed-floor"
     ]
 
 

@@ -21,7 +21,7 @@ def on_linux(root: Path, cpus: Sequence[int]) -> Iterator[Finding]:
     else:
         yield warning(
             "flush",
-            "The kernel does not flush the first-level cache, so cleansing does not hold on KVM.",
+            "The kernel does not flush the first-level cache, so KVM guests get no cleansing.",
             f"Add l1d_flush=on {_THEN}",
         )
 

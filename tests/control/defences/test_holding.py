@@ -3,6 +3,7 @@
 import pytest
 
 from evenwire_control.core import clock
+from evenwire_control.defences import kinds, pace
 from tests.control.defences.test_defences import ALL_THREE, FLOORED, cause, new_domain, request
 from tests.support.control import ok, unique
 from tests.support.defences import PACE, defended
@@ -42,22 +43,29 @@ def test_a_lapse_shows_with_its_cause_and_nothing_of_the_host(operator, tenant):
 
 
 @pytest.mark.parametrize(
-    ("pace", "said"),
+    ("measured", "said"),
     [
         (None, "none has measured its speed"),
         (PACE | {"overhead_us": 20_000}, "cannot keep an interval of 10,000 µs"),
         (PACE | {"instructions_per_second": 10**8}, "keeps at most"),
     ],
 )
-def test_a_domain_goes_only_to_a_host_that_has_measured_its_speed(operator, tenant, pace, said):
+def test_a_domain_goes_only_to_a_host_that_has_measured_its_speed(operator, tenant, measured, said):
     image, domain = unique("image"), new_domain(operator, interval_us=10_000)["name"]
-    slow = operator.host(image, **defended(image, "mitigation-domain", domain_pace=pace))
+    slow = operator.host(image, **defended(image, "mitigation-domain", domain_pace=measured))
     refused = cause(request(tenant, image, mitigation_domain=domain), 409, "no_host_fits")
     assert said in refused
     assert slow.name not in refused
     fast = operator.host(image, **defended(image, "mitigation-domain"))
     ok(request(tenant, image, mitigation_domain=domain))
     assert [len(host.state()["instances"]) for host in (slow, fast)] == [0, 1]
+
+
+@pytest.mark.parametrize("measured", [2_100_000, 3_900_000, 4_000_000, 10**8])
+def test_the_speed_that_a_refusal_names_is_one_that_fits(measured):
+    named = int(pace.unkept(10_000, 10**9, measured, 0).split()[3].replace(",", ""))
+    assert named >= kinds.LOWEST_SPEED
+    assert pace.unkept(10_000, named, measured, 0) is None
 
 
 @pytest.mark.parametrize("defence", ["mitigation-domain", "minimum-run-time"])

@@ -4,7 +4,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from evenwire_host.core.errors import GuestError
+from evenwire_host.core.errors import GuestError, HostError
 from evenwire_host.defences.gate.cores import Cores
 from evenwire_host.defences.gate.deadlines import Deadlines
 
@@ -41,9 +41,22 @@ def test_a_segment_that_does_not_end_is_a_lapse_and_a_boot_is_not():
     assert [deadlines.kept(report(0, 0), now) for now in range(60, 65)] == [True] * 3 + [False] * 2
 
 
-@pytest.mark.parametrize(("allowed", "lent"), [({0, 2, 5}, {2, 5}), ({3}, {3})])
+def hyperthreads(cpu):
+    """CPUs 10 to 13 are the first threads of four cores, and 20 to 23 their second ones."""
+    return {1: {cpu + 10}, 2: {cpu - 10}}.get(cpu // 10, set())
+
+
+def test_a_host_with_only_half_a_core_is_refused():
+    with pytest.raises(HostError, match="no whole core"):
+        Cores({10}, hyperthreads)
+
+
+@pytest.mark.parametrize(
+    ("allowed", "lent"),
+    [({0, 2, 5}, {2, 5}), ({3}, {3}), ({10, 11, 12, 20, 21, 22, 23}, {11, 12})],
+)
 def test_each_guest_has_its_own_core_and_the_host_keeps_one(allowed, lent):
-    cores = Cores(allowed)
+    cores = Cores(allowed, hyperthreads)
     for _ in range(2):
         with ExitStack() as guests:
             assert {guests.enter_context(cores.lent()) for _ in lent} == lent

@@ -4,18 +4,24 @@ No two such guests share a core, because they would make each other miss deadlin
 """
 
 from collections import deque
-from collections.abc import Iterator, Set
+from collections.abc import Callable, Iterator, Set
 from contextlib import contextmanager
 
-from evenwire_host.core.errors import GuestError
+from evenwire_host.core.cores import siblings
+from evenwire_host.core.errors import GuestError, HostError
 from evenwire_host.core.protocol import DomainPace
 from evenwire_host.defences.gate import hygate
 
 
 class Cores:
-    def __init__(self, allowed: Set[int]) -> None:
+    def __init__(self, allowed: Set[int], siblings: Callable[[int], Set[int]] = siblings) -> None:
+        # The threads of a core slow each other, so a core counts once, and only if all are allowed.
+        threads = [{cpu, *siblings(cpu)} for cpu in allowed]
+        whole = sorted({min(each) for each in threads if each <= allowed})
+        if not whole:
+            raise HostError("--cpu and --min-run-cpu leave no whole core for a mitigation domain.")
         # A guest can fill its core at real-time priority, so one is left for the rest of the host.
-        self._all = sorted(allowed)[1:] or sorted(allowed)
+        self._all = whole[1:] or whole
         self._free = deque(self._all)  # A deque is safe between the guests' threads.
 
     def measure(self) -> DomainPace:

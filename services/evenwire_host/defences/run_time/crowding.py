@@ -38,6 +38,10 @@ class Crowding:
         """Drop the present window, because a QEMU starts or ends on the core without turns."""
         self._began = None
 
+    def forget(self) -> None:
+        """Drop the verdict on a core that is now empty, since nothing will judge it for a while."""
+        self._began, self._bad_windows = None, 0
+
     def crowded(self, now_ns: int, read: Callable[[], Accounts]) -> bool:
         if not self._began:
             self._began = now_ns, read()

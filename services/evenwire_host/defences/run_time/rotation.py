@@ -70,12 +70,11 @@ class Rotation:
         means = [hyturn.order(_PROBE) for hyturn in self._hyturns.values()]
         found = [name for bit, name in _MEANS.items() if all(each & bit for each in means)]
         self.names: tuple[str, ...] = (wishes.MINIMUM_RUN_TIME,)
-        if _MEANS[_BY_EVICTION] in found:
+        if options.hypervisor == "kvm" and _MEANS[_BY_L1D_FLUSH] not in found and _cpu_can_flush():
+            log.warning("Cleansing is not offered until the kernel boots with l1d_flush=on.")
+        elif _MEANS[_BY_EVICTION] in found:
             log.info("Cleansing by %s", " and ".join(found))
             self.names += (wishes.CLEANSING,)
-        self._flush_off = (
-            options.hypervisor == "kvm" and _MEANS[_BY_L1D_FLUSH] not in found and _cpu_can_flush()
-        )
 
     def prepare(self, instance: Instance, domain: Domain) -> Domain:
         if not wants_floor(instance):
@@ -131,8 +130,6 @@ class Rotation:
                 found.append(Lapse(defence=wishes.MINIMUM_RUN_TIME, cause="crowded-core"))
         if not member.cleansed:
             return found
-        if self._flush_off:
-            return [*found, Lapse(defence=wishes.CLEANSING, cause="flush-off")]
         # Cleansing happens only between turns, so whatever defeats the turns defeats it too.
         return found + [Lapse(defence=wishes.CLEANSING, cause=each["cause"]) for each in found]
 
@@ -140,6 +137,8 @@ class Rotation:
         with self._lock:
             if (cpu := self._cpu_of.pop(instance_id, None)) is not None:
                 self._crowding[cpu].excuse()
+                if cpu not in self._cpu_of.values():
+                    self._crowding[cpu].forget()
             if member := self._members.pop(instance_id, None):
                 self._account(member, _REMOVE)
 
