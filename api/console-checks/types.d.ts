@@ -79,6 +79,8 @@ declare global {
     ofTenant?: boolean;
     /** The path of each page that is offered above the others, by its name. */
     tabs?: Record<string, string>;
+    /** The role that is not offered a tab, by the tab's path. */
+    barred?: Record<string, string>;
     pages: Record<string, Page>;
   };
   type Header = {

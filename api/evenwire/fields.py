@@ -752,6 +752,12 @@ class GetEstimate(TypedDict, total=False):
             "The service whose schedules, instances and release to price. Without one, the estimate is for a site that is yet to be published."
         ),
     ]
+    instances: Annotated[
+        int | None,
+        About(
+            "Price this many instances of a published site, in place of those that the service runs."
+        ),
+    ]
     visit_bytes: Annotated[
         int | None,
         About(

@@ -131,6 +131,8 @@ def test_a_host_is_added_granted_cleared_of_a_stray_and_removed(open_console, se
     stray = {"generation": 0, "instances": [{"id": "ins_stray", "state": "running"}]}
     assert host.http.put("/v1/agent/status", json=stray).is_success
     console.visit(f"hosts/{credential['host_id']}")
+    console.press_on(console.button("Cordon"), "Enter")
+    console.comes_to_show("It has no instance, but still runs 1 stray guest.")
     console.press_on(console.button("Destroy ins_stray"), "Enter")
     console.confirm("Destroy")
     console.shows("has been told to destroy it")

@@ -128,7 +128,7 @@ def test_a_site_is_shaped_and_audited_by_keyboard_alone(open_console, server, te
         wait_until(lambda: any(hour["default_schedules"] for hour in ledger()), "the ledger")
         console.press_on(console.button("Refresh"), "Enter")
         console.settle()
-        console.shows("A name was not in the corpus")
+        console.shows("a name that was not published or deployed")
         assert [(row["Counter"], row["Events"]) for row in console.rows("Ledger")] == [
             ("Default schedules", "1")
         ]

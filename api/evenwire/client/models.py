@@ -632,6 +632,8 @@ class Deploy(Model):
     """The shell's size, compressed."""
     visit_bytes: int | None = None
     """With a site: the wire bytes of a new reader's first 10 pages."""
+    visit_bytes_in: int | None = None
+    """The part of `visit_bytes` that goes towards the host."""
     visit_cost: float | None = None
     """`visit_bytes` over what that visit takes directly, with gzip."""
     wire_cost: float | None = None

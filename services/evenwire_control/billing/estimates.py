@@ -21,11 +21,13 @@ from evenwire_control.services.specs import USUAL_INSTANCES
 def estimate(scope: Scope, spec: EstimateSpec) -> Estimate:
     price_list = prices.in_force(scope, clock.now())
     notes = [] if price_list else ["The operator has set no prices."]
-    if spec.service_id is None:
-        amounts = holdings.of_guests(USUAL_INSTANCES, SITE_MILLICPUS, SITE_MEMORY_MB)
-    else:
-        service = scope.get(Service, spec.service_id)
+    service = scope.get(Service, spec.service_id) if spec.service_id else None
+    if service:
         spec = _completed(scope, spec, service)
+    if spec.instances or service is None:
+        count = spec.instances or USUAL_INSTANCES
+        amounts = holdings.of_guests(count, SITE_MILLICPUS, SITE_MEMORY_MB)
+    else:
         amounts = holdings.of_service(scope, service.id) + _defences(scope, service)
         if not amounts["instance_hour"]:
             notes.append("The service runs no instance now, so none is counted.")

@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Field, StringConstraints
 
 from evenwire_control.core.derived import changes
 from evenwire_control.core.fields import Hour, Id, Label, Strict
+from evenwire_control.services.specs import MOST_INSTANCES
 
 
 def _as_text(value: object) -> object:
@@ -74,6 +75,8 @@ class EstimateSpec(Strict):
     service_id: Id | None = None
     """The service whose schedules, instances and release to price. Without one, the estimate is
     for a site that is yet to be published."""
+    instances: Annotated[int, Field(ge=1, le=MOST_INSTANCES)] | None = None
+    """Price this many instances of a published site, in place of those that the service runs."""
     visit_bytes: Size | None = None
     """A visit's wire bytes, both ways. By default, the service's schedule set gives them."""
     visit_bytes_in: Size | None = None

@@ -20,6 +20,9 @@ ShellBytes = Annotated[int, Field(description="The shell's size, compressed.")]
 VisitBytes = Annotated[
     int | None, Field(description="With a site: the wire bytes of a new reader's first 10 pages.")
 ]
+VisitBytesIn = Annotated[
+    int | None, Field(description="The part of `visit_bytes` that goes towards the host.")
+]
 VisitCost = Annotated[
     float | None,
     Field(description="`visit_bytes` over what that visit takes directly, with gzip."),
@@ -150,8 +153,7 @@ class ScheduleSet(Owned):
     own_origins: list[str] = Field(default=[])
     """The corpus's. While the set is in force, they count as the service's `origins` too."""
     visit_bytes: VisitBytes = None
-    visit_bytes_in: int | None = None
-    """The part of `visit_bytes` that goes towards the host."""
+    visit_bytes_in: VisitBytesIn = None
     visit_cost: VisitCost = None
     wire_cost: WireCost = None
     wait_us: Wait = None

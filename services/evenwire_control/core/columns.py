@@ -128,6 +128,7 @@ class DeployColumns:
     shell_resources: Mapped[int]
     shell_bytes: Mapped[int]
     visit_bytes: Mapped[int | None]
+    visit_bytes_in: Mapped[int | None]
     visit_cost: Mapped[float | None]
     wire_cost: Mapped[float | None]
     allowed_origins: Mapped[list[str]]

@@ -10,6 +10,7 @@ from evenwire_control.content.answers import (
     ShellResources,
     SiteKind,
     VisitBytes,
+    VisitBytesIn,
     VisitCost,
     Wait,
     WireCost,
@@ -82,6 +83,7 @@ class Deploy(Owned):
     shell_resources: ShellResources = 0
     shell_bytes: ShellBytes = 0
     visit_bytes: VisitBytes = None
+    visit_bytes_in: VisitBytesIn = None
     visit_cost: VisitCost = None
     wire_cost: WireCost = None
     allowed_origins: list[str] = Field(default=[])

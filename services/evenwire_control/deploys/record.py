@@ -18,7 +18,7 @@ _FROM_CLUSTERING = (
     *("afresh", "exposed_pages", "shell_resources", "shell_bytes"),
 )
 _FROM_SET = (
-    *("predicted_wire_overhead", "visit_bytes", "visit_cost", "wire_cost"),
+    *("predicted_wire_overhead", "visit_bytes", "visit_bytes_in", "visit_cost", "wire_cost"),
     *("allowed_origins", "wait_us", "admits"),
 )
 _FILES_ONLY = (

@@ -64,8 +64,8 @@ def check_switch(scope: Scope, service: Service, schedule_set_id: str | None) ->
             fitness.check_room(scope, replica.host_id, fitness.Load(0, 0, 0, more_mb))
 
 
-def ensure(scope: Scope, service: Service, count: int | None = None) -> list[str]:
-    """Run as many instances as are wanted and fit. Return a note if that is too few."""
+def ensure(scope: Scope, service: Service, count: int | None = None) -> None:
+    """Run as many instances as are wanted and fit. The rollout says so if that is too few."""
     service.instances = count or service.instances
     running = generations.live_instances(scope, service.id)
     service.shortfall = None
@@ -80,8 +80,7 @@ def ensure(scope: Scope, service: Service, count: int | None = None) -> list[str
                 f"when there is room. {refusal.detail}"
             )
             try_later(scope, service)
-            return [service.shortfall]
-    return []
+            return
 
 
 def remove_all(scope: Scope, service: Service) -> None:

@@ -119,7 +119,7 @@ def _switch(spec: ReleaseSpec, content: _Content, deploy: Deploy, scope: Scope) 
     if deploy.changed:
         services.activate(scope, service.id, deploy.schedule_set_id, service.version)
     service.retime_at = service.timing_job_id = None
-    deploy.notes = [*deploy.notes, *sites.ensure(scope, service, spec.instances)]
+    sites.ensure(scope, service, spec.instances)
     pruning.prune(scope, service)
 
 

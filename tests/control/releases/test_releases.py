@@ -186,7 +186,11 @@ def test_an_archive_is_published_and_what_fails_or_is_dry_leaves_nothing(site, t
         for name, data in PAGES.items():
             archive.writestr(f"site/{name}", data)
     live = site.publish(archive=site.tenant.blob(packed.getvalue()))
-    assert any("0 of its 2 instances" in note for note in live["notes"])
+    assert (
+        "0 of its 2 instances"
+        in site.tenant.get(f"/v1/services/{live['service_id']}/rollout")["error"]
+    )
+    assert not any("instances" in note for note in live["notes"]), "it would outlast the shortage"
     larger = PAGES | {"p1.html": b"<p>longer" * 500, "new.html": b"<p>new"}
     assert site.failure(larger, max_overhead=0) == "over_budget"
     assert site.failure(larger, corpus_id=live["corpus_id"]) == "mismatch"

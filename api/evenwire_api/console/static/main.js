@@ -39,7 +39,7 @@ async function show({ inPlace, whySignedOut } = {}) {
     : signInPage(whySignedOut, signal, () => show());
   if (signal.aborted) return;
 
-  const all = [staleness, route && tabs(route.section, path), content];
+  const all = [staleness, route && tabs(route.section, path, session?.role ?? ""), content];
   const focusedId = document.activeElement?.id;
   forgetStaleness();
   if (inPlace) await replaceInPlace(main, all, { wanted: () => !signal.aborted });
@@ -62,9 +62,9 @@ function drawHeader(session, sections) {
   fill(banner, bar?.content ?? brand);
 }
 
-/** @type {(section: Section, path: string) => Child} */
-function tabs(section, path) {
-  const all = Object.entries(section.tabs ?? {});
+/** @type {(section: Section, path: string, role: string) => Child} */
+function tabs(section, path, role) {
+  const all = Object.entries(section.tabs ?? {}).filter(([, to]) => section.barred?.[to] !== role);
   const [kind] = path.split("/");
   const options = all.map(([text, to]) => ({ text, to: href(to), chosen: to === kind }));
   return options.some((option) => option.chosen) && switcher(section.name, options);

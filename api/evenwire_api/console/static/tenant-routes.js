@@ -28,6 +28,7 @@ export const TENANT_SECTIONS = [
     home: "services",
     ...OF_TENANT,
     tabs: { "Your services": "services", Images: "images", Storage: "storage", Jobs: "jobs" },
+    barred: { images: "deploy" },
     pages: {
       services: servicesPage,
       publish: publishPage,

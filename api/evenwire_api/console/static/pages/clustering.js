@@ -83,6 +83,8 @@ async function distribution(api, clustering, corpus) {
  */
 async function rollout({ api, query, role }, clustering, reload) {
   const services = await ownServers(api);
+  if (query.get("service") && !services.some(({ id }) => id === query.get("service")))
+    return note("A published site gets new clusters when it is published again.");
   if (services.length === 0) {
     const next = role === "deploy" ? "Ask the tenant to create one." : "Create one here.";
     return [

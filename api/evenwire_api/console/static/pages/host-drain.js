@@ -17,9 +17,10 @@ const TONES = { stuck: "bad", moved: "good", left: "warn" };
 export function drainPanel(api, { id, name }, onStarted) {
   const path = /** @type {const} */ (`hosts/${id}/drain`);
   async function look() {
-    return (await api.get(`hosts/${id}`)).cordoned ? api.get(path) : null;
+    const { cordoned, strays } = await api.get(`hosts/${id}`);
+    return cordoned ? { drain: await api.get(path), strays: strays.length } : null;
   }
-  const standing = live(api, look, (drain) => drain && progress(drain));
+  const standing = live(api, look, (found) => found && progress(found.drain, found.strays));
   const preview = h("div.stack", { "aria-live": "polite" });
   // Changing an option clears the preview, which was made with the old options.
   const force = h("input", { type: "checkbox", onchange: () => fill(preview) });
@@ -101,18 +102,20 @@ function readers({ stranded, names }, cutOff) {
     .join(", ");
 }
 
-/** @type {Cell<Rest.Drain>} */
-function progress(drain) {
+/** @type {(drain: Rest.Drain, strays: number) => Child} */
+function progress(drain, strays) {
   const cutOff = readers(drain, true);
   return [
-    h("div", { role: "status" }, verdict(drain)),
+    h("div", { role: "status" }, verdict(drain, strays)),
     cutOff && notice("bad", `These services' readers need new client configs: ${cutOff}.`),
     steps("Drain", drain),
   ];
 }
 
-/** @type {Cell<Rest.Drain>} */
-function verdict({ done, moves, stuck, staying }) {
+/** @type {typeof progress} */
+function verdict({ done, moves, stuck, staying }, strays) {
+  if (done && strays > 0)
+    return notice("warn", `It has no instance, but still runs ${counted(strays, "stray guest")}.`);
   if (done) return notice("good", "Nothing is left on it. You can switch it off, or remove it.");
   if (moves.some(({ state }) => state !== "failed") || stuck.some((each) => each.handing_over_to))
     return notice("plain", "Draining. Each old guest ends once its readers have moved…");

@@ -2,6 +2,7 @@
 
 import { fill, h } from "../lib/dom.js";
 import { moment, words } from "../lib/format.js";
+import { prose } from "../lib/wording.js";
 import { filters } from "../parts/filters.js";
 import { follow, JOB_COLUMNS } from "../parts/jobs.js";
 import { card, code, heading, link, notice } from "../parts/layout.js";
@@ -33,10 +34,20 @@ export async function jobPage({ api, id }) {
   const job = await api.get(`jobs/${id}`);
   const outcome = h("div.stack", { "aria-live": "polite" });
   follow(api, job, words(job.kind), outcome)
-    .then(() => result(api, job))
-    .then((next) => fill(outcome, notice("good", "The job has succeeded. ", next)))
+    .then(() => success(api, id))
+    .then((shown) => fill(outcome, shown))
     .catch((error) => fill(outcome, failure(error)));
   return [heading("Job", `Submitted ${moment(job.created_at)}`), card("Progress", outcome)];
+}
+
+/** @type {(api: Api, id: string) => Promise<Child>} */
+async function success(api, id) {
+  const job = await api.get(`jobs/${id}`);
+  const tone = job.notes.length > 0 ? "plain" : "good";
+  return [
+    notice(tone, "The job has succeeded. ", await result(api, job)),
+    job.notes.map((text) => notice("warn", prose(text))),
+  ];
 }
 
 /** @type {(api: Api, job: Rest.Job) => Promise<Child>} */

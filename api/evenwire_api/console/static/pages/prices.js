@@ -5,7 +5,7 @@ import { h } from "../lib/dom.js";
 import { moment } from "../lib/format.js";
 import { contractFields } from "../parts/contract-fields.js";
 import { action } from "../parts/forms.js";
-import { badge, card, heading, note } from "../parts/layout.js";
+import { badge, card, heading, note, notice } from "../parts/layout.js";
 import { live } from "../parts/live.js";
 import { empty } from "../parts/states.js";
 import { numeric, pagedTable, table } from "../parts/tables.js";
@@ -69,8 +69,26 @@ function form(api, current, onSet) {
   const values = { ...free, ...current, starts_at: null };
   const fields = contractFields("PriceChange", { values, labels: LABELS });
   const run = () => api.post("prices", fields.read()).then(onSet);
-  const confirm = "Charge every tenant these prices?";
+  const confirm = async () => [
+    h("p", "Charge every tenant these prices?"),
+    (await replaced(api, fields.read().starts_at)).map(({ starts_at }) =>
+      notice("bad", `This deletes the prices that would start on ${moment(starts_at)}.`),
+    ),
+  ];
   return action({ label: "Set prices", tone: "primary", confirm, run }, fields);
+}
+
+/**
+ * The lists that have yet to start, and would start no earlier than a new one.
+ * @type {(api: Api, start?: string) => Promise<Rest.PriceList[]>}
+ */
+async function replaced(api, start) {
+  const [lists, current] = await Promise.all([api.all("prices"), inForce(api)]);
+  const earliest = Math.max(
+    current ? Date.parse(current.starts_at) + 1 : 0,
+    start ? Date.parse(start) : 0,
+  );
+  return lists.filter((list) => Date.parse(list.starts_at) >= earliest);
 }
 
 /** @type {(lists: Rest.PriceList[], current?: Rest.PriceList) => Child} */

@@ -14,48 +14,57 @@ import { estimatePanel } from "../parts/estimate.js";
 import { action, ask, check, field } from "../parts/forms.js";
 import { progressBar } from "../parts/jobs.js";
 import { card, disclosure, heading, link, note, notice } from "../parts/layout.js";
-import { isPublished } from "./service.js";
 import { siteLink } from "./service-readers.js";
 import { serviceNameField } from "./services.js";
 
 /** @typedef {Partial<Rest.ReleaseSpec>} Spec */
-/** @typedef {{ name: string, opens(): boolean, spec: Spec, exclude: string[] }} Wish */
+/** @typedef {{ name: string, spec: Spec, exclude: string[] }} Wish */
+/** @typedef {{ wish(): Wish, opens(): boolean, manages: boolean }} Form */
 
 const POLL_S = 30;
+const NO_SERVICE = "No service has that name, and this token cannot make one. Ask the tenant to.";
+const EDITED =
+  "The name or the options have changed since this preview, so nothing was published. " +
+  "Choose the site again.";
 const CHOOSERS = {
   "Drop your site here, or choose its folder": { webkitdirectory: true },
   "Or choose an archive": { accept: ".zip,.tar,.gz,.tgz,.bz2,.xz" },
 };
 
 /** @type {Page} */
-export async function publishPage({ api, query }) {
+export async function publishPage({ api, query, role }) {
+  const manages = role !== "deploy";
   const name = serviceNameField("Service's name", query.get("name"));
   const opens = h("input", { type: "checkbox" });
   const exclude = h("textarea", { rows: 2, placeholder: "One a line" });
   const options = contractFields("ReleaseSpec", {
     only: [...SHAPING.only, "first_cell_us", "instances", "root", "include", "manifests"],
+    omit: manages ? [] : ["instances"],
     labels: { ...SHAPING.labels, root: "Served folder" },
   });
   const form = h(
     "form.stack",
     { onsubmit: (event) => event.preventDefault() },
     name,
-    check("Open it to the public, within the service's daily budget", opens),
+    manages && check("Open it to the public, within the service's daily budget", opens),
     disclosure(
       "More options",
       options,
       field("Exclude", exclude, "Patterns, such as *.map, for what to leave out of a folder."),
     ),
   );
+  const wish = () => ({
+    ...name.read(),
+    spec: options.changes(),
+    exclude: exclude.value.split("\n").flatMap((line) => line.trim() || []),
+  });
   /** @type {(from: HTMLInputElement | DataTransfer, outcome: Element) => Promise<void>} */
   async function take(from, outcome) {
     const site = await chosenSite(from);
     if (options.querySelector(":invalid")) options.closest("details")?.setAttribute("open", "");
     if (!form.reportValidity())
       throw new ExpectedError({ detail: "Correct the marked field, and choose the site again." });
-    const patterns = exclude.value.split("\n").flatMap((line) => line.trim() || []);
-    const wish = { ...name.read(), spec: options.changes(), exclude: patterns };
-    await preview(api, site, { ...wish, opens: () => opens.checked }, outcome);
+    await preview(api, site, { wish, opens: () => opens.checked, manages }, outcome);
   }
   const help = note(
     "It takes a static site's folder, or a zip or tar of it, with no file over ",
@@ -68,21 +77,30 @@ export async function publishPage({ api, query }) {
   ];
 }
 
-/** @type {(api: Api, site: File | SiteFile[], wish: Wish, outcome: Element) => Promise<void>} */
-async function preview(api, site, wish, outcome) {
+/** @type {(api: Api, site: File | SiteFile[], form: Form, outcome: Element) => Promise<void>} */
+async function preview(api, site, form, outcome) {
+  const wish = form.wish();
+  const found = await api.first("services", { name: wish.name });
+  if (!found && !form.manages) throw new ExpectedError({ detail: NO_SERVICE });
   const bar = progressBar("Sending the site");
   fill(outcome, bar);
   const { spec, sent, notes } = await upload(api, site, wish, bar.update);
-  const found = await api.first("services", { name: wish.name });
-  const service = found ?? (await api.post("services", { name: wish.name, public: wish.opens() }));
+  const service = found ?? (await api.post("services", { name: wish.name }));
   const trial = await dryRun(api, service, spec, outcome);
   const before = await inForce(api, service);
   const confirm = alarms(trial, before).join(" ");
-  const run = (/** @type {Element} */ progress) =>
-    publish(api, service, spec, wish.opens(), progress).then((done) => fill(outcome, done));
-  // Until its first release a service has no instances, so the usual ones are priced.
-  const priced = (await isPublished(api, service.id)) ? service.id : null;
-  const visit = { service_id: priced, visit_bytes: trial.visit_bytes, stored_bytes: sent.total };
+  /** @type {Act} */
+  async function run(progress) {
+    if (JSON.stringify(form.wish()) !== JSON.stringify(wish))
+      throw new ExpectedError({ detail: EDITED });
+    fill(outcome, await publish(api, service, spec, form.opens(), progress));
+  }
+  const month = {
+    instances: spec.instances ?? service.instances,
+    visit_bytes: trial.visit_bytes,
+    visit_bytes_in: trial.visit_bytes_in,
+    stored_bytes: sent.total,
+  };
   fill(
     outcome,
     card(
@@ -90,9 +108,10 @@ async function preview(api, site, wish, outcome) {
       note(`Uploaded ${counted(sent.files, "file")}, of ${bytes(sent.bytes)}.`),
       notes.map((text) => notice("warn", text)),
       trial.changed ? changes(trial, before) : notice("plain", "This release is live already."),
+      service.public && notice("plain", "The service is public already, so anyone can read this."),
       action({ label: "Publish", tone: "primary", confirm, run }),
     ),
-    card("A month's cost", estimatePanel(api, visit)),
+    card("A month's cost", estimatePanel(api, month)),
   );
 }
 
@@ -118,7 +137,7 @@ async function dryRun(api, service, spec, outcome) {
 async function publish(api, service, spec, opens, progress) {
   const made = await release(api, service, spec, "Publishing", progress);
   let rollout = await settled(api, service.id, progress);
-  // An existing service opens only now, so that the public never sees the old content.
+  // The service opens only now, so that the public never sees its old content.
   if (opens && !service.public && ["complete", "unplaced"].includes(rollout.state)) {
     service = await api.patch(`services/${service.id}`, { public: true });
     // Links to the public address are now the site's own, which its schedules must know.

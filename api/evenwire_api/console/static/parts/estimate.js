@@ -25,7 +25,7 @@ export function estimatePanel(api, subject) {
   let asked = { ...subject, visits: USUAL_VISITS };
   const shown = live(api, () => api.get("estimate", asked), description);
   function run() {
-    const own = size.value !== "" && { visit_bytes: size.valueAsNumber };
+    const own = size.value !== "" && { visit_bytes: size.valueAsNumber, visit_bytes_in: null };
     asked = { ...subject, ...own, visits: visits.valueAsNumber };
     return shown.reload();
   }

@@ -28,7 +28,8 @@ export function select(options, chosen, attributes = {}) {
  * element for progress or a result; a failure goes there too. `confirm` is a question to ask first.
  * `name` tells the button from its like in other rows, for someone who cannot see the row.
  * @type {(button: { label: string, name?: string, tone?: string,
- *   confirm?: string | (() => string | null), run: (outcome: HTMLElement) => Promise<unknown> },
+ *   confirm?: string | (() => Child | Promise<Child>),
+ *   run: (outcome: HTMLElement) => Promise<unknown> },
  *   ...fields: Child[]) => Child}
  */
 export function action({ label, name, tone = "plain", confirm, run }, ...fields) {
@@ -42,7 +43,7 @@ export function action({ label, name, tone = "plain", confirm, run }, ...fields)
     // `ariaDisabled` keeps the keyboard's focus on the button, which `disabled` would lose.
     button.ariaDisabled = "true";
     try {
-      const question = typeof confirm === "function" ? confirm() : confirm;
+      const question = typeof confirm === "function" ? await confirm() : confirm;
       if (question && !(await ask(question, label))) return;
       await run(fill(outcome));
       edited = false;

@@ -9,12 +9,13 @@ import { numeric, pagedTable, table } from "./tables.js";
 
 /** @type {Record<string, string>} */
 const ADVICE = {
-  default_schedules: "A name was not in the corpus. Upload a new size list.",
-  overruns_too_large: "An object outgrew its schedule. Upload a new size list.",
+  default_schedules:
+    "A reader asked for a name that was not published or deployed. If it should exist, do that again.",
+  overruns_too_large: "An object outgrew its schedule. Deploy the present content.",
   overruns_too_slow:
-    "The guest missed its schedule. Profile it again, or start the schedules later.",
+    "The guest missed its schedule. Publish or deploy again, with a later first cell.",
   guest_failures: "The guest or its web server failed. Check their logs.",
-  extensions: "A schedule was repeated, which an observer can see. Upload a new size list.",
+  extensions: "A schedule was repeated, which an observer can see. Deploy the present content.",
   late_sids: "The guest named no sid in time. Raise the service's sid deadline.",
   foreign_sids: "The guest named a sid of another set. Give it the new assignments.",
   admission_waits: "Exchanges waited for capacity. Raise the service's share or memory.",
