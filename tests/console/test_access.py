@@ -185,3 +185,14 @@ def test_a_reservation_is_made_settled_and_released(open_console, server, operat
     console.button("Release vm-1").click()
     console.confirm("Release")
     console.shows("Nothing is reserved.")
+
+
+def test_a_hosts_ledger_goes_back_as_far_as_is_chosen(open_console, server, operator):
+    host = operator.host()
+    service, _ = operator.tenant().run(host)
+    host.meter(service, {scenery.hours_ago(20 * 24): {"late_batches": 3}})
+    console = open_console(server.operator_token)
+    console.visit(f"hosts/{host.id}")
+    console.shows("No traffic in the last 7 days.")
+    console.page.get_by_label("The last").select_option("90 days")
+    expect(console.card("Ledger")).to_contain_text("Late batches")

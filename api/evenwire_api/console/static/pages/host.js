@@ -19,7 +19,7 @@ import {
   notice,
   row,
 } from "../parts/layout.js";
-import { ledger } from "../parts/ledger.js";
+import { ledgerPanel } from "../parts/ledger.js";
 import { live } from "../parts/live.js";
 import { empty } from "../parts/states.js";
 import { paged, table } from "../parts/tables.js";
@@ -27,7 +27,7 @@ import { drainPanel } from "./host-drain.js";
 import { gradeBadge, offerBadges, statusBadges, toTheMinute } from "./hosts.js";
 
 /** @type {Page} */
-export async function hostPage({ api, id, refresh }) {
+export async function hostPage({ api, id, query, refresh }) {
   const first = await api.get(`hosts/${id}`);
   const nameOf = instanceNamer(api);
   /** @type {(data: Awaited<ReturnType<typeof standing>>) => Child} */
@@ -50,7 +50,7 @@ export async function hostPage({ api, id, refresh }) {
     card("Drain", drainPanel(api, first, now.reload)),
     card(
       "Ledger",
-      live(api, () => api.get(`hosts/${id}/ledger`), ledger),
+      ledgerPanel(api, query, (span) => api.get(`hosts/${id}/ledger`, span)),
     ),
   ];
 }

@@ -4,9 +4,8 @@ import { h } from "../lib/dom.js";
 import { exactBytes } from "../lib/format.js";
 import { prose } from "../lib/wording.js";
 import { estimatePanel } from "../parts/estimate.js";
-import { filters } from "../parts/filters.js";
 import { card, heading, link, notice, row } from "../parts/layout.js";
-import { ledger } from "../parts/ledger.js";
+import { ledgerPanel } from "../parts/ledger.js";
 import { live } from "../parts/live.js";
 import { historyOf, historyPanel } from "./service-history.js";
 import { instancesPanel } from "./service-instance.js";
@@ -16,8 +15,6 @@ import { releasesPanel } from "./service-releases.js";
 import { shapingPanel } from "./service-shaping.js";
 
 const POLL_S = 30;
-const HOUR_MS = 3_600_000;
-const PERIODS = ["7 days", "30 days", "1 day"];
 
 /** @type {Record<Rest.Rollout["state"], [Tone, string]>} */
 const ROLLOUTS = {
@@ -48,7 +45,10 @@ export async function servicePage({ api, id, role, query, refresh }) {
     manages && [
       card("Instances", instances),
       service.mode === "exchange" && card("Public readers", readersPanel(api, service, refresh)),
-      card("Ledger", ledgerPanel(api, id, query)),
+      card(
+        "Ledger",
+        ledgerPanel(api, query, (span) => api.get(`services/${id}/ledger`, span)),
+      ),
       card("Client keys", keysPanel(api, service, query, standing.reload)),
     ],
     service.schedule_set_id && card("A month's cost", estimatePanel(api, { service_id: id })),
@@ -103,17 +103,4 @@ function rolloutWatcher(api, id, onSettled) {
     return notice(tone === "good" && (note || ready < wanted) ? "warn" : tone, text, more);
   }
   return live(api, () => api.get(path), draw);
-}
-
-/** @type {(api: Api, id: string, query: URLSearchParams) => Child} */
-function ledgerPanel(api, id, query) {
-  const period = filters(query, { ledger: ["The last", PERIODS] }, () => counters.reload());
-  const fetch = () => {
-    const hours = 24 * Number.parseInt(period.values.ledger, 10);
-    const start = new Date((Math.ceil(Date.now() / HOUR_MS) - hours) * HOUR_MS);
-    return api.get(`services/${id}/ledger`, { start: start.toISOString() });
-  };
-  /** @type {Reloadable} */
-  const counters = live(api, fetch, (data) => ledger({ ...data, period: period.values.ledger }));
-  return [period, counters];
 }

@@ -3,9 +3,16 @@
 import { h } from "../lib/dom.js";
 import { count, counted, moment, words } from "../lib/format.js";
 import { sumOf } from "../lib/lists.js";
+import { filters } from "./filters.js";
 import { badge, disclosure, note, row } from "./layout.js";
+import { live } from "./live.js";
 import { empty } from "./states.js";
 import { numeric, pagedTable, table } from "./tables.js";
+
+/** @typedef {{ hours: Rest.LedgerHour[], days?: Rest.DailyGrade[] }} Ledger */
+
+const HOUR_MS = 3_600_000;
+const PERIODS = ["7 days", "1 day", "30 days", "90 days"];
 
 /** @type {Record<string, string>} */
 const ADVICE = {
@@ -30,8 +37,21 @@ const ADVICE = {
   late_batches: "Batches missed their boundary. Give HyPace a core of its own.",
 };
 
-/** @type {(ledger: { hours: Rest.LedgerHour[], days?: Rest.DailyGrade[], period?: string }) => Child} */
-export function ledger({ hours, days = [], period = "7 days" }) {
+/** @type {(api: Api, query: URLSearchParams, get: (span: { start: string }) => Promise<Ledger>) => Child} */
+export function ledgerPanel(api, query, get) {
+  const period = filters(query, { ledger: ["The last", PERIODS] }, () => counters.reload());
+  const fetch = () => {
+    const hours = 24 * Number.parseInt(period.values.ledger, 10);
+    const start = new Date((Math.ceil(Date.now() / HOUR_MS) - hours) * HOUR_MS);
+    return get({ start: start.toISOString() });
+  };
+  /** @type {Reloadable} */
+  const counters = live(api, fetch, (data) => ledger(data, period.values.ledger));
+  return [period, counters];
+}
+
+/** @type {(ledger: Ledger, period: string) => Child} */
+function ledger({ hours, days = [] }, period) {
   if (hours.length === 0) {
     return empty(`No traffic in the last ${period}.`, "Counters appear once a client has fetched.");
   }
