@@ -135,11 +135,13 @@ async function dryRun(api, service, spec, outcome) {
  *   => Promise<Child>}
  */
 async function publish(api, service, spec, opens, progress) {
+  const open = () => api.patch(`services/${service.id}`, { public: true });
+  if (opens && !service.public && !service.schedule_set_id) service = await open();
   const made = await release(api, service, spec, "Publishing", progress);
   let rollout = await settled(api, service.id, progress);
-  // The service opens only now, so that the public never sees its old content.
+  // A service that had content opens only now, so that the public never sees what it had.
   if (opens && !service.public && ["complete", "unplaced"].includes(rollout.state)) {
-    service = await api.patch(`services/${service.id}`, { public: true });
+    service = await open();
     // Links to the public address are now the site's own, which its schedules must know.
     await release(api, service, { ...spec, afresh: false }, "Opening", progress);
     rollout = await settled(api, service.id, progress);
