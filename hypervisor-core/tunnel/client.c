@@ -423,6 +423,11 @@ static nanos watchdog(const struct client *client)
         return client->knocker.began + (has_begun(client) ? OUTAGE_TIMEOUT : KNOCK_TIMEOUT);
     if (!client->connected)
         return wants_tunnel(client) ? client->waiting_since : NEVER;
+    /* After a knock to move, nothing reaches the old host, which would go on resending its cells.
+     */
+    if (client->is_moving && is_renewing(client) && tunnel->ack_due != NEVER &&
+        !tunnel_exhausted(tunnel))
+        return NEVER;
     if (is_renewing(client) || tunnel_exhausted(tunnel) || client->next_exchange > UINT32_MAX / 2)
         return 0;
     if (!is_busy(client))

@@ -78,6 +78,22 @@ static void test_a_download_ends_on_the_old_tunnel_and_holds_pages_only_briefly(
     far_close(&far);
 }
 
+static void test_a_client_acknowledges_its_last_cell_before_it_moves(void)
+{
+    static struct far far;
+    struct client *client = join(&far);
+    struct call call;
+    nanos owed = NEVER;
+
+    far_call(&far, client, &call, SID_PAGE);
+    notify(client, client->tunnel.index, far.now);
+    CHECK(far_await(&far, client) == VERDICT_OK && client->knocks == 1);
+    for (; client->knocks == 1; far_step(&far))
+        owed = client->tunnel.ack_due;
+    CHECK(owed == NEVER);
+    far_close(&far);
+}
+
 static void test_a_session_ignores_a_notice(void)
 {
     struct settings settings = pair_settings(1);
@@ -192,6 +208,7 @@ int main(void)
     test_an_idle_client_moves_at_once_and_only_for_its_own_tunnel();
     test_a_client_that_is_never_idle_moves_and_loses_no_call();
     test_a_download_ends_on_the_old_tunnel_and_holds_pages_only_briefly();
+    test_a_client_acknowledges_its_last_cell_before_it_moves();
     test_a_session_ignores_a_notice();
     test_every_knock_of_a_client_has_its_lot();
     test_no_secret_decides_when_a_client_changes_its_tunnel();

@@ -75,10 +75,20 @@ func (f *flow) fromReaderLocked(datagrams [][]byte, now time.Time) {
 	}
 	passed := datagrams[:0]
 	for _, datagram := range datagrams {
-		if !f.hasEnded && f.admit(datagram, now) {
+		kind := wire.KindOf(datagram, f.service.CellSize)
+		// A knock may change the host, and what came before it is for the present one.
+		if kind == wire.Knock {
+			f.toHost(passed, now)
+			passed = passed[:0]
+		}
+		if !f.hasEnded && f.admit(kind, datagram, now) {
 			passed = append(passed, datagram)
 		}
 	}
+	f.toHost(passed, now)
+}
+
+func (f *flow) toHost(passed [][]byte, now time.Time) {
 	if f.hasEnded || len(passed) == 0 {
 		return
 	}
@@ -89,8 +99,8 @@ func (f *flow) fromReaderLocked(datagrams [][]byte, now time.Time) {
 	f.chargeOrEnd(size, now)
 }
 
-func (f *flow) admit(datagram []byte, now time.Time) bool {
-	switch wire.KindOf(datagram, f.service.CellSize) {
+func (f *flow) admit(kind wire.Kind, datagram []byte, now time.Time) bool {
+	switch kind {
 	case wire.Knock:
 		return f.admitKnock(datagram, now)
 	case wire.Cell, wire.Ack:

@@ -190,6 +190,24 @@ func TestNoticesAndAnUnlistedHostsTunnelsEnd(t *testing.T) {
 	}
 }
 
+func TestTheLastAcknowledgementBeforeAMoveReachesTheOldHost(t *testing.T) {
+	s := newStory(t)
+	first := s.connect()
+	s.list(s.otherThan(first))
+	s.flow.fromReader(append(s.made(wire.Ack, tunnelIndex), s.made(wire.Knock, 0)...), s.now)
+	got := make([]byte, cellSize)
+	for host, kinds := range map[netip.AddrPort][]wire.Kind{
+		first.host:         {wire.Knock, wire.Ack},
+		s.otherThan(first): {wire.Knock},
+	} {
+		for _, kind := range kinds {
+			if _, err := s.hosts[host].Read(got); err != nil || wire.Kind(got[0]) != kind {
+				t.Fatalf("%v got kind %d and not %d, with %v", host, got[0], kind, err)
+			}
+		}
+	}
+}
+
 func TestAHostThatIsListedAgainKeepsItsReaders(t *testing.T) {
 	s := newStory(t)
 	first := s.connect()
