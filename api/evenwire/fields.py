@@ -509,6 +509,12 @@ class CreateDeploy(TypedDict, total=False):
         int | None,
         About("With a site, the least room in a request that has a body. By default as before."),
     ]
+    first_cell_us: Annotated[
+        int | None,
+        About(
+            "The least time from a request to its first cell. By default as before, or 100,000 for a published site and 150,000 for another."
+        ),
+    ]
     concurrency: Annotated[
         int | None,
         About(
@@ -578,6 +584,12 @@ class CreateRelease(TypedDict, total=False):
         int | None,
         About("With a site, the least room in a request that has a body. By default as before."),
     ]
+    first_cell_us: Annotated[
+        int | None,
+        About(
+            "The least time from a request to its first cell. By default as before, or 100,000 for a published site and 150,000 for another."
+        ),
+    ]
     concurrency: Annotated[
         int | None,
         About(
@@ -627,10 +639,6 @@ class CreateRelease(TypedDict, total=False):
         str | None, About("In place of content: put this earlier release back, with its schedules.")
     ]
     rollback: Annotated[bool, About("In place of content: put the previous release back.")]
-    first_cell_us: Annotated[
-        int | None,
-        About("The time from a request to its first cell. By default as before, or 100,000."),
-    ]
     instances: Annotated[
         int | None,
         About(

@@ -24,6 +24,7 @@ from tests.support.traffic import get
 HOST = Sandbox
 SCRIPT = commands(guide("dynamic-sites"))
 BOOTSTRAP = f"mmdebstrap --variant=apt --include=$packages {RELEASE} root\n"
+FOR_EMULATION = "$ evenwire deploy --service wiki --first-cell-us 8000000"
 GUIDE_S = 2400
 
 pytestmark = pytest.mark.timeout(2 * GUIDE_S)
@@ -58,6 +59,7 @@ def cloud(network, tmp_path_factory):
 def address(folder, cloud, host):
     """Follow the guide, and return the address that it prints for readers."""
     assert BOOTSTRAP in SCRIPT
+    assert FOR_EMULATION in guide("dynamic-sites")
     script = SCRIPT.replace(BOOTSTRAP, "").replace("own/wiki", "own/wiki --requires qemu")
     settings = cloud.environment()
     settings["PATH"] = f"{Path(EVENWIRE).parent}:{settings['PATH']}"
@@ -78,6 +80,8 @@ def address(folder, cloud, host):
     with suppress(ProcessLookupError):
         os.killpg(shell.pid, signal.SIGKILL)
     assert shell.wait() == 0, log.read_text()[-5000:]
+    allowed = cloud.command(*FOR_EMULATION.split()[2:])
+    assert allowed.returncode == 0, allowed.stderr
     cloud.gateway.await_sync()
     return re.findall(r"^url +(\S+)", log.read_text(), re.MULTILINE)[-1]
 

@@ -88,6 +88,9 @@ def deploy(
     form_bytes: Annotated[
         int | None, typer.Option(help="The room for a request with a body; as before.")
     ] = None,
+    first_cell_us: Annotated[
+        int | None, typer.Option(help="The least time that the server gets to answer; as before.")
+    ] = None,
     concurrency: Annotated[
         int | None, typer.Option(help="The exchanges to admit at once; as before. 0 measures it.")
     ] = None,
@@ -104,7 +107,7 @@ def deploy(
     rate: Rate = CrawlOptions.rate,
 ) -> None:
     """Give schedules to a site that your own server holds. `publish` uploads a site instead."""
-    sizes = any(each is not None for each in (view_bytes, form_bytes, concurrency))
+    sizes = any(each is not None for each in (view_bytes, form_bytes, first_cell_us, concurrency))
     change = path or finish or afresh or retime or allow_origin or block_origin or sizes
     if rollback and (change or min_size or objective or max_overhead is not None):
         raise UsageError("--rollback takes no content and no options for it.")
@@ -129,6 +132,7 @@ def deploy(
             retime=retime,
             view_bytes=view_bytes,
             form_bytes=form_bytes,
+            first_cell_us=first_cell_us,
             concurrency=concurrency,
             allowed_origins=allowed(session, target, allow_origin or [], block_origin or []),
             force=force,

@@ -86,6 +86,8 @@ class Choices:
         if (active := self.active) is None or (active.profile_id and active.site != site):
             return None
         found = active.tuning
+        if found.wait_us and self.spec.first_cell_us:
+            found = found._replace(wait_us=max(found.wait_us, self.spec.first_cell_us))
         if self.spec.concurrency not in (None, active.concurrency):
             found = found._replace(admits=self.spec.concurrency or found.admits)
         return found if active.site == site else found._replace(extra_header_bytes=0)

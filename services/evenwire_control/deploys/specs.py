@@ -1,8 +1,8 @@
 """What callers can ask about deploys."""
 
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from evenwire_control.content.specs import (
     AllowedOrigins,
@@ -42,6 +42,9 @@ class DeployOptions(Strict):
     """With a site, the room in a request that has no body. By default as before."""
     form_bytes: FormBytes | None = None
     """With a site, the least room in a request that has a body. By default as before."""
+    first_cell_us: Annotated[int, Field(ge=1000, le=60_000_000)] | None = None
+    """The least time from a request to its first cell. By default as before, or 100,000 for a
+    published site and 150,000 for another."""
     concurrency: Concurrency | None = None
     """How many exchanges to admit at once, or 0 to have that measured. By default as before."""
     max_overhead: Budget | None = None
@@ -53,7 +56,7 @@ class DeployOptions(Strict):
 
     def schedule_options(self) -> dict[str, Any]:
         """Return those that are given of the options that a schedule set has too."""
-        names = {"allowed_origins", "view_bytes", "form_bytes", "concurrency"}
+        names = {"allowed_origins", "view_bytes", "form_bytes", "first_cell_us", "concurrency"}
         return self.model_dump(include=names, exclude_none=True)
 
 

@@ -30,8 +30,8 @@ class ReleaseChoices(Choices):
             return self._previous_set(scope)
         wanted = self._options(clustering) | {"clustering_id": clustering.id, "profile_id": None}
         if self.live is None:
-            wanted |= {"first_cell_us": _FIRST_CELL_US, "concurrency": self.spec.concurrency}
-        wanted["first_cell_us"] = self._asked.first_cell_us or wanted["first_cell_us"]
+            wanted |= {"first_cell_us": self.spec.first_cell_us or _FIRST_CELL_US}
+            wanted |= {"concurrency": self.spec.concurrency}
         wanted["concurrency"] = wanted["concurrency"] or _CONCURRENCY
         same_files = self.live is not None and self.live.manifest == self._manifest
         if self.active and same_files and has(self.active, as_columns(wanted)):

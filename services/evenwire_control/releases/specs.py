@@ -1,6 +1,6 @@
 """What callers can ask about releases."""
 
-from typing import Annotated, Any, Self
+from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
@@ -30,14 +30,8 @@ class ReleaseSpec(DeployOptions):
     """In place of content: put this earlier release back, with its schedules."""
     rollback: bool = False
     """In place of content: put the previous release back."""
-    first_cell_us: Annotated[int, Field(ge=1000, le=60_000_000)] | None = None
-    """The time from a request to its first cell. By default as before, or 100,000."""
     instances: Annotated[int, Field(ge=1, le=16)] | None = None
     """How many instances serve it, each on a host of its own. By default as the service says."""
-
-    def schedule_options(self) -> dict[str, Any]:
-        own = self.model_dump(include={"first_cell_us"}, exclude_none=True)
-        return super().schedule_options() | own
 
     @model_validator(mode="after")
     def _one_aim(self) -> Self:

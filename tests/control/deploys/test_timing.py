@@ -148,6 +148,18 @@ def test_a_deploy_takes_over_from_the_timer_and_a_stale_crawl_counts_for_nothing
     assert not live.tenant.result(live.guest.run(live.tenant, job))["changed"]
 
 
+@pytest.mark.parametrize("first_cell_us", [420_000, 3_000_000])
+def test_a_tenant_can_allow_more_time_than_a_crawl_finds(live, first_cell_us):
+    def first_offsets():
+        return {each["runs"][0]["offset_us"] for each in live.schedules().values()}
+
+    live.guest.work_us = 300_000
+    live.deploy(listing(PAGES))
+    for spec in ({"first_cell_us": first_cell_us}, {"retime": True}):
+        live.deploy(**spec)
+        assert min(first_offsets()) >= first_cell_us
+
+
 def test_a_set_that_was_put_in_force_by_hand_is_left_alone(live, plane):
     live.deploy(listing(PAGES))
     live.tenant.patch(f"/v1/services/{live.id}", schedule_set_id=live.tenant.schedule_set()["id"])

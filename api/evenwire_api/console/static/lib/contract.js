@@ -48,6 +48,7 @@ export const REQUESTS = {
     allowed_origins: {"type": "array", "items": "string", "help": "Other sites that pages may load from, outside the tunnel. By default as before, or none."},
     view_bytes: {"type": "integer", "minimum": 256, "maximum": 1048576, "help": "With a site, the room in a request that has no body. By default as before."},
     form_bytes: {"type": "integer", "minimum": 0, "maximum": 1048576, "help": "With a site, the least room in a request that has a body. By default as before."},
+    first_cell_us: {"type": "integer", "minimum": 1000, "maximum": 60000000, "help": "The least time from a request to its first cell. By default as before, or 100,000 for a published site and 150,000 for another."},
     concurrency: {"type": "integer", "minimum": 0, "maximum": 65536, "help": "How many exchanges to admit at once, or 0 to have that measured. By default as before."},
     max_overhead: {"type": "number", "minimum": 0, "maximum": 1000000, "help": "Fail as `over_budget` if the mean overhead would be higher."},
     dry_run: {"type": "boolean", "default": false, "help": "Work everything out, and leave the service as it is."},
@@ -183,6 +184,7 @@ export const REQUESTS = {
     allowed_origins: {"type": "array", "items": "string", "help": "Other sites that pages may load from, outside the tunnel. By default as before, or none."},
     view_bytes: {"type": "integer", "minimum": 256, "maximum": 1048576, "help": "With a site, the room in a request that has no body. By default as before."},
     form_bytes: {"type": "integer", "minimum": 0, "maximum": 1048576, "help": "With a site, the least room in a request that has a body. By default as before."},
+    first_cell_us: {"type": "integer", "minimum": 1000, "maximum": 60000000, "help": "The least time from a request to its first cell. By default as before, or 100,000 for a published site and 150,000 for another."},
     concurrency: {"type": "integer", "minimum": 0, "maximum": 65536, "help": "How many exchanges to admit at once, or 0 to have that measured. By default as before."},
     max_overhead: {"type": "number", "minimum": 0, "maximum": 1000000, "help": "Fail as `over_budget` if the mean overhead would be higher."},
     dry_run: {"type": "boolean", "default": false, "help": "Work everything out, and leave the service as it is."},
@@ -196,7 +198,6 @@ export const REQUESTS = {
     corpus_id: {"type": "string", "pattern": "^[A-Za-z0-9_-]{1,64}$", "form": "an ID of up to 64 letters, digits, `_` and `-`", "help": "A scan of the manifest's files, made elsewhere. The server then reads none of them."},
     release_id: {"type": "string", "pattern": "^[A-Za-z0-9_-]{1,64}$", "form": "an ID of up to 64 letters, digits, `_` and `-`", "help": "In place of content: put this earlier release back, with its schedules."},
     rollback: {"type": "boolean", "default": false, "help": "In place of content: put the previous release back."},
-    first_cell_us: {"type": "integer", "minimum": 1000, "maximum": 60000000, "help": "The time from a request to its first cell. By default as before, or 100,000."},
     instances: {"type": "integer", "minimum": 1, "maximum": 16, "help": "How many instances serve it, each on a host of its own. By default as the service says."},
   },
   "ReservationSpec": {

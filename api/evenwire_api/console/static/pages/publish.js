@@ -38,7 +38,7 @@ export async function publishPage({ api, query, role }) {
   const opens = h("input", { type: "checkbox" });
   const exclude = h("textarea", { rows: 2, placeholder: "One a line" });
   const options = contractFields("ReleaseSpec", {
-    only: [...SHAPING.only, "first_cell_us", "instances", "root", "include", "manifests"],
+    only: [...SHAPING.only, "instances", "root", "include", "manifests"],
     omit: manages ? [] : ["instances"],
     labels: { ...SHAPING.labels, root: "Served folder" },
   });

@@ -67,7 +67,7 @@ function reshaping(api, service, published, active) {
   const { min_size, objective, corpus_id } = active.clustering;
   const fields = contractFields(published ? "ReleaseSpec" : "DeploySpec", {
     values: { ...active.set, min_size, objective },
-    only: [...SHAPING.only, published ? "first_cell_us" : "retime"],
+    only: published ? SHAPING.only : [...SHAPING.only, "retime"],
     labels: { ...SHAPING.labels, retime: "Time the guest again" },
   });
   const label = "Apply";

@@ -16,6 +16,7 @@ export const SHAPING = {
     "allowed_origins",
     "view_bytes",
     "form_bytes",
+    "first_cell_us",
     "concurrency",
     "max_overhead",
     "afresh",
