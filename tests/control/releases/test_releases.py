@@ -148,16 +148,20 @@ def test_what_is_learnt_of_files_stays_within_the_quota(site, tenant, operator, 
     site.publish(files | {"large.bin": bytes(1_200_000)})
 
 
+def why_unplaced(tenant, deploy):
+    return tenant.get(f"/v1/services/{deploy['service_id']}/rollout")["error"]
+
+
 def test_each_instance_counts_its_release_against_the_quota_of_disk(
     site_host, site, tenant, operator
 ):
     operator.patch(f"/v1/tenants/{tenant.id}", quotas={"disk_mb": 0})
-    assert "disk_mb" in site.publish(PAGES, instances=1)["notes"][-1]
+    assert "disk_mb" in why_unplaced(tenant, site.publish(PAGES, instances=1))
     operator.patch(f"/v1/tenants/{tenant.id}", quotas={"disk_mb": 1})
     site.publish(PAGES)
     assert len(tenant.all("/v1/instances")) == 1
     other = Site(tenant)
-    assert "disk_mb" in other.publish(PAGES, instances=1)["notes"][-1]
+    assert "disk_mb" in why_unplaced(tenant, other.publish(PAGES, instances=1))
     tenant.delete(f"/v1/services/{other.id}")
     # An empty file takes room on a host too.
     assert site.failure(PAGES | {f"{n}.bin": b"" for n in range(300)}) == "quota_exceeded"
@@ -186,10 +190,7 @@ def test_an_archive_is_published_and_what_fails_or_is_dry_leaves_nothing(site, t
         for name, data in PAGES.items():
             archive.writestr(f"site/{name}", data)
     live = site.publish(archive=site.tenant.blob(packed.getvalue()))
-    assert (
-        "0 of its 2 instances"
-        in site.tenant.get(f"/v1/services/{live['service_id']}/rollout")["error"]
-    )
+    assert "0 of its 2 instances" in why_unplaced(tenant, live)
     assert not any("instances" in note for note in live["notes"]), "it would outlast the shortage"
     larger = PAGES | {"p1.html": b"<p>longer" * 500, "new.html": b"<p>new"}
     assert site.failure(larger, max_overhead=0) == "over_budget"
