@@ -6,7 +6,7 @@ Tests share a server, and keep apart by each having its own tenants and hosts.
 from datetime import timedelta
 
 import pytest
-from sqlalchemy import update
+from sqlalchemy import select, update
 
 from evenwire_control.core import clock
 from evenwire_control.core.config import Config
@@ -45,7 +45,8 @@ def new_settings(request):
         if request.param == "sqlite":
             return {"EVENWIRE_SWEEP_S": "0.3"}
         url = request.getfixturevalue("postgres").new_database()
-        return {"EVENWIRE_SWEEP_S": "0.3", "EVENWIRE_DATABASE_URL": url}
+        # Sweeps cost more here, and at SQLite's pace they would take most of a server's time.
+        return {"EVENWIRE_SWEEP_S": "0.8", "EVENWIRE_DATABASE_URL": url}
 
     return settings
 
@@ -77,12 +78,18 @@ def operator(server, plane):
     """After a test, the sweeps stop seeking hosts for its guests, which would slow later tests."""
     start = clock.now()
     yield Operator(server)
-    with plane.write() as scope:
-        sets = scope.select(Instance, median_timing=True).filter_by(deleted_at=None)
-        for instance in scope.db.scalars(sets.where(Instance.created_at >= start)).all():
-            instances.delete(scope, instance.id)
-        own = update(Service).where(Service.created_at >= start)
-        scope.db.execute(own.values(place_after=start + timedelta(days=1)))
+    with plane.read() as scope:
+        sets = select(Instance.id).filter_by(median_timing=True, deleted_at=None)
+        set_ids = scope.db.scalars(sets.where(Instance.created_at >= start)).all()
+        own = scope.db.scalars(select(Service.id).where(Service.created_at >= start)).all()
+    # Each change has a transaction of its own, or their locks could deadlock with a sweep's.
+    for instance_id in set_ids:
+        with plane.write() as scope:
+            instances.delete(scope, instance_id)
+    for service_id in own:
+        with plane.write() as scope:
+            later = update(Service).values(place_after=start + timedelta(days=1))
+            scope.db.execute(later.filter_by(id=service_id))
 
 
 @pytest.fixture
