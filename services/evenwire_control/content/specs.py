@@ -27,6 +27,7 @@ ObjectiveOrDefault = Annotated[
 ]
 AllowedOrigins = Annotated[list[Origin], Field(max_length=64)]
 ViewBytes = Annotated[int, Field(ge=256, le=2**20)]
+FirstCell = Annotated[int, Field(ge=1000, le=60_000_000)]
 FormBytes = Annotated[int, Field(ge=0, le=2**20)]
 Concurrency = Annotated[int, Field(ge=0, le=65_536)]
 MinSize = Annotated[int, Field(ge=1, le=20_000_000, description="The fewest objects in a cluster.")]
@@ -74,7 +75,7 @@ class ClusteringSpec(Strict):
 class ScheduleOptions(Strict):
     cell_size: CellSize = 1232
     """The bytes of each datagram, which must be the same in the service."""
-    first_cell_us: int = Field(default=150_000, ge=1000, le=60_000_000)
+    first_cell_us: FirstCell = 150_000
     """The time from a request's anchor to its first cell. A deploy may lengthen it."""
     default_bytes: int = Field(default=262_144, ge=1, le=2**30)
     """The largest object with an unknown name that the default schedule can carry."""

@@ -1,13 +1,14 @@
 """What callers can ask about deploys."""
 
-from typing import Annotated, Any, Self
+from typing import Any, Self
 
-from pydantic import Field, model_validator
+from pydantic import model_validator
 
 from evenwire_control.content.specs import (
     AllowedOrigins,
     Budget,
     Concurrency,
+    FirstCell,
     FormBytes,
     MinSize,
     Objective,
@@ -42,7 +43,7 @@ class DeployOptions(Strict):
     """With a site, the room in a request that has no body. By default as before."""
     form_bytes: FormBytes | None = None
     """With a site, the least room in a request that has a body. By default as before."""
-    first_cell_us: Annotated[int, Field(ge=1000, le=60_000_000)] | None = None
+    first_cell_us: FirstCell | None = None
     """The least time from a request to its first cell. By default as before, or 100,000 for a
     published site and 150,000 for another."""
     concurrency: Concurrency | None = None
