@@ -6,6 +6,7 @@ from pydantic import Field, model_validator
 
 from evenwire_control.core.fields import Checksum, Id, Label
 from evenwire_control.deploys.specs import DeployOptions
+from evenwire_control.services.specs import MOST_INSTANCES
 
 _ABOUT_CONTENT = {"manifest", "archive", "corpus_id", "min_size", "objective", "afresh"}
 
@@ -30,7 +31,7 @@ class ReleaseSpec(DeployOptions):
     """In place of content: put this earlier release back, with its schedules."""
     rollback: bool = False
     """In place of content: put the previous release back."""
-    instances: Annotated[int, Field(ge=1, le=16)] | None = None
+    instances: Annotated[int, Field(ge=1, le=MOST_INSTANCES)] | None = None
     """How many instances serve it, each on a host of its own. By default as the service says."""
 
     @model_validator(mode="after")
