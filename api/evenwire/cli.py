@@ -39,13 +39,12 @@ _MODULES = (
 
 
 def build(verb: str | None = None) -> typer.Typer:
-    """The command, with all of its verbs, or only as many as it takes to find `verb`."""
-    app = root.new_app()
+    """The command, with only the module that has `verb`, or with every module if none has it."""
     for module in _MODULES:
-        import_module(module if "." in module else f"evenwire.commands.{module}").register(app)
+        app = _with_verbs_of(module)
         if verb in {"--version", *_verbs(app)}:
-            break
-    return app
+            return app
+    return _with_verbs_of(*_MODULES)
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -55,6 +54,13 @@ def main(arguments: list[str] | None = None) -> None:
         signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     words = sys.argv[1:] if arguments is None else arguments
     root.invoke(build(next(iter(words), None)), words, _expected_failures)
+
+
+def _with_verbs_of(*modules: str) -> typer.Typer:
+    app = root.new_app()
+    for module in modules:
+        import_module(module if "." in module else f"evenwire.commands.{module}").register(app)
+    return app
 
 
 def _verbs(app: typer.Typer) -> set[str]:

@@ -17,7 +17,7 @@ def browser():
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
     state = tmp_path_factory.mktemp("control") / "state"
-    env = {"EVENWIRE_SWEEP_S": "0.3", "EVENWIRE_GATEWAY_URL": "https://sites.localhost"}
+    env = {"EVENWIRE_SWEEP_S": "0.8", "EVENWIRE_GATEWAY_URL": "https://sites.localhost"}
     with (
         NameServer() as names,
         ControlServer(state, env | {"EVENWIRE_DNS_RESOLVER": names.endpoint}) as running,

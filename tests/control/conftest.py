@@ -42,11 +42,12 @@ def new_settings(request):
     """Return a function that gives the environment of a new installation."""
 
     def settings() -> dict[str, str]:
+        # More frequent sweeps would take most of a server's processor time.
+        sweeps = {"EVENWIRE_SWEEP_S": "0.8"}
         if request.param == "sqlite":
-            return {"EVENWIRE_SWEEP_S": "0.3"}
+            return sweeps
         url = request.getfixturevalue("postgres").new_database()
-        # Sweeps cost more here, and at SQLite's pace they would take most of a server's time.
-        return {"EVENWIRE_SWEEP_S": "0.8", "EVENWIRE_DATABASE_URL": url}
+        return sweeps | {"EVENWIRE_DATABASE_URL": url}
 
     return settings
 

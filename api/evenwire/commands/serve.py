@@ -1,8 +1,11 @@
 """The verbs that run the control plane."""
 
+import gc
 import json
 import os
 import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -71,9 +74,10 @@ def serve(
     as_json: Annotated[bool, typer.Option("--json", help="Print the ready line as JSON.")] = False,
 ) -> None:
     """Run the control plane: embedded, unless EVENWIRE_DATABASE_URL and _BROKER_URL are set."""
-    from evenwire_api import server, tls
-    from evenwire_control import startup
-    from evenwire_control.core import logs
+    with _loading():
+        from evenwire_api import server, tls
+        from evenwire_control import startup
+        from evenwire_control.core import logs
 
     if (private_ca and tls_cert) or (tls_key and not tls_cert):
         raise typer.BadParameter("Give --tls-cert with its --tls-key, or else --private-ca.")
@@ -103,9 +107,10 @@ def worker(
     log_level: Level = LogLevel.INFO,
 ) -> None:
     """Run jobs, sweeps and the repoint hook for a control plane on PostgreSQL and Redis."""
-    from evenwire_control.core import logs
-    from evenwire_control.migrations import migrate
-    from evenwire_control.worker import pool as workers
+    with _loading():
+        from evenwire_control.core import logs
+        from evenwire_control.migrations import migrate
+        from evenwire_control.worker import pool as workers
 
     logs.configure(log_level)
     with open_plane(Path(), for_jobs=True) as plane:
@@ -116,6 +121,17 @@ def worker(
             )
         migrate(plane.database, only_if_empty=True)
         workers.run(plane, processes, ready_file)
+
+
+@contextmanager
+def _loading() -> Iterator[None]:
+    """Imports leave little garbage, and looking for it would add a third to their time."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _announce(url: str, files: dict[str, Path | None], as_json: bool) -> None:

@@ -3,8 +3,9 @@
 from typing import Annotated, Generic, TypeVar
 
 from fastapi import Query
+from pydantic import Field
 
-from evenwire_control.core.fields import Hour, Open
+from evenwire_control.core.fields import SOURCELESS, Hour, Open
 
 Item = TypeVar("Item")
 Wait = Annotated[float, Query(ge=0, le=60, description="Hold the answer for up to these seconds.")]
@@ -24,6 +25,9 @@ class Problem(Open):
 
 
 class Page(Open, Generic[Item]):
+    model_config = SOURCELESS
+
     items: list[Item]
-    next_cursor: str | None
-    """Pass this as `cursor` for the next page. Null on the last."""
+    next_cursor: str | None = Field(
+        description="Pass this as `cursor` for the next page. Null on the last."
+    )

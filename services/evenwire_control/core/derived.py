@@ -6,6 +6,8 @@ from typing import Annotated, Any, TypeVar, get_type_hints
 from pydantic import BaseModel, ConfigDict, Field, create_model
 from pydantic.fields import FieldInfo
 
+from evenwire_control.core.fields import SOURCELESS
+
 Model = TypeVar("Model", bound=BaseModel)
 
 
@@ -41,7 +43,9 @@ def _bounded(field: FieldInfo) -> Any:
 
 def _extended(model: type[Model], fields: dict[str, Any], config: ConfigDict) -> type[Model]:
     """Add fields after those that `model` inherits. One that it declares itself replaces them."""
-    added: type[Any] = create_model("Added", __base__=model.__bases__, **fields)
+    added: type[Any] = create_model(
+        "Added", __base__=model.__bases__, __config__=SOURCELESS, **fields
+    )
     return create_model(
         model.__name__,
         __base__=(model, added),

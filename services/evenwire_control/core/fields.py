@@ -113,6 +113,10 @@ Domain = Annotated[str, StringConstraints(max_length=254), AfterValidator(_as_do
 Origin = Annotated[str, StringConstraints(max_length=300), AfterValidator(_as_origin)]
 
 
+SOURCELESS = ConfigDict(use_attribute_docstrings=False)
+"""For a model that is made at run time. Pydantic would search long for its source, in vain."""
+
+
 class Strict(BaseModel):
     """What a person sends. An unknown field is refused, because it is usually a misspelling."""
 
