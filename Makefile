@@ -7,7 +7,7 @@ GATEWAY_FILES := $(shell find services/gateway guest-agent/browser -type f -not 
 PYTEST := MAKEFLAGS= $(BIN)/pytest -q --durations=5
 QUICK_SUITES := postgresql guarantee console gateway upgrade
 # Two of these run at once. The order pairs one that mostly computes with one that mostly waits.
-PAIRED_SUITES := deploy publish guests browser pages services openstack evidence install
+PAIRED_SUITES := deploy publish browser guests services pages openstack evidence install
 CACHED := scripts/cached.sh
 WORKERS :=
 
