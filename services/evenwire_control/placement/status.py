@@ -1,6 +1,6 @@
 """What a host says is in force, recorded on its replicas."""
 
-from sqlalchemy import select
+from sqlalchemy import inspect, select
 
 from evenwire_control.core.scope import Scope
 from evenwire_control.fleet import generations
@@ -37,7 +37,7 @@ def report_status(scope: Scope, host_id: str, status: HostStatus) -> None:
         if gone and replica.duty == Duty.LEAVING:
             replicas.forget(scope, replica)
             continue
-        before, was_failing = _readiness(replica), replica.failing
+        stored, before, was_failing = _columns(replica), _readiness(replica), replica.failing
         replica.stale |= back
         _note(replica, guest, services.get(service_id))
         relocation.note_health(replica, was_failing=was_failing)
@@ -49,7 +49,7 @@ def report_status(scope: Scope, host_id: str, status: HostStatus) -> None:
             others = generations.serving(service_id).where(Replica.id != replica.id)
             replica.awaits_name |= scope.exists(others)
         _note_set(replica, guest.replica_set if guest else None, size)
-        if scope.db.is_modified(replica) or replica.generation > host.generation_in_force or back:
+        if _columns(replica) != stored or replica.generation > host.generation_in_force or back:
             scope.db.notify(generations.rollout_topic(service_id))
     host.generation_in_force, host.error = status.generation, status.error
     host.strays = sorted(guests)
@@ -67,6 +67,11 @@ def _note(replica: Replica, guest: InstanceStatus | None, service: ServiceStatus
         replica.release_id, replica.stale = service.release, service.error is not None
     busy = service.busy if service else True
     replica.busy = busy if replica.duty == Duty.PARTING else None
+
+
+def _columns(replica: Replica) -> list[object]:
+    """The session cannot say whether the row changed, because it forgets that at each query."""
+    return [getattr(replica, column.key) for column in inspect(Replica).column_attrs]
 
 
 def _readiness(replica: Replica) -> tuple[bool, bool]:

@@ -3,6 +3,11 @@
 import hashlib
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
+from evenwire_control.fleet import generations
+from evenwire_control.fleet.protocol import HostStatus
+from evenwire_control.placement.status import report_status
 from tests.support.control import refusal
 from tests.support.servers import wait_until
 
@@ -45,6 +50,25 @@ def test_a_host_reads_only_its_own_services(operator, tenant, host):
         assert refusal(other.http.get(f"/v1/agent/{path}")) == (404, "not_found")
     other.report(generation=1, instances=[{"id": instance["id"], "state": "failed"}])
     assert tenant.get(f"/v1/instances/{instance['id']}")["state"] == "pending"
+
+
+@pytest.mark.parametrize("was", ["starting", "running", "stopped"])
+def test_a_waiter_is_woken_by_each_change_of_a_guest_and_by_no_repeat(plane, tenant, host, was):
+    service, instance = tenant.run(host, mode="constant")
+    state = host.state()
+
+    def wakes(guest_state):
+        guests = [{"id": instance["id"], "state": guest_state}]
+        status = HostStatus(
+            generation=state["generation"], services=state["services"], instances=guests
+        )
+        with plane.write() as scope:
+            report_status(scope, host.id, status)
+            return generations.rollout_topic(service["id"]) in scope.db.topics
+
+    for now in ("starting", "running", "stopped"):
+        wakes(was)
+        assert wakes(now) == (now != was)
 
 
 def test_a_tenant_follows_a_rollout_without_seeing_the_host(operator, tenant, host):
