@@ -117,8 +117,10 @@ declare global {
   type Period = "hour" | "day" | "month";
   type Grouping = "tenant" | "service";
   /** What the billing page shows. `month` counts only when `period` is the day. */
-  type BillingView = {
-    period: Period;
+  /** Whole hours, as `toISOString` writes them. `end` is the first that is left out. */
+  type Span = { start: string; end: string };
+  type BillingView = Partial<Span> & {
+    period: Period | "chosen";
     month: string;
     by: Grouping;
     tenant?: string | null;

@@ -76,6 +76,28 @@ def test_usage_is_followed_from_all_tenants_to_one_service(open_console, server,
     expect(console.link("12 months")).to_be_focused()
 
 
+def test_any_span_of_hours_is_shown_and_downloaded(open_console, server, books):
+    console = open_console(server.operator_token, timezone_id="Asia/Kolkata")
+    console.visit(f"billing?tenant={books.acme.id}")
+    console.link("Chosen hours").click()
+    year = int(MONTH[:4])
+    for start, end, periods in (
+        (f"{MONTH}-02T12:00", f"{MONTH}-03T12:00", [f"{MONTH}-02T12"] * 2),
+        (f"{MONTH}-02T13:00", f"{MONTH}-20T01:00", [f"{MONTH}-03T00"]),
+        (f"{year - 1}-06-15T05:00", f"{MONTH}-01T13:00", [f"{MONTH}-01T00"] * 2),
+    ):
+        console.choose_hours(start, end)
+        console.shows(f"From {start.replace('T', ' ')} UTC until {end.replace('T', ' ')} UTC")
+        expect(console.page.locator("rect.payload")).to_have_count(1)
+        assert [row["period_start"][:13] for row in check_totals(console)] == periods
+    assert console.axe() == []
+    console.link("news").click()
+    console.shows("acme › news")  # noqa: RUF001
+    assert columns(csv_rows(console), "service_name", "exchanges") == [("news", "1000")]
+    console.choose_hours(f"{MONTH}-02T00:00", f"{MONTH}-02T00:00")
+    console.shows("The span must end after it starts")
+
+
 def test_the_csv_is_the_apis_own(open_console, operator, books):
     console = open_console(operator.post("/v1/tokens", role="billing")["token"])
     assert console.page.get_by_role("navigation").inner_text() == "Billing"

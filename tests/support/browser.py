@@ -118,6 +118,11 @@ class Console:
         for key in keys:
             self.page.keyboard.press(key)
 
+    def choose_hours(self, start: str, end: str) -> None:
+        self.page.get_by_label("From, in UTC").fill(start[:16])
+        self.page.get_by_label("Until, in UTC").fill(end[:16])
+        self.press_on(self.button("Show"), "Enter")
+
     def confirm(self, name: str) -> None:
         self.press_on(self.page.get_by_role("dialog").get_by_role("button", name=name), "Enter")
 

@@ -1,10 +1,19 @@
 // Money, and payload against padding over time, by tenant and by service.
 
 import { hasCode } from "../lib/api.js";
-import { monthName, monthsAfter, periodStarts, thisMonth } from "../lib/calendar.js";
+import {
+  monthName,
+  monthsAfter,
+  periodFor,
+  periodStarts,
+  thisMonth,
+  usualSpan,
+} from "../lib/calendar.js";
 import { fill, h, save } from "../lib/dom.js";
+import { moment } from "../lib/format.js";
 import { action } from "../parts/forms.js";
-import { heading, href, link, note, notice, row, switcher } from "../parts/layout.js";
+import { chosenSpan, spanForm } from "../parts/hours.js";
+import { go, heading, href, link, note, notice, row, switcher } from "../parts/layout.js";
 import { live } from "../parts/live.js";
 import { empty } from "../parts/states.js";
 import { closingPanel } from "./billing-month.js";
@@ -13,7 +22,7 @@ import { withheldCard } from "./billing-withheld.js";
 
 /** @typedef {ReturnType<typeof reportOf>} Report */
 
-const SPANS = { hour: "48 hours", day: "A month", month: "12 months" };
+const SPANS = { hour: "48 hours", day: "A month", month: "12 months", chosen: "Chosen hours" };
 const GROUPINGS = { tenant: "By tenant", service: "By service" };
 const TRIES_AT_A_CSV = 3;
 
@@ -23,7 +32,7 @@ export async function billingPage({ api, query, role, tenantId }) {
   const view = chosenView(query, seesAll);
   const isWhole = seesAll && !view.tenant && !view.service;
   const by = isWhole ? view.by : "service";
-  const report = reportOf(api.actingFor(view.tenant), view, by);
+  const report = reportOf(api.actingFor(view.tenant), view, by, chosenSpan(query));
   const hasEnded = view.period === "day" && view.month < thisMonth();
   const shown = live(api, report.look, ({ rows, timed, withheld, closed }) => [
     trail(view, rows, seesAll),
@@ -31,7 +40,7 @@ export async function billingPage({ api, query, role, tenantId }) {
     rows.length > 0
       ? [
           headline(rows),
-          overTime(timed, report.starts, view.period),
+          overTime(timed, report.starts, report.period),
           breakdown(rows, by, view, seesAll),
           withheldCard(withheld, rows, { seesAll, closed }),
           exactTotals(rows),
@@ -50,6 +59,7 @@ export async function billingPage({ api, query, role, tenantId }) {
       action({ label: "Download FOCUS", run: () => report.saveFocus() }),
     ),
     view.period === "day" && months(view),
+    view.period === "chosen" && hours(view, report.span),
     shown,
     role === "operator" && hasEnded && isWhole && closingPanel(api, view.month, shown.reload),
   ];
@@ -61,7 +71,8 @@ function chosenView(query, seesAll) {
   /** @type {(name: string) => string | undefined} */
   const id = (name) => query.get(name)?.match(/^[\w-]{1,64}$/)?.[0];
   return {
-    period: period === "hour" || period === "month" ? period : "day",
+    period: period === "hour" || period === "month" || period === "chosen" ? period : "day",
+    ...(query.has("start") && chosenSpan(query)),
     month: query.get("month")?.match(/^2\d{3}-(0[1-9]|1[0-2])$/)?.[0] ?? thisMonth(),
     by: query.get("by") === "service" ? "service" : "tenant",
     tenant: seesAll ? id("tenant") : null,
@@ -74,14 +85,19 @@ function chosenView(query, seesAll) {
  * @param {Api} api
  * @param {BillingView} view
  * @param {Grouping} by
+ * @param {Span} chosen
  */
-function reportOf(api, { period, month, service }, by) {
-  const starts = periodStarts(period, month);
-  const end = period === "day" ? `${monthsAfter(month, 1)}-01T00:00:00Z` : undefined;
-  const asked = { period, by, start: starts[0], end, service_id: service };
-  const name = period === "day" ? month : `from-${starts[0].slice(0, 10)}`;
+function reportOf(api, view, by, chosen) {
+  const { month, service } = view;
+  const span = view.period === "chosen" ? chosen : usualSpan(view.period, month);
+  const period = view.period === "chosen" ? periodFor(span) : view.period;
+  const starts = periodStarts(period, span);
+  // The latest hours and months have no end, so a page that stays open misses no usage.
+  const isOpen = view.period === "hour" || view.period === "month";
+  const asked = { period, by, ...span, ...(isOpen && { end: null }), service_id: service };
+  const name = view.period === "day" ? month : `from-${span.start.slice(0, 10)}`;
   async function frozen() {
-    if (period !== "day" || month >= thisMonth()) return null;
+    if (view.period !== "day" || month >= thisMonth()) return null;
     return api.all(`months/${month}/usage`).catch((error) => {
       if (hasCode(error, "conflict")) return null;
       throw error;
@@ -114,7 +130,7 @@ function reportOf(api, { period, month, service }, by) {
         : api.blob("usage/focus.csv", asked);
     save(await file, `focus-${name}.csv`);
   }
-  return { starts, filename: `usage-${name}.csv`, payers, look, csv, saveFocus };
+  return { span, period, starts, filename: `usage-${name}.csv`, payers, look, csv, saveFocus };
 }
 
 /**
@@ -160,6 +176,14 @@ function months(view) {
     note("Earlier: ", step("earlier-month", monthsAfter(view.month, -1))),
     view.month < thisMonth() && note("Later: ", step("later-month", monthsAfter(view.month, 1))),
   );
+}
+
+/** @type {(view: BillingView, span: Span) => Child} */
+function hours(view, span) {
+  return [
+    spanForm(span, (chosen) => go("billing", { ...view, ...chosen })),
+    h("h2", `From ${moment(span.start)} until ${moment(span.end)}`),
+  ];
 }
 
 /** @type {(month: string, closed: boolean, hasEnded: boolean) => Child} */

@@ -44,7 +44,7 @@ export function matching(items, search, textsOf) {
 }
 
 /** @type {(name: string, value: string | null) => void} */
-function keepInAddress(name, value) {
+export function keepInAddress(name, value) {
   const [, path, kept] = location.hash.match(/^([^?]*)\??(.*)$/s) ?? [];
   const query = new URLSearchParams(kept);
   if (value === null) query.delete(name);

@@ -1,9 +1,11 @@
 // A service's or a host's ledger. It shows whichever counters the API returns.
 
+import { lastHours } from "../lib/calendar.js";
 import { h } from "../lib/dom.js";
 import { count, counted, moment, words } from "../lib/format.js";
 import { sumOf } from "../lib/lists.js";
-import { filters } from "./filters.js";
+import { filters, keepInAddress } from "./filters.js";
+import { chosenSpan, spanForm } from "./hours.js";
 import { badge, disclosure, note, row } from "./layout.js";
 import { live } from "./live.js";
 import { empty } from "./states.js";
@@ -11,8 +13,8 @@ import { numeric, pagedTable, table } from "./tables.js";
 
 /** @typedef {{ hours: Rest.LedgerHour[], days?: Rest.DailyGrade[] }} Ledger */
 
-const HOUR_MS = 3_600_000;
-const PERIODS = ["7 days", "1 day", "30 days", "90 days"];
+const CHOSEN = "chosen hours";
+const PERIODS = ["7 days", "1 day", "30 days", "90 days", CHOSEN];
 
 /** @type {Record<string, string>} */
 const ADVICE = {
@@ -37,30 +39,41 @@ const ADVICE = {
   late_batches: "Batches missed their boundary. Give HyPace a core of its own.",
 };
 
-/** @type {(api: Api, query: URLSearchParams, get: (span: { start: string }) => Promise<Ledger>) => Child} */
+/** @type {(api: Api, query: URLSearchParams, get: (span: Span) => Promise<Ledger>) => Child} */
 export function ledgerPanel(api, query, get) {
-  const period = filters(query, { ledger: ["The last", PERIODS] }, () => counters.reload());
-  const fetch = () => {
-    const hours = 24 * Number.parseInt(period.values.ledger, 10);
-    const start = new Date((Math.ceil(Date.now() / HOUR_MS) - hours) * HOUR_MS);
-    return get({ start: start.toISOString() });
-  };
+  let chosen = chosenSpan(query);
+  const period = filters(query, { ledger: ["Span", PERIODS] }, () => {
+    form.hidden = !isChosen();
+    counters.reload();
+  });
+  const isChosen = () => period.values.ledger === CHOSEN;
+  /** @param {Span} span */
+  function show(span) {
+    chosen = span;
+    for (const [name, hour] of Object.entries(span)) keepInAddress(name, hour);
+    return counters.reload();
+  }
+  const form = h("div", { hidden: !isChosen() }, spanForm(chosen, show));
+  const fetch = () =>
+    get(isChosen() ? chosen : lastHours(24 * Number.parseInt(period.values.ledger, 10)));
   /** @type {Reloadable} */
-  const counters = live(api, fetch, (data) => ledger(data, period.values.ledger));
-  return [period, counters];
+  const counters = live(api, fetch, (data) =>
+    ledger(data, isChosen() ? CHOSEN : `last ${period.values.ledger}`),
+  );
+  return [period, form, counters];
 }
 
 /** @type {(ledger: Ledger, period: string) => Child} */
 function ledger({ hours, days = [] }, period) {
   if (hours.length === 0) {
-    return empty(`No traffic in the last ${period}.`, "Counters appear once a client has fetched.");
+    return empty(`No traffic in the ${period}.`, "Counters appear once a client has fetched.");
   }
   const names = Object.keys(hours[0]).filter((name) => !["hour", "exchanges"].includes(name));
   /** @type {(name: string) => number} */
   const total = (name) => sumOf(hours, name);
   const raised = names.filter((name) => total(name) > 0);
   const quiet = names.filter((name) => !raised.includes(name));
-  const exchanges = `${counted(total("exchanges"), "exchange")} in the last ${period}`;
+  const exchanges = `${counted(total("exchanges"), "exchange")} in the ${period}`;
   /** @type {Columns<string>} */
   const columns = {
     Counter: words,
