@@ -89,25 +89,25 @@ def direct_lane(routes: Routes) -> Iterator[Lane]:
     """The relay passes TLS through, so the certificate is checked against the URL's own host."""
     url = routes.direct
     host = routes.headers.get("host", url.netloc.decode())
-    with (
-        StreamObserver(f"[{url.host}]:{url.port or _PORTS[url.scheme]}") as observer,
-        _client(f"{url.scheme}://{observer.endpoint}{url.path}", host, routes.headers) as http,
-    ):
+    with StreamObserver(f"[{url.host}]:{url.port or _PORTS[url.scheme]}") as observer:
+        http = _client(f"{url.scheme}://{observer.endpoint}{url.path}", host, routes.headers)
         yield Lane(http, observer, url.host, f"directly from {url.host}")
 
 
 @contextmanager
 def shaped_lane(routes: Routes) -> Iterator[Lane]:
     options = [] if routes.video_clock else ["--no-video-clock"]
-    with (
-        through_tunnel(routes.config, routes.endpoint, *options) as path,
-        _client(path.url, path.address, routes.headers) as http,
-    ):
+    with through_tunnel(routes.config, routes.endpoint, *options) as path:
+        http = _client(path.url, path.address, routes.headers)
         yield Lane(http, path.observer, routes.direct.host, "through the tunnel")
 
 
 def _client(base_url: str, host: str, headers: Mapping[str, str]) -> httpx.Client:
-    """A connection for each request, so that no visit pays for another's TLS handshake."""
+    """A connection for each request, so that no visit pays for another's TLS handshake.
+
+    Do not close it. It keeps no connection, and a thread whose socket is closed under it may wait
+    out the whole timeout. A fetch ends when the far end of its lane does.
+    """
     return httpx.Client(
         base_url=base_url,
         headers={**headers, "host": host},
