@@ -6,15 +6,16 @@ BUILD_FILES := CMakeLists.txt $(shell find $(C_FOLDERS) -name CMakeLists.txt)
 GATEWAY_FILES := $(shell find services/gateway guest-agent/browser -type f -not -name '*_test.go')
 PYTEST := MAKEFLAGS= $(BIN)/pytest -q --durations=5
 QUICK_SUITES := postgresql guarantee console gateway upgrade
-# Two of these run at once. The order pairs one that mostly computes with one that mostly waits.
-PAIRED_SUITES := deploy publish browser guests services pages openstack evidence install
+# `make test-all` runs these two lanes side by side. All emulators are in one, so no two compete.
+LANE_1 := deploy guests openstack install evidence
+LANE_2 := publish browser services pages
 CACHED := scripts/cached.sh
 WORKERS :=
 
 # The tests start hundreds of Python programs, and each would compile its modules again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help setup demo picture test test-c test-postgresql test-quick test-paired test-all quick-setup lint lint-python lint-c format static bench lock clean
+.PHONY: help setup demo picture test test-c test-postgresql test-quick test-lanes test-all quick-setup lint lint-python lint-c format static bench lock clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z%-]+:.*## / { printf "%-24s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -73,12 +74,15 @@ test-evidence test-services test-install test-upgrade: WORKERS := -n 2 --dist wo
 
 test-quick: test $(addprefix test-,$(QUICK_SUITES)) ## Run the tests, and the quick suites
 
-test-paired:
-	@scripts/packages.sh test $(PAIRED_SUITES)
-	@$(MAKE) --no-print-directory --jobs 2 --output-sync $(addprefix test-,$(PAIRED_SUITES))
+test-lanes: setup
+	@scripts/packages.sh test $(LANE_1) $(LANE_2)
+	@$(MAKE) --no-print-directory --jobs 2 --output-sync=recurse lane-1 lane-2
+
+lane-%:
+	@$(MAKE) --jobs 1 $(addprefix test-,$(LANE_$*))
 
 # The isolation suite's probes need quiet cores, and its real-time guests would starve other tests.
-test-all: test-quick test-paired test-isolation ## Run the tests and every system suite
+test-all: test-quick test-lanes test-isolation ## Run the tests and every system suite
 
 # All that the quick tier's tests and linters share, so that the two can then run side by side.
 quick-setup:

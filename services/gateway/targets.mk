@@ -8,7 +8,7 @@ test-gateway-units: setup
 	$(GATEWAY_GO) test ./...
 
 # Go compiles everything again for its fuzzers, so the quick tier runs only their seeds.
-test-paired: test-gateway-fuzz
+test-lanes: test-gateway-fuzz
 
 test-gateway-fuzz: ## Fuzz each of the gateway's parsers for EVENWIRE_FUZZ_SECONDS, or 10
 	@cd services/gateway && grep -ro '^func Fuzz[A-Za-z]*' . | while IFS=' :' read -r file _ name; do \
