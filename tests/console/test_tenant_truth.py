@@ -118,6 +118,38 @@ def test_a_release_is_restored_only_from_a_current_page(open_console, tenant):
     assert len(console.rows("History")) == 4
 
 
+def test_a_published_sites_rollback_is_in_its_history(open_console, tenant):
+    service = tenant.service()
+    first = tenant.publish(service, FILES)
+    tenant.publish(service, FILES | {"more.txt": b"more"})
+    console = open_console(tenant.token)
+    console.visit(f"services/{service['id']}")
+    console.button("Roll back").click()
+    console.confirm("Roll back")
+    expect(console.card("History")).to_contain_text("Rollback")
+    history = [(row["What"], row["Removed"]) for row in console.rows("History")]
+    assert history == [("Rollback", "1"), ("Publish", "0"), ("Publish", "0")]
+    assert active(tenant, service)[0]["id"] == first["schedule_set_id"]
+
+
+def test_a_published_site_rolls_back_although_no_job_can_run(open_console, operator):
+    tenant = operator.tenant(unfinished_jobs=1)
+    service = tenant.service()
+    first = tenant.publish(service, FILES)
+    second = tenant.publish(service, FILES | {"more.txt": b"more"})
+    other, _ = tenant.run(operator.host(), schedule_set_id=tenant.schedule_set()["id"])
+    tenant.post("/v1/audits", crawl={"service_id": other["id"]})
+    console = open_console(tenant.token)
+    console.visit(f"services/{service['id']}")
+    console.button("Roll back").click()
+    console.confirm("Roll back")
+    expect(console.page.get_by_role("dialog")).to_contain_text("History will not list")
+    assert active(tenant, service)[0]["id"] == second["schedule_set_id"]
+    console.confirm("Roll back at once")
+    expect(console.card("Releases").get_by_role("row").last).to_contain_text("live")
+    assert active(tenant, service)[0]["id"] == first["schedule_set_id"]
+
+
 def test_a_folder_loses_the_files_that_the_command_leaves_out(open_console, tenant, tmp_path):
     site = make_untidy_site(tmp_path / "site")
     (site / "notes.txt").write_text(f"use evw_{'0' * 64} to deploy")

@@ -1,5 +1,6 @@
 // A published site's releases, and going back to one.
 
+import { ExpectedError } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { bytes, count, counted, moment } from "../lib/format.js";
 import { deletion, download } from "../parts/buttons.js";
@@ -48,10 +49,25 @@ function restoring(api, service, release, refresh) {
     const question = h("p", `Put ${service.name} back to ${nameOf(release)}, with its ${files}?`);
     const where = await destination(api, service, release.schedule_set_id);
     if (!(await ask([question, where], label))) return;
-    // A rollback is for emergencies, so it takes the route that needs no worker.
-    if (isPrevious) await api.post(`services/${service.id}/rollback`, { version: service.version });
-    else await publish(api, service, { release_id: release.id }, "Restoring", outcome);
+    try {
+      await publish(api, service, { release_id: release.id }, "Restoring", outcome);
+    } catch (error) {
+      if (!isPrevious) throw error;
+      await rollBackWithoutJob(api, service, error);
+    }
     refresh();
   }
   return action({ label, run });
+}
+
+/**
+ * A rollback is for emergencies. If its job is refused or cancelled, the user may take the route
+ * that needs no worker.
+ * @type {(api: Api, service: Rest.Service, error: unknown) => Promise<void>}
+ */
+async function rollBackWithoutJob(api, { id, version }, error) {
+  if (!(error instanceof ExpectedError) || error.code === "stale_version") throw error;
+  const question = `${error.message} A rollback can do without a job, but History will not list it.`;
+  if (!(await ask(question, "Roll back at once"))) throw error;
+  await api.post(`services/${id}/rollback`, { version });
 }
