@@ -19,7 +19,8 @@ from pathlib import Path
 from bench.pages_scale import write_site
 from bench.parts import Part, Row, run_parts
 from tests.support.agents import descendants
-from tests.support.s3 import BUCKET, Minio, from_conda
+from tests.support.cache import CHECKOUT
+from tests.support.s3 import BUCKET, Minio
 from tests.support.servers import EVENWIRE
 from tests.support.sites_cloud import SitesCloud, sites_cloud
 
@@ -96,7 +97,7 @@ def rclone_sync(minio: Minio, folder: Path) -> Row:
     }
     env = {f"RCLONE_CONFIG_STORE_{name}": value for name, value in remote.items()}
     command = [
-        from_conda("rclone", "rclone"),
+        CHECKOUT / "build/rclone/bin/rclone",
         "--config=",
         "sync",
         folder,

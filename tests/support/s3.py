@@ -1,7 +1,6 @@
-"""A real S3 server on loopback: MinIO, as conda-forge builds it."""
+"""A real S3 server on loopback: MinIO, which `make minio` installs."""
 
 import secrets
-import subprocess
 from pathlib import Path
 
 import httpx
@@ -11,17 +10,11 @@ from tests.support.ports import free_port
 from tests.support.servers import _Process
 
 BUCKET = "evenwire"
-
-
-def from_conda(package: str, program: str) -> Path:
-    link = CHECKOUT / "build" / program
-    subprocess.run([CHECKOUT / "scripts/conda.sh", link, package], check=True, cwd=CHECKOUT)
-    return link.resolve() / "bin" / program
+MINIO = CHECKOUT / "build/minio/bin/minio"
 
 
 class Minio(_Process):
     def __init__(self, folder: Path) -> None:
-        self._program = from_conda("minio-server", "minio")
         self.folder, self.log = folder / "minio", folder / "minio.log"
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
@@ -38,7 +31,7 @@ class Minio(_Process):
             "MINIO_UPDATE": "off",
         }
         options = ["--quiet", "--address", f"127.0.0.1:{self.port}"]
-        self._spawn([self._program, "server", *options, self.folder / "data"], env=env)
+        self._spawn([MINIO, "server", *options, self.folder / "data"], env=env)
         health = f"{self.url}/minio/health/cluster"
         self._await(lambda: httpx.get(health, trust_env=False).raise_for_status(), httpx.HTTPError)
 
