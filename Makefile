@@ -5,7 +5,7 @@ C_FILES := $(shell find $(C_FOLDERS) -name '*.[ch]')
 BUILD_FILES := CMakeLists.txt $(shell find $(C_FOLDERS) -name CMakeLists.txt)
 GATEWAY_FILES := $(shell find services/gateway guest-agent/browser -type f -not -name '*_test.go')
 PYTEST := MAKEFLAGS= $(BIN)/pytest -q --durations=5
-QUICK_SUITES := postgresql guarantee console gateway upgrade
+QUICK_SUITES := postgresql-only guarantee gateway upgrade
 # `make test-all` runs these two lanes side by side. All emulators are in one, so no two compete.
 LANE_1 := deploy guests openstack install evidence
 LANE_2 := publish browser services pages
@@ -15,7 +15,7 @@ WORKERS :=
 # The tests start hundreds of Python programs, and each would compile its modules again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help setup demo picture test test-c test-postgresql test-quick test-lanes test-all quick-setup lint lint-python lint-c format static bench lock clean
+.PHONY: help setup demo picture test test-c test-postgresql test-postgresql-only test-quick test-lanes test-all quick-setup lint lint-python lint-c format static bench lock clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z%-]+:.*## / { printf "%-24s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -49,9 +49,13 @@ test: setup test-c ## Run the tests that take minutes, not the system suites
 	EVENWIRE_TEST_PROGRAMS=build/check/bin $(PYTEST) -n 3 --dist worksteal \
 		-k 'not (control and postgresql)' $(addprefix tests/,clustering command system host tunnel control)
 
-test-postgresql: setup ## Run the control plane's tests on PostgreSQL, which `test` runs on SQLite
+test-postgresql: CHOSEN := -k postgresql
+test-postgresql: ## Run all of the control plane's tests on PostgreSQL
+test-postgresql-only: CHOSEN := -m postgresql_only
+test-postgresql-only: ## Run the control plane's tests that `test` does not run on SQLite
+test-postgresql test-postgresql-only: setup
 	@scripts/packages.sh test
-	$(PYTEST) -n 3 --dist worksteal -k postgresql tests/control
+	$(PYTEST) -n 3 --dist worksteal $(CHOSEN) tests/control
 
 build/check: $(BUILD_FILES)
 	@scripts/packages.sh build test
@@ -81,8 +85,9 @@ test-lanes: setup
 lane-%:
 	@$(MAKE) --jobs 1 $(addprefix test-,$(LANE_$*))
 
-# The isolation suite's probes need quiet cores, and its real-time guests would starve other tests.
-test-all: test-quick test-lanes test-isolation ## Run the tests and every system suite
+# The PostgreSQL and console suites each fill two cores, so they stay out of the lanes. The isolation
+# suite's probes need quiet cores, and its real-time guests would starve other tests.
+test-all: test-quick test-postgresql test-console test-lanes test-isolation ## Run the tests and every system suite
 
 # All that the quick tier's tests and linters share, so that the two can then run side by side.
 quick-setup:

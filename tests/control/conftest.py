@@ -22,10 +22,8 @@ GATEWAY_URL = "https://sites.test"
 
 
 def pytest_collection_modifyitems(items):
-    """A module that sets POSTGRESQL_ONLY is too slow to run twice."""
-
     def spared(item):
-        only = getattr(getattr(item, "module", None), "POSTGRESQL_ONLY", False)
+        only = item.get_closest_marker("postgresql_only")
         return only and item.callspec.params["new_settings"] == "sqlite"
 
     items[:] = [item for item in items if not spared(item)]

@@ -11,7 +11,7 @@ from tests.support.control import listing, ok, refusal
 from tests.support.guests import PAGES, Guest, site_listing
 from tests.support.servers import wait_until
 
-POSTGRESQL_ONLY = True
+pytestmark = pytest.mark.postgresql_only
 
 
 class Live(Shop):

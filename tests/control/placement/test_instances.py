@@ -11,7 +11,7 @@ from evenwire_control.fleet import generations
 from evenwire_control.placement.models import Replica
 from evenwire_control.services import client_keys
 
-POSTGRESQL_ONLY = True
+pytestmark = pytest.mark.postgresql_only
 
 
 def guests(state, error=None):

@@ -9,7 +9,7 @@ from evenwire_control.placement import drain
 from evenwire_control.placement.models import Instance
 from evenwire_control.placement.specs import DrainSpec
 
-POSTGRESQL_ONLY = True
+pytestmark = pytest.mark.postgresql_only
 
 
 def busy(answer):

@@ -5,7 +5,7 @@ import pytest
 from evenwire_control.fleet import census, hosts
 from evenwire_control.placement.models import Instance
 
-POSTGRESQL_ONLY = True
+pytestmark = pytest.mark.postgresql_only
 
 
 def error_of(fleet, number):

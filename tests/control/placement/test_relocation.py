@@ -12,7 +12,7 @@ from evenwire_control.placement.models import HookLease, Replica
 from evenwire_control.services.models import Service
 from evenwire_control.tenants.models import Tenant
 
-POSTGRESQL_ONLY = True
+pytestmark = pytest.mark.postgresql_only
 
 
 @pytest.fixture
