@@ -1,4 +1,4 @@
-"""Simulated hosts. Each enrols, holds a stream and reports its status, as a real agent does."""
+"""Simulated hosts. Like a real agent, each holds a stream, and sends its status and heartbeats."""
 
 import asyncio
 import json
@@ -8,6 +8,7 @@ from typing import Self
 
 import httpx
 
+from evenwire_host.control_link.reporter import HEARTBEAT_S
 from tests.support.control import Json, Tenant, facts, ok
 from tests.support.servers import ControlServer
 
@@ -33,7 +34,19 @@ class SimulatedHost:
         self._http = http
 
     async def run(self) -> None:
-        async with self._http, self._http.stream("GET", "/v1/agent/watch") as stream:
+        async with self._http, asyncio.TaskGroup() as group:
+            group.create_task(self._watch())
+            group.create_task(self._beat())
+
+    async def _beat(self) -> None:
+        while True:
+            _, answer = await asyncio.gather(
+                asyncio.sleep(HEARTBEAT_S), self._http.post("/v1/agent/heartbeat")
+            )
+            ok(answer)
+
+    async def _watch(self) -> None:
+        async with self._http.stream("GET", "/v1/agent/watch") as stream:
             async for line in stream.aiter_lines():
                 arrived = time.perf_counter()
                 if state := json.loads(line).get("state"):
@@ -90,7 +103,8 @@ class Fleet:
         async with client(
             server, ok(await self._operator.post("/v1/join-tokens"))["token"]
         ) as join:
-            answer = await join.post("/v1/agent/enrol", json={"name": name, "facts": facts(name)})
+            stated = facts(name, heartbeat_s=HEARTBEAT_S)
+            answer = await join.post("/v1/agent/enrol", json={"name": name, "facts": stated})
         host = SimulatedHost(client(server, ok(answer)["token"]))
         self._tasks.append(asyncio.create_task(host.run()))
         await host.applied.get()
