@@ -73,7 +73,9 @@ def test_a_host_whose_older_agent_saved_no_key_fetches_it(cloud, shop):
     await_service(cloud.connect(shop), shop.site)
 
 
-def test_the_key_moves_with_its_service(cloud, shop):
+def test_the_key_moves_with_its_service(cloud):
+    # A shop of its own, because the drain leaves its first host with nothing to serve.
+    shop = cloud.shop()
     second = cloud.host({shop.instance.image: cloud.web_server(shop.site)})
     assert [*second.state.glob("identities/*")] == []
     cloud.operator.hosts.drain(shop.agent.host_id, force=True)

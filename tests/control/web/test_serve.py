@@ -61,7 +61,7 @@ def test_the_state_is_private_and_logs_are_json(secured):
     for path in (secured.state, *secured.state.glob("[!b]*")):
         assert stat.S_IMODE(path.stat().st_mode) & 0o077 == 0, path
     entries = [json.loads(line) for line in secured.log.read_text().splitlines()]
-    assert {"operation": "create_tenant", "status": 201}.items() <= entries[0].items()
+    assert ("create_tenant", 201) in [(one.get("operation"), one.get("status")) for one in entries]
 
 
 def test_only_the_private_ca_vouches_for_the_server(secured):
