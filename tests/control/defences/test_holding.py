@@ -5,7 +5,7 @@ import pytest
 from evenwire_control.core import clock
 from evenwire_control.defences import kinds, pace
 from tests.control.defences.test_defences import ALL_THREE, FLOORED, cause, new_domain, request
-from tests.support.control import ok, unique
+from tests.support.control import facts, ok, unique
 from tests.support.defences import PACE, defended
 
 
@@ -40,6 +40,34 @@ def test_a_lapse_shows_with_its_cause_and_nothing_of_the_host(operator, tenant):
     shown = tenant.get(path)
     assert (shown["timing_defences"], shown["defence_lapses"]) == ([*FLOORED], [])
     assert shown["error"] is None
+
+
+@pytest.mark.parametrize(
+    ("offered", "floor_us", "withdrawn"),
+    [
+        (["minimum-run-time", "cleansing"], 1000, ["time-blurring"]),
+        (["time-blurring", "minimum-run-time"], 1000, ["cleansing"]),
+        (FLOORED, 500, ["minimum-run-time", "cleansing"]),
+    ],
+)
+def test_a_defence_that_its_host_stops_offering_shows_as_withdrawn(
+    operator, tenant, offered, floor_us, withdrawn
+):
+    def offer(defences, min_run_us):
+        offers = defended(image, *defences, min_run_us=min_run_us)
+        ok(host.http.put("/v1/agent/facts", json=facts(image, **offers)))
+        return tenant.get(f"/v1/instances/{made['id']}")
+
+    image = unique("image")
+    host = operator.host(image, **defended(image, *FLOORED, min_run_us=1000))
+    service = tenant.service(mode="constant")
+    made = tenant.post("/v1/instances", service_id=service["id"], image=image, **ALL_THREE)
+    ok(report(host))
+    shown = offer(offered, floor_us)
+    assert shown["timing_defences"] == [each for each in FLOORED if each not in withdrawn]
+    lapses = [(each["defence"], each["cause"]) for each in shown["defence_lapses"]]
+    assert lapses == [(each, "withdrawn") for each in withdrawn]
+    assert offer(FLOORED, 1000)["timing_defences"] == [*FLOORED]
 
 
 @pytest.mark.parametrize(
