@@ -9,8 +9,11 @@ from contextlib import ExitStack
 
 import httpx
 import pytest
+from websockets.client import ClientProtocol
 from websockets.exceptions import ConnectionClosed
+from websockets.frames import Frame, Opcode
 from websockets.sync.client import connect
+from websockets.uri import parse_uri
 
 from evenwire.observer import split_endpoint
 from tests.support.servers import PATIENCE_S
@@ -24,6 +27,10 @@ def datagram(kind, key_id=b"", pin=b"", size=None):
     size = size or (128 if kind == ACK else CELL)
     start = bytes([kind, 2]) + bytes(10) + key_id
     return start.ljust(size - 24, b"\0") + pin[:8].ljust(24, b"\0")
+
+
+def parcel_of(datagrams):
+    return b"".join(struct.pack("<H", len(each)) + each for each in datagrams)
 
 
 def dial(endpoint, source="127.0.0.1"):
@@ -64,7 +71,7 @@ class Reader(ExitStack):
         return self
 
     def send(self, *datagrams):
-        self.socket.send(b"".join(struct.pack("<H", len(each)) + each for each in datagrams))
+        self.socket.send(parcel_of(datagrams))
 
     def recv(self, _most=None):
         if not self._datagrams:
@@ -102,6 +109,17 @@ def refusal(gateway, *args, **options):
     with Reader(gateway, *args, **options) as reader, pytest.raises(ConnectionClosed) as closed:
         reader.greeted()
     return closed.value.rcvd.code
+
+
+def refusal_after_sending(gateway, name, *datagrams):
+    """The same for a browser whose message and farewell are on their way before it is refused."""
+    client = ClientProtocol(parse_uri(f"ws://{name}/.evenwire/cells"), origin=f"http://{name}")
+    client.send_request(client.connect())
+    frames = Frame(Opcode.BINARY, parcel_of(datagrams)), Frame(Opcode.CLOSE, b"")
+    with dial(gateway.http) as sock, sock.makefile("rb") as answer:
+        sock.sendall(b"".join([*client.data_to_send(), *(f.serialize(mask=True) for f in frames)]))
+        client.receive_data(answer.read())
+    return client.close_rcvd and client.close_rcvd.code
 
 
 class Port(socket.socket):

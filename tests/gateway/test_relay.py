@@ -6,7 +6,17 @@ import signal
 import pytest
 
 from evenwire.observer import split_endpoint
-from tests.gateway.ends import ACK, DATA, KNOCK, WELCOME, Port, datagram, dial, refusal
+from tests.gateway.ends import (
+    ACK,
+    DATA,
+    KNOCK,
+    WELCOME,
+    Port,
+    datagram,
+    dial,
+    refusal,
+    refusal_after_sending,
+)
 from tests.support.servers import wait_until
 
 OWN_KEY = b"a key of its own"
@@ -46,6 +56,18 @@ def test_a_socket_reaches_only_the_hosts_of_its_name(stage):
     assert stage.host.hear()[0] == KNOCK
     assert stage.closed_host.is_empty()
     assert refusal(stage.gateway, "hostless.test") == refusal(stage.gateway, "other.test") == 4004
+
+
+@pytest.mark.parametrize(
+    ("name", "code"), [("other.test", 4004), ("hostless.test", 4004), ("closed.test", 4001)]
+)
+def test_a_knock_on_a_refused_socket_goes_nowhere_and_harms_no_other_reader(stage, name, code):
+    stage.start()
+    other = stage.welcomed()
+    assert refusal_after_sending(stage.gateway, name, datagram(KNOCK, stage.key_id)) == code
+    other.send(datagram(DATA))
+    assert stage.host.hear() == datagram(DATA)
+    assert stage.closed_host.is_empty()
 
 
 def test_a_closed_service_stamps_no_knock(stage):

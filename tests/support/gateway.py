@@ -1,6 +1,7 @@
 """A real gateway on loopback, with the control plane or from saved routes."""
 
 import json
+import re
 import subprocess
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -65,6 +66,12 @@ class Gateway(_Process):
         line = programs.first_line(self.process, PATIENCE_S)
         assert line, self.log.read_text()
         self.ready = json.loads(line)
+
+    def __exit__(self, *error: object) -> None:
+        """A test fails if its gateway met a bug, even one that the test's readers did not see."""
+        super().__exit__(*error)
+        log = self.log.read_text()
+        assert not re.search(r"^panic: |^fatal error: |met a bug", log, re.MULTILINE), log
 
     def url(self, name: str = "127.0.0.1") -> str:
         scheme = "https" if self.https else "http"

@@ -29,6 +29,7 @@ var (
 	badMessage = newCause("bad-message", 1003, "A message must be binary, and hold whole datagrams.")
 	stalled    = newCause("stalled", 1008, "The reader did not keep up.")
 	tooLarge   = newCause("too-large", 1009, "A message has more than 65,536 bytes.")
+	bug        = newCause("bug", 1011, "The gateway met a bug.")
 	changed    = newCause("service-changed", 1012, "The service's keys or cell size have changed.")
 	overloaded = newCause("overloaded", 1013, "The gateway has no room for another reader.")
 

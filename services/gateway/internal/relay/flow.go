@@ -2,7 +2,9 @@ package relay
 
 import (
 	"bytes"
+	"log/slog"
 	"net/netip"
+	"runtime/debug"
 	"sync"
 	"time"
 
@@ -32,7 +34,7 @@ type flow struct {
 	name    string // that a WebSocket was opened at
 
 	mu       sync.Mutex
-	service  *routes.Service
+	service  *routes.Service // nil only in a flow that was refused
 	address  *limits.Address // nil until the reader has proved its address and taken a socket
 	link     *link           // nil until a knock needs one
 	spare    *link           // to another host, while the link's is in doubt
@@ -64,12 +66,16 @@ func (f *flow) takeSocket(now time.Time) *cause {
 
 // fromReader sends the host those datagrams that may pass. It may change them, and their list.
 func (f *flow) fromReader(datagrams [][]byte, now time.Time) {
+	defer f.containBug()
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.fromReaderLocked(datagrams, now)
 }
 
 func (f *flow) fromReaderLocked(datagrams [][]byte, now time.Time) {
+	if f.hasEnded {
+		return
+	}
 	if f.link != nil && f.link.wake(f) != nil {
 		f.leaveHost(now)
 	}
@@ -140,6 +146,7 @@ func (f *flow) admitKnock(knock []byte, now time.Time) bool {
 }
 
 func (f *flow) fromHost(l *link, datagrams [][]byte, now time.Time) {
+	defer f.containBug()
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	size := sizeOf(datagrams)
@@ -182,6 +189,7 @@ func (f *flow) chargeOrEnd(bytes int, now time.Time) {
 }
 
 func (f *flow) review(now time.Time) {
+	defer f.containBug()
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.hasEnded {
@@ -230,6 +238,16 @@ func (f *flow) quietFor(now time.Time) time.Duration {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	return now.Sub(f.active)
+}
+
+// containBug ends the flow that has met a panic, which would otherwise end every tenant's readers.
+// It takes the flow's lock, so it is deferred before the unlocking is.
+func (f *flow) containBug() {
+	if recover() != nil {
+		slog.Error("A flow met a bug.", "stack", string(debug.Stack()))
+		bugsMet.Inc()
+		f.end(bug)
+	}
 }
 
 func (f *flow) end(why *cause) {

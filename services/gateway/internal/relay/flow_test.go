@@ -170,3 +170,35 @@ func TestAnIdleFlowEndsAndGivesUpItsSocket(t *testing.T) {
 		t.Errorf("the flow ends with %v", s.why)
 	}
 }
+
+type buggyReader struct{ *scene }
+
+func (buggyReader) deliver([][]byte, time.Time) *cause { panic("planted") }
+
+func TestABugEndsItsFlowAndNotTheGateway(t *testing.T) {
+	lose := func(f *flow) { f.service = nil }
+	for name, meet := range map[string]func(*scene){
+		"from a WebSocket": func(s *scene) {
+			lose(s.flow)
+			s.flow.fromReader([][]byte{datagram(wire.Cell)}, time.Now())
+		},
+		"from UDP": func(s *scene) {
+			lose(s.flow)
+			(&udpReader{flow: s.flow}).receive([][]byte{datagram(wire.Cell)}, time.Now())
+		},
+		"in a review": func(s *scene) {
+			lose(s.flow)
+			s.flow.review(time.Now())
+		},
+		"from a host": func(s *scene) {
+			s.flow.reader = buggyReader{s}
+			s.flow.fromHost(s.flow.link, [][]byte{datagram(wire.Cell)}, time.Now())
+		},
+	} {
+		s := newScene(t)
+		s.welcomed()
+		if meet(s); s.why != bug || s.flow.link != nil {
+			t.Errorf("%s: the flow ended with %v, and has the link %v", name, s.why, s.flow.link)
+		}
+	}
+}

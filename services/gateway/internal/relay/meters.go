@@ -13,6 +13,7 @@ var (
 	stampedKnocks  = metrics.NewCounter("evenwire_gateway_stamped_knocks_total")
 	failovers      = metrics.NewCounter("evenwire_gateway_failovers_total")
 	moves          = metrics.NewCounter("evenwire_gateway_moves_total")
+	bugsMet        = metrics.NewCounter("evenwire_gateway_flow_bugs_total")
 
 	droppedMalformed = dropped("malformed")
 	droppedUnrouted  = dropped("unrouted")

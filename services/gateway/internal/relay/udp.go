@@ -105,6 +105,7 @@ func (p *udpPort) add(reader *udpReader) *udpReader {
 
 func (u *udpReader) receive(datagrams [][]byte, now time.Time) {
 	f := u.flow
+	defer f.containBug()
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	count := len(datagrams)
