@@ -86,7 +86,7 @@ def tour(server, operator, tmp_path_factory):
         [corpus] = tenant.all("/v1/corpora")
         plan = tenant.post("/v1/plans", corpus_id=corpus["id"])
         audit = tenant.make("audits", crawl={"service_id": shop.service.id, "clusters": 2})
-        meter = Host(server, shop.agent.token(), shop.agent.host_id, shop.agent.name, "")
+        meter = Host(operator, shop.agent.token(), shop.agent.host_id, shop.agent.name, "")
         counters = traffic(900, 7_000_000, default_schedules=12, overruns_too_large=3)
         meter.meter({"id": shop.service.id}, {scenery.hours_ago(n): counters for n in (5, 30, 55)})
         operator.post("/v1/prices", currency="EUR", wire_gb_out="0.09", instance_hour="0.002")

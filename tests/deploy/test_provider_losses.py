@@ -56,7 +56,7 @@ class Fleet:
         server, name = self.operator.server, name or unique("host")
         join = Party(server, join_token or self.operator.post("/v1/join-tokens")["token"])
         made = join.post("/v1/agent/enrol", name=name, facts=facts(self.image, **self.offer))
-        host = Host(server, made["token"], made["host_id"], name, self.image)
+        host = Host(self.operator, made["token"], made["host_id"], name, self.image)
         threading.Thread(target=self._obey, args=(host,), daemon=True).start()
         wait_until(lambda: self.operator.get(f"/v1/hosts/{host.id}")["online"], "the host")
         return host

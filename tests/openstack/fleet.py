@@ -21,7 +21,7 @@ class Fleet:
             join = Party(self._operator.server, self._operator.post("/v1/join-tokens")["token"])
             offer = facts("unused", capabilities=["openstack"], rack=f"rack-{number // 2}")
             given = join.post("/v1/agent/enrol", name=name, facts=offer)
-            host = Host(self._operator.server, given["token"], given["host_id"], name, "unused")
+            host = Host(self._operator, given["token"], given["host_id"], name, "unused")
             threading.Thread(target=self._follow, args=(host,), daemon=True).start()
         self.wait_until_online()
         return self

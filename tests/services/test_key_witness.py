@@ -37,7 +37,7 @@ def test_only_a_host_that_was_in_touch_to_the_end_releases_keys(tmp_path):
 
         def connected(name):
             host = shops[name][0]
-            return Host(server, host.token, host.id, host.name, host.image)
+            return Host(Operator(server), host.token, host.id, host.name, host.image)
 
         def tell(name, revision, has, silent_s):
             _, service_id, keys = shops[name]

@@ -10,7 +10,7 @@ from typing import Any
 
 import httpx
 
-from tests.support.servers import ControlServer
+from tests.support.servers import ControlServer, wait_until
 
 Json = Any
 
@@ -91,7 +91,7 @@ class Operator(Party):
         self.publish(image)
         join = Party(self.server, self.post("/v1/join-tokens")["token"])
         credential = join.post("/v1/agent/enrol", name=name, facts=facts(image, **changes))
-        return Host(self.server, credential["token"], credential["host_id"], name, image)
+        return Host(self, credential["token"], credential["host_id"], name, image)
 
 
 class Tenant(Party):
@@ -151,11 +151,9 @@ class Tenant(Party):
 
 
 class Host(Party):
-    def __init__(
-        self, server: ControlServer, token: str, host_id: str, name: str, image: str
-    ) -> None:
-        super().__init__(server, token)
-        self.id, self.name, self.image = host_id, name, image
+    def __init__(self, operator: Operator, token: str, host_id: str, name: str, image: str) -> None:
+        super().__init__(operator.server, token)
+        self.id, self.name, self.image, self._operator = host_id, name, image, operator
 
     @contextmanager
     def watch(self, generation: int = 0) -> Iterator[Iterator[Json]]:
@@ -168,8 +166,15 @@ class Host(Party):
             yield (event["state"] for event in events if event["type"] == "state")
 
     def state(self, generation: int = 0) -> Json:
+        """Connect for one state. The host is offline on return, since placement heeds that."""
         with self.watch(generation) as states:
-            return next(states)
+            state = next(states)
+        self.await_hang_up()
+        return state
+
+    def await_hang_up(self) -> None:
+        path = f"/v1/hosts/{self.id}"
+        wait_until(lambda: not self._operator.get(path)["online"], "the host to hang up")
 
     def report(self, **status: object) -> None:
         ok(self.http.put("/v1/agent/status", json=status))

@@ -103,8 +103,7 @@ class Replicated:
 
     def lose(self, host: Host) -> None:
         """Make a host long absent, until it next asks for its state."""
-        path = f"/v1/hosts/{host.id}"
-        wait_until(lambda: not self.operator.get(path)["online"], "it to hang up")
+        host.await_hang_up()
         with self.plane.write() as scope:
             long_ago = clock.now() - timedelta(hours=1)
             scope.db.execute(update(models.Host).filter_by(id=host.id).values(seen_at=long_ago))

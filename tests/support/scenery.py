@@ -25,7 +25,7 @@ def named_host(operator: Operator, name: str, **changes: object) -> Host:
     operator.publish(IMAGE)
     join = Party(operator.server, operator.post("/v1/join-tokens")["token"])
     credential = join.post("/v1/agent/enrol", name=name, facts=facts(IMAGE, **changes))
-    return Host(operator.server, credential["token"], credential["host_id"], name, IMAGE)
+    return Host(operator, credential["token"], credential["host_id"], name, IMAGE)
 
 
 def backdate(server: ControlServer, host: Host, **columns: object) -> None:

@@ -79,7 +79,7 @@ def test_a_join_token_is_worthless_once_its_host_has_connected(server, operator,
     name = unique("host")
     join = operator.post("/v1/join-tokens", host_name=name if named else None)["token"]
     credential = ok(enrol(server, join, name))
-    host = Host(server, credential["token"], credential["host_id"], name, "unused")
+    host = Host(operator, credential["token"], credential["host_id"], name, "unused")
     host.state()
     assert enrol(server, join, name).status_code == status
     assert accepted(host)

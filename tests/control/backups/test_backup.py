@@ -40,7 +40,7 @@ def test_a_restore_reuses_no_number_and_destroys_no_newer_guest(
             Operator(restored, server.operator_token),
             Tenant(restored, tenant.token, tenant.id),
         )
-        host = Host(restored, host.token, host.id, host.name, host.image)
+        host = Host(operator, host.token, host.id, host.name, host.image)
         new_key = tenant.post(keys)
         new_set = tenant.make("schedule-sets", clustering_id=schedule_set["clustering_id"])
         host.obey(last_state)

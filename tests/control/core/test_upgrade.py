@@ -100,7 +100,7 @@ def test_instances_usage_and_a_closed_month_survive(new_settings, tmp_path):
         [replica] = operator.all("/v1/replicas", instance_id=gated["id"])
         with plane.write() as scope:
             _, secret = tokens.mint(scope, tokens.Role.HOST, host_id=replica["host_id"])
-        host = Host(server, secret, replica["host_id"], "", "shop")
+        host = Host(operator, secret, replica["host_id"], "", "shop")
         assert gated["id"] in [each["id"] for each in host.state()["instances"]]
         token = operator.post("/v1/tokens", tenant_id=gated["tenant_id"])["token"]
         tenant = Tenant(server, token, gated["tenant_id"])

@@ -163,6 +163,7 @@ def test_a_restore_reuses_no_serial_and_no_key(server, new_settings, operator, p
     env = new_settings() | {"EVENWIRE_ENCRYPTION_KEY_FILE": str(server.state / "encryption-keys")}
     assert evenwire("restore", file, "--state", state, env=env).returncode == 0
     with ControlServer(state, env) as restored:
-        told = scene.set_of(Host(restored, host.token, host.id, host.name, host.image))
-        assert Operator(restored, server.operator_token).get(scene.path)["median_timing"]
+        operator = Operator(restored, server.operator_token)
+        told = scene.set_of(Host(operator, host.token, host.id, host.name, host.image))
+        assert operator.get(scene.path)["median_timing"]
     assert all(told["serial"] > each["serial"] and told["key"] != each["key"] for each in used)

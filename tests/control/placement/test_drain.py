@@ -99,7 +99,7 @@ class Scene:
             return not scope.exists(replicas)
 
     def lose(self, host):
-        wait_until(lambda: not self.operator.get(f"/v1/hosts/{host.id}")["online"], "it to hang up")
+        host.await_hang_up()
         with self.plane.write() as scope:
             long_ago = clock.now() - timedelta(hours=1)
             scope.db.execute(update(Host).filter_by(id=host.id).values(seen_at=long_ago))
