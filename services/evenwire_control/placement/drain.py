@@ -1,4 +1,4 @@
-"""Draining a host. Each move starts here; `moves` and `repointing` carry it on."""
+"""Draining a host. Each move starts here; `moves`, `relief` and `repointing` carry it on."""
 
 from sqlalchemy import delete, select, update
 
@@ -6,21 +6,20 @@ from evenwire_control.core.errors import Code, ControlError
 from evenwire_control.core.scope import Scope, locked
 from evenwire_control.defences import replica_sets
 from evenwire_control.fleet import generations, hosts
-from evenwire_control.fleet.models import Host, is_unreachable
+from evenwire_control.fleet.models import Host
 from evenwire_control.fleet.protocol import DISK_COPIES
 from evenwire_control.images import disk_copies
-from evenwire_control.placement import choice, fitness, instances, moves, naming, pairs, replicas
-from evenwire_control.placement.drain_report import Drain, Move, disk_of, is_usable, progress
-from evenwire_control.placement.models import (
-    GONE,
-    READINESS,
-    READY,
-    RUNNING,
-    Departure,
-    Duty,
-    Instance,
-    Replica,
+from evenwire_control.placement import (
+    choice,
+    fitness,
+    moves,
+    naming,
+    pairs,
+    relief,
+    replicas,
 )
+from evenwire_control.placement.drain_report import Drain, Move, disk_of, is_usable, progress
+from evenwire_control.placement.models import GONE, RUNNING, Departure, Duty, Instance, Replica
 from evenwire_control.placement.specs import DrainSpec
 from evenwire_control.services.models import Service
 
@@ -81,6 +80,7 @@ def _departure(scope: Scope, service: Service, replica: Replica) -> Departure:
     departure = scope.db.get(Departure, key) or scope.add(
         Departure(**key, service_id=service.id, number=replica.number, stranded_keys=0)
     )
+    departure.awaits_relief = False
     if replica.duty == Duty.SERVING and not replica.server_id:
         departure.stranded_keys = naming.stranded_keys(scope, service, replica)
     return departure
@@ -91,7 +91,7 @@ def vacate(
 ) -> Move | None:
     """Start one replica's move. Return it if that was all that it took.
 
-    With `may_wait`, an instance that no host can take leaves anyway, if another serves meanwhile.
+    With `may_wait`, an instance that no host can take leaves anyway, if another relieves it.
     """
     instance = replica.instance
     move = _move(scope, service, replica, spec, may_wait=may_wait)
@@ -143,8 +143,7 @@ def _move_serving(
     try:
         replicas.assign(scope, _hold_elsewhere(scope, service, serving), Duty.NEXT)
     except ControlError:
-        if may_wait and _can_be_spared(scope, serving):
-            _leave_unreplaced(scope, serving)
+        if may_wait and relief.seek(scope, serving):
             return
         # No other host can take this replica, so it stays. Its host may be down, though, so another
         # of the replicas takes over serving.
@@ -189,22 +188,6 @@ def _check_disk(scope: Scope, serving: Replica) -> bool:
     else:
         return True
     raise ControlError(Code.CONFLICT, f"Its guest {has}, which {advice} drain with discard_disks.")
-
-
-def _can_be_spared(scope: Scope, serving: Replica) -> bool:
-    instance = serving.instance
-    others = generations.serving(instance.service_id).where(Replica.id != serving.id)
-    ready = others.where(READINESS == READY, ~Host.cordoned, ~is_unreachable())
-    return instance.replicas == 1 and instance.disk_mb == 0 and scope.exists(ready)
-
-
-def _leave_unreplaced(scope: Scope, serving: Replica) -> None:
-    """The service runs one instance short, until `recovery` finds room for it."""
-    if serving.instance.is_site:
-        instances.dissolve(scope, serving.instance, gently=True)
-    else:
-        replicas.point_name_at_others(scope, serving.service_id, serving.host_id)
-        replicas.part(scope, serving)
 
 
 def _resume(scope: Scope, service: Service, instance: Instance) -> None:

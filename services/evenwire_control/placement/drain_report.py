@@ -13,12 +13,13 @@ from evenwire_control.core.scope import Scope
 from evenwire_control.fleet.models import Host
 from evenwire_control.fleet.protocol import GUEST_FAULTS
 from evenwire_control.images import disk_copies
-from evenwire_control.placement import fitness, moves
+from evenwire_control.placement import fitness, moves, relief
 from evenwire_control.placement.models import GONE, Departure, Duty, Instance, Replica
 from evenwire_control.services.models import Service
 from evenwire_control.tenants.models import Tenant
 
 _CALLED_OFF = "Its move was called off. Drain again."
+_UNRELIEVED = "It waits for another instance of its service, which does not run. Make room."
 
 
 class Move(Open):
@@ -113,6 +114,10 @@ def _add_held(scope: Scope, drain: Drain, replica: Replica, tried: Departure | N
         drain.disks.append(disk)
     move, reason = _move_from(scope, replica), replica.stuck or (tried and tried.stuck)
     successor, heir = instance.on_duty(Duty.NEXT), None
+    if not move and tried and tried.awaits_relief and replica.host.cordoned:
+        reason = _UNRELIEVED
+        if other := relief.find(scope, replica):
+            move = Move(instance_id=instance.id, to_host=other.host.name, state="starting")
     if move and move.state == "failed":
         drain.moves.append(move)
         reason = f"It fails on {move.to_host}. {move.error}"

@@ -411,6 +411,8 @@ class Departure(Base):
     """Why it could not move. The replica forgets this when its duty changes."""
     stranded_keys: Mapped[int]
     """The client keys whose configs do not follow it."""
+    awaits_relief: Mapped[bool] = mapped_column(default=False)
+    """No host could take it, so it leaves once another instance of its service is ready."""
 
 
 class Refusal(Base):

@@ -14,7 +14,15 @@ from evenwire_control.core.plane import ControlPlane
 from evenwire_control.core.scope import Scope
 from evenwire_control.fleet import generations, sight
 from evenwire_control.fleet.models import Host
-from evenwire_control.placement import drain, fitness, instances, relocation, replicas, sites
+from evenwire_control.placement import (
+    drain,
+    fitness,
+    instances,
+    relief,
+    relocation,
+    replicas,
+    sites,
+)
 from evenwire_control.placement.models import GONE, RUNNING, Instance, Replica
 from evenwire_control.placement.specs import DrainSpec
 from evenwire_control.services.models import Service
@@ -39,6 +47,7 @@ _WAITING = select(Instance).where(
 )
 _DUE = select(Service.id).where(Service.place_after <= bindparam("now"))
 _WITH_STRANDED = _DUE.where(Service.id.in_(_STRANDED.with_only_columns(Replica.service_id)))
+_RELIEVING = _DUE.where(Service.id.in_(relief.AWAITING.with_only_columns(Replica.service_id)))
 _SHORT = (
     _DUE.where(sites.is_short() | Service.id.in_(_WAITING.with_only_columns(Instance.service_id)))
     .order_by(Service.place_after)
@@ -67,7 +76,7 @@ def catch_up(plane: ControlPlane) -> None:
         )
         found = [
             service_id
-            for query in (_WITH_STRANDED, failing, _SHORT)
+            for query in (_WITH_STRANDED, _RELIEVING, failing, _SHORT)
             for service_id in scope.db.scalars(query, now)
         ]
     for service_id in dict.fromkeys(found):
@@ -101,6 +110,7 @@ def _mend(scope: Scope, service_id: str) -> None:
         generations.lock_host(scope, replica.host_id)
         if replica.host.lost_at and replica in replica.instance.held:
             drain.vacate(scope, service, replica, DrainSpec())
+    relief.mend(scope, service)
     for instance in scope.db.scalars(_WAITING.filter_by(service_id=service_id)).all():
         with suppress(ControlError):
             instances.place(scope, service, instance)

@@ -79,6 +79,56 @@ def test_with_no_spare_host_an_instance_waits_while_another_serves(timed):
     assert fleet.routed() == [0, 1]
 
 
+def second_guest_is(fleet, state):
+    guests = [{"id": fleet.instances[1], "state": state}]
+    fleet.amend[1] = lambda status: status.update(instances=guests)
+    fleet.run(15)
+
+
+@pytest.fixture
+def awaiting(timed):
+    """A drain that has begun just after the only other host was given a second instance."""
+    fleet = timed(hosts=2, instances=1)
+    assert fleet.create(fleet.service, replicas=1)
+    with fleet.plane.write() as scope:
+        planned = drain.preview(scope, fleet.hosts[0], DrainSpec())
+    begun = fleet.drain(fleet.hosts[0])
+    assert (planned.stuck, begun.stuck) == ([], [])
+    assert [move.state for move in (*planned.moves, *begun.moves)] == ["planned", "starting"]
+    return fleet
+
+
+def test_with_no_spare_host_a_drain_waits_for_an_instance_that_is_starting(awaiting):
+    second_guest_is(awaiting, "starting")
+    assert (awaiting.duties(), progress(awaiting).stuck) == (["serving", "serving"], [])
+    assert awaiting.routed() == [0]
+    second_guest_is(awaiting, "running")
+    awaiting.run(15)
+    assert (awaiting.duties(), progress(awaiting).done) == ([None, "serving"], True)
+
+
+@pytest.mark.parametrize("state", ["failed", "stopped"])
+def test_a_drain_is_stuck_if_the_instance_that_it_waits_for_does_not_run(awaiting, state):
+    second_guest_is(awaiting, state)
+    assert "does not run" in progress(awaiting).stuck[0].reason
+    assert (progress(awaiting).moves, awaiting.routed()) == ([], [0])
+    assert "host of its own" in awaiting.drain(awaiting.hosts[0]).stuck[0].reason
+
+
+def test_an_uncordon_ends_the_wait_for_another_instance(awaiting):
+    uncordon(awaiting)
+    awaiting.run(30)
+    assert awaiting.routed() == [0, 1]
+
+
+def test_a_drain_that_waits_takes_a_host_that_has_joined_when_it_is_repeated(awaiting):
+    second_guest_is(awaiting, "starting")
+    awaiting.grow().drain(awaiting.hosts[0])
+    second_guest_is(awaiting, "running")
+    awaiting.run(15)
+    assert awaiting.duties() == [None, "serving", "serving"]
+
+
 def test_an_instance_that_waits_for_a_host_can_be_deleted(timed):
     fleet = timed(hosts=2, instances=2)
     fleet.drain(fleet.hosts[0])
