@@ -1,5 +1,6 @@
-"""Every page, wide and narrow, light and dark, and under axe. Screenshots go to build/console."""
+"""Every page, wide and narrow, light and dark, and under axe."""
 
+import os
 import random
 from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
@@ -12,7 +13,8 @@ from tests.support.cloud import MANUAL, Cloud
 from tests.support.control import PROBE, Host, Tenant, traffic
 from tests.support.defences import defended
 
-SHOTS = Path(__file__).parents[2] / "build" / "console"
+# Chromium now and then never answers a request for a screenshot, and no check reads one.
+SHOTS = os.environ.get("SCREENSHOTS")
 WIDTHS = {"wide": 1280, "narrow": 360}
 TENANTS_LISTS = ("images", "storage", "jobs", "schedule-sets", "profiles", "studies", "account")
 OPERATORS_LISTS = (
@@ -48,6 +50,8 @@ MANGLED = r"""() => {
     }
     return found;
 }"""
+# Charts and tables adapt to a new width at the end of a frame, so wait for the frame after it.
+REDRAWN = "() => new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))"
 UNNAMED_CONTROLS = """() => [...document.querySelectorAll("a, button, input, select, [role=img]")]
     .filter(each => !(each.labels?.length || each.ariaLabel || each.title
         || each.matches("a, button") && each.textContent.trim()))
@@ -125,7 +129,7 @@ def tour(server, operator, tmp_path_factory):
         }
 
 
-def check_and_shoot(console, name):
+def check(console, name):
     page, backgrounds = console.page, set()
     assert page.evaluate(UNNAMED_CONTROLS) == [], name
     faults = []
@@ -133,7 +137,9 @@ def check_and_shoot(console, name):
         page.set_viewport_size({"width": width, "height": 720})
         for scheme in ("light", "dark"):
             page.emulate_media(color_scheme=scheme)
-            page.screenshot(path=SHOTS / f"{name}-{size}-{scheme}.png", full_page=True)
+            page.wait_for_function(REDRAWN)
+            if SHOTS:
+                page.screenshot(path=Path(SHOTS, f"{name}-{size}-{scheme}.png"), full_page=True)
             if size == "wide" and (scheme == "light" or name in CHECKED_IN_THE_DARK):
                 faults += console.axe()
             backgrounds.add(page.evaluate("getComputedStyle(document.body).backgroundColor"))
@@ -145,7 +151,7 @@ def check_and_shoot(console, name):
 
 
 def test_every_page_fits_the_screen_and_names_its_controls(open_console, tour):
-    faults = check_and_shoot(open_console(), "sign-in")
+    faults = check(open_console(), "sign-in")
     for token, pages in tour.items():
         console = open_console(token)
         for name, path in pages.items():
@@ -154,14 +160,14 @@ def test_every_page_fits_the_screen_and_names_its_controls(open_console, tour):
                 console.button("Preview drain").click()
                 console.shows("Nothing has changed yet")
                 console.settle()
-            faults += check_and_shoot(console, name)
+            faults += check(console, name)
             alerts = console.page.get_by_role("alert").all_inner_texts()
             if len(alerts) != (name == "failed"):
                 faults.append(f"{name}: {alerts}")
     console.act_for(LONG)
     console.visit(pages["host"])
     console.button("Remove host").click()
-    faults += check_and_shoot(console, "question")
+    faults += check(console, "question")
     assert not faults, "\n".join(faults)
 
 
