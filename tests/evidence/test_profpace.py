@@ -5,7 +5,7 @@ import time
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from http.server import SimpleHTTPRequestHandler
 
 import pytest
 
@@ -13,6 +13,7 @@ from evenwire.commands.session import Session
 from tests.support.cloud import MANUAL, make_site
 from tests.support.control import unique
 from tests.support.traffic import get
+from tests.support.web_server import WebServer
 
 # A profile promises far more, but only at the load of its crawl, and other tests share the machine.
 LEAST_SHARE = 0.75
@@ -33,14 +34,10 @@ class Thinking(SimpleHTTPRequestHandler):
         pass
 
 
-class Server(ThreadingHTTPServer):
-    request_queue_size = 64
-
-
 @pytest.fixture
 def thinking_shop(cloud, tmp_path):
     site, image = make_site(tmp_path / "site", len(PAGES)), unique("image")
-    with Server(("127.0.0.1", 0), partial(Thinking, directory=site)) as server:
+    with WebServer(("127.0.0.1", 0), partial(Thinking, directory=site)) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         yield cloud.shop_on(cloud.host({image: f"127.0.0.1:{server.server_port}"}), image, site)
         server.shutdown()

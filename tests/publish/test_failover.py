@@ -3,12 +3,13 @@
 import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 
 import pytest
 
 from tests.support.gateway import lone_gateway, route
 from tests.support.ports import free_port
+from tests.support.web_server import WebServer
 from tests.tunnel.rig import PATIENCE_S, Rig, Site, database, new_key, schedule
 
 NAME = "shop.localhost"
@@ -55,7 +56,7 @@ class Hosts(Rig):
         self.gateway = self.enter_context(lone_gateway(self.folder / "gateway", routes))
 
     def _server(self, number):
-        server = self.enter_context(ThreadingHTTPServer(("127.0.0.1", 0), Handler))
+        server = self.enter_context(WebServer(("127.0.0.1", 0), Handler))
         server.hosts, server.number = self, number
         threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
         self.callback(server.shutdown)

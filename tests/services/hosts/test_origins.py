@@ -1,11 +1,12 @@
 """A service's origins reach its server, through the agent."""
 
 import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 
 from tests.support.cloud import make_site
 from tests.support.control import unique
 from tests.support.traffic import get
+from tests.support.web_server import WebServer
 
 
 class EchoHost(BaseHTTPRequestHandler):
@@ -18,7 +19,7 @@ class EchoHost(BaseHTTPRequestHandler):
 
 
 def test_origins_change_with_no_restart(cloud):
-    server = cloud.enter_context(ThreadingHTTPServer(("127.0.0.1", 0), EchoHost))
+    server = cloud.enter_context(WebServer(("127.0.0.1", 0), EchoHost))
     threading.Thread(target=server.serve_forever, daemon=True).start()
     cloud.callback(server.shutdown)
     image = unique("image")

@@ -3,7 +3,7 @@
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 
 import pytest
 
@@ -11,6 +11,7 @@ from tests.support.cloud import Shop
 from tests.support.command import Command
 from tests.support.control import listing, unique
 from tests.support.traffic import get
+from tests.support.web_server import WebServer
 
 NAMES = [f"page-{number}.html" for number in range(10)]
 LINKS = "".join(f'<a href="/{name}">{name}</a>' for name in NAMES)
@@ -36,8 +37,7 @@ class Slow(BaseHTTPRequestHandler):
         pass
 
 
-class EightWorkers(ThreadingHTTPServer):
-    request_queue_size = 256
+class EightWorkers(WebServer):
     workers = threading.Semaphore(8)
 
 
