@@ -6,12 +6,14 @@ import threading
 import time
 from dataclasses import dataclass
 from email.message import Message
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 from urllib.parse import urlsplit
 
+from tests.support.web_server import WebServer
 from tests.tunnel.bundles import answer
 
 PIXEL = base64.b64decode("R0lGODlhAQABAIAAAAAAAP///yH5BAEAAAAALAAAAAABAAEAAAIBRAA7")
+COLOUR = "getComputedStyle(document.body).color"
 # Longer than the reader's PAGE_QUIET, after which a page's own requests are let through.
 _LOADING_S = 2.5
 
@@ -44,10 +46,8 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
 
-class Playground(ThreadingHTTPServer):
+class Playground(WebServer):
     """`routes` has, for each path, a whole response or a function of the request."""
-
-    request_queue_size = 128
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)

@@ -6,7 +6,7 @@ import time
 import pytest
 
 from evenwire.client import Client
-from tests.browser.playground import PIXEL, page, shows
+from tests.browser.playground import COLOUR, PIXEL, page, shows
 from tests.support.servers import evenwire, wait_until
 from tests.tunnel.bundles import answer
 
@@ -132,16 +132,39 @@ def test_a_new_version_of_the_client_takes_over_once_the_site_has_been_left(
     assert gateway.escaped == ["/set"]
 
 
-def test_an_open_browser_follows_a_new_release(reader, site, demo):
+def comes_to_have(tab, colour):
+    """The guest fetches its shell again in the background, so a view may still get the old one."""
+
+    def has_it():
+        tab.reload()
+        shows(tab, "Home")
+        return tab.evaluate(COLOUR) == colour
+
+    wait_until(has_it, f"a stylesheet with {colour}")
+
+
+def test_an_open_browser_follows_a_new_release(reader, shared_browser, gateway, site, demo):
+    assert reader.evaluate(COLOUR) == "rgb(1, 2, 3)"
     site.routes["/style.css"] = answer("body { color: rgb(4, 5, 6) }", "text/css")
     with Client(demo["api_url"], demo["tenant_token"]) as client:
         (service,) = client.services.list()
     env = {"EVENWIRE_URL": demo["api_url"], "EVENWIRE_TOKEN": demo["tenant_token"]}
     result = evenwire("deploy", site.url, "--service", service.name, env=env)
     assert result.returncode == 0, result.stderr
+    # A reader at another origin shares no worker with the first, which still holds the old shell.
+    with type(gateway)(demo["gateway_url"]) as elsewhere:
+        other = shared_browser.tab(elsewhere.url)
+        shows(other, "Home")
+        comes_to_have(other, "rgb(4, 5, 6)")
+        other.close()
     reader.click("#to-1")
     shows(reader, 1)
-    assert reader.evaluate("getComputedStyle(document.body).color") == "rgb(4, 5, 6)"
+    assert reader.evaluate(COLOUR) == "rgb(4, 5, 6)"
+
+    # Later tests share this guest, and its shell.
+    site.reset()
+    reader.go(gateway.url)
+    comes_to_have(reader, "rgb(1, 2, 3)")
 
 
 def test_a_service_that_has_been_closed_says_so(reader, gateway, demo):

@@ -7,10 +7,9 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
-from tests.browser.playground import PIXEL, let_loading_end, page, shows
+from tests.browser.playground import COLOUR, PIXEL, let_loading_end, page, shows
 from tests.tunnel.bundles import answer, redirect
 
-COLOUR = "getComputedStyle(document.body).color"
 CYRILLIC = '<meta charset="koi8-r"><p>я'
 FILE = random.Random(1).randbytes(100_000)
 
