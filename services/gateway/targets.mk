@@ -10,10 +10,12 @@ test-gateway-units: setup
 # Go compiles everything again for its fuzzers, so the quick tier runs only their seeds.
 test-lanes: test-gateway-fuzz
 
-test-gateway-fuzz: ## Fuzz each of the gateway's parsers for EVENWIRE_FUZZ_SECONDS, or 10
+# The budget is a count, because Go 1.26 can report the end of a time budget as a failure
+# (golang/go#75804).
+test-gateway-fuzz: ## Fuzz each of the gateway's parsers with EVENWIRE_FUZZ_EXAMPLES inputs, or 200,000
 	@cd services/gateway && grep -ro '^func Fuzz[A-Za-z]*' . | while IFS=' :' read -r file _ name; do \
 		./go.sh test "$${file%/*}" -run '^$$' -fuzz "^$$name$$" -fuzzminimizetime 20x \
-			-fuzztime "$${EVENWIRE_FUZZ_SECONDS:-10}s" || exit; \
+			-fuzztime "$${EVENWIRE_FUZZ_EXAMPLES:-200000}x" || exit; \
 	done
 
 lint: lint-gateway
