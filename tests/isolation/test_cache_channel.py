@@ -1,6 +1,6 @@
 """Blurring and the minimum run time against a probe of the core's cache, beside a leaky control.
 
-Capacities here are for each secret that the victim handles, so the machine's speed plays no part.
+Capacities here are for each of the victim's secrets, so the machine's speed plays no part.
 bench/isolation_cache.py has them in bits a second.
 """
 
@@ -10,9 +10,22 @@ from tests.isolation.cache_channel import OPTIONS, Attack, two_channels
 from tests.isolation.neighbours import Neighbourhood
 from tests.support import experiment
 
+LOOKS = 8
+
 
 def per_secret(arm):
-    return lambda secrets: arm(secrets)._replace(seconds=len(secrets))
+    """The victim handles the whole batch several times, and each secret's lowest reading stays.
+
+    Other work on a shared machine empties the cache in bursts that outlast a secret, and a 0 then
+    reads as a 1. Such a burst seldom meets the same secret in every look.
+    """
+
+    def carry(secrets):
+        looks = zip(*(arm(secrets).values for _ in range(LOOKS)), strict=True)
+        lowest = [min(set(values) - {None}, default=None) for values in looks]
+        return experiment.Readings(lowest, seconds=len(secrets))
+
+    return carry
 
 
 @pytest.fixture(scope="module")
@@ -25,7 +38,7 @@ def results(tmp_path_factory):
             "floor": turns.arm(Attack()),
         }
         counted = {name: per_secret(arm) for name, arm in arms.items()}
-        return experiment.run(counted, seed=1, batch=dict.fromkeys(arms, 150) | {"floor": 800})
+        return experiment.run(counted, seed=1, batch=dict.fromkeys(arms, 150) | {"floor": 220})
 
 
 @pytest.mark.parametrize("defence", ["blurring", "floor"])
