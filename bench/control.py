@@ -5,6 +5,7 @@ Run it from the checkout, as `python -m bench.control`. docs/benchmarks.md expla
 
 import argparse
 import asyncio
+import gc
 import json
 import os
 import random
@@ -58,14 +59,24 @@ def counting_statements(postgres: Postgres) -> Iterator[list[int]]:
     log_statements("none")
 
 
+def wait_for_names(database_url: str) -> None:
+    """A sweep points each new service's name at its host, and until then the fleet is not idle."""
+    waiting = "SELECT 1 FROM replicas WHERE awaits_name LIMIT 1"
+    with psycopg.connect(database_url, autocommit=True) as connection:
+        wait_until(lambda: not connection.execute(waiting).fetchone(), "the services' names", 600)
+
+
 async def measure_fleet(
     postgres: Postgres, servers: list[ControlServer], tenant: Tenant, sizes: list[int]
 ) -> list[dict]:
+    # This process holds every host, so a collection would stop them all and be timed as a push.
+    gc.disable()
     results, choose = [], random.Random(0).choice
     async with Fleet(servers, tenant) as fleet:
         for size in sizes:
             say(f"Growing the fleet to {size:,} hosts")
             await fleet.grow(size)
+            await asyncio.to_thread(wait_for_names, servers[0].env["EVENWIRE_DATABASE_URL"])
             with counting_statements(postgres) as statements:
                 await asyncio.sleep(IDLE_S)
             before = fleet.states_received
