@@ -30,6 +30,7 @@ from tests.support.servers import (
     Postgres,
     Redis,
     Worker,
+    all_pointed,
     environment,
     free_port,
     wait_until,
@@ -59,13 +60,6 @@ def counting_statements(postgres: Postgres) -> Iterator[list[int]]:
     log_statements("none")
 
 
-def wait_for_names(database_url: str) -> None:
-    """A sweep points each new service's name at its host, and until then the fleet is not idle."""
-    waiting = "SELECT 1 FROM replicas WHERE awaits_name LIMIT 1"
-    with psycopg.connect(database_url, autocommit=True) as connection:
-        wait_until(lambda: not connection.execute(waiting).fetchone(), "the services' names", 600)
-
-
 async def measure_fleet(
     postgres: Postgres, servers: list[ControlServer], tenant: Tenant, sizes: list[int]
 ) -> list[dict]:
@@ -76,7 +70,8 @@ async def measure_fleet(
         for size in sizes:
             say(f"Growing the fleet to {size:,} hosts")
             await fleet.grow(size)
-            await asyncio.to_thread(wait_for_names, servers[0].env["EVENWIRE_DATABASE_URL"])
+            # The fleet is not idle until a sweep has pointed each new service's name at its host.
+            await asyncio.to_thread(wait_until, lambda: all_pointed(servers[0]), "the names", 600)
             with counting_statements(postgres) as statements:
                 await asyncio.sleep(IDLE_S)
             before = fleet.states_received

@@ -1,6 +1,5 @@
 """One worker sweeps and runs the operator's hook, however many processes there are."""
 
-import psycopg
 import pytest
 
 from tests.support.control import Operator
@@ -9,6 +8,7 @@ from tests.support.servers import (
     Postgres,
     Redis,
     Worker,
+    all_pointed,
     production_settings,
     wait_until,
 )
@@ -34,11 +34,6 @@ def place(server):
     operator = Operator(server)
     service, _ = operator.tenant().run(operator.host())
     return service["id"]
-
-
-def all_pointed(server):
-    with psycopg.connect(server.env["EVENWIRE_DATABASE_URL"]) as database:
-        return not database.execute("SELECT 1 FROM replicas WHERE awaits_name").fetchall()
 
 
 def runs(tmp_path):

@@ -234,6 +234,12 @@ class Worker(_Process):
         self._spawn(command, env=environment(self.env))
 
 
+def all_pointed(server: ControlServer) -> bool:
+    """Return whether every service's name points at its host. The server must use PostgreSQL."""
+    with psycopg.connect(server.env["EVENWIRE_DATABASE_URL"]) as database:
+        return not database.execute("SELECT 1 FROM replicas WHERE awaits_name").fetchall()
+
+
 def production_settings(postgres: Postgres, broker: Redis) -> dict[str, str]:
     """Return the environment of a new installation, which recovers from faults within seconds."""
     return {
