@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from evenwire.errors import EvenwireError
 from tests.support.agents import children
 from tests.support.cloud import make_site
 from tests.support.control import refusal, traffic
@@ -167,7 +168,7 @@ def assert_the_host_works_before_and_after_its_upgrade(shop, old):
     cloud.stop_server()
 
 
-def test_the_database_is_upgraded_under_a_running_host(shop, old):
+def upgrade_as_the_guide_says(shop, old):
     cloud = shop.cloud
     cloud.start_host(old)
     cloud.stop_server()
@@ -175,6 +176,18 @@ def test_the_database_is_upgraded_under_a_running_host(shop, old):
     follow(commands(guide("upgrading")), cloud.folder, cloud.settings | releases)
     cloud.start_server(NEW)
     shop.settle()
+
+
+def start_afresh(shop, settings):
+    """Move to an empty database, and a state folder that has only the saved encryption keys."""
+    shop.cloud.settings = settings
+    state = Path(settings["EVENWIRE_STATE"])
+    state.mkdir(mode=0o700)
+    shutil.copy(shop.state / "encryption-keys", state)
+
+
+def test_the_database_is_upgraded_under_a_running_host(shop, old):
+    upgrade_as_the_guide_says(shop, old)
     assert_whole(shop)
     assert_only_its_tenant_has_the_image(shop)
     assert_the_host_works_before_and_after_its_upgrade(shop, old)
@@ -186,10 +199,7 @@ def test_a_backup_is_restored_under_a_running_host(shop, old, new_settings):
     shop.rival.delete(f"/v1/tokens/{shop.doomed['id']}")
     cloud.stop_server()
     replaced = {"EVENWIRE_REPLACES": cloud.settings.get("EVENWIRE_DATABASE_URL", str(shop.state))}
-    cloud.settings = new_settings("restored")
-    state = Path(cloud.settings["EVENWIRE_STATE"])
-    state.mkdir(mode=0o700)
-    shutil.copy(shop.state / "encryption-keys", state)
+    start_afresh(shop, new_settings("restored"))
     cloud.run(NEW, "restore backup", cloud.settings | replaced)
     cloud.start_server(NEW)
     assert refusal(cloud.party(shop.doomed["token"]).http.get("/v1/identity"))[0] == 401
@@ -197,3 +207,28 @@ def test_a_backup_is_restored_under_a_running_host(shop, old, new_settings):
     assert_whole(shop)
     assert_only_its_tenant_has_the_image(shop)
     assert_the_host_works_before_and_after_its_upgrade(shop, old)
+
+
+def test_an_upgrade_is_undone_under_a_running_host(shop, old, new_settings):
+    cloud = shop.cloud
+    upgrade_as_the_guide_says(shop, old)
+    cloud.call(old, shop.tenant.token, "keys create shop --output lost.conf --wait")
+    shop.fetch(old, "lost.conf")
+    cloud.stop_server()
+    with pytest.raises(AssertionError, match="from a newer Evenwire"):
+        cloud.run(old, "migrate", cloud.settings)
+
+    start_afresh(shop, new_settings("restored"))
+    cloud.run(old, "restore before-upgrade.backup", cloud.settings)
+    cloud.start_server(old)
+    shop.settle()
+    # The host sends again the usage since the backup, which the next fetch counts.
+    del shop.stored["/v1/usage"]
+    assert [*differences(shop.stored, shop.read_all())] == []
+    shop.fetch(old)
+    cloud.call(old, shop.tenant.token, "keys create shop --output bob.conf --wait")
+    shop.fetch(old, "bob.conf")
+    with pytest.raises(EvenwireError, match="no answer to the handshake"), cloud.reader(old, "lost.conf"):
+        pass
+    cloud.stop_host()
+    cloud.stop_server()
