@@ -228,7 +228,7 @@ def test_an_upgrade_is_undone_under_a_running_host(shop, old, new_settings):
     shop.fetch(old)
     cloud.call(old, shop.tenant.token, "keys create shop --output bob.conf --wait")
     shop.fetch(old, "bob.conf")
-    with pytest.raises(EvenwireError, match="no answer to the handshake"), cloud.reader(old, "lost.conf"):
-        pass
+    with pytest.raises(EvenwireError, match="no answer to the handshake"):
+        shop.fetch(old, "lost.conf")
     cloud.stop_host()
     cloud.stop_server()
